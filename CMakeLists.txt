@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(modelmirror VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A caching HTTP proxy and artifact mirror for model downloads")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layer.cmake)
+
+# Each layer may use those above it, and no others.
+layer(common USES Boost::url OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::spdlog
+                  nlohmann_json::nlohmann_json Threads::Threads)
+layer(config USES mm_common)
+layer(server/http USES mm_common)
+layer(server/policy USES mm_config)
+layer(server/store USES mm_common)
+layer(server/upstream USES mm_policy CURL::libcurl)
+layer(server/net USES mm_http OpenSSL::SSL)
+layer(server/mirror USES mm_http mm_store mm_upstream)
+layer(server/routes USES mm_mirror)
+layer(server/app USES mm_net mm_routes)
+layer(cli USES mm_app CLI11::CLI11)
+
+set_property(SOURCE common/version.cpp
+  PROPERTY COMPILE_DEFINITIONS MODELMIRROR_VERSION="${PROJECT_VERSION}")
+
+add_executable(modelmirror cli/main.cpp)
+target_link_libraries(modelmirror PRIVATE mm_cli)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,90 @@
+#include "common/encoding.h"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <charconv>
+
+namespace mm {
+namespace {
+
+std::optional<char> hex_byte(std::string_view pair) {
+  unsigned char byte = 0;
+  const auto [end, error] = std::from_chars(pair.begin(), pair.end(), byte, 16);
+  if (pair.size() != 2 || error != std::errc{} || end != pair.end()) return std::nullopt;
+  return static_cast<char>(byte);
+}
+
+bool is_unreserved(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+         c == '.' || c == '_' || c == '~';
+}
+
+}  // namespace
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  hex.reserve(bytes.size() * 2);
+  for (const char c : bytes) {
+    hex += digits[static_cast<unsigned char>(c) >> 4U];
+    hex += digits[static_cast<unsigned char>(c) & 15U];
+  }
+  return hex;
+}
+
+std::optional<std::string> from_hex(std::string_view hex) {
+  std::string bytes;
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    const std::optional<char> byte = hex_byte(hex.substr(at, 2));
+    if (!byte) return std::nullopt;
+    bytes += *byte;
+  }
+  return bytes;
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string base64((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(base64.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return base64;
+}
+
+std::optional<std::string> from_base64(std::string_view base64) {
+  std::string padded(base64.substr(0, base64.find_last_not_of('=') + 1));
+  const std::size_t size = padded.size() * 3 / 4;
+  padded.resize((padded.size() + 3) / 4 * 4, '=');
+  std::string bytes(padded.size() / 4 * 3, '\0');
+  const int decoded = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                      reinterpret_cast<const unsigned char*>(padded.data()),
+                                      static_cast<int>(padded.size()));
+  if (decoded < 0) return std::nullopt;
+  bytes.resize(size);
+  return bytes;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::optional<char> byte =
+        text[at] == '%' ? hex_byte(text.substr(at + 1, 2)) : std::nullopt;
+    decoded += byte.value_or(text[at]);
+    if (byte) at += 2;
+  }
+  return decoded;
+}
+
+std::string percent_encode(std::string_view text, std::string_view keep) {
+  std::string encoded;
+  for (const char c : text) {
+    if (is_unreserved(c) || keep.find(c) != std::string_view::npos) {
+      encoded += c;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  return encoded;
+}
+
+}  // namespace mm

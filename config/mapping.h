@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/sha256.h"
+#include "common/url.h"
+
+namespace mm {
+
+// One URL that keeps giving the same bytes.
+struct Mapping {
+  Url url;
+  std::optional<Sha256> sha256;
+  std::optional<std::uint64_t> size;
+  std::vector<Url> sources;  // Empty when the URL is its own source.
+  std::string path;          // Under /files, decoded and with no leading slash; may be empty.
+  std::string note;
+
+  bool operator==(const Mapping&) const = default;
+};
+
+}  // namespace mm

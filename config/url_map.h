@@ -1,0 +1,62 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/clock.h"
+#include "config/mapping_table.h"
+#include "config/pattern.h"
+
+namespace mm {
+
+enum class Action : std::uint8_t { mirror, pass, deny };
+
+constexpr Duration default_ttl = 10min;
+constexpr Duration forever = Duration::max();
+
+struct Rule {
+  Pattern match;
+  Action action = Action::mirror;
+  std::optional<Duration> ttl;       // Unset leaves it to the site.
+  std::vector<std::string> sources;  // With {1}, {2}, … still in them.
+  std::vector<std::string> ignore_query;
+  std::string note;
+
+  // Where to fetch a URL that matches: the sources filled in, or else the URL itself.
+  [[nodiscard]] Result<std::vector<Url>> sources_for(const Url& url) const;
+
+  // The URL's normal form, less the ignored query parameters.
+  [[nodiscard]] std::string key_for(const Url& url) const;
+};
+
+struct UrlMap {
+  std::string base;
+  MappingTable mappings;
+  std::vector<Rule> rules;  // The map's own, then those of its presets.
+
+  // The first rule that matches, or null.
+  [[nodiscard]] const Rule* rule_for(const Url& url) const;
+
+  // Whether anything on that host could be mirrored or denied, under either scheme.
+  [[nodiscard]] bool concerns(std::string_view host, std::uint16_t port) const;
+
+  // Whether a host-wide `pass` rule covers it.
+  [[nodiscard]] bool passes_all_of(std::string_view host, std::uint16_t port) const;
+};
+
+// What applies when there is no map: the `models` preset.
+UrlMap default_url_map();
+
+// Either form. An error names the line or the key, and the fix.
+Result<UrlMap> parse_url_map(std::string_view text);
+Result<UrlMap> load_url_map(const std::filesystem::path& file);
+
+// One mapping as the admin API has it: {"url", "sha256"?, "size"?, "sources"?, "path"?, "note"?}.
+Result<Mapping> parse_mapping(std::string_view json, std::string_view base);
+nlohmann::json json_of(const Mapping& mapping);
+
+}  // namespace mm
