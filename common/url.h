@@ -41,11 +41,16 @@ class Url {
   bool operator==(const Url& other) const { return normal_ == other.normal_; }
 
  private:
+  void normalise_target(std::string_view target);
+
   std::string normal_;
   std::string spelling_;  // Empty when it is the normal form.
   std::uint32_t path_at_ = 0;
   std::uint32_t path_end_ = 0;
   std::uint16_t port_ = 0;
 };
+
+// Text that is meant as a URL, fit for a message: printable, short, and with no query or password.
+std::string quoted_url(std::string_view text);
 
 }  // namespace mm

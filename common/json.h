@@ -1,0 +1,21 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "common/result.h"
+
+namespace mm {
+
+constexpr std::size_t max_json_depth = 64;
+
+// Reads JSON as people save it: with a BOM, in UTF-16, with comments or trailing commas. A key
+// that is repeated with another value is an error. Errors name the line or the key, and quote no
+// value, which could be a secret.
+Result<nlohmann::json> parse_json(std::string_view text);
+
+// Replaces invalid UTF-8 where nlohmann's dump() would throw.
+std::string dump_json(const nlohmann::json& value, int indent = -1);
+
+}  // namespace mm
