@@ -4,8 +4,10 @@
 #include <memory>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "common/result.h"
+#include "common/text.h"
 #include "config/mapping.h"
 
 namespace mm {
@@ -30,7 +32,17 @@ class MappingTable {
   [[nodiscard]] const std::map<std::string_view, Item>& items() const { return items_; }
 
  private:
+  // Several URLs may name one file. A pinned one comes first, and answers for them all.
+  using Holders = std::vector<const Mapping*>;
+
+  [[nodiscard]] const Mapping* rival_for_path(const Mapping& mapping) const;
+
+  // Keys and pointers refer to the shared mappings, so they stay valid in a copy.
   std::map<std::string_view, Item> items_;
+  std::unordered_map<std::string_view, const Mapping*> by_url_;
+  TextMap<Holders> by_path_;
+  TextMap<Holders> by_pin_;
+  TextMap<std::size_t> count_by_host_;
 };
 
 }  // namespace mm

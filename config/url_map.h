@@ -8,12 +8,15 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/units.h"
 #include "config/mapping_table.h"
 #include "config/pattern.h"
 
 namespace mm {
 
 enum class Action : std::uint8_t { mirror, pass, deny };
+
+constexpr std::uint64_t max_map_size = 64 * mib;
 
 constexpr Duration default_ttl = 10min;
 constexpr Duration forever = Duration::max();
@@ -34,7 +37,7 @@ struct Rule {
 };
 
 struct UrlMap {
-  std::string base;
+  std::string base;  // With no final slash; may be empty.
   MappingTable mappings;
   std::vector<Rule> rules;  // The map's own, then those of its presets.
 
@@ -44,7 +47,7 @@ struct UrlMap {
   // Whether anything on that host could be mirrored or denied, under either scheme.
   [[nodiscard]] bool concerns(std::string_view host, std::uint16_t port) const;
 
-  // Whether a host-wide `pass` rule covers it.
+  // Whether a host-wide `pass` rule covers it, with no mapping or earlier rule in the way.
   [[nodiscard]] bool passes_all_of(std::string_view host, std::uint16_t port) const;
 };
 

@@ -1,0 +1,177 @@
+#include "config/mapping_json.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "common/encoding.h"
+#include "common/json.h"
+#include "common/text.h"
+#include "common/url_syntax.h"
+#include "config/fields.h"
+#include "config/url_map.h"
+
+namespace mm {
+namespace {
+
+using Json = nlohmann::json;
+
+// In a map the URL is the key, so "url" is a field only in the admin API.
+constexpr auto api_fields =
+    std::to_array<std::string_view>({"url", "sha256", "size", "sources", "path", "note"});
+constexpr Names map_fields = Names(api_fields).subspan(1);
+
+Error invalid(std::string cause, std::string remedy) {
+  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
+}
+
+Result<Url> parse_mapped_url(std::string_view text) {
+  if (istarts_with(trim(text), "hf://")) {
+    return invalid("hf:// names are not supported",
+                   "map each file by its https://huggingface.co/OWNER/REPO/resolve/REV/FILE URL");
+  }
+  return Url::parse(text);
+}
+
+Result<void> read_pin(const Json& object, Mapping& mapping) {
+  if (find_field(object, "sha256") == nullptr) return {};
+  const Result<std::string_view> text = text_field(object, "sha256");
+  if (!text) return text.error();
+  const std::string_view hex = istarts_with(*text, "sha256:") ? text->substr(7) : *text;
+  mapping.sha256 = Sha256::from_hex(hex);
+  if (mapping.sha256) return {};
+  return invalid(
+      fmt::format("\"sha256\" is not 64 hexadecimal digits: \"{}\"", printable(hex.substr(0, 130))),
+      "copy the hash that sha256sum prints, or leave the field out");
+}
+
+Result<void> read_size(const Json& object, Mapping& mapping) {
+  const Json* value = find_field(object, "size");
+  if (value == nullptr) return {};
+  const std::string written = dump_json(*value);
+  std::string_view digits = trim(written, "\" ");
+  if (digits.ends_with(".0")) digits.remove_suffix(2);
+  mapping.size = parse_number(digits);
+  if (mapping.size) return {};
+  return invalid(
+      fmt::format("\"size\" is not a count of bytes: {}", printable(written.substr(0, 40))),
+      "write the exact size as a whole number, or leave the field out");
+}
+
+Result<void> read_sources(const Json& list, std::string_view base, Mapping& mapping) {
+  const Result<std::vector<std::string_view>> sources = as_list(list, "sources");
+  if (!sources) return sources.error();
+  for (const std::string_view source : *sources) {
+    const Result<std::string> expanded = expand_base(source, base);
+    if (!expanded) return expanded.error();
+    Result<Url> url = Url::parse(*expanded);
+    if (!url) return located(fmt::format("source {}", mapping.sources.size() + 1), url.error());
+    mapping.sources.push_back(std::move(*url));
+  }
+  return {};
+}
+
+// A request's dot segments are removed before the look-up, so such a path could never be served.
+bool is_servable_path(std::string_view path) {
+  const std::string enclosed = std::string("/").append(path).append("/");
+  const auto has = [&](std::string_view part) { return enclosed.find(part) != std::string::npos; };
+  return !has("/./") && !has("/../") && !has_control_character(path);
+}
+
+std::string default_path(const Mapping& mapping, std::string_view base) {
+  const std::span<const Url> sources =
+      mapping.sources.empty() ? std::span(&mapping.url, 1) : std::span(mapping.sources);
+  for (const Url& source : sources) {
+    const std::string_view location = cut(source.str(), '?').first;
+    if (!location.starts_with(base) || !location.substr(base.size()).starts_with('/')) continue;
+    std::string path = percent_decode(location.substr(base.size()));
+    path.erase(0, path.find_first_not_of('/'));
+    if (is_servable_path(path)) return path;
+  }
+  return {};
+}
+
+Result<void> read_path(const Json& object, std::string_view base, Mapping& mapping) {
+  if (find_field(object, "path") == nullptr) {
+    mapping.path = default_path(mapping, base);
+    return {};
+  }
+  const Result<std::string_view> path = text_field(object, "path");
+  if (!path) return path.error();
+  mapping.path = *path;
+  mapping.path.erase(0, path->find_first_not_of('/'));
+  if (is_servable_path(mapping.path)) return {};
+  return invalid(
+      fmt::format("the path \"{}\" has . or .. or a control character", printable(*path)),
+      "write it like models/a.onnx");
+}
+
+Result<void> read_fields(const Json& object, std::string_view base, Mapping& mapping) {
+  MM_TRY(read_pin(object, mapping));
+  MM_TRY(read_size(object, mapping));
+  if (const Json* sources = find_field(object, "sources")) {
+    MM_TRY(read_sources(*sources, base, mapping));
+  }
+  MM_TRY(read_path(object, base, mapping));
+  const Result<std::string_view> note = text_field(object, "note");
+  if (!note) return note.error();
+  mapping.note = *note;
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> expand_base(std::string_view source, std::string_view base) {
+  constexpr std::string_view placeholder = "{BASE}";
+  if (!source.starts_with(placeholder)) return std::string(source);
+  if (base.empty()) {
+    return invalid("a source uses {BASE}, but the map has no \"base\"",
+                   "write the whole URL, or set \"base\" in a map of the full form");
+  }
+  source.remove_prefix(placeholder.size());
+  // The base has lost any final slash that it was written with.
+  return std::string(base).append(source.starts_with('/') ? "" : "/").append(source);
+}
+
+Result<Mapping> read_mapping(std::string_view url, const Json& value, std::string_view base) {
+  Result<Url> parsed = parse_mapped_url(url);
+  if (!parsed) return parsed.error();
+  Mapping mapping{.url = std::move(*parsed)};
+  if (value.is_object()) {
+    MM_TRY(check_fields(value, map_fields));
+    MM_TRY(read_fields(value, base, mapping));
+  } else if (value.is_string() || value.is_array()) {
+    MM_TRY(read_sources(value, base, mapping));
+    mapping.path = default_path(mapping, base);
+  } else {
+    return wrong_type("its value", value, "the URL of a source, or {} to fetch the URL itself");
+  }
+  return mapping;
+}
+
+Result<Mapping> parse_mapping(std::string_view json, std::string_view base) {
+  const Result<Json> object = parse_json(json);
+  if (!object) return object.error();
+  if (!object->is_object()) return wrong_type("a mapping", *object, "an object with a \"url\"");
+  MM_TRY(check_fields(*object, api_fields));
+  const Result<std::string_view> text = text_field(*object, "url");
+  if (!text) return text.error();
+  if (text->empty()) return invalid("\"url\" is missing", "give the URL that jobs ask for");
+  Result<Url> url = parse_mapped_url(*text);
+  if (!url) return url.error();
+  Mapping mapping{.url = std::move(*url)};
+  MM_TRY(read_fields(*object, base, mapping));
+  return mapping;
+}
+
+Json json_of(const Mapping& mapping) {
+  Json object = {{"url", mapping.url.str()}};
+  if (mapping.sha256) object["sha256"] = mapping.sha256->hex();
+  if (mapping.size) object["size"] = *mapping.size;
+  for (const Url& source : mapping.sources) object["sources"].push_back(source.spelling());
+  if (!mapping.path.empty()) object["path"] = mapping.path;
+  if (!mapping.note.empty()) object["note"] = mapping.note;
+  return object;
+}
+
+}  // namespace mm

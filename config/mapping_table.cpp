@@ -1,0 +1,111 @@
+#include "config/mapping_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+namespace mm {
+namespace {
+
+using Index = TextMap<std::vector<const Mapping*>>;
+
+std::string host_key(std::string_view host, std::uint16_t port) {
+  return std::string(host).append(" ").append(std::to_string(port));
+}
+
+std::span<const Url> sources_of(const Mapping& mapping) {
+  if (mapping.sources.empty()) return {&mapping.url, 1};
+  return mapping.sources;
+}
+
+// Without two pins to compare, a shared source is the only evidence.
+bool is_same_file(const Mapping& a, const Mapping& b) {
+  if (a.size && b.size && a.size != b.size) return false;
+  if (a.sha256 && b.sha256) return a.sha256 == b.sha256;
+  const std::span<const Url> sources = sources_of(a);
+  return std::ranges::find_first_of(sources, sources_of(b)) != sources.end();
+}
+
+void add(Index& index, std::string_view key, const Mapping* mapping) {
+  auto& holders = index[std::string(key)];
+  holders.push_back(mapping);
+  if (mapping->sha256 && !holders.front()->sha256) std::swap(holders.front(), holders.back());
+}
+
+void remove(Index& index, std::string_view key, const Mapping* mapping) {
+  const auto entry = index.find(key);
+  auto& holders = entry->second;
+  std::erase(holders, mapping);
+  const auto pinned =
+      std::ranges::find_if(holders, [](const Mapping* other) { return other->sha256.has_value(); });
+  if (pinned != holders.end()) std::iter_swap(holders.begin(), pinned);
+  if (holders.empty()) index.erase(entry);
+}
+
+const Mapping* first_holder(const Index& index, std::string_view key) {
+  const auto entry = index.find(key);
+  return entry == index.end() ? nullptr : entry->second.front();
+}
+
+}  // namespace
+
+Result<void> MappingTable::put(Mapping mapping) {
+  if (const Mapping* rival = rival_for_path(mapping)) {
+    return Error{.code = Errc::conflict,
+                 .cause = fmt::format("the path \"{}\" already names another file, that of {}",
+                                      printable(mapping.path), quoted_url(rival->url.str())),
+                 .remedy = "give one of them another \"path\", or both the same \"sha256\""};
+  }
+  erase(mapping.url.str());
+  const Item item = std::make_shared<const Mapping>(std::move(mapping));
+  items_.emplace_hint(items_.end(), item->url.str(), item);
+  by_url_.emplace(item->url.str(), item.get());
+  if (!item->path.empty()) add(by_path_, item->path, item.get());
+  if (item->sha256) add(by_pin_, item->sha256->bytes(), item.get());
+  ++count_by_host_[host_key(item->url.host(), item->url.port())];
+  return {};
+}
+
+void MappingTable::erase(std::string_view url) {
+  const Mapping* mapping = find(url);
+  if (mapping == nullptr) return;
+  const auto host = count_by_host_.find(host_key(mapping->url.host(), mapping->url.port()));
+  if (--host->second == 0) count_by_host_.erase(host);
+  if (mapping->sha256) remove(by_pin_, mapping->sha256->bytes(), mapping);
+  if (!mapping->path.empty()) remove(by_path_, mapping->path, mapping);
+  by_url_.erase(url);
+  items_.erase(items_.find(url));
+}
+
+const Mapping* MappingTable::rival_for_path(const Mapping& mapping) const {
+  const auto entry = by_path_.find(mapping.path);
+  if (entry == by_path_.end()) return nullptr;
+  const Mapping* rival = nullptr;
+  for (const Mapping* holder : entry->second) {
+    if (holder->url == mapping.url) continue;
+    if (is_same_file(*holder, mapping)) return nullptr;
+    if (holder->sha256 && mapping.sha256) return holder;
+    rival = holder;
+  }
+  return rival;
+}
+
+const Mapping* MappingTable::find(std::string_view url) const {
+  const auto entry = by_url_.find(url);
+  return entry == by_url_.end() ? nullptr : entry->second;
+}
+
+const Mapping* MappingTable::find_by_path(std::string_view path) const {
+  return first_holder(by_path_, path);
+}
+
+const Mapping* MappingTable::find_by_pin(const Sha256& pin) const {
+  return first_holder(by_pin_, pin.bytes());
+}
+
+bool MappingTable::has_host(std::string_view host, std::uint16_t port) const {
+  return count_by_host_.contains(host_key(host, port));
+}
+
+}  // namespace mm

@@ -1,0 +1,115 @@
+#include "config/option_values.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "common/url.h"
+#include "common/url_syntax.h"
+#include "config/machine.h"
+
+namespace mm {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr unsigned max_threads = 1024;
+
+Error invalid(std::string cause, std::string remedy) {
+  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
+}
+
+Error is_not(std::string_view kind, std::string_view text, std::string remedy) {
+  return invalid(fmt::format("\"{}\" is not {}", printable(text), kind), std::move(remedy));
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view other) { return iequals(word, other); });
+}
+
+bool is_host_or_empty(std::string_view host) {
+  std::string normal;
+  return host.empty() || append_normal_host(normal, host);
+}
+
+bool is_port_or_empty(std::string_view port) { return port.empty() || parse_port(port); }
+
+}  // namespace
+
+Result<bool> parse_switch(std::string_view text) {
+  if (is_one_of(text, {"true", "1", "yes", "on"})) return true;
+  if (is_one_of(text, {"false", "0", "no", "off"})) return false;
+  return is_not("on or off", text, "write true or false");
+}
+
+Result<unsigned> parse_thread_count(std::string_view text) {
+  const std::uint64_t count = parse_number(text).value_or(0);
+  if (count >= 1 && count <= max_threads) return static_cast<unsigned>(count);
+  return is_not("a count of threads", text, fmt::format("write one from 1 to {}", max_threads));
+}
+
+Result<Duration> parse_timeout(std::string_view text) {
+  Result<Duration> timeout = parse_duration(text);
+  if (timeout && *timeout == 0s) return is_not("above zero", text, "write a duration such as 15s");
+  return timeout;
+}
+
+Result<std::filesystem::path> parse_path(std::string_view text) {
+  if (text.empty() || has_control_character(text)) {
+    return is_not("a path", text, "give one, or leave the setting out");
+  }
+  const std::filesystem::path home = environment_variable("HOME");
+  if (text.starts_with("~/") && !home.empty()) return home / text.substr(2);
+  return std::filesystem::path(text);
+}
+
+Result<std::string> parse_host_name(std::string_view text) {
+  const Result<Url> url = Url::parse(fmt::format("http://{}/", text));
+  if (url && url->path() == "/" && text.find_first_of("?#") == npos)
+    return std::string(url->host());
+  return is_not("a host name", text, "write it like mirror.example.com, with no scheme or path");
+}
+
+Result<std::string> parse_client_token(std::string_view text) {
+  // It has to pass unescaped through a proxy URL and a path.
+  if (!text.empty() && std::ranges::all_of(text, is_unreserved)) return std::string(text);
+  return invalid("the token is empty, or has characters other than letters, digits and - . _ ~",
+                 "make one with `openssl rand -hex 16`");
+}
+
+Result<std::string> parse_admin_token(std::string_view text) {
+  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+  if (!text.empty() && std::ranges::all_of(text, is_visible)) return std::string(text);
+  return invalid("the token is empty, or has blanks or characters outside ASCII",
+                 "make one with `openssl rand -hex 16`");
+}
+
+Result<std::string> parse_proxy_url(std::string_view text) {
+  const std::size_t slashes = text.find("://");
+  const std::string_view scheme = slashes == npos ? "http" : text.substr(0, slashes);
+  const std::string_view rest = slashes == npos ? text : text.substr(slashes + 3);
+  const auto [host, port] = split_authority(trim(rest.substr(rest.rfind('@') + 1), "/"));
+  if (is_one_of(scheme, {"http", "https", "socks4", "socks4a", "socks5", "socks5h"}) &&
+      !host.empty() && is_host_or_empty(host) && is_port_or_empty(port) &&
+      !has_control_character(text)) {
+    return fmt::format("{}://{}", lower(scheme), rest);
+  }
+  return invalid(quoted_url(text) + " does not name a proxy",
+                 "write it like http://proxy.example.com:3128");
+}
+
+Result<std::string> parse_connect_to(std::string_view text) {
+  const auto [from_host, rest] = split_authority(text);
+  const auto [from_port, target] = cut(rest, ':');
+  const auto [to_host, to_port] = split_authority(target);
+  const bool has_three_colons = to_host.size() < target.size();
+  if (has_three_colons && is_host_or_empty(from_host) && is_port_or_empty(from_port) &&
+      is_host_or_empty(to_host) && is_port_or_empty(to_port)) {
+    return lower(text);
+  }
+  return is_not("HOST:PORT:HOST2:PORT2", text,
+                "write it like example.com:443:127.0.0.1:8443; any part may be empty");
+}
+
+}  // namespace mm

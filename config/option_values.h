@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "common/clock.h"
+#include "common/result.h"
+
+// One parser for each kind of value that an option takes. Those for secrets never quote them.
+namespace mm {
+
+Result<bool> parse_switch(std::string_view text);
+Result<unsigned> parse_thread_count(std::string_view text);
+// A duration above zero.
+Result<Duration> parse_timeout(std::string_view text);
+// Expands a leading "~/", which no shell does in a config file or after "=".
+Result<std::filesystem::path> parse_path(std::string_view text);
+Result<std::string> parse_host_name(std::string_view text);
+Result<std::string> parse_client_token(std::string_view text);
+Result<std::string> parse_admin_token(std::string_view text);
+Result<std::string> parse_proxy_url(std::string_view text);
+// curl's HOST:PORT:HOST2:PORT2, in which any part may be empty.
+Result<std::string> parse_connect_to(std::string_view text);
+
+}  // namespace mm

@@ -1,0 +1,144 @@
+#include "config/options.h"
+
+#include <array>
+#include <cctype>
+
+#include "config/option_values.h"
+
+namespace mm {
+namespace {
+
+template <class T>
+Result<void> store(T& setting, Result<T> value) {
+  if (!value) return value.error();
+  setting = std::move(*value);
+  return {};
+}
+
+template <class T>
+Result<void> store(std::vector<T>& list, Result<T> value) {
+  if (!value) return value.error();
+  list.push_back(std::move(*value));
+  return {};
+}
+
+template <class T>
+T& field_of(Settings& settings, T Settings::* field) {
+  return settings.*field;
+}
+
+template <class T>
+T& field_of(Settings& settings, T UpstreamSettings::* field) {
+  return settings.upstream.*field;
+}
+
+// The setter that parses a value into a field, or onto its end if that is a list.
+template <auto field, auto parse>
+Result<void> into(Settings& settings, std::string_view value) {
+  return store(field_of(settings, field), parse(value));
+}
+
+constexpr auto table = std::to_array<Option>({
+    {.name = "listen",
+     .value_name = "ADDRESS:PORT",
+     .help = "Where to listen; port 0 takes a free one (default 127.0.0.1:8080)",
+     .set = into<&Settings::listen, Endpoint::parse>},
+    {.name = "data-dir",
+     .value_name = "DIR",
+     .help = "Where files, the catalog and the CA are kept (default ~/.local/share/modelmirror)",
+     .set = into<&Settings::data_dir, parse_path>},
+    {.name = "map",
+     .value_name = "FILE",
+     .help = "The URL map, reloaded when it changes (default: the models preset)",
+     .set = into<&Settings::map_file, parse_path>},
+    {.name = "threads",
+     .value_name = "COUNT",
+     .help = "Network threads (default: the usable cores)",
+     .set = into<&Settings::threads, parse_thread_count>},
+    {.name = "alias",
+     .value_name = "HOST",
+     .help = "Another host name by which clients reach this server",
+     .repeatable = true,
+     .set = into<&Settings::aliases, parse_host_name>},
+    {.name = "strict",
+     .help = "Refuse URLs that are not in the map",
+     .set = into<&Settings::strict, parse_switch>},
+    {.name = "offline",
+     .help = "Serve only what is stored, and never connect upstream",
+     .set = into<&Settings::offline, parse_switch>},
+    {.name = "verify-first",
+     .help = "Check a file against its known hash before sending its first byte",
+     .set = into<&Settings::verify_first, parse_switch>},
+    {.name = "allow-client",
+     .value_name = "CIDR",
+     .help = "A network whose clients may use the mirror",
+     .repeatable = true,
+     .set = into<&Settings::allowed_clients, Cidr::parse>},
+    {.name = "client-token",
+     .value_name = "TOKEN",
+     .help = "A secret that clients give as the proxy password, or as a /t/TOKEN prefix",
+     .set = into<&Settings::client_token, parse_client_token>},
+    // Any user of the machine can read a command line.
+    {.name = "admin-token",
+     .value_name = "TOKEN",
+     .help = "The admin API's bearer token (default: admin.token in the data folder)",
+     .is_flag = false,
+     .set = into<&Settings::admin_token, parse_admin_token>},
+    {.name = "allow-upstream",
+     .value_name = "CIDR",
+     .help = "A loopback, link-local or private network that may be fetched from",
+     .repeatable = true,
+     .set = into<&UpstreamSettings::allowed, Cidr::parse>},
+    {.name = "upstream-ca",
+     .value_name = "FILE",
+     .help = "PEM certificates to trust upstream (default: the system's roots)",
+     .set = into<&UpstreamSettings::ca_file, parse_path>},
+    {.name = "upstream-proxy",
+     .value_name = "URL",
+     .help = "A proxy for every upstream connection",
+     .set = into<&UpstreamSettings::proxy, parse_proxy_url>},
+    {.name = "connect-to",
+     .value_name = "HOST:PORT:HOST2:PORT2",
+     .help = "Connect to HOST2:PORT2 in place of HOST:PORT, as in curl",
+     .repeatable = true,
+     .set = into<&UpstreamSettings::connect_to, parse_connect_to>},
+    {.name = "stall-timeout",
+     .value_name = "DURATION",
+     .help = "Drop and resume an upstream that is silent this long (default 15s)",
+     .set = into<&UpstreamSettings::stall_timeout, parse_timeout>},
+    {.name = "retry-window",
+     .value_name = "DURATION",
+     .help = "Keep retrying a fetch that makes no progress for this long (default 30s)",
+     .set = into<&UpstreamSettings::retry_window, parse_duration>},
+    {.name = "ca-cert",
+     .value_name = "FILE",
+     .help = "Your own CA certificate for interception (default: one made in the data folder)",
+     .set = into<&Settings::ca_cert, parse_path>},
+    {.name = "ca-key",
+     .value_name = "FILE",
+     .help = "The private key of --ca-cert",
+     .set = into<&Settings::ca_key, parse_path>},
+    {.name = "idle-timeout",
+     .value_name = "DURATION",
+     .help = "Close a client connection that is idle this long (default 60s)",
+     .set = into<&Settings::idle_timeout, parse_timeout>},
+    {.name = "drain-timeout",
+     .value_name = "DURATION",
+     .help = "How long running responses get to finish after SIGTERM (default 10s)",
+     .set = into<&Settings::drain_timeout, parse_duration>},
+    {.name = "config",
+     .value_name = "FILE",
+     .help = "A JSON file of these settings; flags and MODELMIRROR_* variables win over it"},
+});
+
+}  // namespace
+
+std::span<const Option> options() { return table; }
+
+std::string variable_name(const Option& option) {
+  std::string name = "MODELMIRROR_";
+  for (const char c : option.name) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return name;
+}
+
+}  // namespace mm

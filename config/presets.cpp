@@ -1,0 +1,113 @@
+#include "config/presets.h"
+
+#include <array>
+#include <span>
+
+#include "config/fields.h"
+
+namespace mm {
+namespace {
+
+// Each names files only. Pages, APIs and package indexes on the same hosts change all the time.
+constexpr auto model_homes = std::to_array<std::string_view>({
+    // GitHub. Without its query, a blob URL is a page.
+    "https://github.com/*/*/raw/**",
+    "https://github.com/*/*/blob/**?raw=true",
+    "https://github.com/*/*/blob/**?raw=True",
+    "https://github.com/*/*/blob/**?raw=1",
+    "https://github.com/*/*/releases/download/**",
+    "https://github.com/*/*/releases/latest/download/**",
+    "https://raw.githubusercontent.com/**",
+    "https://media.githubusercontent.com/media/**",
+    "https://gist.github.com/*/*/raw/**",
+    "https://gist.githubusercontent.com/*/*/raw/**",
+    // PyTorch. Its /whl is a package index.
+    "*://download.pytorch.org/models/**",
+    "*://download.pytorch.org/torchaudio/**",
+    "*://download.pytorch.org/tutorial/**",
+    "*://dl.fbaipublicfiles.com/**",
+    // TensorFlow and Keras.
+    "*://download.tensorflow.org/**",
+    "*://storage.googleapis.com/download.tensorflow.org/**",
+    "*://storage.googleapis.com/tensorflow/keras-applications/**",
+    "*://storage.googleapis.com/tensorflow/tf-keras-datasets/**",
+    "*://storage.googleapis.com/keras-applications/**",
+    "*://storage.googleapis.com/tfhub-modules/**",
+    "*://storage.googleapis.com/tfhub-lite-models/**",
+    "*://storage.googleapis.com/mediapipe-models/**",
+    "*://storage.googleapis.com/mobilenet_v2/**",
+    "*://storage.googleapis.com/mobilenet_v3/**",
+    // OpenVINO. Its /simple is a package index.
+    "https://storage.openvinotoolkit.org/repositories/open_model_zoo/**",
+    "https://storage.openvinotoolkit.org/repositories/openvino_notebooks/**",
+    "https://storage.openvinotoolkit.org/data/**",
+    "https://download.01.org/opencv/**",
+    // MindSpore.
+    "https://download.mindspore.cn/model_zoo/**",
+    "https://download.mindspore.cn/models/**",
+    "https://download.mindspore.cn/toolkits/**",
+    "https://download.mindspore.cn/vision/**",
+    "https://download-mindspore.osinfra.cn/toolkits/**",
+    // Zenodo. The last is the one route of its API that gives a file.
+    "https://zenodo.org/record/*/files/**",
+    "https://zenodo.org/records/*/files/**",
+    "https://zenodo.org/api/records/*/files/**/content",
+});
+
+// The smart HTTP protocol and Git LFS's API, on any host.
+constexpr auto git_paths = std::to_array<std::string_view>({
+    "*://**/**/info/refs?service=git-*",
+    "*://**/**/git-upload-pack",
+    "*://**/**/git-receive-pack",
+    "*://**/**/info/lfs/**",
+});
+
+constexpr auto package_registries = std::to_array<std::string_view>({
+    "https://pypi.org/**",
+    "https://pypi.python.org/**",
+    "https://files.pythonhosted.org/**",
+    "https://download.pytorch.org/whl/**",
+    "https://conda.anaconda.org/**",
+    "https://repo.anaconda.com/**",
+    "https://registry.npmjs.org/**",
+    "https://registry.yarnpkg.com/**",
+    "https://crates.io/**",
+    "https://index.crates.io/**",
+    "https://static.crates.io/**",
+    "https://static.rust-lang.org/**",
+    "https://proxy.golang.org/**",
+    "https://sum.golang.org/**",
+    "https://repo.maven.apache.org/**",
+    "https://repo1.maven.org/**",
+    "https://plugins.gradle.org/**",
+    "https://rubygems.org/**",
+    "https://index.rubygems.org/**",
+    "https://api.nuget.org/**",
+    "*://deb.debian.org/**",
+    "*://security.debian.org/**",
+    "*://archive.ubuntu.com/**",
+    "*://**.archive.ubuntu.com/**",
+    "*://security.ubuntu.com/**",
+    "*://ports.ubuntu.com/**",
+    "*://dl-cdn.alpinelinux.org/**",
+});
+
+std::vector<Rule> rules_from(std::span<const std::string_view> patterns, Action action) {
+  std::vector<Rule> rules;
+  for (const std::string_view pattern : patterns) {
+    rules.push_back({.match = Pattern::parse(pattern).value(), .action = action});
+  }
+  return rules;
+}
+
+}  // namespace
+
+Result<std::vector<Rule>> preset_rules(std::string_view name) {
+  if (name == "models") return rules_from(model_homes, Action::mirror);
+  if (name == "git") return rules_from(git_paths, Action::pass);
+  if (name == "packages") return rules_from(package_registries, Action::pass);
+  return unknown_name("preset", name,
+                      std::to_array<std::string_view>({"models", "git", "packages"}));
+}
+
+}  // namespace mm
