@@ -10,3 +10,15 @@ function(suite folder)
   target_link_libraries(${name}_tests PRIVATE ${arg_USES} GTest::gmock_main)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${name})
 endfunction()
+suite(net USES mm_net)
+
+# Scenarios run the real binary against a scripted origin; support/scenario.h is the place to start.
+layer(support USES mm_common OpenSSL::SSL GTest::gtest)
+target_compile_definitions(mm_support PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
+suite(scenarios USES mm_support)
+add_dependencies(scenarios_tests modelmirror)
+# Their time goes into compiling the same headers, not into running. Files are therefore compiled
+# in batches, so their private names must differ.
+set_target_properties(scenarios_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+target_compile_options(mm_support PRIVATE -O0)
+target_compile_options(scenarios_tests PRIVATE -O0)
