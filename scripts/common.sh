@@ -60,7 +60,7 @@ install_for() {
 configure() {
   local folder=$1
   shift
-  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$folder" --log-level=WARNING "$@" >&2
+  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$folder" "$@" >/dev/null
 }
 
 # compile FOLDER [TARGET]
