@@ -12,7 +12,7 @@ layer(common USES Boost::url OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::sp
 layer(config USES mm_common)
 layer(server/http USES mm_common)
 layer(server/policy USES mm_config)
-layer(server/store USES mm_common)
+layer(server/store USES mm_config)
 layer(server/upstream USES mm_policy CURL::libcurl)
 layer(server/net USES mm_http OpenSSL::SSL)
 layer(server/mirror USES mm_http mm_store mm_upstream)

@@ -32,6 +32,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # False alarms in std::string and std::optional: GCC bugs 105329 and 80635.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # A false alarm about the frames of Asio's coroutines: GCC bug 103993.
+  add_compile_options(-Wno-mismatched-new-delete)
+endif()
 if(MODELMIRROR_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -29,6 +29,28 @@ void require(bool succeeded) {
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
+constexpr std::size_t nonce_size = 12;
+constexpr int tag_size = 16;
+
+// Transforms `text` in place. The tag is written when encrypting, and checked when not.
+bool run_cipher(std::string_view secret, std::string nonce, std::string& text, std::string& tag,
+                bool encrypting) {
+  std::string key = from_hex(keyed_hash(secret, "encryption")).value_or("");
+  const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> owner(EVP_CIPHER_CTX_new(),
+                                                                         EVP_CIPHER_CTX_free);
+  EVP_CIPHER_CTX* const cipher = owner.get();
+  int size = static_cast<int>(text.size());
+  return cipher != nullptr &&
+         EVP_CipherInit(cipher, EVP_aes_256_gcm(), bytes_of(key), bytes_of(nonce),
+                        encrypting ? 1 : 0) == 1 &&
+         EVP_CipherUpdate(cipher, bytes_of(text), &size, bytes_of(text), size) == 1 &&
+         (encrypting ||
+          EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, tag_size, tag.data()) == 1) &&
+         EVP_CipherFinal_ex(cipher, bytes_of(text), &size) == 1 &&
+         (!encrypting ||
+          EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, tag_size, tag.data()) == 1);
+}
+
 }  // namespace
 
 std::string_view name_of(Algorithm algorithm) {
@@ -84,6 +106,23 @@ bool same_secret(std::string_view a, std::string_view b) {
   const Sha256 first = Sha256::of(a);
   const Sha256 second = Sha256::of(b);
   return CRYPTO_memcmp(first.bytes().data(), second.bytes().data(), first.bytes().size()) == 0;
+}
+
+std::string encrypt(std::string_view secret, std::string_view plain) {
+  const std::string nonce = from_hex(random_hex(nonce_size)).value_or("");
+  std::string text(plain);
+  std::string tag(tag_size, '\0');
+  require(run_cipher(secret, nonce, text, tag, true));
+  return to_base64(nonce + tag + text);
+}
+
+std::optional<std::string> decrypt(std::string_view secret, std::string_view sealed) {
+  const std::string bytes = from_base64(sealed).value_or("");
+  if (bytes.size() < nonce_size + tag_size) return std::nullopt;
+  std::string tag = bytes.substr(nonce_size, tag_size);
+  std::string text = bytes.substr(nonce_size + tag_size);
+  if (!run_cipher(secret, bytes.substr(0, nonce_size), text, tag, false)) return std::nullopt;
+  return text;
 }
 
 }  // namespace mm

@@ -7,11 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "common/sha256.h"
 
 namespace mm {
 
-// From weakest to strongest.
+// In rising order of preference. The numbers are stored.
 enum class Algorithm : std::uint8_t { md5, sha1, sha512, sha256 };
 
 std::string_view name_of(Algorithm algorithm);
@@ -38,5 +39,10 @@ std::string random_hex(std::size_t bytes);
 
 // Takes the same time wherever the two differ.
 bool same_secret(std::string_view a, std::string_view b);
+
+// AES-256-GCM under a key that is derived from `secret`, in base64.
+std::string encrypt(std::string_view secret, std::string_view plain);
+// Nothing if it was made with another secret, or has been changed.
+std::optional<std::string> decrypt(std::string_view secret, std::string_view sealed);
 
 }  // namespace mm

@@ -87,4 +87,13 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
   return encoded;
 }
 
+std::string shell_word(std::string_view text) {
+  const bool is_plain =
+      !text.empty() && !text.starts_with('~') && percent_encode(text, "/:%+,=@") == text;
+  if (is_plain) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
 }  // namespace mm

@@ -17,4 +17,7 @@ std::string percent_decode(std::string_view text);
 // Escapes all but RFC 3986's unreserved characters and those in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = "");
 
+// Quoted where a POSIX shell would otherwise split or expand it.
+std::string shell_word(std::string_view text);
+
 }  // namespace mm

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "common/headers.h"
+
 namespace mm {
 
 enum class Errc : std::uint8_t {
@@ -50,6 +52,7 @@ struct Error {
   std::string cause;
   std::string remedy;
   int upstream_status = 0;
+  Headers headers;  // For the response that reports it, such as a challenge.
 
   [[nodiscard]] std::string message() const {
     return remedy.empty() ? cause : cause + "; " + remedy;
@@ -65,9 +68,9 @@ using Result = boost::system::result<T, Error>;
 }  // namespace mm
 
 // Returns the error of a Result, if it has one. Not for coroutines.
-#define MM_TRY(expression)                               \
-  do {                                                   \
-    if (auto mm_tried = (expression); !mm_tried) {       \
-      return mm_tried.error();                           \
-    }                                                    \
+#define MM_TRY(expression)                         \
+  do {                                             \
+    if (auto mm_tried = (expression); !mm_tried) { \
+      return mm_tried.error();                     \
+    }                                              \
   } while (false)

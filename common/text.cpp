@@ -7,6 +7,19 @@
 #include <limits>
 
 namespace mm {
+namespace {
+
+std::string escaped(std::string_view text, std::predicate<unsigned char> auto is_safe) {
+  if (std::ranges::all_of(text, is_safe)) return std::string(text);
+  std::string result;
+  for (const char c : text) {
+    result +=
+        is_safe(c) ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+  }
+  return result;
+}
+
+}  // namespace
 
 std::string lower(std::string_view text) {
   std::string result(text);
@@ -53,16 +66,11 @@ std::optional<std::uint64_t> parse_number(std::string_view digits) {
 }
 
 std::string printable(std::string_view text) {
-  std::string result;
-  result.reserve(text.size());
-  for (const char c : text) {
-    if (c >= ' ' && c <= '~') {
-      result += c;
-    } else {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
-    }
-  }
-  return result;
+  return escaped(text, [](unsigned char c) { return c >= ' ' && c <= '~'; });
+}
+
+std::string without_controls(std::string_view text) {
+  return escaped(text, [](unsigned char c) { return c >= ' ' && c != 0x7f; });
 }
 
 }  // namespace mm

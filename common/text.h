@@ -29,6 +29,8 @@ std::optional<std::uint64_t> parse_number(std::string_view digits);
 
 // Escapes all but printable ASCII as \xNN, so that foreign text cannot add a line or a header.
 std::string printable(std::string_view text);
+// The same for text that people read, where other alphabets stay as they are.
+std::string without_controls(std::string_view text);
 
 struct TextHash {
   using is_transparent = void;

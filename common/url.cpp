@@ -87,7 +87,9 @@ Result<Url> Url::parse(std::string_view text) {
   Url url;
   url.normal_.reserve(text.size() + 1);
   url.normal_.append(scheme).append("://");
+  url.host_at_ = static_cast<std::uint32_t>(url.normal_.size());
   if (!port || !append_normal_host(url.normal_, host)) return bad_authority(text, authority);
+  url.host_end_ = static_cast<std::uint32_t>(url.normal_.size());
   url.port_ = *port;
   if (*port != default_port(scheme)) url.normal_.append(":").append(std::to_string(*port));
   url.path_at_ = static_cast<std::uint32_t>(url.normal_.size());
@@ -121,25 +123,21 @@ Result<Url> Url::resolve(std::string_view reference) const {
   return parse(std::string(inherited_part(spelling(), reference)).append(reference));
 }
 
-std::string_view Url::scheme() const { return cut(normal_, ':').first; }
-
-std::string_view Url::origin() const { return std::string_view(normal_).substr(0, path_at_); }
-
-std::string_view Url::authority() const {
-  return normal_.empty() ? std::string_view() : origin().substr(scheme().size() + 3);
+std::string_view Url::part(std::size_t from, std::size_t to) const {
+  return std::string_view(normal_).substr(from, to - from);
 }
+
+std::string_view Url::scheme() const { return part(0, host_at_ - 3); }
+std::string_view Url::origin() const { return part(0, path_at_); }
+std::string_view Url::authority() const { return part(host_at_, path_at_); }
+std::string_view Url::path() const { return part(path_at_, path_end_); }
 
 std::string_view Url::host() const {
-  const std::string_view host = split_authority(authority()).host;
-  return host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
-}
-
-std::string_view Url::path() const {
-  return std::string_view(normal_).substr(path_at_, path_end_ - path_at_);
+  return normal_[host_at_] == '[' ? part(host_at_ + 1, host_end_ - 1) : part(host_at_, host_end_);
 }
 
 std::string_view Url::query() const {
-  return std::string_view(normal_).substr(std::min<std::size_t>(path_end_ + 1, normal_.size()));
+  return path_end_ == normal_.size() ? std::string_view() : part(path_end_ + 1, normal_.size());
 }
 
 std::string quoted_url(std::string_view text) {

@@ -42,9 +42,12 @@ class Url {
 
  private:
   void normalise_target(std::string_view target);
+  [[nodiscard]] std::string_view part(std::size_t from, std::size_t to) const;
 
   std::string normal_;
   std::string spelling_;  // Empty when it is the normal form.
+  std::uint32_t host_at_ = 0;
+  std::uint32_t host_end_ = 0;
   std::uint32_t path_at_ = 0;
   std::uint32_t path_end_ = 0;
   std::uint16_t port_ = 0;

@@ -7,6 +7,7 @@
 #include <boost/url/grammar/hexdig_chars.hpp>
 #include <boost/url/rfc/pchars.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
+#include <span>
 
 #include "common/encoding.h"
 #include "common/text.h"
@@ -58,9 +59,10 @@ bool append_name(std::string& out, std::string_view name) {
   char previous = '.';
   for (const char c : name) {
     if (!is_unreserved(c) || (c == '.' && previous == '.')) return false;
-    out += lower(c);
     previous = c;
   }
+  out += name;
+  for (char& c : std::span(out).last(name.size())) c = lower(c);
   return !name.empty() && name.size() <= max_host_length;
 }
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "common/json.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/url.h"
@@ -91,6 +91,12 @@ Result<void> check_fields(const nlohmann::json& object, Names known) {
     }
   }
   return {};
+}
+
+std::string scalar_text(const nlohmann::json& value) {
+  if (value.is_string()) return std::string(trim(value.get_ref<const std::string&>()));
+  if (value.is_number_unsigned()) return std::to_string(value.get<std::uint64_t>());
+  return value.is_number_float() ? fmt::to_string(value.get<double>()) : dump_json(value);
 }
 
 const nlohmann::json* find_field(const nlohmann::json& object, std::string_view name) {

@@ -28,6 +28,9 @@ Result<std::string> read_text_file(const std::filesystem::path& file, std::uint6
 
 Result<void> check_fields(const nlohmann::json& object, Names known);
 
+// For values that may be written with or without quotes: 4, 4.0 and "4" all give 4.
+std::string scalar_text(const nlohmann::json& value);
+
 // Null when the field is absent, or is JSON's null.
 const nlohmann::json* find_field(const nlohmann::json& object, std::string_view name);
 

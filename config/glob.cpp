@@ -91,6 +91,7 @@ Glob::Glob(std::string_view pattern, char separator)
 }
 
 bool Glob::matches(std::string_view text, Captures* captures) const {
+  if (steps_.empty()) return text == prefix_;
   if (!text.starts_with(prefix_)) return false;
   std::span<std::string_view> slots;
   if (captures != nullptr) {

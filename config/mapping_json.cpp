@@ -48,10 +48,8 @@ Result<void> read_pin(const Json& object, Mapping& mapping) {
 Result<void> read_size(const Json& object, Mapping& mapping) {
   const Json* value = find_field(object, "size");
   if (value == nullptr) return {};
-  const std::string written = dump_json(*value);
-  std::string_view digits = trim(written, "\" ");
-  if (digits.ends_with(".0")) digits.remove_suffix(2);
-  mapping.size = parse_number(digits);
+  const std::string written = scalar_text(*value);
+  mapping.size = parse_number(written);
   if (mapping.size) return {};
   return invalid(
       fmt::format("\"size\" is not a count of bytes: {}", printable(written.substr(0, 40))),

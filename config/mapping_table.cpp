@@ -8,7 +8,10 @@
 namespace mm {
 namespace {
 
-using Index = TextMap<std::vector<const Mapping*>>;
+using KeyOf = std::string_view (*)(const Mapping&);
+
+std::string_view path_of(const Mapping& mapping) { return mapping.path; }
+std::string_view pin_of(const Mapping& mapping) { return mapping.sha256->bytes(); }
 
 std::string host_key(std::string_view host, std::uint16_t port) {
   return std::string(host).append(" ").append(std::to_string(port));
@@ -27,23 +30,22 @@ bool is_same_file(const Mapping& a, const Mapping& b) {
   return std::ranges::find_first_of(sources, sources_of(b)) != sources.end();
 }
 
-void add(Index& index, std::string_view key, const Mapping* mapping) {
-  auto& holders = index[std::string(key)];
+void add(auto& index, KeyOf key_of, const Mapping* mapping) {
+  auto& holders = index[key_of(*mapping)];
   holders.push_back(mapping);
   if (mapping->sha256 && !holders.front()->sha256) std::swap(holders.front(), holders.back());
 }
 
-void remove(Index& index, std::string_view key, const Mapping* mapping) {
-  const auto entry = index.find(key);
-  auto& holders = entry->second;
-  std::erase(holders, mapping);
-  const auto pinned =
-      std::ranges::find_if(holders, [](const Mapping* other) { return other->sha256.has_value(); });
-  if (pinned != holders.end()) std::iter_swap(holders.begin(), pinned);
-  if (holders.empty()) index.erase(entry);
+// The key may be a view into the mapping that goes, so the entry is made anew from the others.
+void remove(auto& index, KeyOf key_of, const Mapping* mapping) {
+  const auto holders = std::move(index.at(key_of(*mapping)));
+  index.erase(key_of(*mapping));
+  for (const Mapping* holder : holders) {
+    if (holder != mapping) add(index, key_of, holder);
+  }
 }
 
-const Mapping* first_holder(const Index& index, std::string_view key) {
+const Mapping* first_holder(const auto& index, std::string_view key) {
   const auto entry = index.find(key);
   return entry == index.end() ? nullptr : entry->second.front();
 }
@@ -61,8 +63,8 @@ Result<void> MappingTable::put(Mapping mapping) {
   const Item item = std::make_shared<const Mapping>(std::move(mapping));
   items_.emplace_hint(items_.end(), item->url.str(), item);
   by_url_.emplace(item->url.str(), item.get());
-  if (!item->path.empty()) add(by_path_, item->path, item.get());
-  if (item->sha256) add(by_pin_, item->sha256->bytes(), item.get());
+  if (!item->path.empty()) add(by_path_, path_of, item.get());
+  if (item->sha256) add(by_pin_, pin_of, item.get());
   ++count_by_host_[host_key(item->url.host(), item->url.port())];
   return {};
 }
@@ -72,8 +74,8 @@ void MappingTable::erase(std::string_view url) {
   if (mapping == nullptr) return;
   const auto host = count_by_host_.find(host_key(mapping->url.host(), mapping->url.port()));
   if (--host->second == 0) count_by_host_.erase(host);
-  if (mapping->sha256) remove(by_pin_, mapping->sha256->bytes(), mapping);
-  if (!mapping->path.empty()) remove(by_path_, mapping->path, mapping);
+  if (mapping->sha256) remove(by_pin_, pin_of, mapping);
+  if (!mapping->path.empty()) remove(by_path_, path_of, mapping);
   by_url_.erase(url);
   items_.erase(items_.find(url));
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <memory>
 #include <string_view>
-#include <unordered_map>
-#include <vector>
 
 #include "common/result.h"
 #include "common/text.h"
@@ -33,15 +33,17 @@ class MappingTable {
 
  private:
   // Several URLs may name one file. A pinned one comes first, and answers for them all.
-  using Holders = std::vector<const Mapping*>;
+  using Holders = boost::container::small_vector<const Mapping*, 1>;
+  template <class Value>
+  using Index = boost::unordered_flat_map<std::string_view, Value, TextHash>;
 
   [[nodiscard]] const Mapping* rival_for_path(const Mapping& mapping) const;
 
   // Keys and pointers refer to the shared mappings, so they stay valid in a copy.
   std::map<std::string_view, Item> items_;
-  std::unordered_map<std::string_view, const Mapping*> by_url_;
-  TextMap<Holders> by_path_;
-  TextMap<Holders> by_pin_;
+  Index<const Mapping*> by_url_;
+  Index<Holders> by_path_;
+  Index<Holders> by_pin_;
   TextMap<std::size_t> count_by_host_;
 };
 

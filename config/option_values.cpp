@@ -49,6 +49,12 @@ Result<unsigned> parse_thread_count(std::string_view text) {
   return is_not("a count of threads", text, fmt::format("write one from 1 to {}", max_threads));
 }
 
+Result<unsigned> parse_limit(std::string_view text) {
+  const std::uint64_t count = parse_number(text).value_or(0);
+  if (count >= 1 && count <= 100'000'000) return static_cast<unsigned>(count);
+  return is_not("a limit", text, "write a whole number above zero");
+}
+
 Result<Duration> parse_timeout(std::string_view text) {
   Result<Duration> timeout = parse_duration(text);
   if (timeout && *timeout == 0s) return is_not("above zero", text, "write a duration such as 15s");

@@ -16,6 +16,11 @@ Result<void> store(T& setting, Result<T> value) {
 }
 
 template <class T>
+Result<void> store(std::optional<T>& setting, Result<T> value) {
+  return store(setting.emplace(), std::move(value));
+}
+
+template <class T>
 Result<void> store(std::vector<T>& list, Result<T> value) {
   if (!value) return value.error();
   list.push_back(std::move(*value));
@@ -30,6 +35,11 @@ T& field_of(Settings& settings, T Settings::* field) {
 template <class T>
 T& field_of(Settings& settings, T UpstreamSettings::* field) {
   return settings.upstream.*field;
+}
+
+template <class T>
+T& field_of(Settings& settings, T StoreSettings::* field) {
+  return settings.store.*field;
 }
 
 // The setter that parses a value into a field, or onto its end if that is a list.
@@ -69,6 +79,26 @@ constexpr auto table = std::to_array<Option>({
     {.name = "verify-first",
      .help = "Check a file against its known hash before sending its first byte",
      .set = into<&Settings::verify_first, parse_switch>},
+    {.name = "max-size",
+     .value_name = "SIZE",
+     .help = "The most that stored and unfinished files may take, such as 500G",
+     .set = into<&StoreSettings::max_size, parse_size>},
+    {.name = "min-free",
+     .value_name = "SIZE",
+     .help = "How much of the disk to leave free (default: 5% of it)",
+     .set = into<&StoreSettings::min_free, parse_size>},
+    {.name = "abandon-after",
+     .value_name = "DURATION",
+     .help = "How long an unfinished file is kept for resuming (default 24h)",
+     .set = into<&StoreSettings::abandon_after, parse_duration>},
+    {.name = "scrub-interval",
+     .value_name = "DURATION",
+     .help = "How often each stored file is hashed again (default 7d)",
+     .set = into<&StoreSettings::scrub_interval, parse_timeout>},
+    {.name = "scrub-rate",
+     .value_name = "SIZE",
+     .help = "Bytes a second that this may read; 0 turns it off (default 16M)",
+     .set = into<&StoreSettings::scrub_rate, parse_size>},
     {.name = "allow-client",
      .value_name = "CIDR",
      .help = "A network whose clients may use the mirror",
@@ -110,6 +140,26 @@ constexpr auto table = std::to_array<Option>({
      .value_name = "DURATION",
      .help = "Keep retrying a fetch that makes no progress for this long (default 30s)",
      .set = into<&UpstreamSettings::retry_window, parse_duration>},
+    {.name = "upstream-connections",
+     .value_name = "COUNT",
+     .help = "Connections to one host, for parallel segments (default 8)",
+     .set = into<&UpstreamSettings::connections_per_host, parse_limit>},
+    {.name = "upstream-rate",
+     .value_name = "SIZE",
+     .help = "Bytes a second that all fills together may fetch (default: no limit)",
+     .set = into<&UpstreamSettings::rate, parse_size>},
+    {.name = "credential-ttl",
+     .value_name = "DURATION",
+     .help = "How long upstream's yes to a client's credentials holds (default 10m)",
+     .set = into<&Settings::credential_ttl, parse_duration>},
+    {.name = "tls-cert",
+     .value_name = "FILE",
+     .help = "A certificate chain, to make the listener speak TLS",
+     .set = into<&Settings::tls_cert, parse_path>},
+    {.name = "tls-key",
+     .value_name = "FILE",
+     .help = "The private key of --tls-cert",
+     .set = into<&Settings::tls_key, parse_path>},
     {.name = "ca-cert",
      .value_name = "FILE",
      .help = "Your own CA certificate for interception (default: one made in the data folder)",
@@ -118,6 +168,14 @@ constexpr auto table = std::to_array<Option>({
      .value_name = "FILE",
      .help = "The private key of --ca-cert",
      .set = into<&Settings::ca_key, parse_path>},
+    {.name = "max-connections",
+     .value_name = "COUNT",
+     .help = "Client connections at one time (default 20000)",
+     .set = into<&Settings::max_connections, parse_limit>},
+    {.name = "max-fills",
+     .value_name = "COUNT",
+     .help = "Files being fetched at one time (default 1000)",
+     .set = into<&Settings::max_fills, parse_limit>},
     {.name = "idle-timeout",
      .value_name = "DURATION",
      .help = "Close a client connection that is idle this long (default 60s)",

@@ -133,6 +133,8 @@ bool Pattern::match(const Url& url, Captures* captures) const {
     add(captures, cut(url.str(), '?').first);
     return true;
   }
+  // Most rules are for another host, and that is the quickest to tell.
+  if (reach_ == Reach::named_hosts && !host_.matches(without_final_dot(url.host()))) return false;
   if (!scheme_.matches(url.scheme(), captures)) return false;
   if (reach_ == Reach::every_url_of_scheme) {
     add(captures, cut(url.str(), '?').first.substr(url.scheme().size() + 3));

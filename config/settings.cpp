@@ -56,8 +56,7 @@ Result<Values> values_of(const Option& option, const Json& value, const fs::path
     }
     // `"client-token": false` must not make "false" the token.
     if (item.is_boolean() && !option.value_name.empty()) return wrong_type(field, item, "a string");
-    const std::string text = item.is_string() ? item.get<std::string>() : dump_json(item);
-    values.push_back(anchored(option, std::string(trim(text)), file));
+    values.push_back(anchored(option, scalar_text(item), file));
   }
   return values;
 }
@@ -123,6 +122,9 @@ Result<void> check_together(const Settings& settings) {
   if (settings.ca_cert.empty() != settings.ca_key.empty()) {
     return invalid("only one of --ca-cert and --ca-key is set",
                    "give both, or neither to use the CA in the data folder");
+  }
+  if (settings.tls_cert.empty() != settings.tls_key.empty()) {
+    return invalid("only one of --tls-cert and --tls-key is set", "give both, or neither");
   }
   if (settings.data_dir.empty()) {
     return invalid("there is no default data folder, because HOME is not set", "pass --data-dir");

@@ -19,6 +19,16 @@ struct UpstreamSettings {
   std::vector<std::string> connect_to;  // --connect-to
   Duration stall_timeout = 15s;
   Duration retry_window = 30s;
+  unsigned connections_per_host = 8;
+  std::uint64_t rate = 0;  // --upstream-rate, in bytes a second; 0 for no limit.
+};
+
+struct StoreSettings {
+  std::optional<std::uint64_t> max_size;
+  std::optional<std::uint64_t> min_free;  // Unset means 5% of the disk.
+  Duration abandon_after = 24h;
+  Duration scrub_interval = 7 * 24h;
+  std::uint64_t scrub_rate = 16 * mib;  // Bytes a second; 0 for no scrub.
 };
 
 struct Settings {
@@ -40,9 +50,17 @@ struct Settings {
   std::filesystem::path ca_cert;
   std::filesystem::path ca_key;
 
+  // For a listener that speaks TLS.
+  std::filesystem::path tls_cert;
+  std::filesystem::path tls_key;
+
+  Duration credential_ttl = 10min;  // How long upstream's yes to a client is remembered.
+  unsigned max_connections = 20'000;
+  unsigned max_fills = 1'000;
   Duration idle_timeout = 60s;
   Duration drain_timeout = 10s;
 
+  StoreSettings store;
   UpstreamSettings upstream;
 };
 

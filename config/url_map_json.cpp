@@ -36,8 +36,8 @@ Result<Action> parse_action(std::string_view name) {
 Result<void> read_ttl(const Json& object, Rule& rule) {
   const Json* value = find_field(object, "ttl");
   if (value == nullptr) return {};
-  const std::string text = value->is_string() ? value->get<std::string>() : dump_json(*value);
-  const Result<Duration> ttl = iequals(trim(text), "forever") ? forever : parse_duration(text);
+  const std::string text = scalar_text(*value);
+  const Result<Duration> ttl = iequals(text, "forever") ? forever : parse_duration(text);
   if (!ttl)
     return invalid("\"ttl\": " + ttl.error().cause, "write it like 30s, 10m, 7d or forever");
   rule.ttl = *ttl;
@@ -121,11 +121,14 @@ Result<void> add_mapping(std::string_view key, const Json& value, UrlMap& map) {
                  "keep only one of them");
 }
 
-Result<void> read_mappings(const Json& mappings, UrlMap& map) {
+Result<void> read_mappings(Json& mappings, UrlMap& map) {
   if (!mappings.is_object()) {
     return wrong_type("\"mappings\"", mappings, "an object whose keys are URLs");
   }
-  for (const auto& [key, value] : mappings.get_ref<const Json::object_t&>()) {
+  // Each member is freed once it is read, so that its memory serves the next mapping.
+  auto& members = mappings.get_ref<Json::object_t&>();
+  for (; !members.empty(); members.erase(members.begin())) {
+    const auto& [key, value] = *members.begin();
     const Result<void> added = add_mapping(key, value, map);
     if (!added) return located("mapping of " + quoted_url(key), added.error());
   }
@@ -154,14 +157,13 @@ Result<void> read_base(const Json& document, UrlMap& map) {
   return {};
 }
 
-Result<void> read_full_form(const Json& document, UrlMap& map) {
+Result<void> read_full_form(Json& document, UrlMap& map) {
   // A newer version may well have fields that we do not know, and the version is the better news.
   if (document.contains("version")) MM_TRY(check_version(document));
   MM_TRY(check_fields(document, map_fields));
   MM_TRY(check_version(document));
   MM_TRY(read_base(document, map));
-  if (const Json* mappings = find_field(document, "mappings"))
-    MM_TRY(read_mappings(*mappings, map));
+  if (!document["mappings"].is_null()) MM_TRY(read_mappings(document["mappings"], map));
   MM_TRY(read_rules(document, map));
   return read_presets(document, map);
 }
@@ -174,7 +176,7 @@ Result<UrlMap> parse_url_map(std::string_view text) {
                  .cause = "the map is over the limit of " + format_size(max_map_size),
                  .remedy = "replace groups of mappings with rules"};
   }
-  const Result<Json> document = parse_json(text);
+  Result<Json> document = parse_json(text);
   if (!document) return document.error();
   if (!document->is_object()) {
     return wrong_type("the map", *document, R"(an object, such as {"version": 1})");

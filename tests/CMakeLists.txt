@@ -22,3 +22,11 @@ add_dependencies(scenarios_tests modelmirror)
 set_target_properties(scenarios_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 target_compile_options(mm_support PRIVATE -O0)
 target_compile_options(scenarios_tests PRIVATE -O0)
+
+suite(common USES mm_common)
+
+suite(config USES mm_config)
+# Only this much of support/, so that these tests build without the server.
+target_sources(config_tests PRIVATE support/scratch.cpp)
+target_compile_definitions(config_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(config_tests PRIVATE -O0)

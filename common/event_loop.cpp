@@ -1,0 +1,30 @@
+#include "common/event_loop.h"
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+
+namespace mm {
+
+EventLoop::EventLoop()
+    : thread_([this] {
+        const auto keep_running = asio::make_work_guard(context_);
+        context_.run();
+      }) {}
+
+EventLoop::~EventLoop() { stop(); }
+
+void EventLoop::stop() {
+  context_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void run_here(Task<> task) {
+  asio::io_context context(1);
+  asio::co_spawn(context.get_executor(), std::move(task), [&](const std::exception_ptr& thrown) {
+    context.stop();
+    if (thrown) std::rethrow_exception(thrown);
+  });
+  context.run();
+}
+
+}  // namespace mm

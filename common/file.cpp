@@ -1,0 +1,105 @@
+#include "common/file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <vector>
+
+#include "common/units.h"
+
+namespace mm {
+
+Fd::~Fd() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+Result<File> File::open(const fs::path& path) {
+  Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return disk_error(errno, "open", path);
+  return File(std::move(fd), path);
+}
+
+Result<void> File::read(std::uint64_t offset, std::span<char> into) const {
+  while (!into.empty()) {
+    const ssize_t count = ::pread(fd(), into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return disk_error(count == 0 ? ENODATA : errno, "read", path_);
+    into = into.subspan(count);
+    offset += count;
+  }
+  return {};
+}
+
+Result<void> File::for_each_block(ByteRange range,
+                                  const std::function<void(std::string_view)>& visit) const {
+  thread_local std::vector<char> buffer(128 * kib);
+  for (; !range.empty(); range.begin += buffer.size()) {
+    const std::size_t count = range.first(buffer.size()).size();
+    MM_TRY(read(range.begin, {buffer.data(), count}));
+    visit({buffer.data(), count});
+  }
+  return {};
+}
+
+bool File::is_cached(ByteRange range) const {
+  const auto has_page = [this](std::uint64_t offset) {
+    char byte = 0;
+    const iovec into{&byte, 1};
+    return ::preadv2(fd(), &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 ||
+           errno != EAGAIN;
+  };
+  // Pages come and go in long runs, so the two ends speak for the middle.
+  return range.empty() || (has_page(range.end - 1) && has_page(range.begin));
+}
+
+Result<void> File::prefetch(ByteRange range) const {
+  ::posix_fadvise(fd(), static_cast<off_t>(range.begin), static_cast<off_t>(range.size()),
+                  POSIX_FADV_WILLNEED);
+  // The advice returns at once; reading a byte of every stretch waits for it.
+  char byte = 0;
+  for (std::uint64_t at = range.begin; at < range.end; at += 64 * kib) MM_TRY(read(at, {&byte, 1}));
+  return read(range.end - 1, {&byte, 1});
+}
+
+Result<FileStatus> File::status() const {
+  struct stat info{};
+  if (::fstat(fd(), &info) != 0) return disk_error(errno, "examine", path_);
+  return FileStatus{
+      .size = static_cast<std::uint64_t>(info.st_size),
+      .modified = Time(std::chrono::seconds(info.st_mtim.tv_sec) +
+                       Duration(info.st_mtim.tv_nsec / 1'000'000)),
+      .linked = info.st_nlink > 0,
+      .world_readable = (info.st_mode & S_IROTH) != 0,
+  };
+}
+
+Result<std::string> read_text(const fs::path& path) {
+  const Result<File> file = File::open(path);
+  if (!file) return file.error();
+  const Result<FileStatus> status = file->status();
+  if (!status) return status.error();
+  if (status->size > 256 * mib) return disk_error(EFBIG, "read", path);
+  std::string text(status->size, '\0');
+  MM_TRY(file->read(0, text));
+  return text;
+}
+
+Error disk_error(int error_number, std::string_view verb, const fs::path& path) {
+  const std::string cause = fmt::format("cannot {} {}: {}", verb, path.string(),
+                                        std::generic_category().message(error_number));
+  switch (error_number) {
+    case ENOENT: return {Errc::not_found, cause, "check the path"};
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG: return {Errc::no_space, cause, "free some space on that disk"};
+    case EMFILE:
+    case ENFILE: return {Errc::busy, cause, "try again, or raise the limit on open files"};
+    default: return {Errc::disk, cause, "check that disk and its permissions"};
+  }
+}
+
+}  // namespace mm

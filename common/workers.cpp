@@ -1,0 +1,38 @@
+#include "common/workers.h"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include "common/wakeup.h"
+
+namespace mm {
+
+Workers::Workers(unsigned threads) : pool_(std::make_unique<asio::thread_pool>(threads)) {}
+
+Workers::~Workers() = default;
+
+void Workers::stop() {
+  pool_->stop();
+  pool_->join();
+}
+
+Task<> Workers::execute(const std::function<void()>& job) {
+  struct Call {
+    Wakeup done;
+    std::exception_ptr thrown;
+  };
+  const auto call = std::make_shared<Call>();
+  const Wakeup::Epoch before = call->done.epoch();
+  asio::post(*pool_, [call, &job] {
+    try {
+      job();
+    } catch (...) {
+      call->thrown = std::current_exception();
+    }
+    call->done.notify();
+  });
+  co_await call->done.wait(before);
+  if (call->thrown) std::rethrow_exception(call->thrown);
+}
+
+}  // namespace mm
