@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/headers.h"
+#include "server/http/responder.h"
+
+namespace mm {
+
+// A response that is whole in memory.
+struct Response {
+  int status = 200;
+  std::string_view reason;  // Empty for the usual one.
+  Headers headers;
+  std::string body;
+};
+
+Response response_of(std::string_view content_type, std::string body, int status = 200);
+
+Task<> send(Responder& client, const Response& response);
+
+// Plain text with the URL, the cause and the remedy. Some scripts save whatever comes, so it is
+// chunked, which they cannot use, and empty for a Range, which they would append to the file.
+Task<> send_error(const Request& request, Responder& client, const Error& error,
+                  std::string_view url);
+
+Task<Result<std::string>> read_whole_body(Responder& client, std::size_t limit);
+
+// `allowed` is a list such as "GET, HEAD".
+Error wrong_method(std::string_view allowed);
+
+}  // namespace mm

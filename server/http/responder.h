@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "common/byte_range.h"
+#include "common/file.h"
+#include "common/task.h"
+#include "server/http/request.h"
+
+namespace mm {
+
+// The views must last until the head has been handed to a Responder.
+struct ResponseHead {
+  int status = 200;
+  std::string_view reason;  // Empty for the usual one.
+  std::string_view fields;  // As Headers::wire() gives them, without Date or framing.
+  std::string_view more_fields;
+  std::optional<std::uint64_t> length;  // Without one, the body is chunked.
+};
+
+// The client's end of one request. What returns false has lost the client.
+//
+// A response that is begun and not finished is aborted in a way that no client takes for
+// success, so a handler fails visibly just by returning.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+
+  // The next piece of the request's body, valid until the next call; empty at its end.
+  virtual Task<Result<std::string_view>> read_body() = 0;
+
+  // Nothing is sent before the first write, flush or finish. The body of a response that has
+  // none (to HEAD, or a 304) is dropped.
+  virtual void begin(const ResponseHead& head) = 0;
+  virtual Task<bool> write(std::string_view bytes) = 0;
+  virtual Task<bool> write(const File& file, ByteRange range) = 0;
+  virtual Task<bool> flush() = 0;
+  virtual Task<bool> finish(std::string_view last_bytes) = 0;
+
+  // Two ways to accept a CONNECT: carry its bytes to a socket, or serve the requests inside.
+  virtual Task<> tunnel(Fd upstream) = 0;
+  virtual Task<> intercept(Interception interception) = 0;
+
+  // For the log.
+  [[nodiscard]] virtual int status() const = 0;
+  [[nodiscard]] virtual std::uint64_t body_bytes() const = 0;
+  [[nodiscard]] virtual bool finished() const = 0;
+};
+
+class Handler {
+ public:
+  virtual ~Handler() = default;
+
+  virtual Task<> handle(const Request& request, Responder& client) = 0;
+  // For a request that could not be read, or must not be.
+  virtual Task<> refuse(const Request& request, Responder& client, const Error& error) = 0;
+};
+
+}  // namespace mm

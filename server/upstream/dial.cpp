@@ -1,0 +1,25 @@
+#include <fcntl.h>
+
+#include "server/upstream/easy.h"
+
+namespace mm {
+
+Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority) {
+  Easy easy(co_await this_executor(), uplink, authority, Purpose::tunnel);
+  easy.set(CURLOPT_CONNECT_ONLY, 1L);
+  easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
+  easy.set(CURLOPT_FRESH_CONNECT, 1L);
+  easy.start();
+  const Instant deadline = now() + uplink.settings.stall_timeout;
+  while (!easy.outcome()) co_await easy.wait(deadline);
+  if (easy.outcome()->has_error()) co_return easy.outcome()->error();
+
+  // libcurl closes its own descriptor with the transfer.
+  curl_socket_t connected = CURL_SOCKET_BAD;
+  curl_easy_getinfo(easy.handle(), CURLINFO_ACTIVESOCKET, &connected);
+  Fd socket(::fcntl(connected, F_DUPFD_CLOEXEC, 0));
+  if (!socket) co_return disk_error(errno, "keep the connection to", authority.authority());
+  co_return socket;
+}
+
+}  // namespace mm

@@ -1,0 +1,119 @@
+#include "server/upstream/easy.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+
+namespace mm {
+
+Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purpose)
+    : multi_(Multi::of(executor)),
+      uplink_(uplink),
+      url_(std::move(url)),
+      purpose_(purpose),
+      handle_(curl_easy_init(), curl_easy_cleanup) {
+  if (!handle_) throw std::bad_alloc();
+  const UpstreamSettings& settings = uplink.settings;
+  set(CURLOPT_URL, url_.spelling().c_str());
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_PATH_AS_IS, 1L);
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_ERRORBUFFER, detail_.data());
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+  // Or giving up on a host would block this thread until its name look-up ends.
+  set(CURLOPT_QUICK_EXIT, 1L);
+#endif
+  // Always set, since the environment may name this very mirror as the proxy.
+  set(CURLOPT_PROXY, settings.proxy.c_str());
+  set(CURLOPT_NOPROXY, "");
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
+  set_list(CURLOPT_CONNECT_TO, settings.connect_to);
+  if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
+
+  const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
+    return static_cast<Easy*>(self)->open_socket(*address);
+  };
+  set(CURLOPT_OPENSOCKETFUNCTION, on_open);
+  set(CURLOPT_OPENSOCKETDATA, this);
+}
+
+Easy::~Easy() { stop(); }
+
+void Easy::set_list(CURLoption option, const std::vector<std::string>& items) {
+  curl_slist* list = nullptr;
+  for (const std::string& item : items) list = curl_slist_append(list, item.c_str());
+  lists_.emplace_back(list, curl_slist_free_all);
+  set(option, list);
+}
+
+void Easy::start() {
+  const Result<void> allowed = check_name(url_, purpose_, uplink_.settings);
+  if (!allowed) fail(allowed.error());
+  if (!outcome_) multi_.add(handle(), *this);
+}
+
+void Easy::fail(Error error) {
+  if (!outcome_) outcome_ = std::move(error);
+  wake();
+}
+
+Task<> Easy::wait(Instant deadline) {
+  if (now() < deadline) co_return co_await changed_.wait(changed_.epoch(), deadline);
+  fail({Errc::timeout, fmt::format("{} stayed silent", url_.authority()),
+        "try again, or raise --stall-timeout"});
+}
+
+// The one place where a resolved address is known before anything is sent to it.
+curl_socket_t Easy::open_socket(const curl_sockaddr& address) {
+  const std::optional<Endpoint> endpoint = Endpoint::from(address.addr);
+  if (!endpoint) return CURL_SOCKET_BAD;
+  // With a parent proxy, the address is the operator's own choice.
+  if (uplink_.settings.proxy.empty()) {
+    const Result<void> allowed =
+        check_address(url_, *endpoint, purpose_, uplink_.settings, uplink_.self);
+    if (!allowed) {
+      refusal_ = allowed.error();
+      return CURL_SOCKET_BAD;
+    }
+  }
+  refusal_.reset();
+  return ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
+}
+
+void Easy::on_done(CURLcode code) {
+  if (code != CURLE_OK) fail(error_for(code));
+  if (!outcome_) outcome_.emplace();
+  wake();
+}
+
+Error Easy::unsupported(CURLoption option) {
+  return {Errc::internal, fmt::format("libcurl refused option {}", static_cast<int>(option)),
+          "use libcurl 7.85 or later"};
+}
+
+Error Easy::error_for(CURLcode code) const {
+  if (refusal_ && code == CURLE_COULDNT_CONNECT) return *refusal_;
+  const std::string cause =
+      fmt::format("{}: {}", url_.authority(),
+                  printable(detail_.front() != '\0' ? detail_.data() : curl_easy_strerror(code)));
+  switch (code) {
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+      return {Errc::dns, cause, "check the host's name, and the mirror's DNS or --upstream-proxy"};
+    case CURLE_COULDNT_CONNECT:
+      return {Errc::unreachable, cause, "check that the mirror can reach that host"};
+    case CURLE_OPERATION_TIMEDOUT: return {Errc::timeout, cause, "try again"};
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_ISSUER_ERROR:
+      return {Errc::tls, cause, "check the host's name, or give its CA with --upstream-ca"};
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
+    case CURLE_WEIRD_SERVER_REPLY: return {Errc::protocol, cause, "check the URL"};
+    default: return {Errc::broken_off, cause, "try again"};
+  }
+}
+
+}  // namespace mm

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+
+#include "common/wakeup.h"
+#include "server/policy/address.h"
+#include "server/upstream/exchange.h"
+#include "server/upstream/multi.h"
+
+namespace mm {
+
+// One libcurl transfer, set up to reach a URL as the operator allows.
+class Easy : public Multi::Owner {
+ public:
+  Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purpose);
+  Easy(const Easy&) = delete;
+  ~Easy() override;
+
+  template <class Value>
+  void set(CURLoption option, Value value) {
+    if (curl_easy_setopt(handle(), option, value) != CURLE_OK) fail(unsupported(option));
+  }
+  void set_list(CURLoption option, const std::vector<std::string>& items);
+
+  void start();
+  // Nothing is called back after this.
+  void stop() { multi_.remove(handle()); }
+  void fail(Error error);
+
+  // Waits for a callback or the end. At the deadline the transfer fails.
+  Task<> wait(Instant deadline);
+  void wake() { changed_.notify(); }
+
+  [[nodiscard]] CURL* handle() const { return handle_.get(); }
+  // Empty while it runs.
+  [[nodiscard]] const std::optional<Result<void>>& outcome() const { return outcome_; }
+
+ private:
+  static Error unsupported(CURLoption option);
+  curl_socket_t open_socket(const curl_sockaddr& address);
+  [[nodiscard]] Error error_for(CURLcode code) const;
+  void on_done(CURLcode code) override;
+
+  Multi& multi_;
+  const Uplink& uplink_;
+  Url url_;
+  Purpose purpose_;
+  std::vector<std::unique_ptr<curl_slist, void (*)(curl_slist*)>> lists_;
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+  std::unique_ptr<CURL, void (*)(CURL*)> handle_;
+  std::optional<Error> refusal_;
+  std::optional<Result<void>> outcome_;
+  Wakeup changed_;
+};
+
+}  // namespace mm

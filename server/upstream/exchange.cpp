@@ -1,0 +1,183 @@
+#include "server/upstream/exchange.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "server/upstream/easy.h"
+
+namespace mm {
+namespace {
+
+// What may wait for a slow reader before the transfer is paused.
+constexpr std::size_t backlog_limit = 256 * kib;
+constexpr std::size_t head_limit = 100 * kib;
+
+std::vector<std::string> header_lines(const Outgoing& request, const Uplink& uplink) {
+  // A bare "Name:" keeps libcurl from adding that field, and "Name;" sends it empty.
+  std::vector<std::string> lines = {"Expect:", "Via: " + uplink.via};
+  if (!request.headers.has("Accept")) lines.emplace_back("Accept:");
+  for (const Header& field : request.headers) {
+    lines.push_back(field.value.empty() ? field.name + ";" : field.name + ": " + field.value);
+  }
+  return lines;
+}
+
+template <auto Member, class State>
+std::size_t call_back(char* bytes, std::size_t /*one*/, std::size_t count, void* state) {
+  return (static_cast<State*>(state)->*Member)({bytes, count});
+}
+
+}  // namespace
+
+class Exchange::State {
+ public:
+  State(const Executor& executor, const Uplink& uplink, const Outgoing& request)
+      : easy_(executor, uplink, request.url, Purpose::request) {
+    // A paused HTTP/2 stream buffers without bound, and segments need connections of their own.
+    easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+    easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(backlog_limit));
+    easy_.set_list(CURLOPT_HTTPHEADER, header_lines(request, uplink));
+    easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
+    easy_.set(CURLOPT_HEADERDATA, this);
+    easy_.set(CURLOPT_WRITEFUNCTION, call_back<&State::on_body, State>);
+    easy_.set(CURLOPT_WRITEDATA, this);
+    easy_.set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "HEAD") easy_.set(CURLOPT_NOBODY, 1L);
+    if (request.has_body) prepare_upload(request.body_size);
+    easy_.start();
+  }
+  State(const State&) = delete;
+  ~State() { easy_.stop(); }
+
+  Task<bool> write(std::string_view piece, Duration patience) {
+    upload_ = piece;
+    upload_ended_ = piece.empty();
+    resume(CURLPAUSE_SEND);
+    const Instant deadline = now() + patience;
+    while (!upload_.empty() && !has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
+    const bool taken = std::exchange(upload_, {}).empty();
+    co_return taken && !has_head_ && !easy_.outcome();
+  }
+
+  Task<Result<AnswerHead>> head(Duration patience) {
+    const Instant deadline = now() + patience;
+    while (!has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
+    if (has_head_) co_return head_;
+    co_return failure().value_or(
+        Error{Errc::broken_off, "upstream hung up within its answer's header", "try again"});
+  }
+
+  Task<Result<std::string_view>> read(Duration patience) {
+    resume(CURLPAUSE_RECV);
+    const Instant deadline = now() + patience;
+    while (arrived_.empty() && !easy_.outcome()) co_await easy_.wait(deadline);
+    if (const std::optional<Error> error = failure(); error && arrived_.empty()) co_return *error;
+    handed_over_.swap(arrived_);
+    arrived_.clear();
+    co_return std::string_view(handed_over_);
+  }
+
+  void cancel() {
+    easy_.stop();
+    arrived_.clear();
+    easy_.fail({Errc::broken_off, "the transfer was cancelled", "try again"});
+  }
+
+ private:
+  void prepare_upload(std::optional<std::uint64_t> size) {
+    easy_.set(CURLOPT_UPLOAD, 1L);
+    easy_.set(CURLOPT_INFILESIZE_LARGE, size ? static_cast<curl_off_t>(*size) : curl_off_t{-1});
+    easy_.set(CURLOPT_READFUNCTION, call_back<&State::on_upload, State>);
+    easy_.set(CURLOPT_READDATA, this);
+    // The body cannot be sent twice, so it must not meet a connection that has gone stale.
+    easy_.set(CURLOPT_FRESH_CONNECT, 1L);
+  }
+
+  [[nodiscard]] std::optional<Error> failure() const {
+    const std::optional<Result<void>>& outcome = easy_.outcome();
+    if (outcome && outcome->has_error()) return outcome->error();
+    return std::nullopt;
+  }
+
+  void resume(int direction) {
+    if ((paused_ & direction) == 0 || easy_.outcome()) return;
+    paused_ &= ~direction;
+    curl_easy_pause(easy_.handle(), paused_);
+  }
+
+  std::size_t on_header(std::span<char> bytes) {
+    if (has_head_) return bytes.size();  // A trailer.
+    head_size_ += bytes.size();
+    if (head_size_ > head_limit) {
+      easy_.fail({Errc::protocol, "upstream's header is over " + format_size(head_limit),
+                  "check the URL"});
+      return 0;
+    }
+    take_line(trim({bytes.data(), bytes.size()}));
+    return bytes.size();
+  }
+
+  void take_line(std::string_view line) {
+    if (line.empty()) {
+      has_head_ = head_.status >= 200;
+      if (!has_head_) head_ = {};  // That was an interim answer.
+      easy_.wake();
+    } else if (head_.status == 0) {
+      const auto [code, reason] = cut(trim(cut(line, ' ').second), ' ');
+      head_.status = static_cast<int>(parse_number(code.substr(0, 3)).value_or(502));
+      head_.reason = printable(reason.substr(0, 100));
+    } else {
+      const auto [name, value] = cut(line, ':');
+      head_.headers.add(trim(name), trim(value));
+    }
+  }
+
+  std::size_t on_body(std::span<char> bytes) {
+    if (arrived_.size() >= backlog_limit) {
+      paused_ |= CURLPAUSE_RECV;
+      return CURL_WRITEFUNC_PAUSE;
+    }
+    if (arrived_.empty()) easy_.wake();
+    arrived_.append(bytes.data(), bytes.size());
+    return bytes.size();
+  }
+
+  std::size_t on_upload(std::span<char> room) {
+    if (upload_.empty() && !upload_ended_) {
+      paused_ |= CURLPAUSE_SEND;
+      return CURL_READFUNC_PAUSE;
+    }
+    const std::size_t count = upload_.copy(room.data(), room.size());
+    upload_.remove_prefix(count);
+    easy_.wake();
+    return count;
+  }
+
+  Easy easy_;
+  int paused_ = CURLPAUSE_CONT;
+  std::string_view upload_;
+  bool upload_ended_ = false;
+  AnswerHead head_;
+  std::size_t head_size_ = 0;
+  bool has_head_ = false;
+  std::string arrived_;
+  std::string handed_over_;
+};
+
+Exchange::Exchange(const Executor& executor, const Uplink& uplink, const Outgoing& request)
+    : state_(std::make_unique<State>(executor, uplink, request)) {}
+Exchange::Exchange(Exchange&&) noexcept = default;
+Exchange& Exchange::operator=(Exchange&&) noexcept = default;
+Exchange::~Exchange() = default;
+
+Task<bool> Exchange::write(std::string_view piece, Duration patience) {
+  return state_->write(piece, patience);
+}
+
+Task<Result<AnswerHead>> Exchange::head(Duration patience) { return state_->head(patience); }
+
+Task<Result<std::string_view>> Exchange::read(Duration patience) { return state_->read(patience); }
+
+void Exchange::cancel() { state_->cancel(); }
+
+}  // namespace mm

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/file.h"
+#include "common/task.h"
+#include "common/url.h"
+#include "config/settings.h"
+#include "server/policy/answer.h"
+
+namespace mm {
+
+// How this process reaches other servers.
+struct Uplink {
+  UpstreamSettings settings;
+  std::string via;               // Names this process in Via, so that it knows its own requests.
+  std::optional<Endpoint> self;  // Where it listens.
+};
+
+struct Outgoing {
+  std::string method = "GET";
+  Url url;
+  Headers headers;  // Sent as they are; nothing is added but Host, Via and framing.
+  bool has_body = false;
+  std::optional<std::uint64_t> body_size;
+};
+
+// One request and its answer, pulled at the caller's pace. It follows no redirect, and belongs
+// to the thread of its executor.
+class Exchange {
+ public:
+  Exchange(const Executor& executor, const Uplink& uplink, const Outgoing& request);
+  Exchange(Exchange&&) noexcept;
+  Exchange& operator=(Exchange&&) noexcept;
+  ~Exchange();
+
+  // Sends a piece of the request's body, or with nothing, its end. False when upstream wants no
+  // more; head() then tells why.
+  Task<bool> write(std::string_view piece, Duration patience);
+
+  Task<Result<AnswerHead>> head(Duration patience);
+
+  // The next piece of the answer's body, valid until the next call; empty at its end.
+  Task<Result<std::string_view>> read(Duration patience);
+
+  // Makes what is waiting fail.
+  void cancel();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+// A connected socket for a blind tunnel, under the same rules as any request.
+Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority);
+
+}  // namespace mm

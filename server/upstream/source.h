@@ -1,0 +1,43 @@
+#pragma once
+
+#include "server/upstream/exchange.h"
+
+namespace mm {
+
+// Somewhere that gives a file, or ranges of it.
+struct Source {
+  Url url;
+  std::string name;     // Fit for the catalog and the log.
+  Headers credentials;  // For the URL's own origin, and no other.
+};
+
+enum class Method : std::uint8_t { get, head };
+
+// One request for a file, through all its redirects. Every Fetch starts from the source's own
+// URL, so a signed link that has expired is renewed.
+class Fetch {
+ public:
+  explicit Fetch(const Uplink& uplink) : uplink_(uplink) {}
+
+  Task<Result<Answer>> open(const Source& source, Method method, const Headers& fields);
+
+  // The next piece of the body, valid until the next call; empty at its end. Fails when the
+  // source has been silent, or next to it, for the stall timeout.
+  Task<Result<std::string_view>> read();
+  [[nodiscard]] bool trickled() const { return trickled_; }
+
+  // Makes open() or read() fail, now and later.
+  void cancel();
+
+ private:
+  Task<> discard_body();
+
+  const Uplink& uplink_;
+  std::optional<Exchange> exchange_;
+  Instant::duration waited_{};  // For the last `gained_` bytes.
+  std::size_t gained_ = 0;
+  bool trickled_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace mm
