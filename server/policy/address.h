@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "common/url.h"
+#include "config/settings.h"
+
+namespace mm {
+
+enum class Purpose : std::uint8_t { request, tunnel };
+
+// Not loopback, link-local, private or otherwise special, also when wrapped in an IPv6 address.
+bool is_public(const IpAddress& address);
+
+bool is_listed(const IpAddress& address, std::span<const Cidr> networks);
+
+// What the URL alone shows. Behind a parent proxy, that is all we get to see.
+Result<void> check_name(const Url& url, Purpose purpose, const UpstreamSettings& settings);
+
+// Whether to connect to an address that the URL's host resolved to.
+Result<void> check_address(const Url& url, const Endpoint& address, Purpose purpose,
+                           const UpstreamSettings& settings, const std::optional<Endpoint>& self);
+
+}  // namespace mm

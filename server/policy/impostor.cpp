@@ -1,0 +1,88 @@
+#include "server/policy/impostor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/text.h"
+
+namespace mm {
+namespace {
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+constexpr std::string_view lfs_start = "version https://git-lfs.github.com/spec/";
+constexpr std::size_t lfs_pointer_limit = 1024;
+
+// Without blanks, comments and the XML declaration.
+std::string_view first_markup(std::string_view text) {
+  if (byte_order_mark.starts_with(text.substr(0, 3))) text.remove_prefix(text.substr(0, 3).size());
+  while (true) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\f"), text.size()));
+    if (!text.starts_with("<!--") && !text.starts_with("<?")) return text;
+    const std::string_view closer = text.starts_with("<?") ? "?>" : "-->";
+    const std::size_t end = text.find(closer);
+    if (end == std::string_view::npos) return {};
+    text.remove_prefix(end + closer.size());
+  }
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view each) { return iequals(word, each); });
+}
+
+Content sniff_markup(std::string_view markup, bool labelled_html) {
+  if (markup.empty()) return Content::undecided;
+  if (markup.front() != '<') return Content::file;
+  const std::size_t name_end = markup.find_first_of(" \t\r\n/>");
+  if (name_end == std::string_view::npos) {
+    return markup.size() > 16 ? Content::file : Content::undecided;
+  }
+  const std::string_view name = markup.substr(1, name_end - 1);
+  if (iequals(name, "!doctype")) {
+    const std::string_view type = trim(markup.substr(name_end));
+    if (type.size() < 4) return Content::undecided;
+    return istarts_with(type, "html") ? Content::page : Content::file;
+  }
+  // A vocabulary may start with "<s>" or "<p>", so most tags count only with the label.
+  const bool is_page =
+      is_one_of(name, {"html", "head", "body"}) ||
+      (labelled_html &&
+       is_one_of(name, {"a", "b", "br", "center", "div", "form", "h1", "h2", "h3", "iframe", "link",
+                        "meta", "p", "pre", "script", "span", "style", "table", "title"}));
+  return is_page ? Content::page : Content::file;
+}
+
+}  // namespace
+
+Content sniff(std::string_view start, bool is_all, std::string_view content_type) {
+  start = start.substr(0, sniff_size);
+  const bool labelled_html = istarts_with(content_type, "text/html");
+  if (lfs_start.starts_with(start.substr(0, lfs_start.size()))) {
+    if (start.size() >= lfs_pointer_limit) return Content::file;
+    if (!is_all) return Content::undecided;
+    return start.find("\noid sha256:") != std::string_view::npos ? Content::lfs_pointer
+                                                                 : Content::file;
+  }
+  const Content content = sniff_markup(first_markup(start), labelled_html);
+  if (content != Content::undecided || (!is_all && start.size() < sniff_size)) return content;
+  return labelled_html && start.size() == sniff_size ? Content::page : Content::file;
+}
+
+bool has_page_name(const Url& url) {
+  const std::string_view name = url.path().substr(url.path().rfind('/') + 1);
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string_view::npos ||
+         is_one_of(name.substr(dot + 1), {"html", "htm", "xhtml", "php", "asp", "aspx", "jsp"});
+}
+
+Error impostor_error(Content content, std::string_view source) {
+  if (content == Content::lfs_pointer) {
+    return {Errc::impostor, fmt::format("{} sent a Git LFS pointer, not the file", source),
+            "use the URL that serves LFS content (on GitHub, github.com/OWNER/REPO/raw/…)"};
+  }
+  return {Errc::impostor, fmt::format("{} sent an HTML page, not the file", source),
+          "open the URL in a browser to see why; if the page is the file, pin its sha256"};
+}
+
+}  // namespace mm

@@ -1,0 +1,102 @@
+#include "server/policy/offer.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+
+namespace mm {
+namespace {
+
+// A date has whole seconds and clocks differ, so it tells versions apart only once it is old
+// (RFC 7232 2.2.2).
+bool is_strong_date(const Headers& headers) {
+  const std::optional<Time> modified = parse_http_date(headers.get("Last-Modified"));
+  const std::optional<Time> date = parse_http_date(headers.get("Date"));
+  return modified && date && *date - *modified >= 60s;
+}
+
+Identity identity_of(const Answer& answer) {
+  const Headers& headers = answer.head.headers;
+  Identity identity{.etag = std::string(headers.get("ETag")),
+                    .last_modified = std::string(headers.get("Last-Modified")),
+                    .encoding = lower(headers.get("Content-Encoding")),
+                    .checksum = announced_checksum(answer)};
+  if (identity.encoding == "identity") identity.encoding.clear();
+  identity.strong = identity.etag.empty() ? is_strong_date(headers) : is_strong_etag(identity.etag);
+  return identity;
+}
+
+Error unusable(const Answer& answer, std::string_view what) {
+  return {Errc::protocol, fmt::format("{} sent {}", without_query(answer.url), what),
+          "map the URL to another source"};
+}
+
+bool could_be_same(const Identity& a, const Identity& b) {
+  const bool other_size = a.size && b.size && *a.size != *b.size;
+  const bool other_hash = a.checksum && b.checksum &&
+                          a.checksum->algorithm == b.checksum->algorithm &&
+                          a.checksum->digest != b.checksum->digest;
+  return !other_size && !other_hash && a.encoding == b.encoding;
+}
+
+bool same_validators(const Identity& a, const Identity& b) {
+  const bool one_lacks_date = a.last_modified.empty() || b.last_modified.empty();
+  return a.source == b.source && a.etag == b.etag &&
+         (a.last_modified == b.last_modified || (one_lacks_date && !a.etag.empty()));
+}
+
+}  // namespace
+
+bool is_strong_etag(std::string_view etag) { return !etag.empty() && !istarts_with(etag, "W/"); }
+
+Result<Offer> offer_of(const Answer& answer, std::string_view source) {
+  const int status = answer.head.status;
+  const Headers& headers = answer.head.headers;
+  if (status != 200 && status != 203 && status != 206) return failure_of(answer);
+  const Result<std::optional<std::uint64_t>> length = body_length(headers);
+  if (!length) return length.error();
+  const bool chunked = headers.has("Transfer-Encoding");
+  if (chunked && !iequals(headers.get("Transfer-Encoding"), "chunked")) {
+    return unusable(answer, "a Transfer-Encoding that was not asked for");
+  }
+
+  Offer offer{.identity = identity_of(answer),
+              .range = {0, length->value_or(open_end)},
+              .framed = chunked || length->has_value(),
+              .accepts_ranges = status == 206 || headers.lists("Accept-Ranges", "bytes")};
+  offer.identity.source = source;
+  offer.identity.size = *length;
+  const bool is_empty_file = status == 200 && *length == 0U;
+  if (is_empty_file || (status != 206 && !headers.has("Content-Range"))) return offer;
+
+  const std::optional<ContentRange> part = ContentRange::parse(headers.get("Content-Range"));
+  if (!part || length->value_or(part->range.size()) != part->range.size()) {
+    return unusable(answer, "part of a file without saying which");
+  }
+  offer.range = part->range;
+  offer.whole = part->range.size() == part->file_size;
+  offer.identity.size = part->file_size;
+  return offer;
+}
+
+bool can_join(const Identity& identity, bool hash_known) {
+  return hash_known || identity.strong || identity.checksum;
+}
+
+Join join(const Identity& held, bool hash_known, ByteRange asked, const Offer& offer) {
+  const bool asked_for_whole = asked == ByteRange{0, open_end};
+  const bool possible = could_be_same(held, offer.identity);
+  const bool certain =
+      possible && (hash_known || (can_join(held, false) && same_validators(held, offer.identity)));
+  if (!offer.whole) {
+    return certain && offer.range.begin <= asked.begin ? Join::add : Join::ask_for_whole;
+  }
+  if (asked_for_whole) {
+    if (!possible) return Join::start_over;
+    return certain ? Join::add : Join::reread;
+  }
+  // Some servers send the range that was asked for and label it as the whole file.
+  return possible && held.size && offer.identity.size ? Join::reread : Join::ask_for_whole;
+}
+
+}  // namespace mm

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "common/byte_range.h"
+#include "server/policy/checksum.h"
+
+namespace mm {
+
+// What tells one version of a file from another.
+struct Identity {
+  std::string source;  // Validators mean nothing from one source to another.
+  std::optional<std::uint64_t> size;
+  std::string etag;
+  std::string last_modified;
+  std::string encoding;
+  std::optional<Checksum> checksum;
+  bool strong = false;  // Whether the validators would change with any byte.
+
+  bool operator==(const Identity&) const = default;
+};
+
+bool is_strong_etag(std::string_view etag);
+
+// What an answer says it holds. Bytes are placed by this, never by what was asked for.
+struct Offer {
+  Identity identity;
+  ByteRange range;
+  bool whole = true;
+  bool framed = true;  // Whether a body that breaks off can be told from one that ends.
+  bool accepts_ranges = false;
+};
+
+Result<Offer> offer_of(const Answer& answer, std::string_view source);
+
+// What to do with an offer when part of the file is already held.
+enum class Join : std::uint8_t {
+  add,            // The same version: take its bytes where they belong.
+  reread,         // Perhaps the same: read it to its end, comparing with what is held.
+  ask_for_whole,  // Its ranges cannot be relied on.
+  start_over,     // Another version.
+};
+
+// `hash_known` means that the result will be held to a hash that does not come from upstream.
+Join join(const Identity& held, bool hash_known, ByteRange asked, const Offer& offer);
+
+// Whether pieces from several answers could ever be told to belong together.
+bool can_join(const Identity& identity, bool hash_known);
+
+}  // namespace mm

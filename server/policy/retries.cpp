@@ -1,0 +1,80 @@
+#include "server/policy/retries.h"
+
+#include <algorithm>
+#include <span>
+
+namespace mm {
+namespace {
+
+constexpr int max_second_chances = 2;
+// Another source may have other bytes, so the one that has delivered gets a few tries first.
+constexpr int loyalty = 3;
+
+bool is_transient(Errc code) {
+  return code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
+         code == Errc::upstream_failed || code == Errc::rate_limited;
+}
+
+bool is_our_own(Errc code) {
+  return code == Errc::no_space || code == Errc::disk || code == Errc::busy ||
+         code == Errc::internal;
+}
+
+Duration back_off(int strikes) {
+  if (strikes == 0) return 0ms;
+  return std::min<Duration>(100ms * (1U << std::min(strikes - 1, 6)), 4s);
+}
+
+}  // namespace
+
+Retries::Retries(std::size_t sources, Duration window, Instant now)
+    : records_(sources, Record{.not_before = now}), window_(window), last_progress_(now) {}
+
+std::optional<Retries::Turn> Retries::next() const {
+  std::optional<Turn> turn;
+  for (std::size_t source = 0; source < records_.size(); ++source) {
+    const Record& record = records_[source];
+    if (record.given_up) continue;
+    if (source == productive_ && record.strikes < loyalty) return Turn{source, record.not_before};
+    if (!turn || record.not_before < turn->not_before) turn = Turn{source, record.not_before};
+  }
+  return turn;
+}
+
+void Retries::note(std::size_t source, const Setback& setback, Instant now) {
+  if (is_our_own(setback.error.code)) {
+    records_ = {Record{.error = setback.error, .given_up = true}};
+    return;
+  }
+  Record& record = records_[source];
+  record.error = setback.error;
+  record.strikes = setback.progress ? 0 : record.strikes + 1;
+  record.not_before = now + std::max(back_off(record.strikes), setback.retry_after.value_or(0ms));
+  if (setback.progress) {
+    last_progress_ = *setback.progress;
+    productive_ = source;
+    if (is_transient(setback.error.code)) record.second_chances = 0;
+  }
+
+  if (is_transient(setback.error.code) && !setback.is_final) {
+    record.given_up = record.not_before > now && record.not_before > last_progress_ + window_;
+  } else {
+    const bool may_pass = setback.may_be_passing || setback.error.code == Errc::dns;
+    record.given_up = setback.is_final || !may_pass || ++record.second_chances > max_second_chances;
+  }
+}
+
+Error Retries::verdict() const {
+  Error verdict = records_.front().error;
+  for (const Record& record : std::span(records_).subspan(1)) {
+    const Error& error = record.error;
+    verdict.cause += "; " + error.cause;
+    if (error.code == verdict.code && error.upstream_status == verdict.upstream_status) continue;
+    verdict.code = Errc::upstream_failed;
+    verdict.remedy = "repair one of these sources, or add another";
+    if (error.code == Errc::upstream_refused) verdict.upstream_status = error.upstream_status;
+  }
+  return verdict;
+}
+
+}  // namespace mm

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <optional>
+#include "common/headers.h"
+
+namespace mm {
+
+// The fields by which a client proves itself to upstream.
+Headers credentials_in(const Headers& request);
+
+bool has_secret_query(std::string_view url);
+
+// Stands in for secrets wherever they would be stored or shown.
+class Secrets {
+ public:
+  explicit Secrets(std::string key) : key_(std::move(key)) {}
+
+  // The URL with a keyed hash in place of each secret query value.
+  [[nodiscard]] std::string conceal(std::string_view url) const;
+
+  // A name for whoever holds these credentials.
+  [[nodiscard]] std::string audience_of(const Headers& credentials) const;
+
+  // For what has to be read back, such as a mapping with a signed source.
+  [[nodiscard]] std::string seal(std::string_view text) const;
+  [[nodiscard]] std::optional<std::string> unseal(std::string_view sealed) const;
+
+ private:
+  std::string key_;
+};
+
+}  // namespace mm

@@ -1,0 +1,94 @@
+#include "server/policy/segments.h"
+
+#include "common/units.h"
+
+namespace mm {
+namespace {
+
+constexpr std::uint64_t smallest_segment = 2 * mib;
+constexpr std::uint64_t smallest_parallel_file = 8 * mib;
+constexpr double worthwhile_gain = 1.25;
+constexpr Duration shortest_window = 40ms;
+constexpr Duration rest_between_trials = 20s;
+
+std::uint64_t bytes_in(Duration time, double rate) {
+  return static_cast<std::uint64_t>(std::chrono::duration<double>(time).count() * rate);
+}
+
+}  // namespace
+
+std::vector<Stretch> stretches_of(std::span<const ByteRange> holes,
+                                  std::span<const std::uint64_t> fronts) {
+  std::vector<std::uint64_t> sorted(fronts.begin(), fronts.end());
+  std::ranges::sort(sorted);
+  std::vector<Stretch> stretches;
+  for (const ByteRange hole : holes) {
+    Stretch rest{hole};
+    for (const std::uint64_t front : sorted) {
+      if (!rest.range.contains(front)) continue;
+      if (front > rest.range.begin) stretches.push_back({{rest.range.begin, front}, rest.attended});
+      rest = {{front, hole.end}, true};
+    }
+    stretches.push_back(rest);
+  }
+  return stretches;
+}
+
+std::optional<ByteRange> range_for_reader(std::span<const Stretch> stretches, std::uint64_t offset,
+                                          double rate) {
+  const std::uint64_t near = std::max(256 * kib, bytes_in(250ms, rate));
+  for (const Stretch& stretch : stretches) {
+    if (!stretch.range.contains(offset)) continue;
+    if (offset - stretch.range.begin > near) return ByteRange{offset, stretch.range.end};
+    if (!stretch.attended) return stretch.range;
+  }
+  return std::nullopt;
+}
+
+std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, double rate) {
+  ByteRange largest;
+  for (const Stretch& stretch : stretches) {
+    if (!stretch.attended) return stretch.range;
+    if (stretch.range.size() > largest.size()) largest = stretch.range;
+  }
+  const std::uint64_t half = largest.size() / 2;
+  if (half < std::max(smallest_segment, bytes_in(400ms, rate))) return std::nullopt;
+  return ByteRange{largest.end - half, largest.end};
+}
+
+void Ramp::observe(const Sample& sample, unsigned limit) {
+  target_ = std::min(target_, limit);
+  if (!sample.all_flowing || sample.connections == 0) {
+    window_start_.reset();
+  } else if (!window_start_ || window_start_->connections != sample.connections) {
+    window_start_ = sample;
+  } else if (const std::chrono::duration<double> elapsed = sample.time - window_start_->time;
+             elapsed >= std::max(shortest_window, 2 * sample.latency)) {
+    decide(static_cast<double>(sample.received - window_start_->received) / elapsed.count(), sample,
+           limit);
+    window_start_ = sample;
+  }
+}
+
+void Ramp::decide(double total_rate, const Sample& sample, unsigned limit) {
+  rate_ = total_rate / sample.connections;
+  if (before_ && total_rate <= worthwhile_gain * before_->total_rate) {
+    retreat(before_->connections, sample.time);
+    return;
+  }
+  before_.reset();
+  const bool has_far_to_go =
+      sample.remaining > std::max(smallest_parallel_file, bytes_in(1s, total_rate));
+  if (has_far_to_go && total_rate > 0 && target_ < limit && sample.time >= next_trial_) {
+    before_ = Step{target_, total_rate};
+    target_ = std::min(limit, std::max(4U, 2 * target_));
+  }
+}
+
+void Ramp::retreat(unsigned connections, Instant now) {
+  target_ = std::max(1U, std::min(target_, connections));
+  before_.reset();
+  next_trial_ = now + rest_between_trials;
+}
+
+}  // namespace mm

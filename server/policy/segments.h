@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/byte_range.h"
+#include "common/clock.h"
+
+namespace mm {
+
+// Missing bytes, and whether a connection is working from their start.
+struct Stretch {
+  ByteRange range;
+  bool attended = false;
+
+  bool operator==(const Stretch&) const = default;
+};
+
+// Cuts the holes of a file at the places that its connections have reached.
+std::vector<Stretch> stretches_of(std::span<const ByteRange> holes,
+                                  std::span<const std::uint64_t> fronts);
+
+// In all of these, `rate` is one connection's, in bytes a second.
+
+// What to fetch for a reader that waits at `offset`, unless a connection will soon be there.
+std::optional<ByteRange> range_for_reader(std::span<const Stretch> stretches, std::uint64_t offset,
+                                          double rate);
+
+// What one more connection should fetch: what nobody attends, or else half of the largest
+// stretch, if that repays the request and the bytes that are in flight when the other one stops.
+std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, double rate);
+
+// How many connections a fill should use. It adds more only while that raises its rate.
+class Ramp {
+ public:
+  struct Sample {
+    Instant time;
+    std::uint64_t received = 0;
+    std::uint64_t remaining = 0;
+    unsigned connections = 0;
+    bool all_flowing = false;
+    Duration latency{};  // From a request to its answer.
+  };
+
+  void observe(const Sample& sample, unsigned limit);
+  // Upstream has refused a connection.
+  void retreat(unsigned connections, Instant now);
+
+  [[nodiscard]] unsigned target() const { return target_; }
+  [[nodiscard]] double rate() const { return rate_; }
+
+ private:
+  void decide(double total_rate, const Sample& sample, unsigned limit);
+
+  struct Step {
+    unsigned connections = 0;
+    double total_rate = 0;
+  };
+
+  std::optional<Sample> window_start_;
+  std::optional<Step> before_;  // Set while a larger target is on trial.
+  Instant next_trial_;
+  unsigned target_ = 1;
+  double rate_ = 0;
+};
+
+}  // namespace mm

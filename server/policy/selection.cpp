@@ -1,0 +1,60 @@
+#include "server/policy/selection.h"
+
+#include "common/text.h"
+
+namespace mm {
+namespace {
+
+bool lists_etag(const Headers& request, std::string_view field, std::string_view etag, bool weak) {
+  return std::ranges::any_of(request.list(field), [&](std::string_view member) {
+    if (weak && member.starts_with("W/")) member.remove_prefix(2);
+    return member == "*" || member == etag;
+  });
+}
+
+bool precondition_fails(const Headers& request, const Representation& file) {
+  if (request.has("If-Match")) return !lists_etag(request, "If-Match", file.etag, false);
+  const std::optional<Time> since = parse_http_date(request.get("If-Unmodified-Since"));
+  return since && file.last_modified > *since;
+}
+
+bool client_has_it(const Headers& request, const Representation& file) {
+  if (request.has("If-None-Match")) return lists_etag(request, "If-None-Match", file.etag, true);
+  const std::optional<Time> since = parse_http_date(request.get("If-Modified-Since"));
+  return since && file.last_modified <= *since;
+}
+
+bool range_applies(const Headers& request, const Representation& file) {
+  if (!request.has("If-Range")) return true;
+  const std::string_view validator = request.get("If-Range");
+  return validator == file.etag || parse_http_date(validator) == file.last_modified;
+}
+
+bool is_condition_or_range(const Header& field) {
+  return istarts_with(field.name, "If-") || iequals(field.name, "Range");
+}
+
+}  // namespace
+
+Selection select(const Headers& request, const Representation& file) {
+  const Selection whole{200, {0, file.size.value_or(open_end)}};
+  if (std::ranges::none_of(request, is_condition_or_range)) return whole;
+  if (precondition_fails(request, file)) return {412};
+  if (client_has_it(request, file)) return {304};
+  if (!file.size || !range_applies(request, file)) return whole;
+  const std::optional<ByteRange> range = select_range(request.get("Range"), *file.size);
+  if (!range) return whole;
+  return range->empty() ? Selection{416} : Selection{206, *range};
+}
+
+bool holds_back(Assurance assurance, ByteRange range, std::uint64_t size, std::uint64_t arrived) {
+  switch (assurance) {
+    case Assurance::own_hash: return true;
+    case Assurance::announced_hash: return range.end == size;
+    case Assurance::none: break;
+  }
+  // Such a range is a download being resumed. One that is further on is a look at an index.
+  return range.end == size && range.begin <= arrived;
+}
+
+}  // namespace mm

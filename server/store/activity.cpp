@@ -1,0 +1,63 @@
+#include "server/store/activity.h"
+
+#include <limits>
+
+namespace mm::activity {
+
+void note_event(Database& database, const Event& event) {
+  const std::int64_t id = database.number(
+      "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
+      event.kind, event.key, event.detail);
+  database.run("DELETE FROM events WHERE id <= ?", id - retained_rows);
+}
+
+void note_unmapped(Database& database, const std::vector<Unmapped>& seen) {
+  if (seen.empty()) return;
+  for (const Unmapped& item : seen) {
+    database.run(
+        "INSERT INTO unmapped (key, requests, refused, first_seen, last_seen)"
+        " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (key) DO UPDATE"
+        " SET requests = requests + ?2, refused = refused + ?3, last_seen = ?5",
+        item.key, item.requests, item.refused, item.first_seen, item.last_seen);
+  }
+  database.run(
+      "DELETE FROM unmapped WHERE id IN"
+      " (SELECT id FROM unmapped ORDER BY last_seen DESC LIMIT -1 OFFSET ?)",
+      retained_rows);
+}
+
+void forget_unmapped(Database& database, const std::string& key) {
+  database.run("DELETE FROM unmapped WHERE key = ?", key);
+}
+
+std::vector<Event> events(Database& database, const PageRequest& page) {
+  std::vector<Event> found;
+  Rows rows = database.query(
+      "SELECT time, kind, key, detail, id FROM events"
+      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+      page.key, id_bound(page), page.limit);
+  while (rows.next()) {
+    found.push_back({rows.time(0), rows.text(1), rows.text(2), rows.text(3), rows.integer(4)});
+  }
+  return found;
+}
+
+std::vector<Unmapped> unmapped(Database& database, const PageRequest& page) {
+  std::vector<Unmapped> found;
+  Rows rows = database.query(
+      "SELECT key, requests, refused, first_seen, last_seen, id FROM unmapped"
+      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+      page.key, id_bound(page), page.limit);
+  while (rows.next()) {
+    found.push_back(
+        {rows.text(0), rows.size(1), rows.size(2), rows.time(3), rows.time(4), rows.integer(5)});
+  }
+  return found;
+}
+
+std::int64_t id_bound(const PageRequest& page) {
+  return static_cast<std::int64_t>(
+      parse_number(page.after).value_or(std::numeric_limits<std::int64_t>::max()));
+}
+
+}  // namespace mm::activity

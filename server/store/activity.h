@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "common/sqlite.h"
+#include "server/store/records.h"
+
+// What has happened, for the operator. The oldest rows go once a table is at its limit.
+namespace mm::activity {
+
+constexpr int retained_rows = 10'000;
+
+struct Event {
+  Time time;
+  std::string kind;
+  std::string key;
+  std::string detail;
+  std::int64_t id = 0;
+};
+
+// Requests for something that the map does not have.
+struct Unmapped {
+  std::string key;
+  std::uint64_t requests = 0;
+  std::uint64_t refused = 0;
+  Time first_seen;
+  Time last_seen;
+  std::int64_t id = 0;
+};
+
+void note_event(Database& database, const Event& event);
+void note_unmapped(Database& database, const std::vector<Unmapped>& seen);
+void forget_unmapped(Database& database, const std::string& key);
+
+// Newest first. The cursor is an id.
+std::vector<Event> events(Database& database, const PageRequest& page);
+std::vector<Unmapped> unmapped(Database& database, const PageRequest& page);
+
+// The id that a page stays below.
+std::int64_t id_bound(const PageRequest& page);
+
+}  // namespace mm::activity

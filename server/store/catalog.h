@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <type_traits>
+#include <vector>
+
+#include "common/file.h"
+#include "common/sqlite.h"
+
+namespace mm {
+
+enum class Durability : std::uint8_t {
+  relaxed,  // Survives the process, but perhaps not a power cut.
+  full,
+};
+
+// The SQLite database. Exactly one connection writes and checkpoints, since two can corrupt the
+// log in SQLite before 3.51.3. Every call blocks.
+class Catalog {
+ public:
+  static Result<std::unique_ptr<Catalog>> open(const fs::path& file);
+
+  // Calls function(database, args...) on a read-only connection.
+  template <class Function, class... Args>
+  auto read(Function function, const Args&... args) {
+    return guarded([&] {
+      const Reader reader = borrow_reader();
+      return function(*reader, args...);
+    });
+  }
+
+  // The same, in one transaction on the writer.
+  template <class Function, class... Args>
+  auto write(Durability durability, Function function, const Args&... args) {
+    return guarded([&] {
+      const std::scoped_lock lock(writer_mutex_);
+      set_durability(durability);
+      Transaction transaction(*writer_);
+      if constexpr (std::is_void_v<decltype(function(*writer_, args...))>) {
+        function(*writer_, args...);
+        transaction.commit();
+      } else {
+        auto result = function(*writer_, args...);
+        transaction.commit();
+        return result;
+      }
+    });
+  }
+
+ private:
+  struct GiveBack {
+    Catalog* catalog;
+    void operator()(Database* reader) const;
+  };
+  using Reader = std::unique_ptr<Database, GiveBack>;
+
+  explicit Catalog(fs::path file) : file_(std::move(file)) {}
+
+  template <class Function>
+  Result<std::invoke_result_t<Function>> guarded(Function function) {
+    try {
+      if constexpr (std::is_void_v<std::invoke_result_t<Function>>) {
+        function();
+        return {};
+      } else {
+        return {boost::system::in_place_value, function()};
+      }
+    } catch (const SqliteError& error) {
+      return error_for(error);
+    }
+  }
+
+  [[nodiscard]] Error error_for(const SqliteError& error) const;
+  void set_durability(Durability durability);
+  Reader borrow_reader();
+
+  const fs::path file_;
+  std::mutex writer_mutex_;
+  std::unique_ptr<Database> writer_;  // Before the readers, so that it closes last and tidies up.
+  Durability durability_ = Durability::full;
+  std::mutex readers_mutex_;
+  std::vector<std::unique_ptr<Database>> idle_readers_;
+};
+
+}  // namespace mm

@@ -1,0 +1,70 @@
+#include "server/store/eviction.h"
+
+#include <map>
+
+namespace mm::eviction {
+namespace {
+
+std::uint64_t excess(std::uint64_t amount, std::uint64_t limit) {
+  return amount > limit ? amount - limit : 0;
+}
+
+}  // namespace
+
+Usage usage(Database& database) {
+  Rows rows =
+      database.query("SELECT blobs, bytes, (SELECT total(reserved) FROM partials) FROM totals");
+  return rows.next() ? Usage{rows.size(0), rows.size(1), rows.size(2)} : Usage{};
+}
+
+std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const DiskSpace& space,
+                        std::uint64_t wanted) {
+  const std::uint64_t used = usage.blob_bytes + usage.partial_bytes;
+  const std::uint64_t floor = limits.min_free.value_or(space.capacity / 20);
+  return std::max(excess(used + wanted, limits.max_size.value_or(open_end)),
+                  excess(floor + wanted, space.available));
+}
+
+std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped) {
+  std::vector<Victim> victims;
+  std::vector<std::int64_t> mapped;
+  std::map<Sha256, std::vector<std::string>> keys_seen;
+  std::uint64_t freed = 0;
+  for (Rows rows = database.query(
+           "SELECT id, key, sha256, (SELECT size FROM blobs WHERE sha256 = v.sha256),"
+           " (SELECT count(*) FROM versions WHERE sha256 = v.sha256)"
+           " FROM versions v WHERE kept = 0 ORDER BY used_at");
+       freed < bytes && rows.next();) {
+    if (is_mapped(rows.text(1))) {
+      mapped.push_back(rows.integer(0));
+      continue;
+    }
+    // A shared blob is as recent as the most recent of its versions.
+    std::vector<std::string>& keys = keys_seen[rows.sha256(2)];
+    keys.push_back(rows.text(1));
+    if (keys.size() < rows.size(4)) continue;
+    victims.push_back({rows.sha256(2), rows.size(3), std::move(keys)});
+    freed += rows.size(3);
+  }
+  for (const std::int64_t id : mapped)
+    database.run("UPDATE versions SET kept = 1 WHERE id = ?", id);
+  return victims;
+}
+
+void unmark(Database& database) { database.run("UPDATE versions SET kept = 0 WHERE kept = 1"); }
+
+void forget(Database& database, const Sha256& sha256) {
+  database.run(
+      "DELETE FROM entries WHERE (key, version_id) IN"
+      " (SELECT key, id FROM versions WHERE sha256 = ?)",
+      sha256);
+  database.run("DELETE FROM versions WHERE sha256 = ?", sha256);
+}
+
+std::uint64_t size_of(const std::vector<Victim>& victims) {
+  std::uint64_t bytes = 0;
+  for (const Victim& victim : victims) bytes += victim.size;
+  return bytes;
+}
+
+}  // namespace mm::eviction

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "common/disk.h"
+#include "common/sqlite.h"
+#include "config/settings.h"
+
+namespace mm::eviction {
+
+struct Usage {
+  std::uint64_t blobs = 0;
+  std::uint64_t blob_bytes = 0;
+  std::uint64_t partial_bytes = 0;
+};
+
+Usage usage(Database& database);
+
+// How many bytes must go before `wanted` more fit under both the quota and the floor.
+std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const DiskSpace& space,
+                        std::uint64_t wanted);
+
+// A blob that no mapped key has or has had.
+struct Victim {
+  Sha256 sha256;
+  std::uint64_t size = 0;
+  std::vector<std::string> keys;
+};
+
+using IsMapped = std::function<bool(const std::string& key)>;
+
+// The least recently used blobs that add up to `bytes`, or all there are. Mapped versions that
+// it meets are marked, so that no later walk has to step over them.
+std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped);
+
+// Lets the next walk look again at what was mapped before.
+void unmark(Database& database);
+
+// Removes the rows of the versions that have this blob.
+void forget(Database& database, const Sha256& sha256);
+
+std::uint64_t size_of(const std::vector<Victim>& victims);
+
+}  // namespace mm::eviction

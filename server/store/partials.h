@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "server/store/catalog.h"
+#include "server/store/data_folder.h"
+
+namespace mm {
+
+// The file of a fill in progress. Once the last pointer to it goes, it counts as abandoned: it
+// can be resumed, or cleared away.
+struct Partial {
+  std::string name;
+  std::shared_ptr<const File> file;  // Readers keep it open after the fill has ended.
+  std::uint64_t reserved = 0;
+  std::string state;  // As of the last checkpoint, when resumed.
+};
+
+struct AbandonedPartial {
+  std::string name;
+  std::uint64_t reserved = 0;
+  Time updated_at;
+  bool resumable = false;
+};
+
+// The unfinished fills. Every call blocks.
+class Partials {
+ public:
+  Partials(Disk& disk, const DataFolder& folder, Catalog& catalog)
+      : disk_(disk), folder_(folder), catalog_(catalog) {}
+
+  Result<std::shared_ptr<Partial>> create(const std::string& fill_id);
+  // Null if that fill has left nothing to resume.
+  Result<std::shared_ptr<Partial>> resume(const std::string& fill_id);
+
+  Result<void> reserve(Partial& partial, std::uint64_t size, bool is_exact);
+  // `state` may speak of any byte that was written before the call.
+  Result<void> checkpoint(const Partial& partial, const std::string& state);
+  Result<void> remove(const std::string& name);
+
+  // Oldest first.
+  Result<std::vector<AbandonedPartial>> abandoned();
+  // Does nothing if a fill has taken it up again.
+  Result<void> remove_abandoned(const std::string& name);
+  // Files that no row speaks of, as a power cut or a lost catalog leaves them.
+  Result<void> remove_strays();
+
+ private:
+  bool take(const std::string& name);
+  void release(const std::string& name);
+  Result<std::shared_ptr<Partial>> open_taken(const std::string& name);
+
+  Disk& disk_;
+  const DataFolder& folder_;
+  Catalog& catalog_;
+  std::mutex mutex_;
+  std::set<std::string> taken_;
+};
+
+}  // namespace mm

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+#include "common/headers.h"
+#include "common/sha256.h"
+
+namespace mm {
+
+// Who may read a version. The numbers are stored.
+enum class Visibility : std::uint8_t {
+  everyone = 0,
+  link_holders = 1,  // Its URL has a secret in it, so it is not offered by hash.
+  accepted = 2,      // Only those whose own credentials upstream has accepted.
+};
+
+// What is known of a version from its first byte on.
+struct Description {
+  int status = 200;
+  std::string etag;  // Ours.
+  Time last_modified;
+  Headers headers;
+  std::string source;
+  std::string upstream_etag;
+  std::string upstream_last_modified;
+};
+
+// Bytes that a key has had.
+struct Version {
+  std::int64_t id = 0;
+  std::string key;
+  Sha256 sha256;
+  std::uint64_t size = 0;
+  Visibility visibility = Visibility::everyone;
+  Description description;
+  Time fetched_at;
+};
+
+struct EntryKey {
+  std::string key;       // The normal URL, with its secrets concealed.
+  std::string audience;  // A keyed hash of credentials; empty for everyone.
+};
+
+// The version that an audience gets for a key.
+struct Entry {
+  Version version;
+  Time checked_at;  // When upstream last confirmed it.
+};
+
+// All that the catalog has on an EntryKey.
+struct Knowledge {
+  std::optional<Entry> entry;
+  std::optional<Sha256> learned;
+};
+
+// What storing a version does to the hash that its key is held to.
+enum class Learning : std::uint8_t { none, if_first, replace };
+
+struct Filing {
+  std::string audience;
+  Version version;
+  Learning learning = Learning::none;
+};
+
+struct Use {
+  std::int64_t version_id = 0;
+  std::uint64_t hits = 0;
+  Time at;
+};
+
+// One page of a list.
+struct PageRequest {
+  std::string key;    // Only items of this key, unless empty.
+  std::string after;  // The last page's cursor.
+  std::size_t limit = 100;
+};
+
+}  // namespace mm

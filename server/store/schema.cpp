@@ -1,0 +1,125 @@
+#include "server/store/schema.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace mm {
+namespace {
+
+// Step N takes a catalog from version N to N + 1. A released step is never edited.
+// Times are milliseconds since 1970, and hashes are lower-case hex.
+constexpr std::array migrations = {
+    R"sql(
+-- The files under blobs/.
+CREATE TABLE blobs (
+  sha256 TEXT PRIMARY KEY,
+  size INTEGER NOT NULL,
+  verified_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX blobs_by_verification ON blobs (verified_at);
+
+-- Kept by triggers, so that nothing has to count at start-up.
+CREATE TABLE totals (blobs INTEGER NOT NULL, bytes INTEGER NOT NULL);
+INSERT INTO totals VALUES (0, 0);
+CREATE TRIGGER blob_added AFTER INSERT ON blobs BEGIN
+  UPDATE totals SET blobs = blobs + 1, bytes = bytes + new.size;
+END;
+CREATE TRIGGER blob_removed AFTER DELETE ON blobs BEGIN
+  UPDATE totals SET blobs = blobs - 1, bytes = bytes - old.size;
+END;
+
+CREATE TABLE versions (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  key TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  size INTEGER NOT NULL,
+  visibility INTEGER NOT NULL,
+  status INTEGER NOT NULL,
+  etag TEXT NOT NULL,
+  last_modified INTEGER NOT NULL,
+  headers TEXT NOT NULL,
+  source TEXT NOT NULL,
+  upstream_etag TEXT NOT NULL,
+  upstream_last_modified TEXT NOT NULL,
+  fetched_at INTEGER NOT NULL,
+  used_at INTEGER NOT NULL,
+  hits INTEGER NOT NULL DEFAULT 0,
+  kept INTEGER NOT NULL DEFAULT 0,  -- Its key was mapped when last looked at.
+  set_key TEXT                      -- Names the files that change together.
+);
+CREATE INDEX versions_by_key ON versions (key);
+CREATE INDEX versions_by_hash ON versions (sha256, visibility);
+CREATE INDEX versions_by_use ON versions (kept, used_at);
+
+-- The version that each audience gets for a key. The empty audience is everyone.
+CREATE TABLE entries (
+  key TEXT NOT NULL,
+  audience TEXT NOT NULL,
+  version_id INTEGER NOT NULL,
+  checked_at INTEGER NOT NULL,
+  PRIMARY KEY (key, audience)
+) WITHOUT ROWID;
+
+-- The hash that a mapped key is held to.
+CREATE TABLE learned (
+  key TEXT PRIMARY KEY,
+  sha256 TEXT NOT NULL,
+  learned_at INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- The files under fills/. `state` is empty until some of one is durable.
+CREATE TABLE partials (
+  name TEXT PRIMARY KEY,
+  fill_id TEXT NOT NULL,
+  reserved INTEGER NOT NULL,
+  state TEXT NOT NULL DEFAULT '',
+  updated_at INTEGER NOT NULL
+);
+CREATE INDEX partials_by_fill ON partials (fill_id);
+
+-- Mappings added over the API, as JSON.
+CREATE TABLE mappings (
+  key TEXT PRIMARY KEY,
+  mapping TEXT NOT NULL,
+  added_at INTEGER NOT NULL
+);
+
+CREATE TABLE unmapped (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  requests INTEGER NOT NULL,
+  refused INTEGER NOT NULL,
+  first_seen INTEGER NOT NULL,
+  last_seen INTEGER NOT NULL
+);
+CREATE INDEX unmapped_by_time ON unmapped (last_seen);
+
+CREATE TABLE events (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  time INTEGER NOT NULL,
+  kind TEXT NOT NULL,
+  key TEXT NOT NULL,
+  detail TEXT NOT NULL
+);
+)sql",
+};
+
+}  // namespace
+
+std::int64_t schema_version() { return std::ssize(migrations); }
+
+std::int64_t stored_schema_version(Database& database) {
+  return database.number("PRAGMA user_version");
+}
+
+void migrate(Database& database) {
+  for (std::int64_t step = stored_schema_version(database); step < schema_version(); ++step) {
+    Transaction transaction(database);
+    database.run_script(migrations.at(step));
+    database.run_script(fmt::format("PRAGMA user_version = {}", step + 1));
+    transaction.commit();
+  }
+}
+
+}  // namespace mm

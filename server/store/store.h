@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <shared_mutex>
+
+#include "server/store/blobs.h"
+#include "server/store/eviction.h"
+#include "server/store/partials.h"
+#include "server/store/records.h"
+
+namespace mm {
+
+// What the store needs to know from above, and has to tell. Called on any thread.
+struct StoreHooks {
+  eviction::IsMapped is_mapped = [](const std::string&) { return false; };
+  std::function<std::vector<Use>()> take_uses = [] { return std::vector<Use>(); };
+  std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
+};
+
+// The key under which on_changed speaks of a blob itself.
+std::string blob_key(const Sha256& sha256);
+
+// Keeps the files of a data folder and its catalog in step. Every call blocks.
+class Store {
+ public:
+  static Result<std::unique_ptr<Store>> open(Disk& disk, const fs::path& folder,
+                                             const StoreSettings& settings);
+
+  // Before any other thread uses the store.
+  void attach(StoreHooks hooks) { hooks_ = std::move(hooks); }
+  void note_map_changed() { marks_outdated_ = true; }
+
+  // Lets a partial grow to `size`, evicting if it must. Errc::no_space if that cannot help.
+  Result<void> make_room(Partial& partial, std::uint64_t size, bool is_exact);
+
+  // Makes a finished partial the version that is filed. Durable on return.
+  Result<void> commit(const Partial& partial, const Filing& filing);
+  // The same for bytes that are stored already. False if they are not.
+  Result<bool> reuse(const Filing& filing);
+
+  // A stored version with these bytes that anyone who knows `key` may read.
+  Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
+
+  Result<void> revoke(const EntryKey& key);
+  // Sets a damaged blob aside; see Blobs::judge.
+  Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
+  Result<void> note_event(const std::string& kind, const std::string& key,
+                          const std::string& detail);
+  Result<void> flush_uses();
+
+  // Clears expired partials away, and evicts until the limits hold.
+  Result<void> tidy();
+  // The blobs that eviction would remove now, to meet the limits.
+  Result<std::vector<eviction::Victim>> surplus();
+  Result<void> evict(const eviction::Victim& victim);
+
+  [[nodiscard]] const DataFolder& folder() const { return folder_; }
+  [[nodiscard]] const StoreSettings& settings() const { return settings_; }
+  [[nodiscard]] Disk& disk() { return disk_; }
+  [[nodiscard]] Catalog& catalog() { return *catalog_; }
+  [[nodiscard]] Blobs& blobs() { return blobs_; }
+  [[nodiscard]] Partials& partials() { return partials_; }
+
+ private:
+  Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
+
+  Result<void> file(const Filing& filing, Durability durability);
+  Result<std::uint64_t> shortfall(std::uint64_t wanted);
+  Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes);
+  Result<bool> free_space_for(std::uint64_t wanted);
+
+  Disk& disk_;
+  const DataFolder folder_;
+  const StoreSettings settings_;
+  std::unique_ptr<Catalog> catalog_;
+  Blobs blobs_;
+  Partials partials_;
+  StoreHooks hooks_;
+  std::mutex space_mutex_;
+  std::shared_mutex commits_;  // Shared by each commit, so that they can be waited for.
+  std::atomic<bool> marks_outdated_ = true;
+};
+
+}  // namespace mm

@@ -1,0 +1,166 @@
+#include "server/store/versions.h"
+
+#include <fmt/format.h>
+
+#include "server/store/activity.h"
+
+namespace mm::versions {
+namespace {
+
+constexpr int version_columns = 13;
+
+// A query whose first columns are a Version.
+std::string select(std::string_view rest) {
+  return fmt::format(
+      "SELECT v.id, v.key, v.sha256, v.size, v.visibility, v.status, v.etag, v.last_modified,"
+      " v.headers, v.source, v.upstream_etag, v.upstream_last_modified, v.fetched_at {}",
+      rest);
+}
+
+Version version_in(const Rows& row) {
+  return {.id = row.integer(0),
+          .key = row.text(1),
+          .sha256 = row.sha256(2),
+          .size = row.size(3),
+          .visibility = static_cast<Visibility>(row.integer(4)),
+          .description = {.status = static_cast<int>(row.integer(5)),
+                          .etag = row.text(6),
+                          .last_modified = row.time(7),
+                          .headers = Headers::parse(row.text(8)),
+                          .source = row.text(9),
+                          .upstream_etag = row.text(10),
+                          .upstream_last_modified = row.text(11)},
+          .fetched_at = row.time(12)};
+}
+
+std::optional<Version> first_version(Rows rows) {
+  if (!rows.next()) return std::nullopt;
+  return version_in(rows);
+}
+
+std::optional<Entry> entry_of(Database& database, const EntryKey& key) {
+  Rows rows = database.query(select(", e.checked_at FROM entries e JOIN versions v"
+                                    " ON v.id = e.version_id WHERE e.key = ? AND e.audience = ?"),
+                             key.key, key.audience);
+  if (!rows.next()) return std::nullopt;
+  return Entry{version_in(rows), rows.time(version_columns)};
+}
+
+std::optional<Sha256> learned_hash(Database& database, const std::string& key) {
+  Rows rows = database.query("SELECT sha256 FROM learned WHERE key = ?", key);
+  if (!rows.next()) return std::nullopt;
+  return rows.sha256(0);
+}
+
+bool learn(Database& database, const Version& version, Learning learning, Time now) {
+  const std::optional<Sha256> learned = learned_hash(database, version.key);
+  if (learning == Learning::none || learned == version.sha256) return true;
+  if (learned && learning == Learning::if_first) return false;
+  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?)", version.key, version.sha256, now);
+  return true;
+}
+
+// Bytes that come back keep their row, and with it their history.
+std::int64_t upsert(Database& database, const Version& version, bool is_current, Time now) {
+  const int visibility = static_cast<int>(version.visibility);
+  std::int64_t id = database.number(
+      "SELECT id FROM versions WHERE key = ? AND +sha256 = ? AND visibility = ? AND status = ?",
+      version.key, version.sha256, visibility, version.description.status);
+  const Description& about = version.description;
+  if (id == 0) {
+    return database.number(
+        "INSERT INTO versions (key, sha256, size, visibility, status, etag, last_modified, headers,"
+        " source, upstream_etag, upstream_last_modified, fetched_at, used_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?12, ?12) RETURNING id",
+        version.key, version.sha256, version.size, visibility, about.status, about.etag,
+        about.last_modified, about.headers.wire(), about.source, about.upstream_etag,
+        about.upstream_last_modified, now);
+  }
+  database.run(
+      "UPDATE versions SET headers = ?, source = ?, upstream_etag = ?, upstream_last_modified = ?,"
+      " used_at = ? WHERE id = ?",
+      about.headers.wire(), about.source, about.upstream_etag, about.upstream_last_modified, now,
+      id);
+  if (!is_current) {
+    database.run("UPDATE versions SET etag = ?, last_modified = ? WHERE id = ?", about.etag,
+                 about.last_modified, id);
+  }
+  return id;
+}
+
+}  // namespace
+
+Knowledge knowledge_of(Database& database, const EntryKey& key) {
+  return {entry_of(database, key), learned_hash(database, key.key)};
+}
+
+std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key) {
+  std::optional<Version> own = first_version(database.query(
+      select("FROM versions v WHERE key = ? AND +sha256 = ? AND visibility < 2"), key, sha256));
+  if (own) return own;
+  return first_version(
+      database.query(select("FROM versions v WHERE sha256 = ? AND visibility = 0"), sha256));
+}
+
+std::optional<std::string> granted(Database& database, const Sha256& sha256,
+                                   const std::string& audience) {
+  Rows rows = database.query(
+      "SELECT v.key FROM versions v JOIN entries e ON e.key = v.key AND e.version_id = v.id"
+      " WHERE v.sha256 = ? AND e.audience = ?",
+      sha256, audience);
+  if (!rows.next()) return std::nullopt;
+  return rows.text(0);
+}
+
+std::optional<Version> latest_private(Database& database, const std::string& key) {
+  return first_version(
+      database.query(select("FROM versions v WHERE key = ? AND visibility = 2"
+                            " AND sha256 IN (SELECT sha256 FROM blobs) ORDER BY used_at DESC"),
+                     key));
+}
+
+bool file(Database& database, const Filing& filing, Time now) {
+  const Version& version = filing.version;
+  if (!learn(database, version, filing.learning, now)) return false;
+  const std::optional<Entry> before = entry_of(database, {version.key, filing.audience});
+  const bool unchanged = before && before->version.sha256 == version.sha256;
+  if (before && !unchanged) {
+    activity::note_event(database, {now, "changed", version.key,
+                                    fmt::format("{} became {}", before->version.sha256.hex(),
+                                                version.sha256.hex())});
+  }
+  database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", version.key, filing.audience,
+               upsert(database, version, unchanged, now), now);
+  if (filing.learning != Learning::none) {
+    database.run("UPDATE versions SET kept = 1 WHERE key = ?", version.key);
+  }
+  return true;
+}
+
+void revoke(Database& database, const EntryKey& key) {
+  database.run("DELETE FROM entries WHERE key = ? AND audience = ?", key.key, key.audience);
+}
+
+void note_uses(Database& database, const std::vector<Use>& uses) {
+  for (const Use& use : uses) {
+    database.run("UPDATE versions SET hits = hits + ?, used_at = ? WHERE id = ?", use.hits, use.at,
+                 use.version_id);
+  }
+}
+
+std::vector<Artifact> list(Database& database, const PageRequest& page) {
+  const std::string sql = select(fmt::format(
+      ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries WHERE key = v.key AND version_id = v.id)"
+      " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256"
+      " WHERE {} AND v.id < ?2 ORDER BY v.id DESC LIMIT ?3",
+      page.key.empty() ? "?1 = ''" : "v.key = ?1"));
+  std::vector<Artifact> artifacts;
+  for (Rows rows = database.query(sql, page.key, activity::id_bound(page), page.limit);
+       rows.next();) {
+    artifacts.push_back({version_in(rows), rows.time(version_columns),
+                         rows.size(version_columns + 1), rows.integer(version_columns + 2) != 0});
+  }
+  return artifacts;
+}
+
+}  // namespace mm::versions
