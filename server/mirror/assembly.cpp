@@ -1,0 +1,223 @@
+#include "server/mirror/assembly.h"
+
+namespace mm {
+namespace {
+
+constexpr std::uint64_t hash_step = 8 * mib;
+constexpr Duration checkpoint_interval = 1s;
+
+}  // namespace
+
+Assembly::Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_ptr<Partial> partial,
+                   Checkpoint start)
+    : workshop_(workshop),
+      fill_(std::move(fill)),
+      partial_(std::move(partial)),
+      state_(std::move(start)),
+      draft_(std::make_shared<Draft>(partial_->file, state_.description,
+                                     assurance_of(fill_->order(), identity()),
+                                     fill_->order().sha256)),
+      verifier_(fill_->order(), identity()),
+      room_(partial_->reserved),
+      is_joined_(extents().total() > 0),
+      takes_ranges_(can_join(identity(), fill_->order().sha256.has_value())) {
+  if (identity().size) draft_->set_size(*identity().size);
+  for (const ByteRange range : extents().ranges()) {
+    written_.add({range.begin - std::min(range.begin, overlap), range.end});
+    draft_->add(range);
+  }
+  draft_->set_durable(extents().total());
+}
+
+void Assembly::run(const Executor& executor) {
+  upkeep_tasks_ = 2;
+  spawn(executor, keep_hashing(shared_from_this()));
+  spawn(executor, keep_durable(shared_from_this()));
+}
+
+Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes,
+                                    std::uint64_t counts_from) {
+  const ByteRange range{offset, offset + bytes.size()};
+  if (range.end > identity().size.value_or(open_end)) co_return false;
+  if (range.end > room_) {
+    const Result<void> made = co_await make_room(range.end);
+    if (!made) co_return made.error();
+  }
+  if (failure_) co_return *failure_;
+  if (const Result<bool> same = agrees(range, bytes); !same || !*same) co_return same;
+
+  for (const ByteRange hole : written_.holes(range)) {
+    const Result<void> written = workshop_.store.disk().write(
+        *partial_->file, hole.begin, bytes.substr(hole.begin - offset, hole.size()));
+    if (!written) co_return written.error();
+  }
+  written_.add(range);
+  state_.extents.add(range.within({counts_from, open_end}));
+  draft_->add(range.within({counts_from, open_end}));
+  if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
+  co_return true;
+}
+
+// A file of unknown size gets its room in steps.
+Task<Result<void>> Assembly::make_room(std::uint64_t end) {
+  const bool is_exact = identity().size.has_value();
+  const std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
+  Result<void> made =
+      co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, is_exact);
+  if (made) room_ = std::max(room_, size);
+  co_return made;
+}
+
+Result<bool> Assembly::agrees(ByteRange range, std::string_view bytes) const {
+  bool same = true;
+  for (const ByteRange held : written_.ranges()) {
+    const ByteRange both = held.within(range);
+    if (both.empty()) continue;
+    std::string_view expected = bytes.substr(both.begin - range.begin);
+    MM_TRY(partial_->file->for_each_block(both, [&](std::string_view block) {
+      same = same && expected.starts_with(block);
+      expected.remove_prefix(block.size());
+    }));
+  }
+  return same;
+}
+
+Result<void> Assembly::show_if_recognised(bool is_all) {
+  if (content_ != Content::undecided) return {};
+  const Order& order = fill_->order();
+  std::string start(std::min<std::uint64_t>(extents().prefix(), sniff_size), '\0');
+  MM_TRY(partial_->file->read(0, start));
+  // Where a hash is known, it alone decides.
+  content_ = order.sha256 ? Content::file
+                          : sniff(start, is_all, state_.description.headers.get("Content-Type"));
+  if (content_ == Content::undecided) return {};
+  if (content_ != Content::file && (order.has_fallback || !has_page_name(order.url))) {
+    return impostor_error(content_, identity().source);
+  }
+  fill_->show(draft_, content_ != Content::file);
+  return {};
+}
+
+Result<void> Assembly::continue_with(const Identity& identity) {
+  const std::optional<std::uint64_t> size =
+      state_.identity.size ? state_.identity.size : identity.size;
+  const std::optional<Checksum> checksum = state_.identity.checksum;
+  if (size && !written_.ranges().empty() && written_.ranges().back().end > *size) {
+    return file_changed(identity.source);
+  }
+  state_.identity = identity;
+  state_.identity.size = size;
+  state_.identity.checksum = checksum;
+  if (size) draft_->set_size(*size);
+  return {};
+}
+
+bool Assembly::end_at(std::uint64_t size) {
+  if (identity().size.value_or(size) != size || extents().total() != size) return false;
+  state_.identity.size = size;
+  draft_->set_size(size);
+  read_to_end_ = true;
+  return true;
+}
+
+bool Assembly::is_complete() const {
+  return read_to_end_ || (takes_ranges_ && identity().size == extents().prefix());
+}
+
+Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
+  while (!stopping_ && !failure_) {
+    const std::uint64_t end = std::min(extents().prefix(), hashed_ + hash_step);
+    if (end == hashed_) {
+      co_await draft_->changes().wait(draft_->changes().epoch());
+      continue;
+    }
+    const Result<void> hashed =
+        co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+    if (!hashed) failure_ = hashed.error();
+    hashed_ = end;
+    upkeep_changed_.notify();
+  }
+  --upkeep_tasks_;
+  upkeep_changed_.notify();
+}
+
+Task<> Assembly::keep_durable(std::shared_ptr<Assembly> /*self*/) {
+  Instant due = now() + checkpoint_interval;
+  while (!stopping_) {
+    co_await stop_ordered_.wait(stop_ordered_.epoch(), due);
+    due = now() + checkpoint_interval;
+    if (!stopping_) co_await save();
+  }
+  --upkeep_tasks_;
+  upkeep_changed_.notify();
+}
+
+Task<> Assembly::save() {
+  const std::uint64_t bytes = extents().total();
+  if (!takes_ranges_ || failure_ || bytes == draft_->progress().durable) co_return;
+  const std::string state = state_.str();
+  const Result<void> saved = co_await workshop_.workers.run(
+      &Partials::checkpoint, workshop_.store.partials(), *partial_, state);
+  if (saved) {
+    draft_->set_durable(bytes);
+  } else {
+    // After a failed sync the kernel may drop the pages and let the next one succeed.
+    failure_ = saved.error();
+  }
+}
+
+Task<> Assembly::wait_for_hash() {
+  while (hashed_ < extents().prefix() && !failure_) {
+    co_await upkeep_changed_.wait(upkeep_changed_.epoch());
+  }
+}
+
+Task<> Assembly::stop_upkeep() {
+  stopping_ = true;
+  stop_ordered_.notify();
+  draft_->changes().notify();
+  while (upkeep_tasks_ > 0) co_await upkeep_changed_.wait(upkeep_changed_.epoch());
+}
+
+Task<bool> Assembly::has_expected_hash() {
+  co_await wait_for_hash();
+  co_return !failure_ && verifier_.has_expectation() && verifier_.check("").has_value();
+}
+
+Task<Result<void>> Assembly::conclude() {
+  const Order& order = fill_->order();
+  co_await wait_for_hash();
+  if (failure_) co_return *failure_;
+  if (Result<void> checked = verifier_.check(identity().source); !checked) co_return checked;
+  if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
+
+  const Sha256 sha256 = verifier_.sha256();
+  // A mapped file may be the last copy, so nobody has all of it before the disk does.
+  if (order.learning == Learning::none || content_ != Content::file) draft_->pass(sha256);
+  if (content_ != Content::file) {
+    co_await discard();
+    co_return Result<void>();
+  }
+  co_await stop_upkeep();
+  if (failure_) co_return *failure_;
+  const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
+  Result<void> stored =
+      co_await workshop_.workers.run(&Store::commit, workshop_.store, *partial_, filing);
+  if (stored) draft_->pass(sha256);
+  co_return stored;
+}
+
+Task<> Assembly::discard() {
+  draft_->fail();
+  co_await stop_upkeep();
+  // If this fails, the store's next tidying tries again.
+  co_await workshop_.workers.run(&Partials::remove, workshop_.store.partials(), partial_->name);
+}
+
+Task<> Assembly::suspend() {
+  co_await stop_upkeep();
+  co_await save();
+  if (!takes_ranges_ || failure_ || extents().total() <= overlap) co_await discard();
+}
+
+}  // namespace mm

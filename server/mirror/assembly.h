@@ -1,0 +1,86 @@
+#pragma once
+
+#include "server/mirror/checkpoint.h"
+#include "server/mirror/fill.h"
+#include "server/mirror/verifier.h"
+#include "server/mirror/workshop.h"
+#include "server/policy/impostor.h"
+
+namespace mm {
+
+// A range is asked for this much early, and these first bytes are only compared with their
+// neighbours'. So every seam has been seen by both sides, and a shifted range, or other bytes
+// under the same validator, shows.
+constexpr std::uint64_t overlap = 4 * kib;
+
+// Puts one draft together from the pieces that arrive, and hashes it and makes it durable as it
+// grows. It lives on the fill thread.
+class Assembly : public std::enable_shared_from_this<Assembly> {
+ public:
+  // `start` has no extents unless the partial is being resumed.
+  Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_ptr<Partial> partial,
+           Checkpoint start);
+
+  void run(const Executor& executor);
+
+  // Takes the bytes at `offset`; those before `counts_from` are not shown to readers. False,
+  // keeping none, if they differ from what is already there.
+  Task<Result<bool>> absorb(std::uint64_t offset, std::string_view bytes,
+                            std::uint64_t counts_from);
+
+  // Goes on with an answer that join() has accepted.
+  Result<void> continue_with(const Identity& identity);
+  // From now on, only one answer that is read from start to end can complete the draft.
+  void distrust_ranges() { takes_ranges_ = false; }
+  // An answer that began at the start has ended here. False if that contradicts the draft.
+  bool end_at(std::uint64_t size);
+
+  // Whether the bytes so far have the expected hash, if there is one.
+  Task<bool> has_expected_hash();
+
+  // Checks the complete draft, releases it to its readers and stores it.
+  Task<Result<void>> conclude();
+  Task<> discard();
+  // Leaves what is worth resuming for a later fill.
+  Task<> suspend();
+
+  [[nodiscard]] Draft& draft() const { return *draft_; }
+  [[nodiscard]] const Identity& identity() const { return state_.identity; }
+  [[nodiscard]] const Extents& extents() const { return state_.extents; }
+  [[nodiscard]] bool takes_ranges() const { return takes_ranges_; }
+  [[nodiscard]] bool is_complete() const;
+  // Whether more than one answer has had a say in it.
+  [[nodiscard]] bool is_joined() const { return is_joined_; }
+  void note_another_answer() { is_joined_ = true; }
+
+ private:
+  Task<Result<void>> make_room(std::uint64_t end);
+  Result<bool> agrees(ByteRange range, std::string_view bytes) const;
+  Result<void> show_if_recognised(bool is_all);
+  Task<> keep_hashing(std::shared_ptr<Assembly> self);
+  Task<> keep_durable(std::shared_ptr<Assembly> self);
+  Task<> save();
+  Task<> wait_for_hash();
+  Task<> stop_upkeep();
+
+  Workshop& workshop_;
+  const std::shared_ptr<Fill> fill_;
+  const std::shared_ptr<Partial> partial_;
+  Checkpoint state_;
+  const std::shared_ptr<Draft> draft_;
+  Extents written_;  // The extents, and the overlap before each.
+  Verifier verifier_;
+  std::uint64_t hashed_ = 0;
+  std::uint64_t room_;
+  Content content_ = Content::undecided;
+  std::optional<Error> failure_;  // Of the disk. Nothing in the file can be trusted after it.
+  bool is_joined_;
+  bool takes_ranges_;
+  bool read_to_end_ = false;
+  bool stopping_ = false;
+  int upkeep_tasks_ = 0;
+  Wakeup upkeep_changed_;
+  Wakeup stop_ordered_;
+};
+
+}  // namespace mm

@@ -1,0 +1,61 @@
+#include "server/mirror/checkpoint.h"
+
+#include "common/encoding.h"
+#include "common/json.h"
+
+namespace mm {
+namespace {
+
+using nlohmann::json;
+
+Checkpoint read(const json& state) {
+  Checkpoint checkpoint{
+      .identity = {.source = state.at("source"),
+                   .etag = state.at("upstream_etag"),
+                   .last_modified = state.at("upstream_last_modified"),
+                   .encoding = state.at("encoding"),
+                   .strong = state.at("strong")},
+      .description = {
+          .etag = state.at("etag"),
+          .last_modified = Time(Duration(state.at("last_modified").get<std::int64_t>())),
+          .headers = Headers::parse(state.at("headers").get<std::string>())}};
+  if (state.contains("size")) checkpoint.identity.size = state["size"].get<std::uint64_t>();
+  if (state.contains("digest")) {
+    checkpoint.identity.checksum = {state.at("algorithm").get<Algorithm>(),
+                                    from_hex(state["digest"].get<std::string>()).value_or("")};
+  }
+  for (const json& range : state.at("extents")) checkpoint.extents.add({range.at(0), range.at(1)});
+  return checkpoint;
+}
+
+}  // namespace
+
+std::string Checkpoint::str() const {
+  json state = {{"source", identity.source},
+                {"upstream_etag", identity.etag},
+                {"upstream_last_modified", identity.last_modified},
+                {"encoding", identity.encoding},
+                {"strong", identity.strong},
+                {"etag", description.etag},
+                {"last_modified", description.last_modified.time_since_epoch().count()},
+                {"headers", description.headers.wire()},
+                {"extents", json::array()}};
+  if (identity.size) state["size"] = *identity.size;
+  if (identity.checksum) {
+    state["algorithm"] = identity.checksum->algorithm;
+    state["digest"] = to_hex(identity.checksum->digest);
+  }
+  for (const ByteRange range : extents.ranges())
+    state["extents"].push_back({range.begin, range.end});
+  return dump_json(state);
+}
+
+std::optional<Checkpoint> Checkpoint::parse(std::string_view text) {
+  try {
+    return read(json::parse(text));
+  } catch (const json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace mm

@@ -1,0 +1,68 @@
+#include "server/mirror/draft.h"
+
+namespace mm {
+
+Draft::Draft(std::shared_ptr<const File> file, Description description, Assurance assurance,
+             const std::optional<Sha256>& expected)
+    : file_(std::move(file)),
+      description_(std::move(description)),
+      assurance_(assurance),
+      progress_{.sha256 = expected} {}
+
+template <class Change>
+void Draft::change(Change apply) {
+  {
+    const std::scoped_lock lock(mutex_);
+    apply();
+  }
+  changes_.notify();
+}
+
+Draft::Progress Draft::progress(std::uint64_t offset) const {
+  const std::scoped_lock lock(mutex_);
+  Progress progress = progress_;
+  progress.reach = extents_.reach(offset);
+  progress.prefix = extents_.prefix();
+  progress.received = extents_.total();
+  return progress;
+}
+
+void Draft::want(std::uint64_t offset) {
+  const std::scoped_lock lock(mutex_);
+  wants_.insert(offset);
+}
+
+std::set<std::uint64_t> Draft::take_wants() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(wants_, {});
+}
+
+void Draft::set_size(std::uint64_t size) {
+  change([&] { progress_.size = size; });
+}
+
+void Draft::add(ByteRange range) {
+  change([&] {
+    extents_.add(range);
+    progress_.last_arrival = now();
+  });
+}
+
+void Draft::set_durable(std::uint64_t bytes) {
+  change([&] { progress_.durable = bytes; });
+}
+
+void Draft::pass(const Sha256& sha256) {
+  change([&] {
+    progress_.verdict = Verdict::passed;
+    progress_.sha256 = sha256;
+  });
+}
+
+void Draft::fail() {
+  change([&] {
+    if (progress_.verdict == Verdict::pending) progress_.verdict = Verdict::failed;
+  });
+}
+
+}  // namespace mm

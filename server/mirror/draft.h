@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "common/extents.h"
+#include "common/file.h"
+#include "common/wakeup.h"
+#include "server/policy/selection.h"
+#include "server/store/records.h"
+
+namespace mm {
+
+// One version of a file while it arrives: what its readers, on any thread, can see of it.
+class Draft {
+ public:
+  enum class Verdict : std::uint8_t { pending, passed, failed };
+
+  struct Progress {
+    std::optional<std::uint64_t> size;
+    std::uint64_t reach = 0;  // Of the bytes from the offset that was asked about.
+    std::uint64_t prefix = 0;
+    std::uint64_t received = 0;
+    std::uint64_t durable = 0;
+    Instant last_arrival;
+    Verdict verdict = Verdict::pending;
+    std::optional<Sha256> sha256;  // What it has, or what it is held to.
+  };
+
+  Draft(std::shared_ptr<const File> file, Description description, Assurance assurance,
+        const std::optional<Sha256>& expected);
+
+  [[nodiscard]] const File& file() const { return *file_; }
+  [[nodiscard]] const Description& description() const { return description_; }
+  [[nodiscard]] Assurance assurance() const { return assurance_; }
+  [[nodiscard]] Instant began() const { return began_; }
+  [[nodiscard]] Progress progress(std::uint64_t offset = 0) const;
+  [[nodiscard]] Wakeup& changes() { return changes_; }
+
+  // A reader waits for this byte.
+  void want(std::uint64_t offset);
+
+  // The rest is for the fill.
+  std::set<std::uint64_t> take_wants();
+  void set_size(std::uint64_t size);
+  void add(ByteRange range);
+  void set_durable(std::uint64_t bytes);
+  void pass(const Sha256& sha256);
+  void fail();
+
+ private:
+  template <class Change>
+  void change(Change apply);
+
+  const std::shared_ptr<const File> file_;
+  const Description description_;
+  const Assurance assurance_;
+  const Instant began_ = now();
+  mutable std::mutex mutex_;
+  Progress progress_;
+  Extents extents_;
+  std::set<std::uint64_t> wants_;
+  Wakeup changes_;
+};
+
+}  // namespace mm

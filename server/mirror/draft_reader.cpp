@@ -1,0 +1,89 @@
+#include "server/mirror/draft_reader.h"
+
+#include "server/mirror/reply.h"
+
+namespace mm {
+namespace {
+
+// Some clients cannot use a response without a length.
+constexpr Duration patience_for_size = 5s;
+// A file that comes this quickly is checked first, so that a wrong source is skipped unseen.
+constexpr Duration patience_for_verdict = 2s;
+
+}  // namespace
+
+Task<Result<bool>> DraftReader::send() {
+  co_await wait_for_facts();
+  const Description& about = draft_.description();
+  const std::optional<std::uint64_t> size = progress_.size;
+  const Selection selection =
+      select(visit_.request.headers, {about.etag, about.last_modified, size});
+
+  unsent_ = visit_.request.is_head() ? ByteRange() : selection.range;
+  holds_back_ = !size || holds_back(draft_.assurance(), unsent_, *size, progress_.prefix);
+  // These have no last byte to hold back, and rest on a size that may yet prove wrong.
+  const bool needs_verdict =
+      size == 0U || (selection.status == 416 && draft_.assurance() == Assurance::own_hash);
+  if (needs_verdict) co_await wait_until(&DraftReader::has_passed);
+  if (!unsent_.empty()) co_await wait_for_bytes();
+  if (has_failed()) co_return false;
+
+  const std::string fields = fields_of(about, progress_.sha256, visibility_);
+  const Result<void> begun = begin_reply(visit_, fields, selection, size);
+  if (!begun) co_return begun.error();
+  co_await stream();
+  co_return true;
+}
+
+// Also returns when the draft has failed.
+template <class Condition>
+Task<> DraftReader::wait_until(Condition condition, Instant deadline) {
+  while (true) {
+    const Wakeup::Epoch seen = draft_.changes().epoch();
+    progress_ = draft_.progress(unsent_.begin);
+    if (std::invoke(condition, *this) || has_failed() || now() >= deadline) co_return;
+    co_await draft_.changes().wait(seen, deadline);
+  }
+}
+
+Task<> DraftReader::wait_for_facts() {
+  const auto has_size = [](const DraftReader& self) { return self.progress_.size.has_value(); };
+  // The whole file in answer to a range would be appended to the part that the client has.
+  const bool needs_size = visit_.request.headers.has("Range");
+  co_await wait_until(has_size, needs_size ? Instant::max() : draft_.began() + patience_for_size);
+
+  if (draft_.assurance() != Assurance::own_hash || visit_.request.is_head()) co_return;
+  co_await wait_until(&DraftReader::has_passed,
+                      verify_first_ ? Instant::max() : draft_.began() + patience_for_verdict);
+}
+
+Task<> DraftReader::wait_for_bytes() {
+  const auto can_go_on = [](const DraftReader& self) {
+    return !self.sendable().empty() || self.has_passed();
+  };
+  progress_ = draft_.progress(unsent_.begin);
+  if (progress_.reach == unsent_.begin && unsent_.begin > progress_.prefix) {
+    draft_.want(unsent_.begin);
+  }
+  co_await wait_until(can_go_on);
+}
+
+ByteRange DraftReader::sendable() const {
+  const std::uint64_t held = holds_back_ && !has_passed() ? 1 : 0;
+  return unsent_.within({0, std::min(progress_.reach, unsent_.end - held)});
+}
+
+Task<> DraftReader::stream() {
+  while (!unsent_.empty()) {
+    co_await wait_for_bytes();
+    if (has_failed()) co_return;
+    const ByteRange piece = sendable();
+    if (piece.empty()) break;  // The end of a file whose size was not known.
+    if (!co_await visit_.client.write(draft_.file(), piece)) co_return;
+    unsent_.begin = piece.end;
+  }
+  visit_.sha256 = progress_.sha256;
+  co_await visit_.client.finish("");
+}
+
+}  // namespace mm

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "server/mirror/draft.h"
+#include "server/mirror/visit.h"
+
+namespace mm {
+
+// Sends a file to one client while it arrives, at that client's pace.
+class DraftReader {
+ public:
+  DraftReader(Visit& visit, Draft& draft, Visibility visibility, bool verify_first)
+      : visit_(visit), draft_(draft), visibility_(visibility), verify_first_(verify_first) {}
+
+  // False if the draft failed before anything was sent, so that another may take its place.
+  Task<Result<bool>> send();
+
+ private:
+  template <class Condition>
+  Task<> wait_until(Condition condition, Instant deadline = Instant::max());
+  Task<> wait_for_facts();
+  Task<> wait_for_bytes();
+  Task<> stream();
+
+  [[nodiscard]] bool has_failed() const { return progress_.verdict == Draft::Verdict::failed; }
+  [[nodiscard]] bool has_passed() const { return progress_.verdict == Draft::Verdict::passed; }
+  [[nodiscard]] ByteRange sendable() const;
+
+  Visit& visit_;
+  Draft& draft_;
+  const Visibility visibility_;
+  const bool verify_first_;
+
+  Draft::Progress progress_;
+  ByteRange unsent_;
+  bool holds_back_ = true;
+};
+
+}  // namespace mm

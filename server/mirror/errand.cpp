@@ -1,0 +1,161 @@
+#include "server/mirror/errand.h"
+
+#include "server/mirror/draft_reader.h"
+#include "server/mirror/probe.h"
+#include "server/mirror/relay.h"
+#include "server/mirror/reply.h"
+
+namespace mm {
+namespace {
+
+// How long upstream may be silent before a stored copy is served instead.
+constexpr Duration patience_when_stale = 3s;
+
+// A login page, or a limit on anonymous requests, is a refusal too.
+bool is_for_want_of_credentials(const Fill::State& state) {
+  if (state.is_page || (state.setback && state.setback->code == Errc::rate_limited)) return true;
+  if (!state.outcome || state.outcome->has_value()) return false;
+  const Error& error = state.outcome->error();
+  return error.code == Errc::impostor || error.upstream_status / 100 == 4;
+}
+
+}  // namespace
+
+// Credentials are used only where upstream will not serve the file without them, since only
+// then is it known to be private.
+Task<Result<void>> Errand::run() {
+  offered_ = credentials_in(visit_.request.headers);
+  const std::string everyone;
+  const std::string own = offered_.empty() ? everyone : secrets_.audience_of(offered_);
+
+  for (int look = 1; look <= 2 * max_looks; ++look) {
+    Result<Stock::Holding> held =
+        co_await stock_.look_up(target_, credentials_.empty() ? everyone : own);
+    if (held && !held->ready && look == 1 && !own.empty()) {
+      Result<Stock::Holding> private_copy = co_await stock_.look_up(target_, own);
+      if (private_copy && private_copy->ready) {
+        credentials_ = offered_;
+        held = std::move(private_copy);
+      }
+    }
+    if (!held) co_return held.error();
+
+    const Result<Step> step = co_await advance(*held, look >= max_looks);
+    if (!step) co_return step.error();
+    if (*step == Step::answered) co_return Result<void>();
+    if (*step == Step::needs_credentials) credentials_ = offered_;
+  }
+  co_return vanished();
+}
+
+Duration Errand::ttl() const {
+  return credentials_.empty() ? target_.ttl : std::min(target_.ttl, settings_.credential_ttl);
+}
+
+bool Errand::could_use_credentials(const Order& order) const {
+  const auto is_their_origin = [&](const Source& source) {
+    return source.url.origin() == order.url.origin();
+  };
+  return credentials_.empty() && !offered_.empty() &&
+         std::ranges::any_of(order.sources, is_their_origin);
+}
+
+Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insist) {
+  const Ready* const ready = held.ready.get();
+  if (ready != nullptr) {
+    if (confirmed_as_) co_return co_await send(*ready, *confirmed_as_);
+    if (is_fresh(ready->entry, ttl(), wall_time())) co_return co_await send(*ready, Outcome::hit);
+    if (settings_.offline) co_return co_await send(*ready, Outcome::stale);
+  }
+  if (settings_.offline) co_return offline_error();
+
+  const Result<Order> order = co_await stock_.order(target_, held, credentials_);
+  if (!order) co_return order.error();
+  if (ready == nullptr && visit_.request.is_head() && !fills_.find(order->id)) {
+    const Result<bool> answered = co_await probe(visit_, *order, uplink_);
+    if (!answered) co_return answered.error();
+    if (*answered) co_return Step::answered;
+  }
+
+  const Result<Fills::Joined> joined = stock_.join_or_start(*order, held, insist);
+  if (!joined && ready != nullptr) co_return co_await send(*ready, Outcome::stale);
+  if (!joined) co_return joined.error();
+  if (!joined->fill) co_return Step::look_again;
+
+  visit_.outcome = joined->was_running ? Outcome::collapsed : Outcome::miss;
+  if (ready != nullptr) co_return co_await revalidate(*joined->fill, *ready);
+  // A file that has passed its checks is as good as stored.
+  const std::shared_ptr<Draft> draft = joined->fill->state().draft;
+  if (joined->was_running && draft && draft->progress().verdict == Draft::Verdict::passed) {
+    visit_.outcome = Outcome::hit;
+  }
+  co_return co_await follow(*joined->fill);
+}
+
+Task<Result<Errand::Step>> Errand::send(const Ready& ready, Outcome outcome) {
+  visit_.outcome = outcome;
+  shelf_.note_hit(ready, wall_time());
+  const Result<void> sent = co_await send_stored(visit_, ready);
+  if (!sent) co_return sent.error();
+  co_return Step::answered;
+}
+
+Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Ready& stale) {
+  const Fill::State state = co_await fill.wait(fill.began() + patience_when_stale);
+  if (state.outcome && state.outcome->has_value()) {
+    confirmed_as_ = state.draft ? visit_.outcome : Outcome::revalidated;
+    co_return Step::look_again;
+  }
+  if (state.outcome && withdraws_access(fill.order(), state.outcome->error())) {
+    co_return state.outcome->error();
+  }
+  // A new version is worth its wait while it flows, or when it is only the room that is lacking.
+  if (state.outcome && state.outcome->error().code == Errc::no_space && !target_.is_frozen()) {
+    const Result<void> relayed = co_await relay(visit_, fill.order(), uplink_);
+    if (relayed || visit_.client.status() != 0) co_return Step::answered;
+  } else if (!state.outcome && state.draft && !target_.is_frozen() &&
+             now() < state.draft->progress().last_arrival + 1s) {
+    const Result<bool> sent = co_await read(*state.draft, fill.order());
+    if (!sent) co_return sent.error();
+    if (*sent) co_return Step::answered;
+  }
+  co_return co_await send(stale, Outcome::stale);
+}
+
+Task<Result<Errand::Step>> Errand::follow(Fill& fill) {
+  std::shared_ptr<Draft> tried;
+  while (true) {
+    const Wakeup::Epoch seen = fill.changes().epoch();
+    const Fill::State state = fill.state();
+    if (could_use_credentials(fill.order()) && is_for_want_of_credentials(state)) {
+      co_return Step::needs_credentials;
+    }
+    if (state.draft != tried) {
+      tried = state.draft;
+      const Result<bool> sent = co_await read(*tried, fill.order());
+      if (!sent) co_return sent.error();
+      if (*sent) co_return Step::answered;
+    } else if (!state.outcome) {
+      co_await fill.changes().wait(seen);
+    } else if (state.outcome->has_error()) {
+      co_return co_await recover(fill.order(), state.outcome->error());
+    } else {
+      confirmed_as_ = visit_.outcome;
+      co_return Step::look_again;
+    }
+  }
+}
+
+Task<Result<bool>> Errand::read(Draft& draft, const Order& order) {
+  DraftReader reader(visit_, draft, order.visibility, settings_.verify_first);
+  co_return co_await reader.send();
+}
+
+Task<Result<Errand::Step>> Errand::recover(const Order& order, const Error& error) {
+  if (error.code != Errc::no_space && error.code != Errc::disk) co_return error;
+  const Result<void> relayed = co_await relay(visit_, order, uplink_);
+  if (!relayed) co_return relayed.error();
+  co_return Step::answered;
+}
+
+}  // namespace mm

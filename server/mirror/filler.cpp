@@ -1,0 +1,106 @@
+#include "server/mirror/filler.h"
+
+#include <spdlog/spdlog.h>
+
+#include "server/mirror/transfer.h"
+
+namespace mm {
+namespace {
+
+// Enough for a stale partial, a bad join and a file that changes once.
+constexpr int max_fresh_starts = 3;
+
+class Filler {
+ public:
+  Filler(Workshop& workshop, std::shared_ptr<Fill> fill)
+      : workshop_(workshop), order_(fill->order()), job_{.fill = std::move(fill)} {}
+
+  Task<Result<void>> run() {
+    co_await resume();
+    Retries retries(order_.sources.size(), workshop_.uplink.settings.retry_window, now());
+    while (const std::optional<Retries::Turn> turn = retries.next()) {
+      std::optional<Setback> setback = co_await try_source(*turn);
+      if (!setback) co_return Result<void>();
+      setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;
+      job_.fill->report(setback->error);
+      retries.note(turn->source, *setback, now());
+    }
+    if (job_.assembly) co_await job_.assembly->suspend();
+    co_return retries.verdict();
+  }
+
+ private:
+  Task<> resume() {
+    Partials& partials = workshop_.store.partials();
+    const Result<std::shared_ptr<Partial>> found =
+        co_await workshop_.workers.run(&Partials::resume, partials, order_.id);
+    if (!found || !*found) co_return;
+    const Partial& partial = **found;
+    std::optional<Checkpoint> start = Checkpoint::parse(partial.state);
+    const Result<FileStatus> status = partial.file->status();
+    if (!start || !status || start->extents.ranges().empty() ||
+        start->extents.ranges().back().end > status->size) {
+      co_await workshop_.workers.run(&Partials::remove, partials, partial.name);
+      co_return;
+    }
+    job_.assembly = std::make_shared<Assembly>(workshop_, job_.fill, *found, std::move(*start));
+    job_.assembly->run(co_await this_executor());
+  }
+
+  Task<std::optional<Setback>> try_source(Retries::Turn turn) {
+    const Source& source = order_.sources[turn.source];
+    // Hosts count requests for each account.
+    const std::string name = std::string(source.url.origin()) + order_.entry.audience;
+    const std::shared_ptr<Host> host = workshop_.hosts.named(name, now());
+    if (now() < host->paused_until) {
+      const Setback paused{{Errc::rate_limited, source.name + " has asked for a pause", "wait"}};
+      if (order_.has_fallback) co_return paused;
+      job_.fill->report(paused.error);
+    }
+    while (!workshop_.closing && now() < std::max(turn.not_before, host->paused_until)) {
+      co_await workshop_.closed.wait(workshop_.closed.epoch(),
+                                     std::max(turn.not_before, host->paused_until));
+    }
+
+    Transfer transfer(workshop_, job_, source, *host);
+    std::optional<Setback> setback = co_await transfer.run();
+    if (!setback && !job_.is_filed) {
+      const Result<void> stored = co_await job_.assembly->conclude();
+      if (!stored) setback = Setback{stored.error()};
+    }
+    if (setback && spoils_draft(setback->error.code)) co_await start_afresh(*setback);
+    co_return setback;
+  }
+
+  Task<> start_afresh(Setback& setback) {
+    const std::shared_ptr<Assembly> spoilt = std::exchange(job_.assembly, nullptr);
+    job_.unconfirmed_end.reset();
+    setback.progress.reset();
+    if (spoilt) {
+      // Bytes from one answer are wrong for good. Bytes from several may only be badly joined.
+      setback.may_be_passing = spoilt->is_joined() && ++fresh_starts_ <= max_fresh_starts;
+      if (spoilt->is_complete()) job_.distrusts_ranges = setback.may_be_passing;
+      co_await spoilt->discard();
+    }
+    if (setback.error.code == Errc::wrong_bytes && order_.sources.size() > 1) {
+      const std::string kind = "wrong_source";
+      spdlog::warn("{}: {}", order_.entry.key, without_controls(setback.error.cause));
+      co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order_.entry.key,
+                                     setback.error.cause);
+    }
+  }
+
+  Workshop& workshop_;
+  const Order& order_;
+  Job job_;
+  int fresh_starts_ = 0;
+};
+
+}  // namespace
+
+Task<Result<void>> run_fill(Workshop& workshop, std::shared_ptr<Fill> fill) {
+  Filler filler(workshop, std::move(fill));
+  co_return co_await filler.run();
+}
+
+}  // namespace mm

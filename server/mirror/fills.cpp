@@ -1,0 +1,90 @@
+#include "server/mirror/fills.h"
+
+#include <fmt/format.h>
+
+#include "server/mirror/filler.h"
+
+namespace mm {
+namespace {
+
+Task<> close_down(Workshop& workshop) {
+  workshop.closing = true;
+  workshop.closed.notify();
+  co_return;
+}
+
+// Clients probe for optional files all day, and that is nothing for an operator to look at.
+bool is_newsworthy(const Order& order, const Error& error) {
+  const bool is_routine = error.code == Errc::upstream_refused &&
+                          order.learning == Learning::none && !order.has_fallback;
+  return !is_routine && error.code != Errc::busy;
+}
+
+}  // namespace
+
+Result<Fills::Joined> Fills::join_or_start(const Order& order,
+                                           const std::function<bool()>& is_needed) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = running_.find(order.id); found != running_.end()) {
+    return Joined{found->second, true};
+  }
+  if (!is_needed()) return Joined();
+  if (running_.size() >= limit_) {
+    return Error{Errc::busy,
+                 fmt::format("{} files are being fetched already", limit_),
+                 "try again, or raise --max-fills",
+                 0,
+                 {{"Retry-After", "1"}}};
+  }
+  const auto fill = std::make_shared<Fill>(order);
+  running_.emplace(order.id, fill);
+  spawn(executor_, run(fill));
+  return Joined{fill, false};
+}
+
+Task<> Fills::run(std::shared_ptr<Fill> fill) {
+  const Order& order = fill->order();
+  Result<void> outcome;
+  try {
+    outcome = co_await run_fill(workshop_, fill);
+  } catch (const std::exception& exception) {
+    outcome = Error{Errc::internal, exception.what(), "try again"};
+  }
+  if (!outcome && withdraws_access(order, outcome.error())) {
+    co_await workshop_.workers.run(&Store::revoke, workshop_.store, order.entry);
+  }
+  if (!outcome && is_newsworthy(order, outcome.error())) {
+    const bool has_drifted = outcome.error().code == Errc::wrong_bytes && order.sha256;
+    const std::string kind = has_drifted ? "drift" : "fill_failed";
+    const std::string detail = outcome.error().message();
+    co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order.entry.key,
+                                   detail);
+  }
+  // It leaves the table as its outcome shows, so that a failure is never handed to a later request.
+  const std::scoped_lock lock(mutex_);
+  running_.erase(order.id);
+  fill->finish(std::move(outcome));
+  emptied_.notify_all();
+}
+
+std::shared_ptr<Fill> Fills::find(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = running_.find(id);
+  return found == running_.end() ? nullptr : found->second;
+}
+
+std::vector<std::shared_ptr<Fill>> Fills::all() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<Fill>> fills;
+  fills.reserve(running_.size());
+  for (const auto& [id, fill] : running_) fills.push_back(fill);
+  return fills;
+}
+
+void Fills::close(Instant deadline) {
+  spawn(executor_, close_down(workshop_));
+  std::unique_lock lock(mutex_);
+  emptied_.wait_until(lock, deadline, [this] { return running_.empty(); });
+}
+
+}  // namespace mm

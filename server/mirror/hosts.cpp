@@ -1,0 +1,41 @@
+#include "server/mirror/hosts.h"
+
+#include <algorithm>
+
+namespace mm {
+namespace {
+
+// How long an idle host's lowered limit is remembered.
+constexpr Duration memory = 1min;
+
+}  // namespace
+
+unsigned Host::fair_share() const { return std::max(1U, limit / std::max(1U, fills)); }
+
+bool Host::has_room(Instant now) const { return connections < limit && now >= paused_until; }
+
+void Host::slow_down(Instant until) {
+  limit = std::max(1U, std::min(limit, connections) / 2);
+  paused_until = std::max(paused_until, until);
+}
+
+std::shared_ptr<Host> Hosts::named(const std::string& name, Instant now) {
+  std::erase_if(hosts_, [&](const auto& item) {
+    const std::shared_ptr<Host>& host = item.second;
+    return host.use_count() == 1 &&
+           (host->limit == limit_ ? now : now - memory) >= host->paused_until;
+  });
+  std::shared_ptr<Host>& host = hosts_[name];
+  if (!host) host = std::make_shared<Host>(Host{.limit = limit_});
+  return host;
+}
+
+Instant Pacer::charge(std::uint64_t bytes, Instant now) {
+  if (rate_ == 0) return now;
+  const std::chrono::duration<double> cost(static_cast<double>(bytes) / static_cast<double>(rate_));
+  // A little credit makes up for timers that fire late.
+  paid_until_ = std::max(paid_until_, now - 20ms) + std::chrono::ceil<Instant::duration>(cost);
+  return paid_until_;
+}
+
+}  // namespace mm

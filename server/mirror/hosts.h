@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "common/clock.h"
+
+namespace mm {
+
+// What the fills from one upstream host share. It is used on the fill thread alone.
+struct Host {
+  unsigned limit = 0;  // On connections. A fill's first is always allowed, so none waits in line.
+  unsigned connections = 0;
+  unsigned fills = 0;
+  Instant paused_until;
+
+  // The most that one fill should hold.
+  [[nodiscard]] unsigned fair_share() const;
+  [[nodiscard]] bool has_room(Instant now) const;
+  // After a 429.
+  void slow_down(Instant until);
+};
+
+class Hosts {
+ public:
+  explicit Hosts(unsigned limit) : limit_(limit) {}
+
+  std::shared_ptr<Host> named(const std::string& name, Instant now);
+
+ private:
+  unsigned limit_;
+  std::map<std::string, std::shared_ptr<Host>> hosts_;
+};
+
+// Spreads bytes over time, so that together they keep to a rate.
+class Pacer {
+ public:
+  // In bytes a second; 0 for no limit.
+  explicit Pacer(std::uint64_t rate) : rate_(rate) {}
+
+  // When whoever has just taken these bytes may take more.
+  Instant charge(std::uint64_t bytes, Instant now);
+
+ private:
+  std::uint64_t rate_;
+  Instant paid_until_;
+};
+
+}  // namespace mm

@@ -1,0 +1,95 @@
+#include "server/mirror/live_map.h"
+
+#include <spdlog/spdlog.h>
+#include <nlohmann/json.hpp>
+
+#include "common/json.h"
+#include "server/store/added_mappings.h"
+
+namespace mm {
+namespace {
+
+bool has_secrets(const Mapping& mapping) {
+  const auto is_secret = [](const Url& url) { return has_secret_query(url.str()); };
+  return is_secret(mapping.url) || std::ranges::any_of(mapping.sources, is_secret);
+}
+
+Result<Mapping> read_record(const std::string& record, const Secrets& secrets) {
+  if (record.starts_with('{')) return parse_mapping(record, "");
+  if (const std::optional<std::string> json = secrets.unseal(record))
+    return parse_mapping(*json, "");
+  return Error{Errc::invalid, "it was sealed with another secret.key", "restore that file"};
+}
+
+}  // namespace
+
+std::shared_ptr<const MapInForce> LiveMap::current() const {
+  const std::scoped_lock lock(mutex_);
+  return current_;
+}
+
+bool LiveMap::is_mapped(const std::string& key) const {
+  const std::scoped_lock lock(mutex_);
+  return current_->find(key) != nullptr || concealed_keys_.contains(key);
+}
+
+Result<void> LiveMap::open(UrlMap file) {
+  const Result<std::vector<std::string>> records = store_.catalog().read(added_mappings::all);
+  if (!records) return records.error();
+  MappingTable added;
+  for (const std::string& record : *records) {
+    Result<Mapping> mapping = read_record(record, secrets_);
+    const Result<void> put = mapping ? added.put(std::move(*mapping)) : mapping.error();
+    if (!put) spdlog::error("a mapping in the catalog is not in force: {}", put.error().message());
+  }
+  publish({std::make_shared<UrlMap>(std::move(file)),
+           std::make_shared<MappingTable>(std::move(added))});
+  return {};
+}
+
+void LiveMap::replace_file(UrlMap file) {
+  const std::scoped_lock lock(changing_);
+  publish({std::make_shared<UrlMap>(std::move(file)), current()->added});
+}
+
+Result<void> LiveMap::put(const Mapping& mapping) {
+  const std::scoped_lock lock(changing_);
+  const std::shared_ptr<const MapInForce> before = current();
+  const auto added = std::make_shared<MappingTable>(*before->added);
+  MM_TRY(added->put(mapping));
+
+  const std::string json = dump_json(json_of(mapping));
+  MM_TRY(store_.catalog().write(Durability::full, added_mappings::put,
+                                secrets_.conceal(mapping.url.str()),
+                                has_secrets(mapping) ? secrets_.seal(json) : json, wall_time()));
+  publish({before->file, added});
+  return {};
+}
+
+Result<void> LiveMap::erase(const Url& url) {
+  const std::scoped_lock lock(changing_);
+  const std::shared_ptr<const MapInForce> before = current();
+  const auto added = std::make_shared<MappingTable>(*before->added);
+  added->erase(url.str());
+  MM_TRY(store_.catalog().write(Durability::full, added_mappings::erase,
+                                secrets_.conceal(url.str()), wall_time()));
+  publish({before->file, added});
+  return {};
+}
+
+void LiveMap::publish(MapInForce map) {
+  std::set<std::string> concealed;
+  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+    for (const auto& [url, mapping] : table->items()) {
+      if (has_secret_query(url)) concealed.insert(secrets_.conceal(url));
+    }
+  }
+  // Swapped, so that the old map is freed outside the lock.
+  auto next = std::make_shared<const MapInForce>(std::move(map));
+  const std::scoped_lock lock(mutex_);
+  current_.swap(next);
+  concealed_keys_.swap(concealed);
+  store_.note_map_changed();
+}
+
+}  // namespace mm

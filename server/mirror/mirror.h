@@ -1,0 +1,44 @@
+#pragma once
+
+#include "server/mirror/stock.h"
+#include "server/mirror/visit.h"
+
+namespace mm {
+
+// Serves files from the store, and fills it with what is missing. An error is for the caller to
+// report, unless the response has begun.
+class Mirror {
+ public:
+  Mirror(const Settings& settings, const Secrets& secrets, Store& store, Workers& disk,
+         const Uplink& uplink, Fills& fills)
+      : settings_(settings),
+        secrets_(secrets),
+        store_(store),
+        disk_(disk),
+        uplink_(uplink),
+        fills_(fills),
+        shelf_(store),
+        stock_(settings, secrets, store, disk, shelf_, fills) {}
+
+  Task<Result<void>> serve(Visit& visit, const Target& target);
+
+  // False unless these bytes are stored for everyone.
+  Task<Result<bool>> serve_public_blob(Visit& visit, const Sha256& sha256);
+  // The URL under which upstream has let this client have these bytes.
+  Task<std::optional<Url>> url_granted(const Visit& visit, const Sha256& sha256);
+
+  [[nodiscard]] Shelf& shelf() { return shelf_; }
+  [[nodiscard]] Stock& stock() { return stock_; }
+
+ private:
+  const Settings& settings_;
+  const Secrets& secrets_;
+  Store& store_;
+  Workers& disk_;
+  const Uplink& uplink_;
+  Fills& fills_;
+  Shelf shelf_;
+  Stock stock_;
+};
+
+}  // namespace mm

@@ -1,0 +1,137 @@
+#include "server/mirror/order.h"
+
+#include <fmt/format.h>
+
+#include "server/policy/site.h"
+
+namespace mm {
+namespace {
+
+Result<std::vector<Url>> source_urls(const Target& target) {
+  if (target.is_frozen() && !target.mapping->sources.empty()) return target.mapping->sources;
+  if (target.rule != nullptr) return target.rule->sources_for(target.url);
+  return std::vector{target.url};
+}
+
+Visibility visibility_of(const Target& target, const std::string& audience) {
+  if (!audience.empty()) return Visibility::accepted;
+  return has_secret_query(target.url.str()) ? Visibility::link_holders : Visibility::everyone;
+}
+
+Learning learning_for(const Target& target) {
+  if (!target.is_frozen()) return Learning::none;
+  return target.pin ? Learning::replace : Learning::if_first;
+}
+
+std::string id_of(const Order& order) {
+  std::string parts = fmt::format("{}\n{}\n{}\n{}\n{}", order.entry.key, order.entry.audience,
+                                  order.sha256 ? order.sha256->hex() : "",
+                                  order.size.value_or(open_end), static_cast<int>(order.learning));
+  for (const Source& source : order.sources) parts += "\n" + source.name;
+  return Sha256::of(parts).hex();
+}
+
+std::string etag_for(const Order& order, const Identity& identity) {
+  if (order.sha256) return etag_of(*order.sha256);
+  if (!can_join(identity, false)) return fmt::format("\"{}\"", random_hex(16));
+  // The previous hash is in it because upstream may keep one validator for other bytes.
+  const std::string parts = fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{}", identity.source,
+      is_strong_etag(identity.etag) ? identity.etag : identity.last_modified,
+      identity.strong || !identity.checksum ? "" : identity.checksum->digest, identity.encoding,
+      identity.size.value_or(0), order.previous ? order.previous->sha256.hex() : "");
+  return fmt::format("\"{}\"", Sha256::of(parts).hex().substr(0, 32));
+}
+
+// Clients take a later date for a newer file, so a new version never gets an earlier one.
+Time last_modified_for(const Order& order, const Identity& identity, Time now) {
+  const Time second = std::chrono::floor<std::chrono::seconds>(now);
+  const Time stated = std::min(parse_http_date(identity.last_modified).value_or(second), second);
+  if (!order.previous || stated > order.previous->description.last_modified) return stated;
+  return std::max(second, order.previous->description.last_modified + 1s);
+}
+
+}  // namespace
+
+Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) const {
+  return {.audience = entry.audience,
+          .version = {.key = entry.key,
+                      .sha256 = hash,
+                      .size = bytes,
+                      .visibility = visibility,
+                      .description = std::move(description)},
+          .learning = learning};
+}
+
+Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
+                        const std::string& audience, const Headers& credentials) {
+  const Result<std::vector<Url>> urls = source_urls(target);
+  if (!urls) return urls.error();
+  Order order{.url = target.url,
+              .entry = {target.key, audience},
+              .sha256 = expected_hash(target, known),
+              .size = target.is_frozen() ? target.mapping->size : std::nullopt,
+              .learning = learning_for(target),
+              .visibility = visibility_of(target, audience)};
+  for (const Url& url : *urls) {
+    order.sources.push_back(
+        {.url = url,
+         .name = url == target.url ? target.key : secrets.conceal(url.str()),
+         .credentials = url.origin() == target.url.origin() ? credentials : Headers()});
+  }
+  if (known.entry) order.previous = known.entry->version;
+  order.id = id_of(order);
+  return order;
+}
+
+Headers conditions_for(const Order& order, const Source& source) {
+  if (!order.previous || !order.previous_will_do) return {};
+  const Description& before = order.previous->description;
+  if (before.source != source.name) return {};
+  if (!before.upstream_etag.empty()) return {{"If-None-Match", before.upstream_etag}};
+  if (before.upstream_last_modified.empty()) return {};
+  return {{"If-Modified-Since", before.upstream_last_modified}};
+}
+
+Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {
+  return validated_by({.etag = etag_for(order, identity),
+                       .last_modified = last_modified_for(order, identity, now),
+                       .headers = site_for(order.url).kept_headers(answer.head.headers)},
+                      identity);
+}
+
+Description validated_by(Description description, const Identity& identity) {
+  description.source = identity.source;
+  description.upstream_etag = identity.etag;
+  description.upstream_last_modified = identity.strong ? identity.last_modified : "";
+  return description;
+}
+
+std::string etag_of(const Sha256& sha256) { return fmt::format("\"{}\"", sha256.hex()); }
+
+Result<void> check_size(const Order& order, const Identity& identity) {
+  if (!order.size || !identity.size || order.size == identity.size) return {};
+  return Error{Errc::wrong_bytes,
+               fmt::format("{} has {} bytes, but the map says {}", identity.source, *identity.size,
+                           *order.size),
+               "correct the size in the map, or use a source that has that file"};
+}
+
+Error file_changed(std::string_view source) {
+  return {Errc::wrong_bytes, fmt::format("{} sent other bytes than it had sent before", source),
+          "try again once the file has stopped changing, or pin its sha256"};
+}
+
+Assurance assurance_of(const Order& order, const Identity& identity) {
+  if (order.sha256) return Assurance::own_hash;
+  return identity.checksum ? Assurance::announced_hash : Assurance::none;
+}
+
+bool withdraws_access(const Order& order, const Error& error) {
+  const int status = error.upstream_status;
+  const bool is_refusal = status == 401 || status == 403 || status == 404 || status == 410;
+  return order.has_fallback && !order.entry.audience.empty() &&
+         (is_refusal || error.code == Errc::impostor);
+}
+
+}  // namespace mm

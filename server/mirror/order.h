@@ -1,0 +1,53 @@
+#pragma once
+
+#include <vector>
+
+#include "server/mirror/target.h"
+#include "server/policy/offer.h"
+#include "server/policy/selection.h"
+#include "server/upstream/source.h"
+
+namespace mm {
+
+// All that a fill needs to know. It owns its parts, since it outlives the request.
+struct Order {
+  std::string id;  // Equal for orders that one fill can serve.
+  Url url;
+  EntryKey entry;
+  std::vector<Source> sources;
+  std::optional<Sha256> sha256;  // The pin, or else the learned hash.
+  std::optional<std::uint64_t> size;
+  Learning learning = Learning::none;
+  Visibility visibility = Visibility::everyone;
+
+  std::optional<Version> previous;
+  bool previous_will_do = false;  // Its bytes are stored, so upstream need only confirm them.
+  bool has_fallback = false;      // Clients can be given a stale copy, so nobody waits for retries.
+
+  [[nodiscard]] Filing filing(Description description, Sha256 hash, std::uint64_t bytes) const;
+};
+
+// `credentials` are those of `audience`, or none for everyone.
+Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
+                        const std::string& audience, const Headers& credentials);
+
+// The fields that ask a source whether the previous version still stands.
+Headers conditions_for(const Order& order, const Source& source);
+
+// How the file in an answer will be described to clients.
+Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now);
+// With the source and the validators of the answer that was last taken.
+Description validated_by(Description description, const Identity& identity);
+std::string etag_of(const Sha256& sha256);
+
+// Whether what a source offers could be the file that was ordered.
+Result<void> check_size(const Order& order, const Identity& identity);
+
+Error file_changed(std::string_view source);
+
+Assurance assurance_of(const Order& order, const Identity& identity);
+
+// Whether upstream has turned away credentials that it accepted before.
+bool withdraws_access(const Order& order, const Error& error);
+
+}  // namespace mm

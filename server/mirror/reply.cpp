@@ -1,0 +1,89 @@
+#include "server/mirror/reply.h"
+
+#include <fmt/format.h>
+
+#include "common/encoding.h"
+#include "server/mirror/shelf.h"
+
+namespace mm {
+namespace {
+
+std::string_view cache_status_field(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::hit: return "Cache-Status: modelmirror; hit\r\n";
+    case Outcome::stale: return "Cache-Status: modelmirror; hit; detail=stale\r\n";
+    case Outcome::revalidated: return "Cache-Status: modelmirror; fwd=stale; fwd-status=304\r\n";
+    case Outcome::collapsed: return "Cache-Status: modelmirror; fwd=miss; collapsed\r\n";
+    case Outcome::relayed: return "Cache-Status: modelmirror; fwd=miss; stored=?0\r\n";
+    default: return "Cache-Status: modelmirror; fwd=miss\r\n";
+  }
+}
+
+Error unmet(const Selection& selection, std::uint64_t size) {
+  if (selection.status == 412) {
+    return {Errc::precondition_failed, "the file is not the version that the request names",
+            "ask again without If-Match and If-Unmodified-Since"};
+  }
+  return {.code = Errc::unsatisfiable,
+          .cause = fmt::format("the file has only {} bytes", size),
+          .remedy = "ask for a range within them",
+          .headers = {{"Content-Range", fmt::format("bytes */{}", size)}}};
+}
+
+}  // namespace
+
+std::string fields_of(const Description& description, const std::optional<Sha256>& sha256,
+                      Visibility visibility) {
+  Headers fields = description.headers;
+  if (!fields.has("Content-Type")) fields.add("Content-Type", "application/octet-stream");
+  if (!fields.has("ETag")) fields.add("ETag", description.etag);
+  fields.add("Last-Modified", http_date(description.last_modified));
+  fields.add("Accept-Ranges", "bytes");
+  if (sha256) {
+    fields.add("Repr-Digest", fmt::format("sha-256=:{}:", to_base64(sha256->bytes())));
+    fields.add("X-Checksum-Sha256", sha256->hex());
+  }
+  if (visibility == Visibility::accepted) fields.add("Cache-Control", "private");
+  // Mirror URLs share their origin with the admin API, so nothing in a file may run as a page.
+  fields.add("Content-Security-Policy", "sandbox");
+  fields.add("X-Content-Type-Options", "nosniff");
+  return fields.wire();
+}
+
+Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
+                         std::optional<std::uint64_t> size) {
+  if (selection.status >= 400) return unmet(selection, size.value_or(0));
+  ResponseHead head{.status = selection.status,
+                    .fields = fields,
+                    .more_fields = cache_status_field(visit.outcome),
+                    .length = size};
+  std::string with_range;
+  if (selection.status == 206) {
+    const ContentRange range{selection.range, size.value_or(0)};
+    with_range = fmt::format("{}Content-Range: {}\r\n", head.more_fields, range.str());
+    head.more_fields = with_range;
+    head.length = selection.range.size();
+  }
+  visit.client.begin(head);
+  return {};
+}
+
+Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
+  const Version& version = ready.entry.version;
+  const Selection selection =
+      select(visit.request.headers,
+             {version.description.etag, version.description.last_modified, version.size});
+  Result<void> begun = begin_reply(visit, ready.fields, selection, version.size);
+  if (!begun) co_return begun;
+
+  visit.sha256 = version.sha256;
+  const ByteRange range = selection.range;
+  if (!ready.blob) {
+    co_await visit.client.finish(std::string_view(ready.body).substr(range.begin, range.size()));
+  } else if (co_await visit.client.write(ready.blob->file, range)) {
+    co_await visit.client.finish("");
+  }
+  co_return begun;
+}
+
+}  // namespace mm

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "server/mirror/visit.h"
+#include "server/policy/selection.h"
+#include "server/store/records.h"
+
+namespace mm {
+
+struct Ready;
+
+// The fields that every response with this file has.
+std::string fields_of(const Description& description, const std::optional<Sha256>& sha256,
+                      Visibility visibility);
+
+// Begins a 200, 206 or 304, marked with the visit's outcome. Any other selection is an error.
+Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
+                         std::optional<std::uint64_t> size);
+
+Task<Result<void>> send_stored(Visit& visit, const Ready& ready);
+
+}  // namespace mm

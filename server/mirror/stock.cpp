@@ -1,0 +1,121 @@
+#include "server/mirror/stock.h"
+
+#include "server/policy/impostor.h"
+#include "server/store/versions.h"
+
+namespace mm {
+namespace {
+
+bool holds(const Found& found, const Target& target) {
+  return found.ready && is_usable(target, found.ready->entry.version, found.ready->learned);
+}
+
+// What another URL said about these bytes, less what may not hold for this one.
+Description borrowed(const Version& version, const std::string& key) {
+  Description about = version.description;
+  if (version.key == key) return about;
+  about = {.etag = etag_of(version.sha256),
+           .last_modified = about.last_modified,
+           .source = blob_key(version.sha256)};
+  const std::string_view type = version.description.headers.get("Content-Type");
+  if (!type.empty()) about.headers.add("Content-Type", type);
+  return about;
+}
+
+}  // namespace
+
+Error vanished() {
+  return {Errc::no_space, "the file left the store as soon as it had arrived", "raise --max-size"};
+}
+
+Task<Result<Found>> Stock::load(const EntryKey& key) {
+  if (const std::shared_ptr<const Ready> ready = shelf_.find(key.key, key.audience)) {
+    co_return Found{{ready->entry, ready->learned}, ready};
+  }
+  co_return co_await disk_.run(&Shelf::load, shelf_, key);
+}
+
+Task<Result<Stock::Holding>> Stock::look_up(const Target& target, const std::string& audience) {
+  const EntryKey key{target.key, audience};
+  const std::uint64_t generation = shelf_.generation(key.key);
+  Result<Found> found = co_await load(key);
+  if (found && !holds(*found, target) && target.is_frozen() && audience.empty()) {
+    const Result<bool> adopted = co_await disk_.run(&Stock::adopt, *this, target, *found);
+    if (!adopted) co_return adopted.error();
+    if (*adopted) found = co_await load(key);
+  }
+  if (!found) co_return found.error();
+  co_return Holding{found->known, holds(*found, target) ? found->ready : nullptr, generation};
+}
+
+Result<bool> Stock::adopt(const Target& target, const Found& found) {
+  const Result<Order> order = order_for(target, found.known, secrets_, "", {});
+  if (!order) return order.error();
+
+  std::optional<Version> version;
+  if (order->sha256) {
+    const Result<std::optional<Version>> readable =
+        store_.find_readable(*order->sha256, target.key);
+    if (!readable) return readable.error();
+    version = *readable;
+  } else if (found.ready) {
+    // What was cached before the URL was mapped is its first good fetch, if it has that source.
+    const Version& cached = found.ready->entry.version;
+    const auto gave_it = [&](const Source& source) {
+      return source.name == cached.description.source;
+    };
+    if (std::ranges::any_of(order->sources, gave_it)) version = cached;
+  }
+  if (!version || order->size.value_or(version->size) != version->size) return false;
+  return store_.reuse(
+      order->filing(borrowed(*version, target.key), version->sha256, version->size));
+}
+
+Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
+                                 const Headers& credentials) {
+  const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
+  Result<Order> order = order_for(target, held.known, secrets_, audience, credentials);
+  if (!order) co_return order;
+  order->previous_will_do = order->has_fallback = held.ready != nullptr;
+  if (held.ready || audience.empty()) co_return order;
+
+  // A file that another client has fetched need only be confirmed for this one.
+  const auto find = [&] { return store_.catalog().read(versions::latest_private, target.key); };
+  const Result<std::optional<Version>> other = co_await disk_.run(std::ref(find));
+  const std::optional<Version> candidate = other ? *other : std::nullopt;
+  if (candidate && is_strong_etag(candidate->description.upstream_etag) &&
+      order->sha256.value_or(candidate->sha256) == candidate->sha256) {
+    order->previous = candidate;
+    order->previous_will_do = true;
+  }
+  co_return order;
+}
+
+Result<Fills::Joined> Stock::join_or_start(const Order& order, const Holding& held, bool insist) {
+  return fills_.join_or_start(
+      order, [&] { return insist || shelf_.generation(order.entry.key) == held.generation; });
+}
+
+Task<Result<Entry>> Stock::ensure(const Target& target) {
+  const std::string everyone;
+  const Headers anonymous;
+  for (int look = 1; look <= max_looks + 1; ++look) {
+    const Result<Holding> held = co_await look_up(target, everyone);
+    if (!held) co_return held.error();
+    if (held->ready) co_return held->ready->entry;
+    if (settings_.offline) co_return offline_error();
+
+    const Result<Order> wanted = co_await order(target, *held, anonymous);
+    if (!wanted) co_return wanted.error();
+    const Result<Fills::Joined> joined = join_or_start(*wanted, *held, look >= max_looks);
+    if (!joined) co_return joined.error();
+    if (!joined->fill) continue;
+
+    const Fill::State state = co_await joined->fill->wait();
+    if (state.outcome && state.outcome->has_error()) co_return state.outcome->error();
+    if (state.is_page) co_return impostor_error(Content::page, target.key);
+  }
+  co_return vanished();
+}
+
+}  // namespace mm

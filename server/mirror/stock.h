@@ -1,0 +1,58 @@
+#pragma once
+
+#include "common/workers.h"
+#include "config/settings.h"
+#include "server/mirror/fills.h"
+#include "server/mirror/shelf.h"
+#include "server/mirror/target.h"
+
+namespace mm {
+
+// What the store holds for targets, asked without blocking, and the means to get the rest.
+class Stock {
+ public:
+  Stock(const Settings& settings, const Secrets& secrets, Store& store, Workers& disk, Shelf& shelf,
+        Fills& fills)
+      : settings_(settings),
+        secrets_(secrets),
+        store_(store),
+        disk_(disk),
+        shelf_(shelf),
+        fills_(fills) {}
+
+  struct Holding {
+    Knowledge known;
+    std::shared_ptr<const Ready> ready;  // Null unless it may be given out for the target.
+    std::uint64_t generation = 0;
+  };
+
+  // Takes up bytes that are stored under another name, where they are known to be the target's.
+  Task<Result<Holding>> look_up(const Target& target, const std::string& audience);
+
+  // What a fill for this audience has to do, given what is held.
+  Task<Result<Order>> order(const Target& target, const Holding& held, const Headers& credentials);
+
+  // No fill if what is held may have changed since it was looked up: one may just have ended.
+  Result<Fills::Joined> join_or_start(const Order& order, const Holding& held, bool insist);
+
+  // Fetches a file for everyone unless it is stored, and returns once that is durable.
+  Task<Result<Entry>> ensure(const Target& target);
+
+ private:
+  Task<Result<Found>> load(const EntryKey& key);
+  Result<bool> adopt(const Target& target, const Found& found);
+
+  const Settings& settings_;
+  const Secrets& secrets_;
+  Store& store_;
+  Workers& disk_;
+  Shelf& shelf_;
+  Fills& fills_;
+};
+
+// How often a request looks again before it gives up on a store that keeps changing.
+constexpr int max_looks = 4;
+
+Error vanished();
+
+}  // namespace mm

@@ -1,0 +1,146 @@
+#include "server/mirror/transfer.h"
+
+namespace mm {
+namespace {
+
+constexpr ByteRange whole_file{0, open_end};
+constexpr Duration planning_interval = 10ms;
+constexpr Duration pause_after_failure = 1s;
+constexpr std::size_t max_segments = 16;
+
+}  // namespace
+
+bool spoils_draft(Errc code) {
+  return code == Errc::wrong_bytes || code == Errc::impostor || code == Errc::no_space ||
+         code == Errc::disk || code == Errc::internal;
+}
+
+Task<std::optional<Setback>> Transfer::run() {
+  executor_ = co_await this_executor();
+  ++host_.fills;
+  for (plan(); !segments_.empty(); plan()) {
+    co_await segment_ended_.wait(segment_ended_.epoch(), now() + planning_interval);
+  }
+  --host_.fills;
+  if (is_done() && !is_hopeless_) co_return std::nullopt;
+  if (setback_) setback_->progress = last_progress_;
+  co_return setback_;
+}
+
+bool Transfer::is_done() const {
+  return job_.is_filed || (job_.assembly && job_.assembly->is_complete());
+}
+
+std::vector<Stretch> Transfer::stretches() const {
+  std::vector<std::uint64_t> fronts;
+  for (const Segment& segment : segments_) {
+    if (!segment.is_dropped) fronts.push_back(segment.front());
+  }
+  const ByteRange file{0, job_.assembly->identity().size.value_or(open_end)};
+  return stretches_of(job_.assembly->extents().holes(file), fronts);
+}
+
+void Transfer::plan() {
+  if (workshop_.closing && !is_done()) {
+    setback_ = Setback{shutting_down()};
+    is_hopeless_ = true;
+  }
+  if (is_done() || is_hopeless_) {
+    for (Segment& segment : segments_) drop(segment);
+    return;
+  }
+  const bool by_ranges = job_.assembly && job_.assembly->takes_ranges();
+  if (segments_.empty()) {
+    if (!setback_) launch(by_ranges ? stretches().front().range : whole_file);
+  } else if (by_ranges && job_.assembly->identity().size && source_takes_ranges_ &&
+             now() >= std::max(calm_until_, host_.paused_until)) {
+    serve_readers();
+    adjust_connections();
+  }
+}
+
+void Transfer::serve_readers() {
+  Draft& draft = job_.assembly->draft();
+  for (const std::uint64_t offset : draft.take_wants()) {
+    if (job_.assembly->extents().reach(offset) > offset) continue;
+    const std::optional<ByteRange> range = range_for_reader(stretches(), offset, ramp_.rate());
+    if (range && segments_.size() < max_segments) {
+      launch(*range, true);
+    } else {
+      draft.want(offset);  // The connection that it waits for may yet fail.
+    }
+  }
+}
+
+void Transfer::adjust_connections() {
+  const auto running = [](const Segment& segment) { return !segment.is_dropped; };
+  const auto is_starting = [](const Segment& segment) { return segment.offered.empty(); };
+  auto connections = static_cast<unsigned>(std::ranges::count_if(segments_, running));
+  const std::uint64_t received = job_.assembly->extents().total();
+  ramp_.observe({.time = now(),
+                 .received = received,
+                 .remaining = job_.assembly->identity().size.value_or(received) - received,
+                 .connections = connections,
+                 .all_flowing = std::ranges::none_of(segments_, is_starting),
+                 .latency = latency_},
+                host_.fair_share());
+
+  if (host_.connections > host_.limit && connections > host_.fair_share()) {
+    // Another fill has come, and gets its share from the connection that is furthest ahead.
+    Segment& last = *std::ranges::max_element(segments_, {}, &Segment::front);
+    if (!last.for_reader) drop(last);
+    return;
+  }
+  for (; connections < ramp_.target() && host_.has_room(now()); ++connections) {
+    const std::optional<ByteRange> range = range_for_helper(stretches(), ramp_.rate());
+    if (!range) break;
+    launch(*range);
+  }
+}
+
+void Transfer::launch(ByteRange wanted, bool for_reader) {
+  const std::uint64_t size = job_.assembly ? job_.assembly->identity().size.value_or(open_end) : 0;
+  const ByteRange asked{wanted.begin - std::min(wanted.begin, overlap),
+                        wanted.end >= size ? open_end : wanted.end};
+  setback_.reset();
+  ++host_.connections;
+  segments_.push_back({.fetch = Fetch(workshop_.uplink),
+                       .wanted = wanted,
+                       .asked = asked,
+                       .for_reader = for_reader});
+  if (executor_) spawn(*executor_, run_segment(std::prev(segments_.end())));
+}
+
+void Transfer::drop(Segment& segment) {
+  segment.is_dropped = true;
+  segment.fetch.cancel();
+}
+
+// Keeps one connection that is reading the whole file, if there is one.
+void Transfer::fall_back_to_whole() {
+  job_.assembly->distrust_ranges();
+  bool has_one = false;
+  for (Segment& segment : segments_) {
+    if (segment.is_dropped) continue;
+    if (!segment.is_whole || std::exchange(has_one, true)) drop(segment);
+  }
+}
+
+void Transfer::note_failure(const Segment& segment, const Error& error) {
+  if (is_hopeless_) return;
+  is_hopeless_ = spoils_draft(error.code);
+  const bool is_refusal = error.code == Errc::upstream_refused || error.code == Errc::protocol;
+  setback_ = Setback{.error = error,
+                     .retry_after = retry_after(error.headers, wall_time()),
+                     .may_be_passing = is_refusal && (segment.redirected || job_.assembly)};
+  if (segment.position <= segment.wanted.begin) {
+    calm_until_ = now() + pause_after_failure;
+    if (segments_.size() > 1) ramp_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
+  }
+  if (error.code == Errc::rate_limited) {
+    const Duration wait = setback_->retry_after.value_or(pause_after_failure);
+    host_.slow_down(now() + std::min(wait, workshop_.uplink.settings.retry_window));
+  }
+}
+
+}  // namespace mm

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <list>
+
+#include "server/mirror/assembly.h"
+#include "server/policy/retries.h"
+#include "server/policy/segments.h"
+
+namespace mm {
+
+// What a fill has to show so far, and carries from one transfer to the next.
+struct Job {
+  std::shared_ptr<Fill> fill;
+  std::shared_ptr<Assembly> assembly;
+  bool is_filed = false;  // Bytes that were stored already have turned out to be the file.
+  bool distrusts_ranges = false;
+  std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
+};
+
+// Whether an error means that the draft is wrong, or cannot be kept.
+bool spoils_draft(Errc code);
+
+// One go at one source, over as many connections as help. It ends when the draft is complete or
+// the last of them has failed.
+class Transfer {
+ public:
+  Transfer(Workshop& workshop, Job& job, const Source& source, Host& host)
+      : workshop_(workshop), job_(job), order_(job.fill->order()), source_(source), host_(host) {}
+
+  // Nothing if the job's draft is complete, or the job is filed.
+  Task<std::optional<Setback>> run();
+
+ private:
+  // One connection.
+  struct Segment {
+    Fetch fetch;
+    ByteRange wanted;
+    ByteRange asked;    // What is wanted, and the overlap before it.
+    ByteRange offered;  // Empty until an answer is accepted.
+    std::uint64_t position = 0;
+    bool is_whole = false;
+    bool is_dropped = false;
+    bool for_reader = false;
+    bool redirected = false;
+
+    [[nodiscard]] std::uint64_t front() const { return std::max(position, wanted.begin); }
+    [[nodiscard]] std::uint64_t counts_from() const {
+      return offered.begin == 0 ? 0 : offered.begin + overlap;
+    }
+  };
+
+  // Which connections there should be: transfer.cpp.
+  [[nodiscard]] bool is_done() const;
+  [[nodiscard]] std::vector<Stretch> stretches() const;
+  void plan();
+  void serve_readers();
+  void adjust_connections();
+  void launch(ByteRange wanted, bool for_reader = false);
+  static void drop(Segment& segment);
+  void fall_back_to_whole();
+  void note_failure(const Segment& segment, const Error& error);
+
+  // What one of them does: transfer_segment.cpp.
+  Task<> run_segment(std::list<Segment>::iterator segment);
+  Task<Result<void>> carry(Segment& segment);
+  [[nodiscard]] Headers request_fields(const Segment& segment) const;
+  Task<Result<void>> begin_draft(const Answer& answer, const Offer& offer);
+  Result<void> continue_draft(Segment& segment, const Offer& offer);
+  Task<Result<bool>> reuse(const Description& description, const Sha256& sha256,
+                           std::uint64_t size);
+  Task<Result<void>> read_body(Segment& segment, bool is_framed);
+  Task<Result<void>> take(Segment& segment, std::string_view piece);
+  Task<Result<void>> end_body(Segment& segment, bool is_framed);
+
+  Workshop& workshop_;
+  Job& job_;
+  const Order& order_;
+  const Source& source_;
+  Host& host_;
+  std::optional<Executor> executor_;
+  std::list<Segment> segments_;
+  Wakeup segment_ended_;
+  Ramp ramp_;
+  Duration latency_{};
+  bool source_takes_ranges_ = false;
+  Instant calm_until_;  // No new connection before this.
+  std::optional<Setback> setback_;
+  bool is_hopeless_ = false;
+  std::optional<Instant> last_progress_;
+};
+
+}  // namespace mm

@@ -1,0 +1,205 @@
+// The part of Transfer that runs one connection.
+
+#include <fmt/format.h>
+
+#include "server/mirror/transfer.h"
+
+namespace mm {
+namespace {
+
+bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
+
+// Answers that say no more than that the source cannot give a range.
+bool rejects_range(const Error& error) {
+  const int status = error.upstream_status;
+  return status == 0 || status == 412 || status == 416 || status == 501;
+}
+
+Error partial_only(const Source& source) {
+  return {Errc::protocol, fmt::format("{} sent part of the file when asked for all", source.name),
+          "map the URL to another source, or pin its sha256"};
+}
+
+}  // namespace
+
+Task<> Transfer::run_segment(std::list<Segment>::iterator segment) {
+  Result<void> carried;
+  try {
+    carried = co_await carry(*segment);
+  } catch (const std::exception& exception) {
+    carried = Error{Errc::internal, exception.what(), "try again"};
+  }
+  if (!carried && (!segment->is_dropped || carried.error().code != Errc::broken_off)) {
+    note_failure(*segment, carried.error());
+  }
+  --host_.connections;
+  segments_.erase(segment);
+  segment_ended_.notify();
+}
+
+Headers Transfer::request_fields(const Segment& segment) const {
+  if (!job_.assembly) return conditions_for(order_, source_);
+  if (is_whole_file(segment.asked)) return {};
+  Headers fields{{"Range", range_field(segment.asked)}};
+  const Identity& held = job_.assembly->identity();
+  if (!order_.sha256 && held.source == source_.name && is_strong_etag(held.etag)) {
+    fields.add("If-Range", held.etag);
+  }
+  return fields;
+}
+
+Task<Result<void>> Transfer::carry(Segment& segment) {
+  const Instant asked_at = now();
+  const Headers fields = request_fields(segment);
+  const Result<Answer> answer = co_await segment.fetch.open(source_, Method::get, fields);
+  if (!answer) co_return answer.error();
+  if (segment.is_dropped) co_return Result<void>();
+  latency_ = std::chrono::ceil<Duration>(now() - asked_at);
+  segment.redirected = !answer->redirects.empty();
+
+  if (answer->head.status == 304 && !job_.assembly && !fields.empty() && order_.previous) {
+    const Version& same = *order_.previous;
+    const Result<bool> reused = co_await reuse(same.description, same.sha256, same.size);
+    if (!reused) co_return reused.error();
+    if (*reused) co_return Result<void>();
+    co_return Error{Errc::protocol, "the stored copy went while upstream confirmed it",
+                    "ask again"};
+  }
+
+  Result<Offer> offer = offer_of(*answer, source_.name);
+  if (!offer && !is_whole_file(segment.asked) && rejects_range(offer.error())) {
+    fall_back_to_whole();
+    co_return Result<void>();
+  }
+  if (!offer) co_return offer.error();
+  Result<void> accepted = check_size(order_, offer->identity);
+  if (accepted && job_.assembly) {
+    accepted = continue_draft(segment, *offer);
+  } else if (accepted) {
+    accepted = co_await begin_draft(*answer, *offer);
+  }
+  if (!accepted || segment.is_dropped || job_.is_filed) co_return accepted;
+
+  source_takes_ranges_ = offer->accepts_ranges;
+  segment.is_whole = offer->whole;
+  segment.offered = offer->range;
+  segment.position = offer->range.begin;
+  co_return co_await read_body(segment, offer->framed);
+}
+
+Task<Result<bool>> Transfer::reuse(const Description& description, const Sha256& sha256,
+                                   std::uint64_t size) {
+  const Filing filing = order_.filing(description, sha256, size);
+  Result<bool> reused = co_await workshop_.workers.run(&Store::reuse, workshop_.store, filing);
+  job_.is_filed = reused && *reused;
+  co_return reused;
+}
+
+Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offer) {
+  Store& store = workshop_.store;
+  Checkpoint start{offer.identity, describe(order_, answer, offer.identity, wall_time())};
+  if (!start.identity.size) start.identity.size = order_.size;
+  const bool joinable =
+      can_join(offer.identity, order_.sha256.has_value()) && !job_.distrusts_ranges;
+  if (!offer.whole && (offer.range.begin != 0 || !joinable)) co_return partial_only(source_);
+
+  // An announced hash spares the download of bytes that the caller may read already.
+  const std::optional<Sha256> announced = offer.identity.checksum.value_or(Checksum()).sha256();
+  if (announced && order_.sha256.value_or(*announced) == announced && offer.identity.size) {
+    const Result<std::optional<Version>> readable =
+        co_await workshop_.workers.run(&Store::find_readable, store, *announced, order_.entry.key);
+    if ((readable && *readable) || (order_.previous && order_.previous->sha256 == announced)) {
+      co_await reuse(start.description, *announced, *offer.identity.size);
+      if (job_.is_filed) co_return Result<void>();
+    }
+  }
+
+  const Result<std::shared_ptr<Partial>> partial =
+      co_await workshop_.workers.run(&Partials::create, store.partials(), order_.id);
+  if (!partial) co_return partial.error();
+  job_.assembly = std::make_shared<Assembly>(workshop_, job_.fill, *partial, std::move(start));
+  job_.assembly->run(co_await this_executor());
+  if (!joinable) job_.assembly->distrust_ranges();
+  co_return Result<void>();
+}
+
+Result<void> Transfer::continue_draft(Segment& segment, const Offer& offer) {
+  Assembly& assembly = *job_.assembly;
+  assembly.note_another_answer();
+  if (!offer.whole && !assembly.takes_ranges()) return partial_only(source_);
+  switch (join(assembly.identity(), order_.sha256.has_value(), segment.asked, offer)) {
+    case Join::start_over: return file_changed(source_.name);
+    case Join::ask_for_whole: fall_back_to_whole(); return {};
+    case Join::reread:
+      segment.is_whole = true;
+      segment.wanted = {0, open_end};
+      fall_back_to_whole();
+      break;
+    case Join::add: break;
+  }
+  return segment.is_dropped ? Result<void>() : assembly.continue_with(offer.identity);
+}
+
+Task<Result<void>> Transfer::read_body(Segment& segment, bool is_framed) {
+  while (true) {
+    const Result<std::string_view> piece = co_await segment.fetch.read();
+    if (!piece && segment.fetch.trickled() && segment.front() - segment.wanted.begin < overlap) {
+      last_progress_.reset();  // Or a source could drip for ever.
+    }
+    if (!piece) co_return piece.error();
+    if (piece->empty()) co_return co_await end_body(segment, is_framed);
+    const Result<void> taken = co_await take(segment, *piece);
+    if (!taken || segment.is_dropped) co_return taken;
+
+    const Assembly& assembly = *job_.assembly;
+    const bool has_met_another = assembly.takes_ranges() &&
+                                 segment.position > segment.wanted.begin &&
+                                 assembly.extents().reach(segment.position) > segment.position;
+    if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
+    const Instant due = workshop_.pacer.charge(piece->size(), now());
+    if (due > now()) co_await sleep_until(due);
+  }
+}
+
+Task<Result<void>> Transfer::take(Segment& segment, std::string_view piece) {
+  Assembly& assembly = *job_.assembly;
+  const std::uint64_t before = assembly.extents().total();
+  Result<bool> agreed = piece.size() <= segment.offered.end - segment.position;
+  if (*agreed) agreed = co_await assembly.absorb(segment.position, piece, segment.counts_from());
+  if (!agreed) co_return agreed.error();
+  if (*agreed) {
+    segment.position += piece.size();
+    if (assembly.extents().total() > before) last_progress_ = now();
+    co_return Result<void>();
+  }
+  // A range that is wrong from its start has spoilt nothing yet.
+  if (!segment.is_whole && segment.position <= segment.counts_from()) {
+    fall_back_to_whole();
+    co_return Result<void>();
+  }
+  job_.distrusts_ranges = job_.distrusts_ranges || assembly.takes_ranges();
+  co_return file_changed(source_.name);
+}
+
+Task<Result<void>> Transfer::end_body(Segment& segment, bool is_framed) {
+  Assembly& assembly = *job_.assembly;
+  const std::uint64_t end = segment.position;
+  const Error broke_off{Errc::broken_off,
+                        fmt::format("{} stopped after byte {}", source_.name, end), "try again"};
+  if (segment.offered.end != open_end && end < segment.offered.end) co_return broke_off;
+  if (!segment.is_whole) {
+    if (end <= segment.wanted.begin && !assembly.is_complete()) fall_back_to_whole();
+    co_return Result<void>();
+  }
+  if (!is_framed && assembly.identity().size != end) {
+    // A close may be the end or a cut. Only a hash, or a second answer, can tell.
+    const bool seen_before = std::exchange(job_.unconfirmed_end, end) == end;
+    if (assembly.identity().size || end < assembly.extents().total()) co_return broke_off;
+    const bool has_hash = co_await assembly.has_expected_hash();
+    if (!seen_before && !has_hash) co_return broke_off;
+  }
+  if (!assembly.end_at(end)) co_return file_changed(source_.name);
+  co_return Result<void>();
+}
+
+}  // namespace mm

@@ -1,0 +1,41 @@
+#include "server/mirror/verifier.h"
+
+#include <fmt/format.h>
+
+#include "common/encoding.h"
+
+namespace mm {
+
+Verifier::Verifier(const Order& order, const Identity& identity)
+    : expected_(identity.checksum),
+      authority_("it announced"),
+      remedy_("report this to that host, or pin the hash that you trust") {
+  if (order.sha256) {
+    expected_ = Checksum{Algorithm::sha256, std::string(order.sha256->bytes())};
+    authority_ = order.learning == Learning::if_first ? "the first fetch had" : "the pin is";
+    remedy_ = "add a source that has the old bytes, or pin the new hash if the change is wanted";
+  }
+  if (expected_ && expected_->algorithm != Algorithm::sha256) other_.emplace(expected_->algorithm);
+}
+
+void Verifier::update(std::string_view bytes) {
+  sha256_.update(bytes);
+  if (other_) other_->update(bytes);
+  position_ += bytes.size();
+}
+
+Result<void> Verifier::catch_up(const File& file, std::uint64_t end) {
+  return file.for_each_block({position_, end}, [this](std::string_view block) { update(block); });
+}
+
+Result<void> Verifier::check(std::string_view source) const {
+  const std::string found = other_ ? other_->digest() : sha256_.digest();
+  if (!expected_ || expected_->digest == found) return {};
+  return Error{
+      Errc::wrong_bytes,
+      fmt::format("{} sent bytes with {} {}, but {} {}", source, name_of(expected_->algorithm),
+                  to_hex(found), authority_, to_hex(expected_->digest)),
+      std::string(remedy_)};
+}
+
+}  // namespace mm

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/sha256.h"
+#include "server/http/request.h"
+#include "server/http/responder.h"
+
+namespace mm {
+
+enum class Outcome : std::uint8_t {
+  hit,
+  stale,
+  revalidated,
+  miss,
+  collapsed,
+  relayed,  // A miss that could not be stored.
+  passed,
+  tunnelled,
+  intercepted,
+  local,
+  refused,
+  failed,
+};
+
+std::string_view name_of(Outcome outcome);
+
+// One request, and what has become of it.
+struct Visit {
+  const Request& request;
+  Responder& client;
+  std::string job;
+  std::string url;  // Without secrets.
+  Outcome outcome = Outcome::local;
+  std::optional<Sha256> sha256;  // Of the file that was served.
+};
+
+}  // namespace mm

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "common/wakeup.h"
+#include "common/workers.h"
+#include "server/mirror/hosts.h"
+#include "server/store/store.h"
+#include "server/upstream/exchange.h"
+
+namespace mm {
+
+// What all fills work with. They run on one thread, so nothing here needs a lock.
+struct Workshop {
+  Store& store;
+  Workers& workers;  // For hashing and syncing.
+  const Uplink& uplink;
+  Hosts hosts{uplink.settings.connections_per_host};
+  Pacer pacer{uplink.settings.rate};
+  bool closing = false;
+  Wakeup closed;
+};
+
+inline Error shutting_down() { return {Errc::busy, "the mirror is shutting down", "try again"}; }
+
+}  // namespace mm
