@@ -1,0 +1,12 @@
+#include "cli/commands/commands.h"
+
+namespace mm::cli {
+
+std::vector<Command> all_commands() {
+  return {
+      serve_command(),
+      add_command(),
+  };
+}
+
+}  // namespace mm::cli

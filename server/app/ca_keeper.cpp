@@ -1,0 +1,73 @@
+#include "server/app/ca_keeper.h"
+
+#include "config/fields.h"
+
+namespace mm {
+namespace {
+
+// The key is in one file with its certificate, so that no crash can part them.
+constexpr std::string_view private_file = "ca.key";
+constexpr std::string_view roots_file = "ca.pem";
+
+}  // namespace
+
+Result<PemPair> read_pem_pair(const fs::path& certificate, const fs::path& key) {
+  const Result<std::string> certificate_pem = read_text(certificate);
+  if (!certificate_pem) return certificate_pem.error();
+  const Result<std::string> key_pem = read_text(key);
+  if (!key_pem) return key_pem.error();
+  return PemPair{*certificate_pem, *key_pem};
+}
+
+Result<void> CaKeeper::open(Disk& disk, const fs::path& folder) {
+  disk_ = &disk;
+  folder_ = folder;
+  const Result<std::string> both = read_text(folder / private_file);
+  if (!both) return both.error().code == Errc::not_found ? create("") : both.error();
+  if (const Result<void> adopted = adopt({*both, *both}); !adopted) {
+    return located((folder / private_file).string(), adopted.error());
+  }
+  const Result<std::string> listed = read_text(folder / roots_file);
+  if (listed && listed->find(roots()) != std::string::npos) return install({*both, *both}, *listed);
+  return replace_file(disk, folder / roots_file, roots(), Readers::everyone);
+}
+
+Result<void> CaKeeper::adopt(const PemPair& pem) { return install(pem, ""); }
+
+Result<void> CaKeeper::install(const PemPair& pem, std::string roots) {
+  Result<std::unique_ptr<Authority>> loaded = Authority::load(pem);
+  if (!loaded) return loaded.error();
+  const std::scoped_lock lock(mutex_);
+  authority_ = std::move(*loaded);
+  roots_ = roots.empty() ? authority_->certificate_pem() : std::move(roots);
+  return {};
+}
+
+Result<void> CaKeeper::create(const std::string& earlier_roots) {
+  const PemPair pem = Authority::generate(wall_time());
+  const std::string roots = pem.certificate + earlier_roots;
+  MM_TRY(replace_file(*disk_, folder_ / roots_file, roots, Readers::everyone));
+  MM_TRY(replace_file(*disk_, folder_ / private_file, pem.key + pem.certificate, Readers::owner));
+  return install(pem, roots);
+}
+
+std::shared_ptr<Authority> CaKeeper::authority() const {
+  const std::scoped_lock lock(mutex_);
+  return authority_;
+}
+
+std::string CaKeeper::roots() const {
+  const std::scoped_lock lock(mutex_);
+  return roots_;
+}
+
+Result<void> CaKeeper::rotate() {
+  if (disk_ == nullptr) {
+    return Error{Errc::conflict, "this CA is not kept in the data folder",
+                 "replace the files of --ca-cert and --ca-key, and restart"};
+  }
+  const std::scoped_lock lock(rotating_);
+  return create(authority()->certificate_pem());
+}
+
+}  // namespace mm

@@ -1,0 +1,38 @@
+#include "server/app/map_file.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+namespace mm {
+
+MapFile::Stamp MapFile::stamp() const {
+  struct stat status{};
+  if (::stat(path_.c_str(), &status) != 0) return {};
+  return {status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+Result<UrlMap> MapFile::load() {
+  if (path_.empty()) return default_url_map();
+  loaded_ = stamp();
+  return load_url_map(path_);
+}
+
+void MapFile::poll(LiveMap& map, Store& store) {
+  if (path_.empty()) return;
+  const Stamp seen = stamp();
+  // A file that is still changing may be half written.
+  const bool has_settled = std::exchange(last_seen_, seen) == seen;
+  if (!is_asked_.exchange(false) && (seen == loaded_ || !has_settled)) return;
+
+  Result<UrlMap> loaded = load();
+  if (loaded) {
+    map.replace_file(std::move(*loaded));
+    spdlog::info("reloaded {}", path_.string());
+  } else {
+    spdlog::error("{}; the last good map stays in force", loaded.error().message());
+  }
+  std::ignore = store.note_event(loaded ? "map_reloaded" : "map_broken", "",
+                                 loaded ? "" : loaded.error().message());
+}
+
+}  // namespace mm

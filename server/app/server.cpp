@@ -1,0 +1,214 @@
+#include "server/app/server.h"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <list>
+
+#include "common/crypto.h"
+#include "common/event_loop.h"
+#include "common/periodic.h"
+#include "config/fields.h"
+#include "server/app/ca_keeper.h"
+#include "server/app/map_file.h"
+#include "server/mirror/mirror.h"
+#include "server/net/listener.h"
+#include "server/routes/api/additions.h"
+#include "server/routes/router.h"
+#include "server/routes/unmapped_log.h"
+
+namespace mm {
+namespace {
+
+// They wait for the disk far more than they compute.
+constexpr unsigned disk_threads = 8;
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return lower(name.data());
+}
+
+void report(const Result<void>& done) {
+  if (!done) spdlog::warn("{}", done.error().message());
+}
+
+// What has to be opened, and so can fail, before anything runs.
+struct Foundation {
+  explicit Foundation(Settings given) : settings(std::move(given)), map_file(settings.map_file) {}
+
+  Result<void> open(const ServerOptions& options) {
+    Result<UrlMap> file = map_file.load();
+    if (!file) return file.error();
+    MM_TRY(open_store(options));
+    MM_TRY(open_ca(options));
+    MM_TRY(open_socket());
+    secrets = std::make_unique<Secrets>(secret_key);
+    map = std::make_unique<LiveMap>(*store, *secrets);
+    return map->open(std::move(*file));
+  }
+
+  Result<void> open_store(const ServerOptions& options) {
+    Result<std::unique_ptr<Store>> opened = Store::open(disk, settings.data_dir, settings.store);
+    if (!opened) return opened.error();
+    store = std::move(*opened);
+    const Result<std::string> key = keep_secret(disk, settings.data_dir / "secret.key");
+    if (!key) return key.error();
+    secret_key = *key;
+
+    if (!settings.admin_token.empty()) return {};
+    const Result<std::string> token =
+        options.is_throwaway ? random_hex(32)
+                             : keep_secret(disk, DataFolder::admin_token_file(settings.data_dir));
+    if (!token) return token.error();
+    settings.admin_token = *token;
+    return {};
+  }
+
+  Result<void> open_ca(const ServerOptions& options) {
+    if (settings.ca_cert.empty()) {
+      return options.is_throwaway ? ca.adopt(Authority::generate(wall_time()))
+                                  : ca.open(disk, settings.data_dir);
+    }
+    const Result<PemPair> pem = read_pem_pair(settings.ca_cert, settings.ca_key);
+    const Result<void> adopted = pem ? ca.adopt(*pem) : pem.error();
+    return adopted ? adopted : located("--ca-cert and --ca-key", adopted.error());
+  }
+
+  Result<void> open_socket() {
+    if (!settings.tls_cert.empty()) {
+      const Result<PemPair> pem = read_pem_pair(settings.tls_cert, settings.tls_key);
+      const Result<std::shared_ptr<SSL_CTX>> context = pem ? server_context(*pem) : pem.error();
+      if (!context) return located("--tls-cert and --tls-key", context.error());
+      tls = *context;
+    }
+    Result<ListeningSocket> opened = ListeningSocket::open(settings.listen);
+    if (!opened) return opened.error();
+    socket = std::move(*opened);
+    settings.listen = socket.address;
+    settings.aliases.push_back(host_name());
+    return {};
+  }
+
+  Settings settings;
+  MapFile map_file;
+  Disk disk;
+  std::unique_ptr<Store> store;
+  std::string secret_key;
+  std::unique_ptr<Secrets> secrets;
+  std::unique_ptr<LiveMap> map;
+  CaKeeper ca;
+  std::shared_ptr<SSL_CTX> tls;
+  ListeningSocket socket;
+};
+
+}  // namespace
+
+class Server::Parts {
+ public:
+  Parts(std::unique_ptr<Foundation> foundation, const ServerOptions& options)
+      : base(std::move(foundation)),
+        uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
+        log_(options.access_log) {
+    store_.attach(
+        {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
+         .take_uses = [this] { return mirror_.shelf().take_uses(); },
+         .on_changed = [this](const std::string& key) { mirror_.shelf().forget(key); }});
+    std::vector<Executor> executors;
+    executors.reserve(settings_.threads);
+    for (unsigned count = 0; count < settings_.threads; ++count) {
+      executors.push_back(loops_.emplace_back().executor());
+    }
+    listener_ = std::make_unique<Listener>(
+        std::move(base->socket),
+        Service{router_, disk_pool_, [this] { return base->ca.authority(); }, base->tls,
+                settings_.idle_timeout, settings_.max_connections},
+        executors);
+    start_chores();
+  }
+  Parts(const Parts&) = delete;
+
+  ~Parts() {
+    listener_->drain();
+    listener_->wait_until_empty(now() + settings_.drain_timeout);
+    listener_->cut_short();
+    fills_.close(now() + 5s);
+    listener_->wait_until_empty(now() + 500ms);
+    chores_.clear();
+
+    // A worker may be using a task's frame, and a task any other part, so tasks go in between.
+    for (EventLoop& loop : loops_) loop.stop();
+    disk_pool_.stop();
+    fill_pool_.stop();
+    loops_.clear();
+    write_down_counts();
+  }
+
+  const std::unique_ptr<Foundation> base;
+
+ private:
+  void start_chores() {
+    chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
+    chores_.emplace_back(1s, [this](const auto&) { write_down_counts(); });
+    chores_.emplace_back(1min, [this](const auto&) { report(store_.tidy()); });
+    chores_.emplace_back(24h, [this](const auto&) {
+      if (base->ca.expires() > wall_time() + Trust::warning_period) return;
+      spdlog::warn("the CA expires on {}; run: modelmirror ca rotate",
+                   iso_date(base->ca.expires()));
+    });
+  }
+
+  void write_down_counts() {
+    report(store_.flush_uses());
+    report(unmapped_.flush());
+  }
+
+  const Settings& settings_ = base->settings;
+  Store& store_ = *base->store;
+  const Uplink uplink_;
+  AccessLog log_;
+  Workers disk_pool_{disk_threads};
+  Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
+  std::list<EventLoop> loops_{1};    // The first is for fills.
+  Fills fills_{loops_.front().executor(), store_, fill_pool_, uplink_, settings_.max_fills};
+  Mirror mirror_{settings_, *base->secrets, store_, disk_pool_, uplink_, fills_};
+  UnmappedLog unmapped_{store_};
+  Additions additions_;
+  Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
+                  mirror_, unmapped_, additions_, base->ca},
+                 log_};
+  std::unique_ptr<Listener> listener_;
+  std::list<Periodic> chores_;
+};
+
+Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions options) {
+  auto base = std::make_unique<Foundation>(std::move(settings));
+  MM_TRY(base->open(options));
+  std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
+  if (!options.is_throwaway) {
+    report(replace_file(server->parts_->base->disk, url_file(server->settings().data_dir),
+                        server->url() + "\n", Readers::everyone));
+  }
+  return server;
+}
+
+Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+Server::~Server() { report(parts_->base->disk.remove(url_file(settings().data_dir))); }
+
+const Settings& Server::settings() const { return parts_->base->settings; }
+
+std::string Server::url() const {
+  Endpoint address = settings().listen;
+  if (address.address.is_unspecified()) {
+    address.address =
+        IpAddress::parse(address.address.is_v4() ? "127.0.0.1" : "::1").value_or(IpAddress());
+  }
+  return (parts_->base->tls ? "https://" : "http://") + address.str();
+}
+
+std::string Server::trusted_roots() const { return parts_->base->ca.roots(); }
+
+void Server::reload_map() { parts_->base->map_file.ask_for_reload(); }
+
+}  // namespace mm

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/result.h"
+#include "config/settings.h"
+
+namespace mm {
+
+struct ServerOptions {
+  int access_log = -1;  // A descriptor, or none.
+  // Its CA and admin token exist only in memory, so the data folder can be handed on.
+  bool is_throwaway = false;
+};
+
+// A running mirror: all the parts, wired together.
+class Server {
+ public:
+  static Result<std::unique_ptr<Server>> start(Settings settings, ServerOptions options);
+  // Lets running responses finish, for as long as --drain-timeout allows.
+  ~Server();
+
+  // The file in which a running server leaves its URL, for commands on the same data folder.
+  static std::filesystem::path url_file(const std::filesystem::path& data_dir) {
+    return data_dir / "server.url";
+  }
+
+  // With the port and the admin token that are really in use.
+  [[nodiscard]] const Settings& settings() const;
+  // How this machine reaches it.
+  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string trusted_roots() const;
+  void reload_map();
+
+ private:
+  class Parts;
+  explicit Server(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace mm

@@ -1,0 +1,115 @@
+#include "server/routes/access_log.h"
+
+#include <fmt/compile.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <mutex>
+
+#include "common/text.h"
+#include "common/units.h"
+
+namespace mm {
+namespace {
+
+constexpr std::size_t backlog_limit = 8 * mib;
+constexpr Duration batch_interval = 20ms;
+
+std::string_view timestamp() {
+  thread_local std::time_t made = 0;
+  thread_local std::string text;
+  const std::time_t second = std::time(nullptr);
+  if (std::exchange(made, second) != second) text = iso_date(wall_time());
+  return text;
+}
+
+std::string_view or_dash(std::string_view text) { return text.empty() ? "-" : text; }
+
+void format_line(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
+                 std::string_view cause) {
+  const auto microseconds = std::chrono::floor<std::chrono::microseconds>(took).count();
+  const Responder& client = visit.client;
+  const auto out = fmt::appender(line);
+  fmt::format_to(out, FMT_COMPILE("{} {} {} {} {} {} {}B {}.{:03}ms"), timestamp(),
+                 visit.request.peer.name, or_dash(visit.request.method), or_dash(visit.url),
+                 client.status(), name_of(visit.outcome), client.body_bytes(), microseconds / 1000,
+                 microseconds % 1000);
+  if (!client.finished()) line.append(std::string_view(" aborted"));
+  if (!visit.job.empty()) fmt::format_to(out, " job={:?}", visit.job);
+  if (!cause.empty()) fmt::format_to(out, " cause={:?}", printable(cause));
+  line.push_back('\n');
+}
+
+void write_all(int fd, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = ::write(fd, text.data(), text.size());
+    if (count < 0 && errno != EINTR) return;
+    text.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+}
+
+}  // namespace
+
+struct AccessLog::Backlog {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::string lines;
+  std::uint64_t dropped = 0;
+  bool closing = false;
+  bool closed = false;
+};
+
+AccessLog::AccessLog(int fd) {
+  if (fd < 0) return;
+  backlog_ = std::make_shared<Backlog>();
+  writer_ = std::thread(write_out, backlog_, fd);
+}
+
+AccessLog::~AccessLog() {
+  if (!backlog_) return;
+  std::unique_lock lock(backlog_->mutex);
+  backlog_->closing = true;
+  backlog_->changed.notify_all();
+  // A pipe that nobody reads must not keep the server from stopping.
+  if (backlog_->changed.wait_for(lock, 1s, [this] { return backlog_->closed; })) {
+    lock.unlock();
+    writer_.join();
+  } else {
+    writer_.detach();
+  }
+}
+
+void AccessLog::record(const Visit& visit, Instant::duration took, std::string_view cause) {
+  if (!backlog_) return;
+  fmt::memory_buffer line;
+  format_line(line, visit, took, cause);
+
+  const std::scoped_lock lock(backlog_->mutex);
+  if (backlog_->lines.empty()) backlog_->changed.notify_all();
+  if (backlog_->lines.size() < backlog_limit) {
+    backlog_->lines.append(line.data(), line.size());
+  } else {
+    ++backlog_->dropped;
+  }
+}
+
+void AccessLog::write_out(const std::shared_ptr<Backlog>& backlog, int fd) {
+  std::string batch;
+  std::unique_lock lock(backlog->mutex);
+  while (!backlog->closing || !backlog->lines.empty()) {
+    backlog->changed.wait(lock, [&] { return backlog->closing || !backlog->lines.empty(); });
+    backlog->changed.wait_for(lock, batch_interval, [&] { return backlog->closing; });
+    batch.swap(backlog->lines);
+    if (const std::uint64_t dropped = std::exchange(backlog->dropped, 0)) {
+      batch += fmt::format("{} lines were dropped, as the log is read too slowly\n", dropped);
+    }
+    lock.unlock();
+    write_all(fd, batch);
+    batch.clear();
+    lock.lock();
+  }
+  backlog->closed = true;
+  backlog->changed.notify_all();
+}
+
+}  // namespace mm

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "common/clock.h"
+#include "server/mirror/visit.h"
+
+namespace mm {
+
+// One line a request. A thread of its own writes them, so that a slow reader of the log holds
+// up no client; what does not fit in the backlog is counted and dropped.
+class AccessLog {
+ public:
+  // Keeps no log if `fd` is negative.
+  explicit AccessLog(int fd);
+  AccessLog(const AccessLog&) = delete;
+  ~AccessLog();
+
+  void record(const Visit& visit, Instant::duration took, std::string_view cause);
+
+ private:
+  struct Backlog;
+  static void write_out(const std::shared_ptr<Backlog>& backlog, int fd);
+
+  std::shared_ptr<Backlog> backlog_;
+  std::thread writer_;
+};
+
+}  // namespace mm

@@ -1,0 +1,96 @@
+#include "server/routes/address.h"
+
+#include <algorithm>
+
+#include "common/encoding.h"
+#include "common/text.h"
+#include "common/url_syntax.h"
+
+namespace mm {
+namespace {
+
+Address local_address(std::string_view target) {
+  if (!target.starts_with("/t/")) return {.target = std::string(target)};
+  const auto [token, rest] = cut(target.substr(3), '/');
+  return {.target = "/" + std::string(rest), .token = std::string(token)};
+}
+
+Result<Address> tunnel_address(const Request& request) {
+  if (request.peer.interception || split_authority(request.target).port.empty() ||
+      request.target.find_first_of("/?#") != std::string::npos) {
+    return Error{Errc::invalid, "CONNECT takes a host and a port, and cannot be nested",
+                 "send CONNECT host:443"};
+  }
+  Result<Url> url = Url::parse("https://" + request.target);
+  if (!url) return url.error();
+  return Address{.url = std::move(*url)};
+}
+
+// Inside a tunnel, the CONNECT has settled the host; no request may name another.
+Result<Url> intercepted_url(const Interception& tunnel, const std::string& target) {
+  const std::string origin = (tunnel.tls ? "https://" : "http://") + tunnel.authority;
+  if (target.starts_with('/')) return Url::parse(origin + target);
+  Result<Url> url = Url::parse(target);
+  const Result<Url> expected = Url::parse(origin);
+  if (!url || (expected && url->origin() == expected->origin())) return url;
+  return Error{Errc::invalid, "the request names another host than its CONNECT did",
+               "open a connection for each host"};
+}
+
+}  // namespace
+
+std::string_view Address::path() const { return cut(target, '?').first; }
+std::string_view Address::query() const { return cut(target, '?').second; }
+
+Result<Address> address_of(const Request& request, std::span<const std::string> aliases) {
+  if (request.method == std::string_view("CONNECT")) return tunnel_address(request);
+  const std::optional<Interception>& tunnel = request.peer.interception;
+  if (!tunnel && request.target.starts_with('/')) return local_address(request.target);
+
+  Result<Url> url = tunnel ? intercepted_url(*tunnel, request.target) : Url::parse(request.target);
+  if (!url) return url.error();
+  if (!is_own_address(*url, request.peer.local, aliases)) return Address{.url = std::move(*url)};
+  const std::string_view spelling = url->spelling();
+  return local_address(spelling.substr(spelling.find('/', url->scheme().size() + 3)));
+}
+
+bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::string> aliases) {
+  if (url.port() != local.port) return false;
+  if (url.host() == "localhost") return local.address.is_loopback();
+  return IpAddress::parse(url.host()) == local.address ||
+         std::ranges::find(aliases, url.host()) != aliases.end();
+}
+
+std::string mirrored_url(std::string_view target) {
+  auto [scheme, rest] = cut(target.substr(1), '/');
+  if (scheme.ends_with(':')) {
+    scheme.remove_suffix(1);
+    // Some clients and servers merge the two slashes.
+    if (rest.starts_with('/')) rest.remove_prefix(1);
+  }
+  if (!iequals(scheme, "https") && !iequals(scheme, "http")) return "";
+  std::string url;
+  url.reserve(scheme.size() + 3 + rest.size());
+  url.append(scheme).append("://").append(rest);
+  return url;
+}
+
+std::vector<std::string> query_values(std::string_view query, std::string_view name) {
+  std::vector<std::string> values;
+  for (const std::string_view parameter : split(query, '&')) {
+    const auto [found, escaped] = cut(parameter, '=');
+    if (found != name) continue;
+    std::string value(escaped);
+    // A form's encoding; but a URL that was pasted in whole has its own plus signs.
+    if (value.find("://") == std::string::npos) std::ranges::replace(value, '+', ' ');
+    values.push_back(percent_decode(value));
+  }
+  return values;
+}
+
+std::string query_value(std::string_view query, std::string_view name) {
+  const std::vector<std::string> values = query_values(query, name);
+  return values.empty() ? "" : values.back();
+}
+
+}  // namespace mm

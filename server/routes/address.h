@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "common/url.h"
+#include "server/http/request.h"
+
+namespace mm {
+
+// What a request's target names: a URL elsewhere, or something of ours.
+struct Address {
+  std::optional<Url> url;  // For a proxy request. Of a CONNECT, only the host and port count.
+  std::string target;      // For the rest: the path and query, less any token.
+  std::string token;       // From a /t/TOKEN prefix.
+
+  [[nodiscard]] std::string_view path() const;
+  [[nodiscard]] std::string_view query() const;
+};
+
+// `aliases` are the host names, besides its address, by which clients know this server.
+Result<Address> address_of(const Request& request, std::span<const std::string> aliases);
+bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::string> aliases);
+
+// The URL that a mirror URL stands for, unparsed. Empty for any other target.
+std::string mirrored_url(std::string_view target);
+
+// The decoded values of a query parameter.
+std::vector<std::string> query_values(std::string_view query, std::string_view name);
+std::string query_value(std::string_view query, std::string_view name);
+
+}  // namespace mm

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "config/settings.h"
+#include "server/routes/address.h"
+
+namespace mm {
+
+constexpr std::string_view job_field = "X-Modelmirror-Job";
+
+// The label of the job that a request belongs to. May be empty.
+std::string job_of(const Request& request);
+
+// Whether this client may use the mirror. With both a network list and a token, both must hold.
+Result<void> check_network(const Request& request, const Settings& settings);
+Result<void> check_token(const Request& request, const Address& address, const Settings& settings);
+
+Result<void> check_admin(const Request& request, std::string_view admin_token);
+
+}  // namespace mm

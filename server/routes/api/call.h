@@ -1,0 +1,55 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <vector>
+
+#include "common/workers.h"
+#include "server/http/messages.h"
+#include "server/routes/services.h"
+#include "server/store/store.h"
+
+// What the operations of the admin API have in common.
+namespace mm::api {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t max_body_size = 1 * mib;
+
+struct Call {
+  const Services& services;
+  const Request& request;
+  Responder& client;
+  std::string_view query;
+  std::string id;  // What the {…} of the route stands for.
+
+  [[nodiscard]] std::string parameter(std::string_view name) const;
+  [[nodiscard]] Result<bool> flag(std::string_view name) const;
+  // From ?url=, ?cursor= and ?limit=.
+  [[nodiscard]] Result<PageRequest> page() const;
+};
+
+using Operation = Task<Result<Response>> (*)(const Call& call);
+
+// For an operation that never waits except by blocking: it runs on the disk pool.
+template <Result<Response> (*blocking)(const Call&)>
+Task<Result<Response>> on_worker(const Call& call) {
+  return call.services.disk.run(blocking, call);
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // Below /api/v1, such as "/mappings/{id}".
+  Operation operation;
+};
+using Routes = std::vector<Route>;
+
+Routes mapping_routes();
+Routes list_routes();
+Routes all_routes();
+
+Response json_response(const Json& value, int status = 200);
+// `next` is empty on the last page.
+Response page_response(Json items, const std::string& next);
+std::string id_of(std::string_view key);
+
+}  // namespace mm::api

@@ -1,0 +1,108 @@
+// What is stored, what is being fetched and what has happened.
+
+#include "server/mirror/fills.h"
+#include "server/routes/api/call.h"
+#include "server/routes/unmapped_log.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+Json json_of(const versions::Artifact& artifact) {
+  const Version& version = artifact.version;
+  return {{"id", id_of(version.key)},
+          {"url", version.key},
+          {"sha256", version.sha256.hex()},
+          {"size", version.size},
+          {"source", version.description.source},
+          {"fetched_at", iso_date(version.fetched_at)},
+          {"used_at", iso_date(artifact.used_at)},
+          {"hits", artifact.hits},
+          {"current", artifact.current},
+          {"private", version.visibility != Visibility::everyone}};
+}
+
+Json json_of(const activity::Unmapped& item) {
+  return {{"id", id_of(item.key)},
+          {"url", item.key},
+          {"requests", item.requests},
+          {"refused", item.refused},
+          {"first_seen", iso_date(item.first_seen)},
+          {"last_seen", iso_date(item.last_seen)}};
+}
+
+Json json_of(const activity::Event& event) {
+  return {{"id", std::to_string(event.id)},
+          {"time", iso_date(event.time)},
+          {"kind", event.kind},
+          {"url", event.key},
+          {"detail", event.detail}};
+}
+
+Json json_of(const Fill& fill) {
+  const Fill::State state = fill.state();
+  const Draft::Progress progress = state.draft ? state.draft->progress() : Draft::Progress();
+  const Duration age = std::chrono::floor<Duration>(now() - fill.began());
+  return {{"id", id_of(fill.order().entry.key)},
+          {"url", fill.order().entry.key},
+          {"size", progress.size ? Json(*progress.size) : Json()},
+          {"received", progress.received},
+          {"durable", progress.durable},
+          {"started_at", iso_date(wall_time() - age)},
+          {"last_error", state.setback ? Json(state.setback->cause) : Json()}};
+}
+
+std::int64_t row_of(const versions::Artifact& artifact) { return artifact.version.id; }
+std::int64_t row_of(const auto& item) { return item.id; }
+
+template <auto query>
+Result<Response> list(const Call& call) {
+  Result<PageRequest> page = call.page();
+  if (!page) return page.error();
+  const std::size_t limit = page->limit++;  // One more shows whether another page follows.
+  auto rows = call.services.store.catalog().read(query, *page);
+  if (!rows) return rows.error();
+
+  const bool has_more = rows->size() > limit;
+  if (has_more) rows->pop_back();
+  Json items = Json::array();
+  for (const auto& row : *rows) items.push_back(json_of(row));
+  return page_response(std::move(items), has_more ? std::to_string(row_of(rows->back())) : "");
+}
+
+// A count that cannot be written down yet is no reason to fail a list.
+Result<Response> list_artifacts(const Call& call) {
+  std::ignore = call.services.store.flush_uses();
+  return list<versions::list>(call);
+}
+
+Result<Response> list_unmapped(const Call& call) {
+  std::ignore = call.services.unmapped.flush();
+  return list<activity::unmapped>(call);
+}
+
+Result<Response> list_fills(const Call& call) {
+  const Result<PageRequest> page = call.page();
+  if (!page) return page.error();
+  Json items = Json::array();
+  std::string last;
+  for (const std::shared_ptr<Fill>& fill : call.services.fills.all()) {
+    const Order& order = fill->order();
+    if (order.id <= page->after || (!page->key.empty() && order.entry.key != page->key)) continue;
+    if (items.size() == page->limit) return page_response(std::move(items), last);
+    items.push_back(json_of(*fill));
+    last = order.id;
+  }
+  return page_response(std::move(items), "");
+}
+
+}  // namespace
+
+Routes list_routes() {
+  return {{"GET", "/artifacts", on_worker<list_artifacts>},
+          {"GET", "/fills", on_worker<list_fills>},
+          {"GET", "/unmapped", on_worker<list_unmapped>},
+          {"GET", "/events", on_worker<list<activity::events>>}};
+}
+
+}  // namespace mm::api

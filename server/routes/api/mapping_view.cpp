@@ -1,0 +1,107 @@
+#include "server/routes/api/mapping_view.h"
+
+#include "common/encoding.h"
+#include "server/mirror/live_map.h"
+#include "server/mirror/target.h"
+#include "server/routes/api/additions.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+// Up to `count` mappings in force, in the order of their URLs.
+std::vector<const Mapping*> mappings_after(const MapInForce& map, std::string_view url,
+                                           std::size_t count) {
+  std::map<std::string_view, const Mapping*> merged;
+  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+    auto item = table->items().upper_bound(url);
+    for (std::size_t taken = 0; taken < count && item != table->items().end(); ++taken, ++item) {
+      merged.emplace(item->first, item->second.get());
+    }
+  }
+  std::vector<const Mapping*> mappings;
+  for (const auto& [key, mapping] : merged) {
+    if (mappings.size() < count) mappings.push_back(mapping);
+  }
+  return mappings;
+}
+
+}  // namespace
+
+Result<Json> view_of(const Services& services, const MapInForce& map, const Mapping& mapping) {
+  const Target target = target_of(mapping, services.secrets);
+  const Result<Knowledge> known =
+      services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  if (!known) return known.error();
+
+  Json view = json_of(mapping);
+  view["id"] = id_of(target.key);
+  view["url"] = target.key;
+  view["sources"] = Json::array();
+  for (const Url& url : mapping.sources)
+    view["sources"].push_back(services.secrets.conceal(url.str()));
+  view["pinned"] = mapping.sha256.has_value();
+  view["origin"] = map.file->mappings.find(mapping.url.str()) != nullptr ? "file" : "api";
+  view["state"] = "pending";
+  if (const std::optional<Sha256> hash = expected_hash(target, *known))
+    view["sha256"] = hash->hex();
+
+  const std::optional<Entry>& entry = known->entry;
+  std::error_code unreadable;
+  if (entry && is_usable(target, entry->version, known->learned) &&
+      fs::exists(services.store.blobs().path_of(entry->version.sha256), unreadable)) {
+    view["state"] = "stored";
+    view["size"] = entry->version.size;
+  } else if (const std::string cause = services.additions.failure(target.key); !cause.empty()) {
+    view["state"] = "failed";
+    view["error"] = cause;
+  }
+  return view;
+}
+
+Result<Mapping> mapping_with_id(const Call& call) {
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  for (const MappingTable* table : {&map->file->mappings, map->added.get()}) {
+    for (const auto& [url, mapping] : table->items()) {
+      if (id_of(call.services.secrets.conceal(url)) == call.id) return *mapping;
+    }
+  }
+  return Error{Errc::not_found, "no mapping has this id", "list them at /api/v1/mappings"};
+}
+
+Result<Response> list_mappings(const Call& call) {
+  const Secrets& secrets = call.services.secrets;
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const Result<PageRequest> page = call.page();
+  if (!page) return page.error();
+
+  std::vector<const Mapping*> mappings;
+  if (const Result<Url> url = Url::parse(call.parameter("url"))) {
+    if (const Mapping* mapping = map->find(url->str())) mappings.push_back(mapping);
+  } else {
+    // The cursor is a URL, which may hold a secret.
+    const std::string after = secrets.unseal(from_hex(page->after).value_or("")).value_or("");
+    mappings = mappings_after(*map, after, page->limit + 1);
+  }
+  const bool has_more = mappings.size() > page->limit;
+  if (has_more) mappings.pop_back();
+
+  Json items = Json::array();
+  for (const Mapping* mapping : mappings) {
+    Result<Json> view = view_of(call.services, *map, *mapping);
+    if (!view) return view.error();
+    items.push_back(std::move(*view));
+  }
+  return page_response(std::move(items),
+                       has_more ? to_hex(secrets.seal(mappings.back()->url.str())) : "");
+}
+
+Result<Response> get_mapping(const Call& call) {
+  const Result<Mapping> mapping = mapping_with_id(call);
+  if (!mapping) return mapping.error();
+  const Result<Json> view = view_of(call.services, *call.services.map.current(), *mapping);
+  if (!view) return view.error();
+  return json_response(*view);
+}
+
+}  // namespace mm::api

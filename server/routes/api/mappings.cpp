@@ -1,0 +1,132 @@
+// Adding, replacing and removing mappings.
+
+#include <fmt/format.h>
+
+#include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/api/additions.h"
+#include "server/routes/api/api.h"
+#include "server/routes/api/mapping_view.h"
+
+namespace mm::api {
+namespace {
+
+enum class Intent : std::uint8_t { add, replace };
+
+Error belongs_to_file() {
+  return {Errc::conflict, "the map file has a mapping of this URL, and the file wins",
+          "change it there"};
+}
+
+// Whether the mapping has to be recorded. Not if it is in force already.
+Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent intent) {
+  const Mapping* present = map.find(mapping.url.str());
+  if (present != nullptr && *present == mapping) return false;
+  if (map.file->mappings.find(mapping.url.str()) != nullptr) return belongs_to_file();
+  if (present != nullptr && intent == Intent::add) {
+    return Error{Errc::conflict, "this URL has a different mapping already",
+                 "replace that one with PUT, or remove it first"};
+  }
+  const Mapping* rival = mapping.path.empty() ? nullptr : map.find_by_path(mapping.path);
+  if (rival != nullptr && rival->url != mapping.url &&
+      (!mapping.sha256 || rival->sha256 != mapping.sha256)) {
+    return Error{Errc::conflict, "another file has this path already", "choose another path"};
+  }
+  return true;
+}
+
+// Upstream's failures are the mapping's fault. Our own keep their status.
+Error as_rejection(const Error& error) {
+  const bool is_ours = error.code == Errc::no_space || error.code == Errc::disk ||
+                       error.code == Errc::busy || error.code == Errc::internal;
+  return is_ours ? error : Error{Errc::unprocessable, error.cause, error.remedy};
+}
+
+Task<Result<Entry>> fetch(const Services& services, const Mapping& mapping) {
+  const Target target = target_of(mapping, services.secrets);
+  co_return co_await services.mirror.stock().ensure(target);
+}
+
+Task<> fetch_in_background(const Services& services, Mapping mapping) {
+  const std::string key = services.secrets.conceal(mapping.url.str());
+  const Result<Entry> stored = co_await fetch(services, mapping);
+  services.additions.set_failure(key, stored ? "" : stored.error().message());
+}
+
+Task<Result<Mapping>> read_mapping(const Call& call) {
+  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  if (!body) co_return body.error();
+  Result<Mapping> mapping = parse_mapping(*body, call.services.map.current()->file->base);
+  if (!mapping) co_return Error{Errc::invalid, mapping.error().cause, mapping.error().remedy};
+  co_return mapping;
+}
+
+Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent intent) {
+  const Services& services = call.services;
+  const Result<bool> waits = call.flag("wait");
+  if (!waits) co_return waits.error();
+  const Result<Additions::Claim> claim = services.additions.claim(mapping);
+  if (!claim) co_return claim.error();
+  const Result<bool> is_new = is_change(*services.map.current(), mapping, intent);
+  if (!is_new) co_return is_new.error();
+
+  if (*waits) {
+    const Result<Entry> stored = co_await fetch(services, mapping);
+    if (!stored) co_return as_rejection(stored.error());
+  }
+  if (*is_new) {
+    const Result<void> recorded = co_await services.disk.run(&LiveMap::put, services.map, mapping);
+    if (!recorded) co_return recorded.error();
+  }
+  const std::string key = services.secrets.conceal(mapping.url.str());
+  services.additions.set_failure(key, "");
+
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const Result<Json> view = co_await services.disk.run(view_of, services, *map, mapping);
+  const Executor executor = co_await this_executor();
+  if (!*waits) spawn(executor, fetch_in_background(services, mapping));
+  if (!view) co_return view.error();
+  Response response = json_response(*view, *is_new && intent == Intent::add ? 201 : 200);
+  response.headers.add("Location", fmt::format("{}mappings/{}", api_prefix, id_of(key)));
+  co_return response;
+}
+
+Task<Result<Response>> add_mapping(const Call& call) {
+  const Result<Mapping> mapping = co_await read_mapping(call);
+  if (!mapping) co_return mapping.error();
+  co_return co_await install(call, *mapping, Intent::add);
+}
+
+Task<Result<Response>> replace_mapping(const Call& call) {
+  const Result<Mapping> mapping = co_await read_mapping(call);
+  if (!mapping) co_return mapping.error();
+  const Result<Mapping> present = co_await call.services.disk.run(mapping_with_id, call);
+  if (!present) co_return present.error();
+  if (present->url != mapping->url) {
+    co_return Error{Errc::invalid, "the url is not that of the mapping with this id",
+                    "add a mapping for another URL with POST"};
+  }
+  co_return co_await install(call, *mapping, Intent::replace);
+}
+
+Result<Response> remove_mapping(const Call& call) {
+  const Services& services = call.services;
+  const Result<Mapping> mapping = mapping_with_id(call);
+  if (!mapping) return mapping.error();
+  if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
+  MM_TRY(services.map.erase(mapping->url));
+  services.additions.set_failure(services.secrets.conceal(mapping->url.str()), "");
+  return Response{.status = 204};
+}
+
+}  // namespace
+
+Routes mapping_routes() {
+  return {{"GET", "/mappings", on_worker<list_mappings>},
+          {"POST", "/mappings", add_mapping},
+          {"GET", "/mappings/{id}", on_worker<get_mapping>},
+          {"PUT", "/mappings/{id}", replace_mapping},
+          {"DELETE", "/mappings/{id}", on_worker<remove_mapping>}};
+}
+
+}  // namespace mm::api

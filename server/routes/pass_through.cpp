@@ -1,0 +1,88 @@
+#include "server/routes/pass_through.h"
+
+#include "common/text.h"
+#include "server/routes/admission.h"
+
+namespace mm {
+namespace {
+
+// Nothing can be resumed here, and an API may think for minutes, so this waits far longer than
+// a fill does.
+constexpr int stall_timeouts = 20;
+
+Outgoing outgoing(const Request& request, const Url& url) {
+  Outgoing sent{.method = request.method,
+                .url = url,
+                .headers = request.headers.end_to_end(),
+                .body_size = parse_number(request.headers.get("Content-Length"))};
+  sent.has_body = request.has_body || (sent.body_size && !request.only_reads());
+  for (const std::string_view name : {"Host", "Content-Length", "Expect", "Proxy-Authorization"}) {
+    sent.headers.remove(name);
+  }
+  sent.headers.remove(job_field);
+  return sent;
+}
+
+std::string fields_for_client(const Headers& answer, WayIn way) {
+  Headers fields = answer.end_to_end();
+  fields.remove("Content-Length");
+  fields.remove("Date");
+  fields.remove("Alt-Svc");  // It would lead the client round the proxy.
+  if (way == WayIn::mirror_url) {
+    // Under our own origin, which the admin API shares.
+    for (const std::string_view name :
+         {"Set-Cookie", "Strict-Transport-Security", "Clear-Site-Data"}) {
+      fields.remove(name);
+    }
+    fields.add("Content-Security-Policy", "sandbox");
+    fields.set("X-Content-Type-Options", "nosniff");
+  }
+  return fields.wire();
+}
+
+Task<Result<void>> upload(Responder& client, Exchange& exchange, Duration patience) {
+  while (true) {
+    const Result<std::string_view> piece = co_await client.read_body();
+    if (!piece) co_return piece.error();
+    const bool wants_more = co_await exchange.write(*piece, patience);
+    if (!wants_more || piece->empty()) co_return Result<void>();
+  }
+}
+
+Task<Result<void>> download(Exchange& exchange, Responder& client, Duration patience) {
+  bool is_connected = co_await client.flush();
+  while (is_connected) {
+    const Result<std::string_view> piece = co_await exchange.read(patience);
+    if (!piece) co_return piece.error();
+    if (piece->empty()) {
+      co_await client.finish("");
+      break;
+    }
+    is_connected = co_await client.write(*piece);
+  }
+  co_return Result<void>();
+}
+
+}  // namespace
+
+Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const Uplink& uplink) {
+  const Duration patience = stall_timeouts * uplink.settings.stall_timeout;
+  const Outgoing request = outgoing(visit.request, url);
+  visit.outcome = Outcome::passed;
+  Exchange exchange(co_await this_executor(), uplink, request);
+  if (request.has_body) {
+    const Result<void> sent = co_await upload(visit.client, exchange, patience);
+    if (!sent) co_return sent;
+  }
+
+  const Result<AnswerHead> head = co_await exchange.head(patience);
+  if (!head) co_return head.error();
+  const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
+  if (!length) co_return length.error();
+  const std::string fields = fields_for_client(head->headers, way);
+  visit.client.begin(
+      {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});
+  co_return co_await download(exchange, visit.client, patience);
+}
+
+}  // namespace mm

@@ -1,0 +1,101 @@
+#include "server/routes/router.h"
+
+#include "common/text.h"
+#include "server/http/messages.h"
+#include "server/http/status.h"
+#include "server/policy/secrets.h"
+#include "server/routes/admission.h"
+#include "server/routes/api/api.h"
+#include "server/routes/pages.h"
+#include "server/routes/ways_in.h"
+#include "server/upstream/exchange.h"
+
+namespace mm {
+namespace {
+
+constexpr std::string_view files_prefix = "/files/";
+constexpr std::string_view hash_prefix = "/sha256/";
+
+Task<Result<void>> failure(Error error) { co_return error; }
+
+}  // namespace
+
+Task<> Router::handle(const Request& request, Responder& client) {
+  const Instant began = now();
+  Visit visit{request, client, job_of(request)};
+  Result<Address> address = address_of(request, services_.settings.aliases);
+  Result<void> done;
+  try {
+    if (address) {
+      done = co_await dispatch(visit, *address);
+    } else {
+      done = address.error();
+    }
+  } catch (const std::exception& exception) {
+    done = Error{Errc::internal, exception.what(), "try again"};
+  }
+  if (done) {
+    log_.record(visit, now() - began, "");
+    co_return;
+  }
+  if (visit.url.empty() && address) {
+    visit.url =
+        address->url ? services_.secrets.conceal(address->url->str()) : printable(address->path());
+  }
+  co_await fail(visit, done.error(), began);
+}
+
+Task<> Router::refuse(const Request& request, Responder& client, const Error& error) {
+  Visit visit{request, client};
+  co_await fail(visit, error, now());
+}
+
+Task<> Router::fail(Visit& visit, const Error& error, Instant began) {
+  const bool is_refusal = status_of(error).status < 500 && error.code != Errc::upstream_refused;
+  visit.outcome = is_refusal ? Outcome::refused : Outcome::failed;
+  // A response that has begun is aborted by leaving it unfinished.
+  if (visit.client.status() == 0)
+    co_await send_error(visit.request, visit.client, error, visit.url);
+  log_.record(visit, now() - began, error.cause);
+}
+
+Result<void> Router::admit(const Request& request, const Address& address) const {
+  if (request.headers.lists("Via", services_.uplink.via)) {
+    return Error{Errc::loop, "this request has come from this mirror itself",
+                 "point --upstream-proxy, --connect-to and the map's sources elsewhere"};
+  }
+  MM_TRY(check_network(request, services_.settings));
+  return check_token(request, address, services_.settings);
+}
+
+// Not a coroutine: it only chooses one.
+Task<Result<void>> Router::dispatch(Visit& visit, Address& address) {
+  const std::string_view path = address.path();
+  const std::string mirrored = address.url ? "" : mirrored_url(address.target);
+  const bool names_a_file = address.url || !mirrored.empty() || path.starts_with(files_prefix) ||
+                            path.starts_with(hash_prefix);
+  if (!address.url && mirrored.empty()) visit.url = printable(path);
+  if (path.starts_with(api_prefix)) return serve_api(services_, visit, address);
+  if (!names_a_file) return serve_page(services_, visit, address);
+
+  if (const Result<void> admitted = admit(visit.request, address); !admitted) {
+    return failure(admitted.error());
+  }
+  if (address.url) {
+    if (visit.request.method == std::string_view("CONNECT")) {
+      return serve_connect(services_, visit, *address.url);
+    }
+    return serve_url(services_, visit, std::move(*address.url), WayIn::proxy);
+  }
+  if (path.starts_with(files_prefix)) {
+    return serve_path(services_, visit, path.substr(files_prefix.size()));
+  }
+  if (path.starts_with(hash_prefix)) {
+    return serve_hash(services_, visit, path.substr(hash_prefix.size()));
+  }
+  Result<Url> url = Url::parse(mirrored);
+  if (!url) return failure(url.error());
+  return serve_url(services_, visit, std::move(*url), WayIn::mirror_url);
+}
+
+}  // namespace mm

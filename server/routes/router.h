@@ -1,0 +1,27 @@
+#pragma once
+
+#include "server/http/responder.h"
+#include "server/routes/access_log.h"
+#include "server/routes/address.h"
+#include "server/routes/services.h"
+
+namespace mm {
+
+// Admits each request, hands it to its route, reports its error and logs it.
+class Router final : public Handler {
+ public:
+  Router(Services services, AccessLog& log) : services_(std::move(services)), log_(log) {}
+
+  Task<> handle(const Request& request, Responder& client) override;
+  Task<> refuse(const Request& request, Responder& client, const Error& error) override;
+
+ private:
+  [[nodiscard]] Result<void> admit(const Request& request, const Address& address) const;
+  Task<Result<void>> dispatch(Visit& visit, Address& address);
+  Task<> fail(Visit& visit, const Error& error, Instant began);
+
+  const Services services_;
+  AccessLog& log_;
+};
+
+}  // namespace mm

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/url.h"
+
+namespace mm {
+
+// How a job reaches the mirror.
+struct MirrorAccess {
+  Url server;
+  std::string job;
+  std::string token;
+};
+
+struct Variable {
+  std::string name;
+  std::string value;
+  bool is_file = false;  // The value then names one of the files below.
+};
+
+constexpr std::string_view ca_file = "ca.pem";
+constexpr std::string_view ca_bundle_file = "ca-bundle.pem";
+constexpr std::string_view wget_file = "wgetrc";
+
+// What makes the usual clients go through the mirror and trust it. NO_PROXY is in both cases,
+// and is meant to be added to what the job has.
+std::vector<Variable> runner_variables(const MirrorAccess& access);
+
+// Lines for any POSIX shell that write those files and export the variables.
+std::string setup_script(const MirrorAccess& access, std::string_view trusted_roots);
+
+// This machine's roots followed by the mirror's. Blocks.
+std::string ca_bundle(std::string_view trusted_roots);
+
+}  // namespace mm

@@ -1,0 +1,116 @@
+#include "server/routes/ways_in.h"
+
+#include "common/encoding.h"
+#include "server/http/messages.h"
+#include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/address.h"
+#include "server/routes/pass_through.h"
+#include "server/routes/unmapped_log.h"
+
+namespace mm {
+namespace {
+
+using Course = Routing::Course;
+
+Mode mode_of(const Settings& settings) { return {settings.strict, settings.offline}; }
+
+Task<Result<void>> serve_mapping(const Services& services, Visit& visit, const Mapping& mapping) {
+  const Target target = target_of(mapping, services.secrets);
+  visit.url = target.key;
+  co_return co_await services.mirror.serve(visit, target);
+}
+
+// A private file goes by its URL, so that upstream keeps its say.
+Task<Result<bool>> serve_granted(const Services& services, Visit& visit, const MapInForce& map,
+                                 const Sha256& sha256) {
+  const std::optional<Url> url = co_await services.mirror.url_granted(visit, sha256);
+  if (!url) co_return false;
+  const Routing routing = route(map, mode_of(services.settings), WayIn::mirror_url, true, *url);
+  if (routing.course != Course::mirror) co_return false;
+  Target target = target_of(*url, routing, services.secrets);
+  if (target.is_frozen()) {
+    // A pin here would replace the hash that the mapping is held to.
+    const std::string audience =
+        services.secrets.audience_of(credentials_in(visit.request.headers));
+    const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(target, audience);
+    if (!held || !held->ready || held->ready->entry.version.sha256 != sha256) co_return false;
+  } else {
+    target.pin = sha256;
+  }
+  const Result<void> served = co_await services.mirror.serve(visit, target);
+  if (!served) co_return served.error();
+  co_return true;
+}
+
+}  // namespace
+
+Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, WayIn way) {
+  const Request& request = visit.request;
+  const Mode mode = mode_of(services.settings);
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const Routing routing = route(*map, mode, way, request.only_reads(), url);
+  visit.url = services.secrets.conceal(url.str());
+  if (routing.is_unmapped()) services.unmapped.note(visit.url, routing.course == Course::refuse);
+
+  if (routing.course == Course::refuse) co_return refusal(routing, mode, request.method, visit.url);
+  if (routing.course == Course::pass) {
+    co_return co_await pass_through(visit, url, way, services.uplink);
+  }
+  const Target target = target_of(url, routing, services.secrets);
+  co_return co_await services.mirror.serve(visit, target);
+}
+
+Task<Result<void>> serve_path(const Services& services, Visit& visit, std::string_view escaped) {
+  if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const Mapping* mapping = map->find_by_path(percent_decode(escaped));
+  if (mapping != nullptr) co_return co_await serve_mapping(services, visit, *mapping);
+  co_return Error{Errc::not_found, "no mapping has this path",
+                  R"(give a mapping this "path", or ask for the file by its URL)"};
+}
+
+Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::string_view hex) {
+  if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
+  const std::optional<Sha256> sha256 = Sha256::from_hex(hex);
+  if (!sha256) co_return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
+
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  Result<bool> served = co_await services.mirror.serve_public_blob(visit, *sha256);
+  if (served && !*served) served = co_await serve_granted(services, visit, *map, *sha256);
+  if (!served) co_return served.error();
+  if (*served) co_return Result<void>();
+
+  // The hash is no proof that the client knows a secret in the URL.
+  const Mapping* mapping = map->find_by_pin(*sha256);
+  if (mapping != nullptr && !has_secret_query(mapping->url.str())) {
+    co_return co_await serve_mapping(services, visit, *mapping);
+  }
+  co_return Error{Errc::not_found, "no file that is stored or pinned has this hash",
+                  "ask for it by its URL, or add a mapping with this sha256"};
+}
+
+Task<Result<void>> serve_connect(const Services& services, Visit& visit, const Url& authority) {
+  const Settings& settings = services.settings;
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  visit.url = visit.request.target;
+  if (is_own_address(authority, visit.request.peer.local, settings.aliases) ||
+      intercepts(*map, mode_of(settings), authority)) {
+    visit.outcome = Outcome::intercepted;
+    Interception interception{.authority = visit.request.target, .job = visit.job};
+    co_await visit.client.intercept(std::move(interception));
+    co_return Result<void>();
+  }
+
+  if (!map->file->passes_all_of(authority.host(), authority.port())) {
+    services.unmapped.note(visit.url, settings.offline);
+  }
+  if (settings.offline) co_return offline_error();
+  Result<Fd> upstream = co_await dial(services.uplink, authority);
+  if (!upstream) co_return upstream.error();
+  visit.outcome = Outcome::tunnelled;
+  co_await visit.client.tunnel(std::move(*upstream));
+  co_return Result<void>();
+}
+
+}  // namespace mm

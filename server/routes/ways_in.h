@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/mirror/visit.h"
+#include "server/policy/routing.h"
+#include "server/routes/services.h"
+
+// The ways in differ only in how they name a file. Each is for a client that has been admitted.
+namespace mm {
+
+Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, WayIn way);
+Task<Result<void>> serve_path(const Services& services, Visit& visit, std::string_view escaped);
+Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::string_view hex);
+Task<Result<void>> serve_connect(const Services& services, Visit& visit, const Url& authority);
+
+}  // namespace mm
