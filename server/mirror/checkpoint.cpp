@@ -9,22 +9,25 @@ namespace {
 using nlohmann::json;
 
 Checkpoint read(const json& state) {
+  const auto text = [&](const char* name) { return state.at(name).get<std::string>(); };
   Checkpoint checkpoint{
-      .identity = {.source = state.at("source"),
-                   .etag = state.at("upstream_etag"),
-                   .last_modified = state.at("upstream_last_modified"),
-                   .encoding = state.at("encoding"),
-                   .strong = state.at("strong")},
+      .identity = {.source = text("source"),
+                   .etag = text("upstream_etag"),
+                   .last_modified = text("upstream_last_modified"),
+                   .encoding = text("encoding"),
+                   .strong = state.at("strong").get<bool>()},
       .description = {
-          .etag = state.at("etag"),
+          .etag = text("etag"),
           .last_modified = Time(Duration(state.at("last_modified").get<std::int64_t>())),
-          .headers = Headers::parse(state.at("headers").get<std::string>())}};
+          .headers = Headers::parse(text("headers"))}};
   if (state.contains("size")) checkpoint.identity.size = state["size"].get<std::uint64_t>();
   if (state.contains("digest")) {
     checkpoint.identity.checksum = {state.at("algorithm").get<Algorithm>(),
-                                    from_hex(state["digest"].get<std::string>()).value_or("")};
+                                    from_hex(text("digest")).value_or("")};
   }
-  for (const json& range : state.at("extents")) checkpoint.extents.add({range.at(0), range.at(1)});
+  for (const json& range : state.at("extents")) {
+    checkpoint.extents.add({range.at(0).get<std::uint64_t>(), range.at(1).get<std::uint64_t>()});
+  }
   return checkpoint;
 }
 
