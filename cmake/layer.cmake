@@ -7,6 +7,4 @@ function(layer folder)
   add_library(mm_${name} STATIC ${sources})
   target_include_directories(mm_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(mm_${name} PUBLIC ${arg_USES})
-  # Or JSON would pass for anything, an Error included, and Result<json> would be ambiguous.
-  target_compile_definitions(mm_${name} PRIVATE JSON_USE_IMPLICIT_CONVERSIONS=0)
 endfunction()

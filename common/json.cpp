@@ -108,7 +108,7 @@ class Builder {
   Result<Json> build() && {
     open_.push_back({.value = Json::array(), .key = {}});
     if (!Json::sax_parse(text_, this)) return error_;
-    return {boost::system::in_place_value, std::move(open_.front().value.front())};
+    return std::move(open_.front().value.front());
   }
 
   bool null() { return add(nullptr); }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include <type_traits>
+#include <utility>
 #include "common/headers.h"
 
 namespace mm {
@@ -59,8 +61,21 @@ struct Error {
   }
 };
 
+// Boost's result, less the constructor that forwards anything to T. In Boost 1.81 that one turns a
+// copy of Result<bool>(false) into true.
 template <class T>
-using Result = boost::system::result<T, Error>;
+class Result : public boost::system::result<T, Error> {
+  using Base = boost::system::result<T, Error>;
+
+ public:
+  Result() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  Result(Error error) : Base(boost::system::in_place_error, std::move(error)) {}
+  template <class Value = T>
+    requires(!std::is_same_v<std::remove_cvref_t<Value>, Result> && std::is_convertible_v<Value, T>)
+  Result(Value&& value) : Base(boost::system::in_place_value, std::forward<Value>(value)) {}
+  // NOLINTEND(google-explicit-constructor)
+};
 
 // What Result::value() calls when there is none.
 [[noreturn]] void throw_exception_from_error(const Error& error, const boost::source_location&);

@@ -14,7 +14,8 @@ namespace asio = boost::asio;
 using Executor = asio::io_context::executor_type;
 
 // g++ 12 destroys some temporaries of a co_await expression twice (GCC bug 99576), so a lambda
-// or a braced value that owns something gets a name first.
+// or a braced value that owns something gets a name first. It also miscompiles a co_await in a
+// condition, so the result gets a name too; scripts/lint looks for that.
 template <class T = void>
 using Task = asio::awaitable<T, Executor>;
 

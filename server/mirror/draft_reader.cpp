@@ -79,7 +79,8 @@ Task<> DraftReader::stream() {
     if (has_failed()) co_return;
     const ByteRange piece = sendable();
     if (piece.empty()) break;  // The end of a file whose size was not known.
-    if (!co_await visit_.client.write(draft_.file(), piece)) co_return;
+    const bool sent = co_await visit_.client.write(draft_.file(), piece);
+    if (!sent) co_return;
     unsent_.begin = piece.end;
   }
   visit_.sha256 = progress_.sha256;

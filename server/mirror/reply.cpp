@@ -80,8 +80,9 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
   const ByteRange range = selection.range;
   if (!ready.blob) {
     co_await visit.client.finish(std::string_view(ready.body).substr(range.begin, range.size()));
-  } else if (co_await visit.client.write(ready.blob->file, range)) {
-    co_await visit.client.finish("");
+  } else {
+    const bool sent = co_await visit.client.write(ready.blob->file, range);
+    if (sent) co_await visit.client.finish("");
   }
   co_return begun;
 }

@@ -37,7 +37,8 @@ Task<> Connection::serve() {
 
 Task<bool> Connection::open() {
   if (!service_.tls) co_return true;
-  if (co_await client_speaks_tls()) {
+  const bool speaks_tls = co_await client_speaks_tls();
+  if (speaks_tls) {
     const Result<void> started = co_await start_tls(*service_.tls);
     request_.peer.tls = true;
     co_return started.has_value();
@@ -69,7 +70,8 @@ Task<bool> Connection::serve_request() {
   phase_began_ = now();
   Result<bool> parsed = reader_.parse_head();
   while (parsed && !*parsed) {
-    if (!co_await reader_.receive(transport())) co_return false;
+    const bool received = co_await reader_.receive(transport());
+    if (!received) co_return false;
     parsed = reader_.parse_head();
   }
 
@@ -85,7 +87,8 @@ Task<bool> Connection::serve_request() {
 
   if (!writer_.finished() || phase_ == Phase::tunnel) co_return false;
   if (accepted_) co_return co_await enter(*accepted_);
-  co_return may_continue_&& writer_.keeps_alive();
+  const bool goes_on = may_continue_ && writer_.keeps_alive();
+  co_return goes_on;
 }
 
 Task<bool> Connection::enter(Interception interception) {
@@ -162,7 +165,8 @@ void Connection::begin(const ResponseHead& head) {
 Task<> Connection::tunnel(Fd upstream) {
   SocketTransport far_end(co_await this_executor(), std::move(upstream));
   begin({.reason = "Connection established"});
-  if (!co_await finish("")) co_return;
+  const bool sent = co_await finish("");
+  if (!sent) co_return;
   phase_ = Phase::tunnel;
   Tunnel tunnel(transport(), socket_, far_end);
   std::string received = reader_.take_unread();
@@ -171,7 +175,8 @@ Task<> Connection::tunnel(Fd upstream) {
 
 Task<> Connection::intercept(Interception interception) {
   begin({.reason = "Connection established"});
-  if (co_await finish("")) accepted_ = std::move(interception);
+  const bool sent = co_await finish("");
+  if (sent) accepted_ = std::move(interception);
 }
 
 }  // namespace mm

@@ -147,7 +147,8 @@ Task<Result<std::string_view>> RequestReader::read_body(Transport& transport) {
     const std::string_view piece = state_->parser->take_piece();
     if (!piece.empty()) co_return piece;
     if (!error) continue;
-    if (!co_await receive(transport)) co_return malformed("its body broke off");
+    const bool received = co_await receive(transport);
+    if (!received) co_return malformed("its body broke off");
   }
   co_return std::string_view();
 }

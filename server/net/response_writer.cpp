@@ -82,7 +82,8 @@ bool ResponseWriter::sent(bool succeeded, std::uint64_t count) {
 Task<bool> ResponseWriter::write(std::string_view bytes) {
   if (framing_ == Framing::no_body) bytes = {};
   if (!announce(bytes.size())) co_return false;
-  if (!sent(co_await transport_->write(pending_, bytes), bytes.size())) co_return false;
+  const bool written = co_await transport_->write(pending_, bytes);
+  if (!sent(written, bytes.size())) co_return false;
   // Some clients hand a chunk over only once its line has ended.
   if (pending_.empty()) co_return true;
   co_return sent(co_await transport_->write(pending_, ""), 0);
@@ -97,7 +98,8 @@ Task<bool> ResponseWriter::write(const File& file, ByteRange range) {
       if (!read) co_return sent(false, 0);
     }
     if (!announce(turn.size())) co_return false;
-    if (!sent(co_await transport_->write(pending_, file, turn), turn.size())) co_return false;
+    const bool written = co_await transport_->write(pending_, file, turn);
+    if (!sent(written, turn.size())) co_return false;
     range.begin = turn.end;
     if (!range.empty()) co_await yield();
   }

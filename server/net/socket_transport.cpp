@@ -61,7 +61,8 @@ Task<bool> SocketTransport::send(std::string_view head, std::string_view body, i
   while (!head.empty() || !body.empty()) {
     const ssize_t sent = send_both(socket_.native_handle(), head, body, flags);
     if (sent < 0) {
-      if (!co_await may_try_again()) co_return false;
+      const bool is_open = co_await may_try_again();
+      if (!is_open) co_return false;
       continue;
     }
     const std::size_t of_head = std::min<std::size_t>(sent, head.size());
@@ -76,18 +77,18 @@ Task<bool> SocketTransport::write(std::string_view head, std::string_view body) 
 }
 
 Task<bool> SocketTransport::write(std::string_view head, const File& file, ByteRange range) {
-  if (!co_await send(head, "", MSG_MORE)) co_return false;
-  while (!range.empty()) {
+  bool is_open = co_await send(head, "", MSG_MORE);
+  while (is_open && !range.empty()) {
     auto offset = static_cast<off_t>(range.begin);
     const ssize_t sent = ::sendfile(socket_.native_handle(), file.fd(), &offset, range.size());
     if (sent == 0) co_return false;  // The file has shrunk.
     if (sent > 0) {
       range.begin += sent;
-    } else if (!co_await may_try_again()) {
-      co_return false;
+    } else {
+      is_open = co_await may_try_again();
     }
   }
-  co_return true;
+  co_return is_open;
 }
 
 Task<> SocketTransport::end() {

@@ -122,7 +122,8 @@ Task<bool> TlsTransport::write(std::string_view head, std::string_view body) {
 Task<bool> TlsTransport::write(std::string_view head, const File& file, ByteRange range) {
   for (; !range.empty(); range.begin += batch_size) {
     if (!encrypt(std::exchange(head, {}), file, range.first(batch_size))) co_return false;
-    if (!co_await flush()) co_return false;
+    const bool sent = co_await flush();
+    if (!sent) co_return false;
   }
   co_return true;
 }
@@ -137,7 +138,8 @@ Task<> TlsTransport::end() {
 // encrypted fails the TLS layer of every client.
 Task<> TlsTransport::abort() {
   encrypted_.append("\x15\x03\x03\x00\x02\x02\x50", 7);
-  if (co_await flush()) {
+  const bool sent = co_await flush();
+  if (sent) {
     co_await lower_.end();
   } else {
     co_await lower_.abort();

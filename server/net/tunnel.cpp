@@ -22,7 +22,8 @@ Task<> Tunnel::carry(Transport& from, Transport& to, std::string received, std::
   std::optional<std::size_t> count = buffer.size();
   buffer.resize(std::max<std::size_t>(buffer.size(), 8 * kib));
   do {
-    if (!co_await to.write("", std::string_view(buffer.data(), *count))) {
+    const bool sent = co_await to.write("", std::string_view(buffer.data(), *count));
+    if (!sent) {
       count.reset();
       break;
     }

@@ -64,7 +64,7 @@ class Catalog {
         function();
         return {};
       } else {
-        return {boost::system::in_place_value, function()};
+        return function();
       }
     } catch (const SqliteError& error) {
       return error_for(error);

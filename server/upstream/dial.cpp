@@ -1,11 +1,16 @@
 #include <fcntl.h>
 
+#include <fmt/format.h>
+#include "common/url_syntax.h"
 #include "server/upstream/easy.h"
 
 namespace mm {
 
 Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority) {
-  Easy easy(co_await this_executor(), uplink, authority, Purpose::tunnel);
+  // For an https URL, libcurl would shake hands itself.
+  const std::string_view host = split_authority(authority.authority()).host;
+  const Url plain = Url::parse(fmt::format("http://{}:{}", host, authority.port())).value();
+  Easy easy(co_await this_executor(), uplink, plain, Purpose::tunnel);
   easy.set(CURLOPT_CONNECT_ONLY, 1L);
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   easy.set(CURLOPT_FRESH_CONNECT, 1L);
