@@ -10,6 +10,14 @@
 
 namespace mm {
 
+// Makes a mapping stand for a whole revision on the Hub; see snapshot.h.
+struct Snapshot {
+  std::string commit;
+  std::vector<std::string> include;
+
+  bool operator==(const Snapshot&) const = default;
+};
+
 // One URL that keeps giving the same bytes.
 struct Mapping {
   Url url;
@@ -18,6 +26,7 @@ struct Mapping {
   std::vector<Url> sources;  // Empty when the URL is its own source.
   std::string path;          // Under /files, decoded and with no leading slash; may be empty.
   std::string note;
+  std::optional<Snapshot> snapshot;
 
   bool operator==(const Mapping&) const = default;
 };

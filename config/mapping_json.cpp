@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "common/url_syntax.h"
 #include "config/fields.h"
+#include "config/snapshot.h"
 #include "config/url_map.h"
 
 namespace mm {
@@ -23,14 +24,6 @@ constexpr Names map_fields = Names(api_fields).subspan(1);
 
 Error invalid(std::string cause, std::string remedy) {
   return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
-}
-
-Result<Url> parse_mapped_url(std::string_view text) {
-  if (istarts_with(trim(text), "hf://")) {
-    return invalid("hf:// names are not supported",
-                   "map each file by its https://huggingface.co/OWNER/REPO/resolve/REV/FILE URL");
-  }
-  return Url::parse(text);
 }
 
 Result<void> read_pin(const Json& object, Mapping& mapping) {
@@ -132,7 +125,8 @@ Result<std::string> expand_base(std::string_view source, std::string_view base) 
 }
 
 Result<Mapping> read_mapping(std::string_view url, const Json& value, std::string_view base) {
-  Result<Url> parsed = parse_mapped_url(url);
+  if (is_hub_name(url)) return read_snapshot(url, value, false);
+  Result<Url> parsed = Url::parse(url);
   if (!parsed) return parsed.error();
   Mapping mapping{.url = std::move(*parsed)};
   if (value.is_object()) {
@@ -151,11 +145,12 @@ Result<Mapping> parse_mapping(std::string_view json, std::string_view base) {
   const Result<Json> object = parse_json(json);
   if (!object) return object.error();
   if (!object->is_object()) return wrong_type("a mapping", *object, "an object with a \"url\"");
-  MM_TRY(check_fields(*object, api_fields));
   const Result<std::string_view> text = text_field(*object, "url");
   if (!text) return text.error();
+  if (is_hub_name(*text)) return read_snapshot(*text, *object, true);
+  MM_TRY(check_fields(*object, api_fields));
   if (text->empty()) return invalid("\"url\" is missing", "give the URL that jobs ask for");
-  Result<Url> url = parse_mapped_url(*text);
+  Result<Url> url = Url::parse(*text);
   if (!url) return url.error();
   Mapping mapping{.url = std::move(*url)};
   MM_TRY(read_fields(*object, base, mapping));
@@ -163,12 +158,17 @@ Result<Mapping> parse_mapping(std::string_view json, std::string_view base) {
 }
 
 Json json_of(const Mapping& mapping) {
-  Json object = {{"url", mapping.url.str()}};
+  Json object = {{"url", name_of(mapping)}};
+  if (!mapping.note.empty()) object["note"] = mapping.note;
+  if (mapping.snapshot) {
+    if (!mapping.snapshot->commit.empty()) object["commit"] = mapping.snapshot->commit;
+    if (!mapping.snapshot->include.empty()) object["include"] = mapping.snapshot->include;
+    return object;
+  }
   if (mapping.sha256) object["sha256"] = mapping.sha256->hex();
   if (mapping.size) object["size"] = *mapping.size;
   for (const Url& source : mapping.sources) object["sources"].push_back(source.spelling());
   if (!mapping.path.empty()) object["path"] = mapping.path;
-  if (!mapping.note.empty()) object["note"] = mapping.note;
   return object;
 }
 

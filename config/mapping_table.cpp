@@ -12,6 +12,7 @@ using KeyOf = std::string_view (*)(const Mapping&);
 
 std::string_view path_of(const Mapping& mapping) { return mapping.path; }
 std::string_view pin_of(const Mapping& mapping) { return mapping.sha256->bytes(); }
+std::string_view commit_of(const Mapping& mapping) { return mapping.snapshot->commit; }
 
 std::string host_key(std::string_view host, std::uint16_t port) {
   return std::string(host).append(" ").append(std::to_string(port));
@@ -65,6 +66,7 @@ Result<void> MappingTable::put(Mapping mapping) {
   by_url_.emplace(item->url.str(), item.get());
   if (!item->path.empty()) add(by_path_, path_of, item.get());
   if (item->sha256) add(by_pin_, pin_of, item.get());
+  if (item->snapshot) add(by_commit_, commit_of, item.get());
   ++count_by_host_[host_key(item->url.host(), item->url.port())];
   return {};
 }
@@ -75,6 +77,7 @@ void MappingTable::erase(std::string_view url) {
   const auto host = count_by_host_.find(host_key(mapping->url.host(), mapping->url.port()));
   if (--host->second == 0) count_by_host_.erase(host);
   if (mapping->sha256) remove(by_pin_, pin_of, mapping);
+  if (mapping->snapshot) remove(by_commit_, commit_of, mapping);
   if (!mapping->path.empty()) remove(by_path_, path_of, mapping);
   by_url_.erase(url);
   items_.erase(items_.find(url));
@@ -104,6 +107,19 @@ const Mapping* MappingTable::find_by_path(std::string_view path) const {
 
 const Mapping* MappingTable::find_by_pin(const Sha256& pin) const {
   return first_holder(by_pin_, pin.bytes());
+}
+
+const Mapping* MappingTable::find_snapshot(const HubPath& path) const {
+  if (by_commit_.empty()) return nullptr;
+  const Mapping* named = find(path.description().url().str());
+  if (named != nullptr && named->snapshot) return named;
+  const auto entry = by_commit_.find(path.revision);
+  if (entry == by_commit_.end()) return nullptr;
+  for (const Mapping* holder : entry->second) {
+    // A fork has the same commits.
+    if (holder->sources.front() == path.description().url()) return holder;
+  }
+  return nullptr;
 }
 
 bool MappingTable::has_host(std::string_view host, std::uint16_t port) const {

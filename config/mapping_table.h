@@ -8,6 +8,7 @@
 
 #include "common/result.h"
 #include "common/text.h"
+#include "config/hub_path.h"
 #include "config/mapping.h"
 
 namespace mm {
@@ -25,6 +26,8 @@ class MappingTable {
   [[nodiscard]] const Mapping* find(std::string_view url) const;
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;
   [[nodiscard]] const Mapping* find_by_pin(const Sha256& pin) const;
+  // The snapshot of that revision, or one that has it as its commit.
+  [[nodiscard]] const Mapping* find_snapshot(const HubPath& path) const;
 
   [[nodiscard]] bool has_host(std::string_view host, std::uint16_t port) const;
 
@@ -44,6 +47,7 @@ class MappingTable {
   Index<const Mapping*> by_url_;
   Index<Holders> by_path_;
   Index<Holders> by_pin_;
+  Index<Holders> by_commit_;
   TextMap<std::size_t> count_by_host_;
 };
 

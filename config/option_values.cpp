@@ -8,6 +8,8 @@
 #include "common/units.h"
 #include "common/url.h"
 #include "common/url_syntax.h"
+#include "config/fields.h"
+#include "config/hub_path.h"
 #include "config/machine.h"
 
 namespace mm {
@@ -116,6 +118,54 @@ Result<std::string> parse_connect_to(std::string_view text) {
   }
   return is_not("HOST:PORT:HOST2:PORT2", text,
                 "write it like example.com:443:127.0.0.1:8443; any part may be empty");
+}
+
+Result<Parent> parse_parent(std::string_view text) {
+  const std::size_t slashes = text.find("://");
+  const std::string_view scheme = slashes == npos ? "http" : text.substr(0, slashes);
+  const auto [authority, path] = cut(text.substr(slashes == npos ? 0 : slashes + 3), '/');
+  const std::size_t at = authority.rfind('@');
+  std::string_view token = at == npos ? "" : cut(authority.substr(0, at), ':').second;
+  if (path.starts_with("t/")) token = trim(path.substr(2), "/");
+  const Result<Url> url = Url::parse(fmt::format("{}://{}/", scheme, authority.substr(at + 1)));
+  if (!url || !url->query().empty() || !(path.empty() || path.starts_with("t/"))) {
+    return invalid("this is not the address of a mirror",
+                   "write it like http://mirror:8080 or http://mirror:8080/t/TOKEN");
+  }
+  return Parent{*url, std::string(token)};
+}
+
+Result<std::string> parse_hub_url(std::string_view text) {
+  const Result<Url> url = Url::parse(text);
+  if (!url) return url.error();
+  if (!url->query().empty()) return invalid("the Hub's URL has a query", "leave that out");
+  const std::string_view base = trim(url->str(), "/");
+  return std::string(base == hub_origin ? "" : base);
+}
+
+Result<UpstreamToken> parse_upstream_token(std::string_view text) {
+  const auto [host, place] = cut(text, '=');
+  const bool has_scheme = host.find("://") != npos;
+  const Result<Url> url = Url::parse(fmt::format("{}{}", has_scheme ? "" : "https://", host));
+  if (!url || url->path() != "/" || place.empty()) {
+    return invalid("this is not HOST=FILE or HOST=env:NAME",
+                   "write it like huggingface.co=env:HF_TOKEN");
+  }
+  const Result<std::filesystem::path> file = parse_path(place);
+  if (!file) return file.error();
+  const Result<std::string> content = place.starts_with("env:")
+                                          ? environment_variable(std::string(place.substr(4)))
+                                          : read_text_file(*file, 64 * kib);
+  std::string_view token = content ? trim(*content) : "";
+  if (token.starts_with("\xEF\xBB\xBF")) token.remove_prefix(3);
+  // The place is not quoted, since it may be the token itself.
+  if (token.empty() || has_control_character(token)) {
+    return invalid(fmt::format("the file or variable for {} has no token in it", url->authority()),
+                   "name one that can be read, and has one line");
+  }
+  const bool names_scheme = token.find(' ') != npos;
+  return UpstreamToken{std::string(has_scheme ? url->origin() : url->authority()),
+                       fmt::format("{}{}", names_scheme ? "" : "Bearer ", token)};
 }
 
 }  // namespace mm

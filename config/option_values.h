@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
+#include "config/settings.h"
 
 // One parser for each kind of value that an option takes. Those for secrets never quote them.
 namespace mm {
@@ -23,5 +24,11 @@ Result<std::string> parse_admin_token(std::string_view text);
 Result<std::string> parse_proxy_url(std::string_view text);
 // curl's HOST:PORT:HOST2:PORT2, in which any part may be empty.
 Result<std::string> parse_connect_to(std::string_view text);
+
+// "http://mirror:8080", with its client token as a password or as /t/TOKEN.
+Result<Parent> parse_parent(std::string_view text);
+Result<std::string> parse_hub_url(std::string_view text);
+// "HOST=FILE" or "HOST=env:NAME". Reads the token.
+Result<UpstreamToken> parse_upstream_token(std::string_view text);
 
 }  // namespace mm

@@ -10,6 +10,11 @@ namespace {
 
 // Each names files only. Pages, APIs and package indexes on the same hosts change all the time.
 constexpr auto model_homes = std::to_array<std::string_view>({
+    // Hugging Face. Its clients need a repository's listings as well as its files.
+    "https://huggingface.co/**/resolve/**",
+    "https://huggingface.co/api/models/**",
+    "https://huggingface.co/api/datasets/**",
+    "https://huggingface.co/api/spaces/**",
     // GitHub. Without its query, a blob URL is a page.
     "https://github.com/*/*/raw/**",
     "https://github.com/*/*/blob/**?raw=true",

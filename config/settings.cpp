@@ -126,6 +126,10 @@ Result<void> check_together(const Settings& settings) {
   if (settings.tls_cert.empty() != settings.tls_key.empty()) {
     return invalid("only one of --tls-cert and --tls-key is set", "give both, or neither");
   }
+  if (!settings.upstream.tokens.empty() && settings.upstream.token_sharers.empty()) {
+    return invalid("--upstream-token does not say who may have what it fetches",
+                   "add --share-with CIDR");
+  }
   if (settings.data_dir.empty()) {
     return invalid("there is no default data folder, because HOME is not set", "pass --data-dir");
   }

@@ -8,8 +8,20 @@
 #include "common/clock.h"
 #include "common/ip.h"
 #include "common/units.h"
+#include "common/url.h"
 
 namespace mm {
+
+// A mirror that is asked before the sources.
+struct Parent {
+  Url url;
+  std::string token;
+};
+
+struct UpstreamToken {
+  std::string host;  // With its port, if that is not the usual one; or a whole origin.
+  std::string authorization;
+};
 
 // How upstream is reached, by fills, pass-through and tunnels alike.
 struct UpstreamSettings {
@@ -21,6 +33,10 @@ struct UpstreamSettings {
   Duration retry_window = 30s;
   unsigned connections_per_host = 8;
   std::uint64_t rate = 0;  // --upstream-rate, in bytes a second; 0 for no limit.
+  std::optional<Parent> parent;
+  std::string hub;  // --hf-upstream, with no final slash. Empty for the Hub itself.
+  std::vector<UpstreamToken> tokens;
+  std::vector<Cidr> token_sharers;  // --share-with
 };
 
 struct StoreSettings {
@@ -55,6 +71,7 @@ struct Settings {
   std::filesystem::path tls_key;
 
   Duration credential_ttl = 10min;  // How long upstream's yes to a client is remembered.
+  Duration hub_ttl = 30s;           // --hf-ttl
   unsigned max_connections = 20'000;
   unsigned max_fills = 1'000;
   Duration idle_timeout = 60s;

@@ -87,9 +87,9 @@ Result<void> Assembly::show_if_recognised(bool is_all) {
   const Order& order = fill_->order();
   std::string start(std::min<std::uint64_t>(extents().prefix(), sniff_size), '\0');
   MM_TRY(partial_->file->read(0, start));
-  // Where a hash is known, it alone decides.
-  content_ = order.sha256 ? Content::file
-                          : sniff(start, is_all, state_.description.headers.get("Content-Type"));
+  content_ = is_vouched_for(order, identity())
+                 ? Content::file
+                 : sniff(start, is_all, state_.description.headers.get("Content-Type"));
   if (content_ == Content::undecided) return {};
   if (content_ != Content::file && (order.has_fallback || !has_page_name(order.url))) {
     return impostor_error(content_, identity().source);

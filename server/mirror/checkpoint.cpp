@@ -23,7 +23,8 @@ Checkpoint read(const json& state) {
   if (state.contains("size")) checkpoint.identity.size = state["size"].get<std::uint64_t>();
   if (state.contains("digest")) {
     checkpoint.identity.checksum = {state.at("algorithm").get<Algorithm>(),
-                                    from_hex(text("digest")).value_or("")};
+                                    from_hex(text("digest")).value_or(""),
+                                    state.value("git_id", false)};
   }
   for (const json& range : state.at("extents")) {
     checkpoint.extents.add({range.at(0).get<std::uint64_t>(), range.at(1).get<std::uint64_t>()});
@@ -47,6 +48,7 @@ std::string Checkpoint::str() const {
   if (identity.checksum) {
     state["algorithm"] = identity.checksum->algorithm;
     state["digest"] = to_hex(identity.checksum->digest);
+    state["git_id"] = identity.checksum->is_git_id;
   }
   for (const ByteRange range : extents.ranges())
     state["extents"].push_back({range.begin, range.end});

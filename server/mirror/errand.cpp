@@ -4,19 +4,16 @@
 #include "server/mirror/probe.h"
 #include "server/mirror/relay.h"
 #include "server/mirror/reply.h"
+#include "server/policy/credentials.h"
 
 namespace mm {
 namespace {
 
-// How long upstream may be silent before a stored copy is served instead.
-constexpr Duration patience_when_stale = 3s;
-
 // A login page, or a limit on anonymous requests, is a refusal too.
 bool is_for_want_of_credentials(const Fill::State& state) {
   if (state.is_page || (state.setback && state.setback->code == Errc::rate_limited)) return true;
-  if (!state.outcome || state.outcome->has_value()) return false;
-  const Error& error = state.outcome->error();
-  return error.code == Errc::impostor || error.upstream_status / 100 == 4;
+  return state.outcome && state.outcome->has_error() &&
+         may_need_credentials(state.outcome->error());
 }
 
 }  // namespace
@@ -24,28 +21,37 @@ bool is_for_want_of_credentials(const Fill::State& state) {
 // Credentials are used only where upstream will not serve the file without them, since only
 // then is it known to be private.
 Task<Result<void>> Errand::run() {
-  offered_ = credentials_in(visit_.request.headers);
-  const std::string everyone;
-  const std::string own = offered_.empty() ? everyone : secrets_.audience_of(offered_);
-
+  const Request& request = visit_.request;
+  untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
+                             settings_.upstream);
   for (int look = 1; look <= 2 * max_looks; ++look) {
-    Result<Stock::Holding> held =
-        co_await stock_.look_up(target_, credentials_.empty() ? everyone : own);
-    if (held && !held->ready && look == 1 && !own.empty()) {
-      Result<Stock::Holding> private_copy = co_await stock_.look_up(target_, own);
-      if (private_copy && private_copy->ready) {
-        credentials_ = offered_;
-        held = std::move(private_copy);
-      }
-    }
+    const Result<Stock::Holding> held = co_await look_up(look == 1);
     if (!held) co_return held.error();
-
     const Result<Step> step = co_await advance(*held, look >= max_looks);
     if (!step) co_return step.error();
     if (*step == Step::answered) co_return Result<void>();
-    if (*step == Step::needs_credentials) credentials_ = offered_;
+    if (*step == Step::needs_credentials) {
+      credentials_ = std::move(untried_.front());
+      untried_.erase(untried_.begin());
+    }
   }
   co_return vanished();
+}
+
+// The first look also finds a private copy that the client has been accepted for.
+Task<Result<Stock::Holding>> Errand::look_up(bool is_first) {
+  const std::string audience = credentials_.empty() ? "" : secrets_.audience_of(credentials_);
+  Result<Stock::Holding> held = co_await stock_.look_up(target_, audience);
+  if (!held || held->ready || !is_first) co_return held;
+  for (auto offer = untried_.begin(); offer != untried_.end(); ++offer) {
+    const std::string own = secrets_.audience_of(*offer);
+    Result<Stock::Holding> private_copy = co_await stock_.look_up(target_, own);
+    if (!private_copy || !private_copy->ready) continue;
+    credentials_ = std::move(*offer);
+    untried_.erase(untried_.begin(), std::next(offer));
+    co_return private_copy;
+  }
+  co_return held;
 }
 
 Duration Errand::ttl() const {
@@ -56,8 +62,7 @@ bool Errand::could_use_credentials(const Order& order) const {
   const auto is_their_origin = [&](const Source& source) {
     return source.url.origin() == order.url.origin();
   };
-  return credentials_.empty() && !offered_.empty() &&
-         std::ranges::any_of(order.sources, is_their_origin);
+  return !untried_.empty() && std::ranges::any_of(order.sources, is_their_origin);
 }
 
 Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insist) {
@@ -101,7 +106,7 @@ Task<Result<Errand::Step>> Errand::send(const Ready& ready, Outcome outcome) {
 }
 
 Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Ready& stale) {
-  const Fill::State state = co_await fill.wait(fill.began() + patience_when_stale);
+  const Fill::State state = co_await fill.wait(fill.began() + target_.patience);
   if (state.outcome && state.outcome->has_value()) {
     confirmed_as_ = state.draft ? visit_.outcome : Outcome::revalidated;
     co_return Step::look_again;

@@ -27,6 +27,7 @@ class Errand {
 
   [[nodiscard]] Duration ttl() const;
   [[nodiscard]] bool could_use_credentials(const Order& order) const;
+  Task<Result<Stock::Holding>> look_up(bool is_first);
   Task<Result<Step>> advance(const Stock::Holding& held, bool insist);
   Task<Result<Step>> send(const Ready& ready, Outcome outcome);
   Task<Result<Step>> revalidate(Fill& fill, const Ready& stale);
@@ -43,8 +44,8 @@ class Errand {
   Visit& visit_;
   const Target& target_;
 
-  Headers offered_;      // The client's credentials,
-  Headers credentials_;  // and those that are in use.
+  Headers credentials_;           // Those that are in use,
+  std::vector<Headers> untried_;  // and those that could be.
   // Set once upstream has been asked, so that what is stored then counts as fresh.
   std::optional<Outcome> confirmed_as_;
 };

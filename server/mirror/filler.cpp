@@ -22,7 +22,10 @@ class Filler {
       std::optional<Setback> setback = co_await try_source(*turn);
       if (!setback) co_return Result<void>();
       setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;
-      job_.fill->report(setback->error);
+      setback->is_aside = order_.sources[turn->source].is_parent();
+      if (!setback->is_aside) job_.fill->report(setback->error);
+      const Errc code = setback->error.code;
+      if (setback->is_aside && (code == Errc::timeout || code == Errc::dns)) parent_down_ = setback;
       retries.note(turn->source, *setback, now());
     }
     if (job_.assembly) co_await job_.assembly->suspend();
@@ -49,6 +52,7 @@ class Filler {
 
   Task<std::optional<Setback>> try_source(Retries::Turn turn) {
     const Source& source = order_.sources[turn.source];
+    if (source.is_parent() && parent_down_) co_return Setback{parent_down_->error};
     // Hosts count requests for each account.
     const std::string name = std::string(source.url.origin()) + order_.entry.audience;
     const std::shared_ptr<Host> host = workshop_.hosts.named(name, now());
@@ -82,7 +86,7 @@ class Filler {
       if (spoilt->is_complete()) job_.distrusts_ranges = setback.may_be_passing;
       co_await spoilt->discard();
     }
-    if (setback.error.code == Errc::wrong_bytes && order_.sources.size() > 1) {
+    if (setback.error.code == Errc::wrong_bytes && spoilt && order_.sources.size() > 1) {
       const std::string kind = "wrong_source";
       spdlog::warn("{}: {}", order_.entry.key, without_controls(setback.error.cause));
       co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order_.entry.key,
@@ -94,6 +98,7 @@ class Filler {
   const Order& order_;
   Job job_;
   int fresh_starts_ = 0;
+  std::optional<Setback> parent_down_;  // It is not waited for twice.
 };
 
 }  // namespace

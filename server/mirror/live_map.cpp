@@ -29,8 +29,11 @@ std::shared_ptr<const MapInForce> LiveMap::current() const {
 }
 
 bool LiveMap::is_mapped(const std::string& key) const {
+  const Result<Url> url = key.starts_with(hub_origin) ? Url::parse(key) : Url();
+  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
   const std::scoped_lock lock(mutex_);
-  return current_->find(key) != nullptr || concealed_keys_.contains(key);
+  return current_->find(key) != nullptr || concealed_keys_.contains(key) ||
+         (path && current_->find_snapshot(*path) != nullptr);
 }
 
 Result<void> LiveMap::open(UrlMap file) {

@@ -2,6 +2,7 @@
 
 #include "server/mirror/errand.h"
 #include "server/mirror/reply.h"
+#include "server/policy/credentials.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -34,18 +35,20 @@ Task<Result<bool>> Mirror::serve_public_blob(Visit& visit, const Sha256& sha256)
   co_return true;
 }
 
-Task<std::optional<Url>> Mirror::url_granted(const Visit& visit, const Sha256& sha256) {
-  const Headers credentials = credentials_in(visit.request.headers);
-  if (credentials.empty()) co_return std::nullopt;
-  const auto find = [&] {
-    return store_.catalog().read(versions::granted, sha256, secrets_.audience_of(credentials));
-  };
-  const Result<std::optional<std::string>> found = co_await disk_.run(std::ref(find));
-  const std::string key = found ? found->value_or("") : "";
-  // A key with a concealed secret leads nowhere.
-  const Result<Url> url = Url::parse(key);
-  if (!url || has_secret_query(key)) co_return std::nullopt;
-  co_return *url;
+Task<std::optional<Mirror::Grant>> Mirror::grant_of(const Visit& visit, const Sha256& sha256) {
+  const Request& request = visit.request;
+  const std::vector<Headers> offers =
+      credentials_for(request.headers, request.peer.remote.address, nullptr, settings_.upstream);
+  for (const Headers& credentials : offers) {
+    const std::string audience = secrets_.audience_of(credentials);
+    const auto find = [&] { return store_.catalog().read(versions::granted, sha256, audience); };
+    const Result<std::optional<std::string>> found = co_await disk_.run(std::ref(find));
+    const std::string key = found ? found->value_or("") : "";
+    // A key with a concealed secret leads nowhere.
+    const Result<Url> url = Url::parse(key);
+    if (url && !has_secret_query(key)) co_return Grant{*url, audience};
+  }
+  co_return std::nullopt;
 }
 
 }  // namespace mm

@@ -25,7 +25,11 @@ class Mirror {
   // False unless these bytes are stored for everyone.
   Task<Result<bool>> serve_public_blob(Visit& visit, const Sha256& sha256);
   // The URL under which upstream has let this client have these bytes.
-  Task<std::optional<Url>> url_granted(const Visit& visit, const Sha256& sha256);
+  struct Grant {
+    Url url;
+    std::string audience;
+  };
+  Task<std::optional<Grant>> grant_of(const Visit& visit, const Sha256& sha256);
 
   [[nodiscard]] Shelf& shelf() { return shelf_; }
   [[nodiscard]] Stock& stock() { return stock_; }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/encoding.h"
 #include "server/policy/site.h"
 
 namespace mm {
@@ -84,6 +85,30 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
   return order;
 }
 
+void ask_parent_first(Order& order, const Parent& parent) {
+  // Credentials and signed links go to their own origin only.
+  if (order.visibility != Visibility::everyone) return;
+  Headers login;
+  if (!parent.token.empty())
+    login.add("Proxy-Authorization", "Basic " + to_base64(":" + parent.token));
+  std::vector<Source> sources;
+  const auto add = [&](const std::string& target, const Url& mirrored) {
+    const Result<Url> url = Url::parse(std::string(parent.url.origin()) + target);
+    if (url && !has_secret_query(target)) sources.push_back({*url, url->str(), login, mirrored});
+  };
+  const auto add_url = [&](const Url& url) {
+    add(fmt::format("/{}/{}", url.scheme(), url.spelling().substr(url.scheme().size() + 3)), url);
+  };
+
+  if (order.sha256) add("/sha256/" + order.sha256->hex(), parent.url);
+  // The parent may map the URL to other bytes than our sources have, which only a hash would show.
+  if (order.sha256) add_url(order.url);
+  for (const Source& source : order.sources) {
+    if (!order.sha256 || source.url != order.url) add_url(source.url);
+  }
+  order.sources.insert(order.sources.begin(), sources.begin(), sources.end());
+}
+
 Headers conditions_for(const Order& order, const Source& source) {
   if (!order.previous || !order.previous_will_do) return {};
   const Description& before = order.previous->description;
@@ -94,10 +119,11 @@ Headers conditions_for(const Order& order, const Source& source) {
 }
 
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {
-  return validated_by({.etag = etag_for(order, identity),
-                       .last_modified = last_modified_for(order, identity, now),
-                       .headers = site_for(order.url).kept_headers(answer.head.headers)},
-                      identity);
+  Description description{.etag = etag_for(order, identity),
+                          .last_modified = last_modified_for(order, identity, now),
+                          .headers = site_for(order.url).kept_headers(order.url, answer)};
+  if (description.headers.has("ETag")) description.etag = description.headers.get("ETag");
+  return validated_by(std::move(description), identity);
 }
 
 Description validated_by(Description description, const Identity& identity) {
@@ -115,6 +141,20 @@ Result<void> check_size(const Order& order, const Identity& identity) {
                fmt::format("{} has {} bytes, but the map says {}", identity.source, *identity.size,
                            *order.size),
                "correct the size in the map, or use a source that has that file"};
+}
+
+Result<void> check_offer(const Order& order, const Source& source, const Identity& identity) {
+  const std::optional<Sha256> announced = identity.announced_sha256();
+  // A parent's word can be taken, and spares clients a response that would be aborted at its end.
+  if (source.is_parent() && announced && order.sha256 && announced != order.sha256) {
+    return Error{Errc::wrong_bytes, fmt::format("{} has {}", source.name, announced->hex()),
+                 "add a source that has the pinned bytes"};
+  }
+  return check_size(order, identity);
+}
+
+bool is_vouched_for(const Order& order, const Identity& identity) {
+  return order.sha256 || (identity.checksum && site_for(order.url).vouches_for_content());
 }
 
 Error file_changed(std::string_view source) {

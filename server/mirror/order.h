@@ -30,6 +30,8 @@ struct Order {
 // `credentials` are those of `audience`, or none for everyone.
 Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
                         const std::string& audience, const Headers& credentials);
+// Puts the ways of asking a parent mirror before the order's own sources.
+void ask_parent_first(Order& order, const Parent& parent);
 
 // The fields that ask a source whether the previous version still stands.
 Headers conditions_for(const Order& order, const Source& source);
@@ -42,6 +44,9 @@ std::string etag_of(const Sha256& sha256);
 
 // Whether what a source offers could be the file that was ordered.
 Result<void> check_size(const Order& order, const Identity& identity);
+Result<void> check_offer(const Order& order, const Source& source, const Identity& identity);
+// Whether a hash settles what the file is, so that its looks do not matter.
+bool is_vouched_for(const Order& order, const Identity& identity);
 
 Error file_changed(std::string_view source);
 

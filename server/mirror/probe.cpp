@@ -7,12 +7,20 @@
 namespace mm {
 namespace {
 
-bool is_convincing(const Order& order, const Answer& answer, const Offer& offer) {
+// The file that the answer speaks of, unless there is reason to doubt it.
+std::optional<Identity> identity_in(const Order& order, const Source& source,
+                                    const Answer& answer) {
+  if (is_redirect(answer.head)) return foretold_by(answer, source.name);
+  const Result<Offer> offer = offer_of(answer, source.name);
   const bool says_page = istarts_with(answer.head.headers.get("Content-Type"), "text/html");
-  const std::optional<Sha256> announced = offer.identity.checksum.value_or(Checksum()).sha256();
+  if (!offer || !offer->whole || (says_page && !has_page_name(order.url))) return std::nullopt;
+  return offer->identity;
+}
+
+bool fits(const Order& order, const Identity& identity) {
+  const std::optional<Sha256> announced = identity.announced_sha256();
   const bool has_other_hash = announced && order.sha256 && announced != order.sha256;
-  return offer.whole && offer.identity.size.value_or(0) > 0 && !has_other_hash &&
-         check_size(order, offer.identity) && (!says_page || has_page_name(order.url));
+  return identity.size.value_or(0) > 0 && !has_other_hash && check_size(order, identity);
 }
 
 }  // namespace
@@ -21,13 +29,14 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink)
   const Source& source = order.sources.front();
   const Headers no_fields;
   Fetch fetch(uplink);
-  const Result<Answer> answer = co_await fetch.open(source, Method::head, no_fields);
+  const Result<Answer> answer =
+      co_await fetch.open(source, Method::head, no_fields, Fetch::Until::foretold);
   if (!answer) co_return false;
-  const Result<Offer> offer = offer_of(*answer, source.name);
-  if (!offer || !is_convincing(order, *answer, *offer)) co_return false;
+  const std::optional<Identity> identity = identity_in(order, source, *answer);
+  if (!identity || !fits(order, *identity)) co_return false;
 
-  const Description about = describe(order, *answer, offer->identity, wall_time());
-  const std::optional<std::uint64_t> size = offer->identity.size;
+  const Description about = describe(order, *answer, *identity, wall_time());
+  const std::optional<std::uint64_t> size = identity->size;
   const std::string fields = fields_of(about, order.sha256, order.visibility);
   visit.outcome = Outcome::miss;
   const Result<void> begun = begin_reply(

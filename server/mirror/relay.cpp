@@ -90,7 +90,7 @@ class Relay {
 
   // Whether enough has been seen for the response to begin.
   Result<bool> begin(bool has_passed) {
-    const Content content = order_.sha256
+    const Content content = is_vouched_for(order_, identity_)
                                 ? Content::file
                                 : sniff(start_, has_passed, about_.headers.get("Content-Type"));
     if (content == Content::undecided || (!has_passed && unsent_.size() < 2)) return false;
@@ -145,7 +145,7 @@ Task<Result<void>> try_once(Visit& visit, const Order& order, const Source& sour
   if (!answer) co_return answer.error();
   const Result<Offer> offer = offer_of(*answer, source.name);
   if (!offer) co_return offer.error();
-  if (Result<void> fits = check_size(order, offer->identity); !fits) co_return fits;
+  if (Result<void> fits = check_offer(order, source, offer->identity); !fits) co_return fits;
 
   if (relay ? !relay->continues_with(*offer) : !offer->whole) co_return file_changed(source.name);
   if (!relay && !offer->identity.size && !order.size && visit.request.headers.has("Range")) {
@@ -177,6 +177,7 @@ Task<Result<void>> relay(Visit& visit, const Order& order, const Uplink& uplink)
     if (visit.client.status() != 0 && current && current->received() > before) {
       setback.progress = now();
     }
+    setback.is_aside = order.sources[turn->source].is_parent();
     retries.note(turn->source, setback, now());
   }
   co_return retries.verdict();

@@ -53,6 +53,7 @@ std::string fields_of(const Description& description, const std::optional<Sha256
 Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size) {
   if (selection.status >= 400) return unmet(selection, size.value_or(0));
+  visit.file_size = size;
   ResponseHead head{.status = selection.status,
                     .fields = fields,
                     .more_fields = cache_status_field(visit.outcome),
@@ -68,8 +69,14 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
   return {};
 }
 
+Error absence_of(const Version& version) {
+  return {Errc::upstream_refused, "upstream has said that there is no " + version.key,
+          "check the URL", version.description.status, version.description.headers};
+}
+
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
   const Version& version = ready.entry.version;
+  if (version.description.status != 200) co_return absence_of(version);
   const Selection selection =
       select(visit.request.headers,
              {version.description.etag, version.description.last_modified, version.size});

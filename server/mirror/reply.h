@@ -21,4 +21,7 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
 
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready);
 
+// For a version that records that there is no such file.
+Error absence_of(const Version& version);
+
 }  // namespace mm

@@ -67,6 +67,7 @@ Result<std::shared_ptr<const Ready>> Shelf::load_blob(const Sha256& sha256) {
   if (!found) return found.error();
   if (!*found) return nullptr;
   Entry entry{found->value_or(Version())};
+  entry.version.description.status = 200;
   entry.version.description.etag = etag_of(sha256);
   // The hash names the bytes as they lie, so no client may be led to decode them.
   entry.version.description.headers = {};

@@ -1,6 +1,9 @@
 #include "server/mirror/stock.h"
 
+#include "server/mirror/reply.h"
+#include "server/policy/credentials.h"
 #include "server/policy/impostor.h"
+#include "server/policy/site.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -11,11 +14,12 @@ bool holds(const Found& found, const Target& target) {
 }
 
 // What another URL said about these bytes, less what may not hold for this one.
-Description borrowed(const Version& version, const std::string& key) {
+Description borrowed(const Version& version, const Target& target) {
   Description about = version.description;
-  if (version.key == key) return about;
+  if (version.key == target.key && about.status == 200) return about;
   about = {.etag = etag_of(version.sha256),
            .last_modified = about.last_modified,
+           .headers = site_for(target.url).kept_headers(target.url, {}),
            .source = blob_key(version.sha256)};
   const std::string_view type = version.description.headers.get("Content-Type");
   if (!type.empty()) about.headers.add("Content-Type", type);
@@ -58,7 +62,7 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
         store_.find_readable(*order->sha256, target.key);
     if (!readable) return readable.error();
     version = *readable;
-  } else if (found.ready) {
+  } else if (found.ready && found.ready->entry.version.description.status == 200) {
     // What was cached before the URL was mapped is its first good fetch, if it has that source.
     const Version& cached = found.ready->entry.version;
     const auto gave_it = [&](const Source& source) {
@@ -67,8 +71,7 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
     if (std::ranges::any_of(order->sources, gave_it)) version = cached;
   }
   if (!version || order->size.value_or(version->size) != version->size) return false;
-  return store_.reuse(
-      order->filing(borrowed(*version, target.key), version->sha256, version->size));
+  return store_.reuse(order->filing(borrowed(*version, target), version->sha256, version->size));
 }
 
 Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
@@ -76,6 +79,7 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
   Result<Order> order = order_for(target, held.known, secrets_, audience, credentials);
   if (!order) co_return order;
+  if (settings_.upstream.parent) ask_parent_first(*order, *settings_.upstream.parent);
   order->previous_will_do = order->has_fallback = held.ready != nullptr;
   if (held.ready || audience.empty()) co_return order;
 
@@ -97,15 +101,24 @@ Result<Fills::Joined> Stock::join_or_start(const Order& order, const Holding& he
 }
 
 Task<Result<Entry>> Stock::ensure(const Target& target) {
-  const std::string everyone;
   const Headers anonymous;
+  const Headers own = own_credentials(target.url, settings_.upstream);
+  Result<Entry> entry = co_await ensure_for(target, anonymous);
+  if (!entry && !own.empty() && may_need_credentials(entry.error()))
+    entry = co_await ensure_for(target, own);
+  if (entry && entry->version.description.status != 200) co_return absence_of(entry->version);
+  co_return entry;
+}
+
+Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& credentials) {
+  const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
   for (int look = 1; look <= max_looks + 1; ++look) {
-    const Result<Holding> held = co_await look_up(target, everyone);
+    const Result<Holding> held = co_await look_up(target, audience);
     if (!held) co_return held.error();
     if (held->ready) co_return held->ready->entry;
     if (settings_.offline) co_return offline_error();
 
-    const Result<Order> wanted = co_await order(target, *held, anonymous);
+    const Result<Order> wanted = co_await order(target, *held, credentials);
     if (!wanted) co_return wanted.error();
     const Result<Fills::Joined> joined = join_or_start(*wanted, *held, look >= max_looks);
     if (!joined) co_return joined.error();

@@ -35,10 +35,12 @@ class Stock {
   // No fill if what is held may have changed since it was looked up: one may just have ended.
   Result<Fills::Joined> join_or_start(const Order& order, const Holding& held, bool insist);
 
-  // Fetches a file for everyone unless it is stored, and returns once that is durable.
+  // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
+  // else for those who share the mirror's own token.
   Task<Result<Entry>> ensure(const Target& target);
 
  private:
+  Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
   Task<Result<Found>> load(const EntryKey& key);
   Result<bool> adopt(const Target& target, const Found& found);
 

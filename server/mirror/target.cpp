@@ -29,6 +29,7 @@ std::optional<Sha256> expected_hash(const Target& target, const Knowledge& known
 
 bool is_usable(const Target& target, const Version& version, const std::optional<Sha256>& learned) {
   if (target.pin && *target.pin != version.sha256) return false;
+  if (version.description.status != 200) return !target.is_frozen();
   if (!target.is_frozen()) return true;
   return learned == version.sha256 && target.mapping->size.value_or(version.size) == version.size;
 }

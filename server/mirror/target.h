@@ -17,6 +17,7 @@ struct Target {
   const Rule* rule = nullptr;
   std::optional<Sha256> pin;
   Duration ttl = forever;
+  Duration patience = 3s;  // How long upstream may be silent before a stale copy is served.
 
   [[nodiscard]] bool is_frozen() const { return mapping != nullptr; }
 };

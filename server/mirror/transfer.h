@@ -64,6 +64,9 @@ class Transfer {
   Task<> run_segment(std::list<Segment>::iterator segment);
   Task<Result<void>> carry(Segment& segment);
   [[nodiscard]] Headers request_fields(const Segment& segment) const;
+  Task<Result<Answer>> ask(Segment& segment, const Headers& fields);
+  Task<> reuse_announced(const Answer& answer, const Identity& identity);
+  Task<Result<void>> file_absence(const Answer& answer);
   Task<Result<void>> begin_draft(const Answer& answer, const Offer& offer);
   Result<void> continue_draft(Segment& segment, const Offer& offer);
   Task<Result<bool>> reuse(const Description& description, const Sha256& sha256,

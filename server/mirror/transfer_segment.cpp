@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "server/mirror/transfer.h"
+#include "server/policy/site.h"
+#include "server/store/versions.h"
 
 namespace mm {
 namespace {
@@ -13,6 +15,15 @@ bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 bool rejects_range(const Error& error) {
   const int status = error.upstream_status;
   return status == 0 || status == 412 || status == 416 || status == 501;
+}
+
+bool may_read(Store& store, const Order& order, const Sha256& sha256) {
+  if (order.previous && order.previous->sha256 == sha256) return true;
+  if (const auto readable = store.find_readable(sha256, order.entry.key); readable && *readable)
+    return true;
+  if (order.entry.audience.empty()) return false;
+  const auto granted = store.catalog().read(versions::granted, sha256, order.entry.audience);
+  return granted && granted->has_value();
 }
 
 Error partial_only(const Source& source) {
@@ -51,9 +62,9 @@ Headers Transfer::request_fields(const Segment& segment) const {
 Task<Result<void>> Transfer::carry(Segment& segment) {
   const Instant asked_at = now();
   const Headers fields = request_fields(segment);
-  const Result<Answer> answer = co_await segment.fetch.open(source_, Method::get, fields);
+  const Result<Answer> answer = co_await ask(segment, fields);
   if (!answer) co_return answer.error();
-  if (segment.is_dropped) co_return Result<void>();
+  if (segment.is_dropped || job_.is_filed) co_return Result<void>();
   latency_ = std::chrono::ceil<Duration>(now() - asked_at);
   segment.redirected = !answer->redirects.empty();
 
@@ -66,13 +77,18 @@ Task<Result<void>> Transfer::carry(Segment& segment) {
                     "ask again"};
   }
 
+  if (!job_.assembly && order_.learning == Learning::none && !order_.sha256 &&
+      site_for(order_.url).is_lasting_absence(order_.url, *answer)) {
+    co_return co_await file_absence(*answer);
+  }
+
   Result<Offer> offer = offer_of(*answer, source_.name);
   if (!offer && !is_whole_file(segment.asked) && rejects_range(offer.error())) {
     fall_back_to_whole();
     co_return Result<void>();
   }
   if (!offer) co_return offer.error();
-  Result<void> accepted = check_size(order_, offer->identity);
+  Result<void> accepted = check_offer(order_, source_, offer->identity);
   if (accepted && job_.assembly) {
     accepted = continue_draft(segment, *offer);
   } else if (accepted) {
@@ -85,6 +101,48 @@ Task<Result<void>> Transfer::carry(Segment& segment) {
   segment.offered = offer->range;
   segment.position = offer->range.begin;
   co_return co_await read_body(segment, offer->framed);
+}
+
+// Stops at a redirect if that is enough to find the file in the store.
+Task<Result<Answer>> Transfer::ask(Segment& segment, const Headers& fields) {
+  const Fetch::Until until = job_.assembly ? Fetch::Until::end : Fetch::Until::foretold;
+  Result<Answer> answer = co_await segment.fetch.open(source_, Method::get, fields, until);
+  if (!answer || !is_redirect(answer->head)) co_return answer;
+  const Identity foretold = *foretold_by(*answer, source_.name);
+  co_await reuse_announced(*answer, foretold);
+  if (job_.is_filed) co_return answer;
+  co_return co_await segment.fetch.follow(std::move(*answer));
+}
+
+// An announced hash spares the download of bytes that the caller may read already.
+Task<> Transfer::reuse_announced(const Answer& answer, const Identity& identity) {
+  const std::optional<Sha256> announced = identity.announced_sha256();
+  if (!announced || order_.sha256.value_or(*announced) != announced || !identity.size ||
+      !check_size(order_, identity))
+    co_return;
+  const bool is_readable =
+      co_await workshop_.workers.run(may_read, workshop_.store, order_, *announced);
+  if (!is_readable) co_return;
+  const Description description = describe(order_, answer, identity, wall_time());
+  co_await reuse(description, *announced, *identity.size);
+}
+
+// It is kept as a version with upstream's status and no bytes.
+Task<Result<void>> Transfer::file_absence(const Answer& answer) {
+  Store& store = workshop_.store;
+  const Description description{.status = answer.head.status,
+                                .headers = site_for(order_.url).kept_headers(order_.url, answer),
+                                .source = source_.name};
+  const Sha256 nothing = Sha256::of("");
+  co_await reuse(description, nothing, 0);
+  if (job_.is_filed) co_return Result<void>();
+  const Result<std::shared_ptr<Partial>> partial =
+      co_await workshop_.workers.run(&Partials::create, store.partials(), order_.id);
+  if (!partial) co_return partial.error();
+  const Filing filing = order_.filing(description, nothing, 0);
+  Result<void> stored = co_await workshop_.workers.run(&Store::commit, store, **partial, filing);
+  job_.is_filed = stored.has_value();
+  co_return stored;
 }
 
 Task<Result<bool>> Transfer::reuse(const Description& description, const Sha256& sha256,
@@ -103,16 +161,8 @@ Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offe
       can_join(offer.identity, order_.sha256.has_value()) && !job_.distrusts_ranges;
   if (!offer.whole && (offer.range.begin != 0 || !joinable)) co_return partial_only(source_);
 
-  // An announced hash spares the download of bytes that the caller may read already.
-  const std::optional<Sha256> announced = offer.identity.checksum.value_or(Checksum()).sha256();
-  if (announced && order_.sha256.value_or(*announced) == announced && offer.identity.size) {
-    const Result<std::optional<Version>> readable =
-        co_await workshop_.workers.run(&Store::find_readable, store, *announced, order_.entry.key);
-    if ((readable && *readable) || (order_.previous && order_.previous->sha256 == announced)) {
-      co_await reuse(start.description, *announced, *offer.identity.size);
-      if (job_.is_filed) co_return Result<void>();
-    }
-  }
+  co_await reuse_announced(answer, offer.identity);
+  if (job_.is_filed) co_return Result<void>();
 
   const Result<std::shared_ptr<Partial>> partial =
       co_await workshop_.workers.run(&Partials::create, store.partials(), order_.id);

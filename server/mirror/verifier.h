@@ -26,6 +26,8 @@ class Verifier {
   std::string_view remedy_;
   Hasher sha256_{Algorithm::sha256};
   std::optional<Hasher> other_;
+  std::optional<std::string>
+      unsized_;  // A git id starts with the size, so these bytes wait for it.
   std::uint64_t position_ = 0;
 };
 

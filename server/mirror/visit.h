@@ -36,6 +36,14 @@ struct Visit {
   std::string url;  // Without secrets.
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
+  std::optional<std::uint64_t> file_size;
+
+  // The hf:// name of the revision that was asked about, and the commit that answered for it.
+  struct Revision {
+    std::string name;
+    std::string commit;
+  };
+  std::optional<Revision> snapshot;
 };
 
 }  // namespace mm

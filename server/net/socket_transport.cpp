@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include <boost/asio/post.hpp>
 #include "common/completion.h"
 
 namespace mm {
@@ -40,6 +41,13 @@ void SocketTransport::reset_on_close(bool enabled) {
 }
 
 Task<std::optional<std::size_t>> SocketTransport::read_some(std::span<char> into) {
+  // By the time that the others have had their turn, a busy client has usually spoken again. Asking
+  // at once would cost a system call in vain.
+  co_await asio::post(use_task);
+  if (const ssize_t count = ::recv(socket_.native_handle(), into.data(), into.size(), 0);
+      count >= 0)
+    co_return count;
+  if (errno != EAGAIN && errno != EINTR) co_return std::nullopt;
   waiting_since_ = now();
   const auto [error, count] =
       co_await socket_.async_read_some(asio::buffer(into.data(), into.size()), as_values);

@@ -59,6 +59,7 @@ bool is_public(const IpAddress& address) {
 }
 
 Result<void> check_name(const Url& url, Purpose purpose, const UpstreamSettings& settings) {
+  if (purpose == Purpose::parent) return {};
   const std::optional<IpAddress> address = literal_address(url.host());
   if (address && is_listed(*address, settings.allowed)) return {};
   if (address && !is_public(*address)) return not_public(url, *address);
@@ -75,7 +76,7 @@ Result<void> check_address(const Url& url, const Endpoint& address, Purpose purp
     return Error{Errc::loop, fmt::format("{} is this mirror itself", url.authority()),
                  "name the real upstream, or declare that name with --alias"};
   }
-  if (is_listed(address.address, settings.allowed)) return {};
+  if (purpose == Purpose::parent || is_listed(address.address, settings.allowed)) return {};
   if (!is_public(address.address)) return not_public(url, address.address);
   if (purpose == Purpose::tunnel && !is_web_port(url.port())) return wrong_port(url);
   return {};

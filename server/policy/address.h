@@ -8,7 +8,8 @@
 
 namespace mm {
 
-enum class Purpose : std::uint8_t { request, tunnel };
+// The parent mirror is the operator's own choice, so it may be at any address.
+enum class Purpose : std::uint8_t { request, tunnel, parent };
 
 // Not loopback, link-local, private or otherwise special, also when wrapped in an IPv6 address.
 bool is_public(const IpAddress& address);

@@ -48,8 +48,9 @@ Error failure_of(const Answer& answer) {
   error.cause = trim(fmt::format("{} answered {} {}", without_query(answer.url), answer.head.status,
                                  answer.head.reason));
   for (const Header& field : answer.head.headers) {
-    for (const std::string_view name : {"WWW-Authenticate", "Retry-After", "RateLimit",
-                                        "RateLimit-Policy", "X-RateLimit-Reset"}) {
+    for (const std::string_view name :
+         {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset",
+          "X-Error-Code", "X-Error-Message", "X-Repo-Commit"}) {
       if (iequals(field.name, name)) error.headers.add(name, field.value);
     }
   }

@@ -21,6 +21,7 @@ struct Answer {
   Url url;
   AnswerHead head;
   std::vector<Headers> redirects;
+  Url asked;
 };
 
 bool is_redirect(const AnswerHead& head);

@@ -11,6 +11,7 @@ namespace mm {
 struct Checksum {
   Algorithm algorithm = Algorithm::sha256;
   std::string digest;
+  bool is_git_id = false;  // Of "blob SIZE\0" and then the bytes.
 
   [[nodiscard]] std::optional<Sha256> sha256() const {
     return algorithm == Algorithm::sha256 ? Sha256::from_bytes(digest) : std::nullopt;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "server/policy/site.h"
 
 namespace mm {
 namespace {
@@ -20,7 +21,7 @@ Identity identity_of(const Answer& answer) {
   Identity identity{.etag = std::string(headers.get("ETag")),
                     .last_modified = std::string(headers.get("Last-Modified")),
                     .encoding = lower(headers.get("Content-Encoding")),
-                    .checksum = announced_checksum(answer)};
+                    .checksum = site_for(answer.asked).checksum(answer)};
   if (identity.encoding == "identity") identity.encoding.clear();
   identity.strong = identity.etag.empty() ? is_strong_date(headers) : is_strong_etag(identity.etag);
   return identity;
@@ -33,9 +34,9 @@ Error unusable(const Answer& answer, std::string_view what) {
 
 bool could_be_same(const Identity& a, const Identity& b) {
   const bool other_size = a.size && b.size && *a.size != *b.size;
-  const bool other_hash = a.checksum && b.checksum &&
-                          a.checksum->algorithm == b.checksum->algorithm &&
-                          a.checksum->digest != b.checksum->digest;
+  const bool other_hash =
+      a.checksum && b.checksum && a.checksum->algorithm == b.checksum->algorithm &&
+      a.checksum->is_git_id == b.checksum->is_git_id && a.checksum->digest != b.checksum->digest;
   return !other_size && !other_hash && a.encoding == b.encoding;
 }
 
@@ -77,6 +78,16 @@ Result<Offer> offer_of(const Answer& answer, std::string_view source) {
   offer.whole = part->range.size() == part->file_size;
   offer.identity.size = part->file_size;
   return offer;
+}
+
+std::optional<Identity> foretold_by(const Answer& redirect, std::string_view source) {
+  const Site& site = site_for(redirect.asked);
+  const Identity identity{.source = std::string(source),
+                          .size = site.size_behind(redirect),
+                          .etag = std::string(redirect.head.headers.get("X-Linked-ETag")),
+                          .checksum = site.checksum(redirect)};
+  if (!identity.size || !identity.announced_sha256()) return std::nullopt;
+  return identity;
 }
 
 bool can_join(const Identity& identity, bool hash_known) {

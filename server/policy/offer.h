@@ -15,6 +15,9 @@ struct Identity {
   std::optional<Checksum> checksum;
   bool strong = false;  // Whether the validators would change with any byte.
 
+  [[nodiscard]] std::optional<Sha256> announced_sha256() const {
+    return checksum ? checksum->sha256() : std::nullopt;
+  }
   bool operator==(const Identity&) const = default;
 };
 
@@ -30,6 +33,8 @@ struct Offer {
 };
 
 Result<Offer> offer_of(const Answer& answer, std::string_view source);
+// The file that a redirect leads to, if it tells both its SHA-256 and its size.
+std::optional<Identity> foretold_by(const Answer& redirect, std::string_view source);
 
 // What to do with an offer when part of the file is already held.
 enum class Join : std::uint8_t {

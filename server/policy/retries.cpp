@@ -48,6 +48,7 @@ void Retries::note(std::size_t source, const Setback& setback, Instant now) {
   }
   Record& record = records_[source];
   record.error = setback.error;
+  record.is_aside = setback.is_aside;
   record.strikes = setback.progress ? 0 : record.strikes + 1;
   record.not_before = now + std::max(back_off(record.strikes), setback.retry_after.value_or(0ms));
   if (setback.progress) {
@@ -56,7 +57,9 @@ void Retries::note(std::size_t source, const Setback& setback, Instant now) {
     if (is_transient(setback.error.code)) record.second_chances = 0;
   }
 
-  if (is_transient(setback.error.code) && !setback.is_final) {
+  if (setback.is_aside && !setback.progress) {
+    record.given_up = true;
+  } else if (is_transient(setback.error.code) && !setback.is_final) {
     record.given_up = record.not_before > now && record.not_before > last_progress_ + window_;
   } else {
     const bool may_pass = setback.may_be_passing || setback.error.code == Errc::dns;
@@ -65,8 +68,11 @@ void Retries::note(std::size_t source, const Setback& setback, Instant now) {
 }
 
 Error Retries::verdict() const {
-  Error verdict = records_.front().error;
-  for (const Record& record : std::span(records_).subspan(1)) {
+  const auto counting = std::ranges::find(records_, false, &Record::is_aside);
+  const Record& first = counting == records_.end() ? records_.front() : *counting;
+  Error verdict = first.error;
+  for (const Record& record : records_) {
+    if (&record == &first || record.is_aside) continue;
     const Error& error = record.error;
     verdict.cause += "; " + error.cause;
     if (error.code == verdict.code && error.upstream_status == verdict.upstream_status) continue;

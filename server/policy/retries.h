@@ -16,6 +16,8 @@ struct Setback {
   // A refusal behind a redirect may be a link that expired; a wrong hash may come from a bad join.
   bool may_be_passing = false;
   bool is_final = false;  // Whatever the error.
+  bool is_aside =
+      false;  // A parent mirror's failure says nothing about the file, and is not waited out.
 };
 
 // Chooses the source to try next, and when, until every one has been given up.
@@ -42,6 +44,7 @@ class Retries {
     int strikes = 0;         // Setbacks since the last progress.
     int second_chances = 0;  // Taken after errors that would otherwise be final.
     bool given_up = false;
+    bool is_aside = false;
   };
 
   std::vector<Record> records_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
+#include "server/policy/hub_site.h"
 
 namespace mm {
 namespace {
@@ -18,6 +19,34 @@ Course course_for(const Routing& found, Mode mode, WayIn way, bool only_reads) {
   // Offline, the store is the only place left to look.
   if (found.is_unmapped() && way == WayIn::proxy && !mode.offline) return Course::pass;
   return Course::mirror;
+}
+
+// Who is logged in, a search, a token: answers that are for one caller at one moment.
+bool is_hub_call(const Url& url) {
+  return url.origin() == hub_origin && url.path().starts_with("/api/") &&
+         !url.path().starts_with("/api/resolve-cache/");
+}
+
+Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url,
+                 const Rule* rule) {
+  Routing routing{.mapping = map.find(url.str())};
+  if (routing.mapping != nullptr && routing.mapping->snapshot) routing.mapping = nullptr;
+  std::optional<HubPath> path = routing.mapping == nullptr ? HubPath::of(url) : std::nullopt;
+  // A call about a revision only reads, whatever its method.
+  only_reads = only_reads || (path && path->part() == HubPath::Part::call);
+  if (path) routing.snapshot = map.find_snapshot(*path);
+  // A mapping speaks of a file, so for other methods the rules still have their say.
+  if (routing.is_unmapped() || !only_reads) routing.rule = rule;
+  routing.course = course_for(routing, mode, way, only_reads);
+
+  const bool has_own_sources =
+      routing.mapping != nullptr || (routing.rule != nullptr && !routing.rule->sources.empty());
+  if (routing.course == Course::mirror && !has_own_sources) {
+    if (!path && is_hub_call(url)) routing.course = Course::pass;
+    routing.hub_path = std::move(path);
+  }
+  if (mode.offline && routing.course == Course::pass) routing.course = Course::refuse;
+  return routing;
 }
 
 }  // namespace
@@ -39,13 +68,32 @@ const Mapping* MapInForce::find_by_pin(const Sha256& pin) const {
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
 }
 
+const Mapping* MapInForce::find_snapshot(const HubPath& path) const {
+  if (const Mapping* mapping = file->mappings.find_snapshot(path)) return mapping;
+  const Mapping* mapping = added->find_snapshot(path);
+  return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
+}
+
 Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url) {
-  Routing routing{.mapping = map.find(url.str())};
-  // A mapping speaks of a file, so for other methods the rules still have their say.
-  if (routing.mapping == nullptr || !only_reads) routing.rule = map.file->rule_for(url);
-  routing.course = course_for(routing, mode, way, only_reads);
-  if (mode.offline && routing.course == Course::pass) routing.course = Course::refuse;
-  return routing;
+  const bool needs_rule = !only_reads || map.find(url.str()) == nullptr;
+  return route_as(map, mode, way, only_reads, url, needs_rule ? map.file->rule_for(url) : nullptr);
+}
+
+Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
+                             const UpstreamSettings& upstream) {
+  url = known_url(std::move(url), upstream);
+  if (upstream.hub.empty() || url.origin() != hub_origin)
+    return route(map, mode, way, only_reads, url);
+  const Url real = real_url(url, upstream);
+  const Rule* rule = map.file->rule_for(url);
+  const Rule* real_rule = map.file->rule_for(real);
+  // Both are in one list, where the first that matches decides.
+  if (real_rule != nullptr && (rule == nullptr || real_rule < rule)) rule = real_rule;
+  const bool is_mapped_by_real_name =
+      map.find(real.str()) != nullptr ||
+      (rule != nullptr && rule == real_rule && !rule->sources.empty());
+  if (map.find(url.str()) == nullptr && is_mapped_by_real_name) url = real;
+  return route_as(map, mode, way, only_reads, url, rule);
 }
 
 Error refusal(const Routing& routing, Mode mode, std::string_view method, std::string_view shown) {
@@ -55,8 +103,10 @@ Error refusal(const Routing& routing, Mode mode, std::string_view method, std::s
     return {Errc::denied, fmt::format("the rule for {} denies it{}", rule->match.str(), note),
             "use another source, or add a mapping for this URL"};
   }
-  if (!mode.strict || (rule != nullptr && rule->action == Action::pass)) return offline_error();
-  if (method != "GET" && method != "HEAD") {
+  const bool only_reads = method == "GET" || method == "HEAD";
+  if (!mode.strict || (rule != nullptr && (rule->action == Action::pass || only_reads)))
+    return offline_error();
+  if (!only_reads) {
     return {Errc::not_mapped, fmt::format("under --strict, {} needs a pass rule", method),
             R"(add a rule with "action": "pass" for this URL)"};
   }

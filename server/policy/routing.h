@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "config/settings.h"
 #include "config/url_map.h"
 
 namespace mm {
@@ -15,6 +16,7 @@ struct MapInForce {
   [[nodiscard]] const Mapping* find(std::string_view url) const;
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;
   [[nodiscard]] const Mapping* find_by_pin(const Sha256& pin) const;
+  [[nodiscard]] const Mapping* find_snapshot(const HubPath& path) const;
 };
 
 struct Mode {
@@ -31,11 +33,19 @@ struct Routing {
   Course course = Course::refuse;
   const Mapping* mapping = nullptr;
   const Rule* rule = nullptr;
+  const Mapping* snapshot = nullptr;
+  std::optional<HubPath> hub_path;  // Set if it is to be served in the Hub's way.
 
-  [[nodiscard]] bool is_unmapped() const { return mapping == nullptr && rule == nullptr; }
+  [[nodiscard]] bool is_unmapped() const {
+    return mapping == nullptr && rule == nullptr && snapshot == nullptr;
+  }
 };
 
 Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url);
+// The same where --hf-upstream gives the Hub a second name, which the map may use as well.
+// `url` becomes the one to serve.
+Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
+                             const UpstreamSettings& upstream);
 
 // Why a request was refused. `shown` is its URL without secrets.
 Error refusal(const Routing& routing, Mode mode, std::string_view method, std::string_view shown);

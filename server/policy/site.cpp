@@ -1,6 +1,8 @@
 #include "server/policy/site.h"
 
 #include "common/text.h"
+#include "config/hub_path.h"
+#include "server/policy/hub_site.h"
 
 namespace mm {
 namespace {
@@ -28,11 +30,12 @@ class GitHub final : public Site {
 
 bool Site::is_immutable(const Url& /*url*/) const { return false; }
 
-Headers Site::kept_headers(const Headers& answer) const {
+Headers Site::kept_headers(const Url& /*url*/, const Answer& answer) const {
   Headers kept;
+  if (answer.head.status / 100 != 2) return kept;
   for (const std::string_view name :
        {"Content-Type", "Content-Encoding", "Content-Disposition", "Content-Language"}) {
-    const std::string_view value = answer.get(name);
+    const std::string_view value = answer.head.headers.get(name);
     if (!value.empty() && value.size() <= 2048 && !iequals(value, "identity")) {
       kept.add(name, value);
     }
@@ -40,16 +43,22 @@ Headers Site::kept_headers(const Headers& answer) const {
   return kept;
 }
 
+std::optional<Checksum> Site::checksum(const Answer& answer) const {
+  return announced_checksum(answer);
+}
+
+std::optional<std::uint64_t> Site::size_behind(const Answer& /*redirect*/) const {
+  return std::nullopt;
+}
+
+bool Site::is_lasting_absence(const Url& /*url*/, const Answer& /*answer*/) const { return false; }
+
 const Site& site_for(const Url& url) {
   static const Site plain;
   static const GitHub github;
+  if (url.origin() == hub_origin) return hub_site();
   if (GitHub::serves(url.host())) return github;
   return plain;
-}
-
-bool is_commit(std::string_view revision) {
-  return (revision.size() == 40 || revision.size() == 64) &&
-         revision.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 }  // namespace mm

@@ -5,6 +5,7 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/url_syntax.h"
+#include "config/hub_path.h"
 
 namespace mm {
 namespace {
@@ -61,8 +62,16 @@ bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::
          std::ranges::find(aliases, url.host()) != aliases.end();
 }
 
+Url own_url(const Request& request) {
+  const bool is_secure = request.peer.tls || request.headers.get("X-Forwarded-Proto") == "https";
+  const std::string scheme = is_secure ? "https://" : "http://";
+  const Result<Url> named = Url::parse(scheme + std::string(request.headers.get("Host")));
+  return named ? *named : Url::parse(scheme + request.peer.local.str()).value();
+}
+
 std::string mirrored_url(std::string_view target) {
   auto [scheme, rest] = cut(target.substr(1), '/');
+  if (scheme == "hf") return std::string(hub_origin).append("/").append(rest);
   if (scheme.ends_with(':')) {
     scheme.remove_suffix(1);
     // Some clients and servers merge the two slashes.

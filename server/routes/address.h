@@ -23,7 +23,10 @@ struct Address {
 Result<Address> address_of(const Request& request, std::span<const std::string> aliases);
 bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::string> aliases);
 
-// The URL that a mirror URL stands for, unparsed. Empty for any other target.
+// The address that has worked for this client, which is the one to give back to it.
+Url own_url(const Request& request);
+
+// The URL that a mirror URL or /hf stands for, unparsed. Empty for any other target.
 std::string mirrored_url(std::string_view target);
 
 // The decoded values of a query parameter.

@@ -15,13 +15,6 @@ namespace {
 constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 constexpr std::string_view pem = "application/x-pem-file";
 
-// The address that has worked for this client is the one to give back to it.
-Url own_url(const Request& request) {
-  const std::string scheme = request.peer.tls ? "https://" : "http://";
-  const Result<Url> named = Url::parse(scheme + std::string(request.headers.get("Host")));
-  return named ? *named : Url::parse(scheme + request.peer.local.str()).value();
-}
-
 Result<Response> env_script(const Services& services, const Visit& visit, const Address& address) {
   MM_TRY(check_token(visit.request, address, services.settings));
   const MirrorAccess access{own_url(visit.request), query_value(address.query(), "job"),

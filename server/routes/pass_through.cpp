@@ -1,6 +1,7 @@
 #include "server/routes/pass_through.h"
 
 #include "common/text.h"
+#include "server/policy/hub_site.h"
 #include "server/routes/admission.h"
 
 namespace mm {
@@ -67,7 +68,7 @@ Task<Result<void>> download(Exchange& exchange, Responder& client, Duration pati
 
 Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const Uplink& uplink) {
   const Duration patience = stall_timeouts * uplink.settings.stall_timeout;
-  const Outgoing request = outgoing(visit.request, url);
+  const Outgoing request = outgoing(visit.request, real_url(url, uplink.settings));
   visit.outcome = Outcome::passed;
   Exchange exchange(co_await this_executor(), uplink, request);
   if (request.has_body) {

@@ -4,7 +4,9 @@
 #include "server/http/messages.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
+#include "server/policy/hub_site.h"
 #include "server/routes/address.h"
+#include "server/routes/hub/hub.h"
 #include "server/routes/pass_through.h"
 #include "server/routes/unmapped_log.h"
 
@@ -15,6 +17,22 @@ using Course = Routing::Course;
 
 Mode mode_of(const Settings& settings) { return {settings.strict, settings.offline}; }
 
+Error refusal_of(const Services& services, const Visit& visit, const Routing& routing,
+                 const Url& url) {
+  const std::optional<HubPath> path = HubPath::of(url);
+  Error error = refusal(routing, mode_of(services.settings), visit.request.method,
+                        path ? path->name() : visit.url);
+  return path ? hub::explained(std::move(error)) : error;
+}
+
+bool is_intercepted(const MapInForce& map, const Settings& settings, const Url& authority) {
+  const Url hub = Url::parse(hub_origin).value();
+  const Url real_hub = real_url(hub, settings.upstream);
+  const bool is_hub = authority.host() == real_hub.host() && authority.port() == real_hub.port();
+  return intercepts(map, mode_of(settings), authority) ||
+         (is_hub && intercepts(map, mode_of(settings), hub));
+}
+
 Task<Result<void>> serve_mapping(const Services& services, Visit& visit, const Mapping& mapping) {
   const Target target = target_of(mapping, services.secrets);
   visit.url = target.key;
@@ -24,16 +42,17 @@ Task<Result<void>> serve_mapping(const Services& services, Visit& visit, const M
 // A private file goes by its URL, so that upstream keeps its say.
 Task<Result<bool>> serve_granted(const Services& services, Visit& visit, const MapInForce& map,
                                  const Sha256& sha256) {
-  const std::optional<Url> url = co_await services.mirror.url_granted(visit, sha256);
-  if (!url) co_return false;
-  const Routing routing = route(map, mode_of(services.settings), WayIn::mirror_url, true, *url);
+  const std::optional<Mirror::Grant> grant = co_await services.mirror.grant_of(visit, sha256);
+  if (!grant) co_return false;
+  const Routing routing =
+      route(map, mode_of(services.settings), WayIn::mirror_url, true, grant->url);
   if (routing.course != Course::mirror) co_return false;
-  Target target = target_of(*url, routing, services.secrets);
+  Target target = target_of(grant->url, routing, services.secrets);
   if (target.is_frozen()) {
     // A pin here would replace the hash that the mapping is held to.
-    const std::string audience =
-        services.secrets.audience_of(credentials_in(visit.request.headers));
-    const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(target, audience);
+
+    const Result<Stock::Holding> held =
+        co_await services.mirror.stock().look_up(target, grant->audience);
     if (!held || !held->ready || held->ready->entry.version.sha256 != sha256) co_return false;
   } else {
     target.pin = sha256;
@@ -49,14 +68,16 @@ Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, Wa
   const Request& request = visit.request;
   const Mode mode = mode_of(services.settings);
   const std::shared_ptr<const MapInForce> map = services.map.current();
-  const Routing routing = route(*map, mode, way, request.only_reads(), url);
+  const Routing routing =
+      route_by_either_name(*map, mode, way, request.only_reads(), url, services.settings.upstream);
   visit.url = services.secrets.conceal(url.str());
   if (routing.is_unmapped()) services.unmapped.note(visit.url, routing.course == Course::refuse);
 
-  if (routing.course == Course::refuse) co_return refusal(routing, mode, request.method, visit.url);
+  if (routing.course == Course::refuse) co_return refusal_of(services, visit, routing, url);
   if (routing.course == Course::pass) {
     co_return co_await pass_through(visit, url, way, services.uplink);
   }
+  if (routing.hub_path) co_return co_await hub::serve(services, visit, *map, routing, way);
   const Target target = target_of(url, routing, services.secrets);
   co_return co_await services.mirror.serve(visit, target);
 }
@@ -95,7 +116,7 @@ Task<Result<void>> serve_connect(const Services& services, Visit& visit, const U
   const std::shared_ptr<const MapInForce> map = services.map.current();
   visit.url = visit.request.target;
   if (is_own_address(authority, visit.request.peer.local, settings.aliases) ||
-      intercepts(*map, mode_of(settings), authority)) {
+      is_intercepted(*map, settings, authority)) {
     visit.outcome = Outcome::intercepted;
     Interception interception{.authority = visit.request.target, .job = visit.job};
     co_await visit.client.intercept(std::move(interception));

@@ -3,8 +3,22 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "common/url_syntax.h"
 
 namespace mm {
+
+namespace {
+
+// Only a --connect-to that names the parent applies to it. The last entry changes nothing, but
+// keeps libcurl from lending this connection to a request that has not passed the address checks.
+std::vector<std::string> routes_to_parent(const Url& url, const UpstreamSettings& settings) {
+  std::vector<std::string> routes = settings.connect_to;
+  std::erase_if(routes, [](const std::string& route) { return route.starts_with(':'); });
+  routes.push_back(fmt::format("::{}:{}", split_authority(url.authority()).host, url.port()));
+  return routes;
+}
+
+}  // namespace
 
 Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purpose)
     : multi_(Multi::of(executor)),
@@ -25,11 +39,12 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
   set(CURLOPT_QUICK_EXIT, 1L);
 #endif
   // Always set, since the environment may name this very mirror as the proxy.
-  set(CURLOPT_PROXY, settings.proxy.c_str());
+  set(CURLOPT_PROXY, purpose == Purpose::parent ? "" : settings.proxy.c_str());
   set(CURLOPT_NOPROXY, "");
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
-  set_list(CURLOPT_CONNECT_TO, settings.connect_to);
+  set_list(CURLOPT_CONNECT_TO,
+           purpose == Purpose::parent ? routes_to_parent(url_, settings) : settings.connect_to);
   if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
 
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {

@@ -32,7 +32,8 @@ std::size_t call_back(char* bytes, std::size_t /*one*/, std::size_t count, void*
 class Exchange::State {
  public:
   State(const Executor& executor, const Uplink& uplink, const Outgoing& request)
-      : easy_(executor, uplink, request.url, Purpose::request) {
+      : easy_(executor, uplink, request.url,
+              request.is_for_parent ? Purpose::parent : Purpose::request) {
     // A paused HTTP/2 stream buffers without bound, and segments need connections of their own.
     easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(backlog_limit));

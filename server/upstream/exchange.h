@@ -25,6 +25,7 @@ struct Outgoing {
   Headers headers;  // Sent as they are; nothing is added but Host, Via and framing.
   bool has_body = false;
   std::optional<std::uint64_t> body_size;
+  bool is_for_parent = false;
 };
 
 // One request and its answer, pulled at the caller's pace. It follows no redirect, and belongs

@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 
 #include "common/version.h"
+#include "server/policy/hub_site.h"
+#include "server/policy/offer.h"
 
 namespace mm {
 namespace {
 
 constexpr std::size_t max_redirects = 10;
 constexpr std::size_t least_progress = 1024;
+// A parent may hold its answer for 5 s to learn a length. Any longer, and jobs would time out on a
+// parent that hangs.
+constexpr Duration patience_for_parent = 6s;
 
 Error cancelled() { return {Errc::broken_off, "the transfer was cancelled", "try again"}; }
 
@@ -28,33 +33,59 @@ Result<Url> redirect_target(const Url& from, const AnswerHead& head, std::size_t
 
 }  // namespace
 
-Task<Result<Answer>> Fetch::open(const Source& source, Method method, const Headers& fields) {
-  Headers headers = fields;
-  const Executor executor = co_await this_executor();
-  headers.set("User-Agent", fmt::format("modelmirror/{}", version()));
+Task<Result<Answer>> Fetch::open(const Source& source, Method method, const Headers& fields,
+                                 Until until) {
+  source_ = &source;
+  request_ = {.method = method == Method::head ? "HEAD" : "GET", .headers = fields};
+  request_.headers.set("User-Agent", fmt::format("modelmirror/{}", version()));
   // As a plain field: libcurl's option would turn decoding on.
-  headers.set("Accept-Encoding", "identity");
-  if (!headers.has("Accept")) headers.add("Accept", "*/*");
+  request_.headers.set("Accept-Encoding", "identity");
+  if (!fields.has("Accept")) request_.headers.add("Accept", "*/*");
+  // A parent's answer is read as that of the site which it mirrors.
+  return ask({.url = source.url, .asked = source.mirrored.value_or(source.url)}, until);
+}
 
-  Answer answer{.url = source.url};
+Task<Result<Answer>> Fetch::follow(Answer redirect) {
+  const Result<void> taken = co_await take_redirect(redirect);
+  if (!taken) co_return taken.error();
+  co_return co_await ask(std::move(redirect), Until::end);
+}
+
+Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
+  const Executor executor = co_await this_executor();
+  const UpstreamSettings& settings = uplink_.settings;
+  const Url home = real_url(source_->url, settings);
+  const Duration patience = source_->is_parent()
+                                ? std::min(settings.stall_timeout, patience_for_parent)
+                                : settings.stall_timeout;
   while (!cancelled_) {
-    Outgoing request{
-        .method = method == Method::head ? "HEAD" : "GET", .url = answer.url, .headers = headers};
-    if (answer.url.origin() == source.url.origin()) request.headers.add(source.credentials);
-    Exchange& exchange = exchange_.emplace(executor, uplink_, request);
-    Result<AnswerHead> head = co_await exchange.head(uplink_.settings.stall_timeout);
-    if (!head) co_return head.error();
-    if (!is_redirect(*head)) {
-      answer.head = std::move(*head);
-      co_return answer;
+    Outgoing request = request_;
+    request.url = real_url(answer.url, settings);
+    if (request.url.origin() == home.origin()) {
+      request.headers.add(source_->credentials);
+      request.is_for_parent = source_->is_parent();
     }
-    Result<Url> target = redirect_target(answer.url, *head, answer.redirects.size());
-    if (!target) co_return target.error();
-    answer.url = std::move(*target);
-    answer.redirects.push_back(std::move(head->headers));
-    co_await discard_body();
+    Exchange& exchange = exchange_.emplace(executor, uplink_, request);
+    Result<AnswerHead> head = co_await exchange.head(patience);
+    if (!head) co_return head.error();
+    answer.head = std::move(*head);
+    if (!is_redirect(answer.head) || (until == Until::foretold && foretold_by(answer, "")))
+      co_return answer;
+    const Result<void> taken = co_await take_redirect(answer);
+    if (!taken) co_return taken.error();
   }
   co_return cancelled();
+}
+
+Task<Result<void>> Fetch::take_redirect(Answer& answer) {
+  const UpstreamSettings& settings = uplink_.settings;
+  Result<Url> target =
+      redirect_target(real_url(answer.url, settings), answer.head, answer.redirects.size());
+  if (!target) co_return target.error();
+  answer.url = known_url(std::move(*target), settings);
+  answer.redirects.push_back(std::move(answer.head.headers));
+  co_await discard_body();
+  co_return Result<void>();
 }
 
 // A connection can be used again only if its answer was read to the end.

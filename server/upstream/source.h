@@ -7,8 +7,11 @@ namespace mm {
 // Somewhere that gives a file, or ranges of it.
 struct Source {
   Url url;
-  std::string name;     // Fit for the catalog and the log.
-  Headers credentials;  // For the URL's own origin, and no other.
+  std::string name;             // Fit for the catalog and the log.
+  Headers credentials;          // For the URL's own origin, and no other.
+  std::optional<Url> mirrored;  // For a parent mirror: what it is asked to give.
+
+  [[nodiscard]] bool is_parent() const { return mirrored.has_value(); }
 };
 
 enum class Method : std::uint8_t { get, head };
@@ -19,7 +22,12 @@ class Fetch {
  public:
   explicit Fetch(const Uplink& uplink) : uplink_(uplink) {}
 
-  Task<Result<Answer>> open(const Source& source, Method method, const Headers& fields);
+  // With Until::foretold it stops at a redirect that foretold_by() understands.
+  enum class Until : std::uint8_t { end, foretold };
+  Task<Result<Answer>> open(const Source& source, Method method, const Headers& fields,
+                            Until until = Until::end);
+  // Goes on from there. The source must still exist.
+  Task<Result<Answer>> follow(Answer redirect);
 
   // The next piece of the body, valid until the next call; empty at its end. Fails when the
   // source has been silent, or next to it, for the stall timeout.
@@ -30,9 +38,13 @@ class Fetch {
   void cancel();
 
  private:
+  Task<Result<Answer>> ask(Answer answer, Until until);
+  Task<Result<void>> take_redirect(Answer& answer);
   Task<> discard_body();
 
   const Uplink& uplink_;
+  const Source* source_ = nullptr;
+  Outgoing request_;
   std::optional<Exchange> exchange_;
   Instant::duration waited_{};  // For the last `gained_` bytes.
   std::size_t gained_ = 0;

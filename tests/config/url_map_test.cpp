@@ -97,7 +97,7 @@ TEST(UrlMap, NamesWhatIsWrongWithAMapping) {
   EXPECT_THAT(mapping_refusal(R"({"path": "a/../b"})"), HasSubstr("a/../b"));
   EXPECT_THAT(mapping_refusal(R"(["http://h/", "s3://b/a"])"), HasSubstr("source 2"));
   EXPECT_THAT(mapping_refusal(R"("{BASE}/a")"), HasSubstr("no \"base\""));
-  EXPECT_THAT(refusal(R"({"hf://o/r@main": {"commit": "0"}})"), HasSubstr("huggingface.co"));
+  EXPECT_THAT(refusal(R"({"hf://o/r@main": {"commit": "0"}})"), HasSubstr("40 hexadecimal digits"));
 }
 
 TEST(UrlMap, NamesWhatIsWrongWithARule) {

@@ -1,0 +1,67 @@
+#include "config/snapshot.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+#include "config/fields.h"
+
+namespace mm {
+
+Mapping snapshot_of(const HubPath& revision, std::string_view commit) {
+  Mapping mapping{.url = revision.description().url(), .snapshot = Snapshot{std::string(commit)}};
+  if (!commit.empty()) mapping.sources = {revision.description().at(commit).url()};
+  return mapping;
+}
+
+Result<Mapping> read_snapshot(std::string_view name, const nlohmann::json& object, bool has_url) {
+  static constexpr auto fields =
+      std::to_array<std::string_view>({"url", "commit", "include", "note"});
+  const Result<HubPath> revision = HubPath::parse_name(name);
+  if (!revision) return revision.error();
+  if (!object.is_object()) return wrong_type("its value", object, R"(an object with a "commit")");
+  MM_TRY(check_fields(object, Names(fields).subspan(has_url ? 0 : 1)));
+  for (const std::string_view field : {"commit", "note"}) MM_TRY(text_field(object, field));
+  const Result<std::vector<std::string_view>> include = list_field(object, "include");
+  if (!include) return include.error();
+
+  std::string commit = lower(*text_field(object, "commit"));
+  const bool names_commit = is_commit(revision->revision);
+  if (commit.empty() && names_commit) commit = revision->revision;
+  if (!is_commit(commit) && !(commit.empty() && has_url)) {
+    return Error{Errc::invalid, R"("commit" is missing, or is not a full commit id)",
+                 "give its 40 hexadecimal digits, or let `modelmirror add` look it up"};
+  }
+  if (names_commit && commit != revision->revision) {
+    return Error{Errc::invalid, "the name has another commit in it", R"(leave "commit" out)"};
+  }
+  Mapping mapping = snapshot_of(*revision, commit);
+  mapping.snapshot->include.assign(include->begin(), include->end());
+  mapping.note = *text_field(object, "note");
+  return mapping;
+}
+
+std::string name_of(const Mapping& mapping) {
+  return mapping.snapshot ? HubPath::of(mapping.url)->name() : mapping.url.str();
+}
+
+Result<Url> url_named(std::string_view name) {
+  if (!is_hub_name(name)) return Url::parse(name);
+  const Result<HubPath> revision = HubPath::parse_name(name);
+  if (!revision) return revision.error();
+  return revision->url();
+}
+
+// As in the Hub's client, `*` crosses slashes and "folder/" means all that is in it.
+bool includes(const Mapping& snapshot, std::string_view path) {
+  const std::vector<std::string>& globs = snapshot.snapshot->include;
+  return globs.empty() || std::ranges::any_of(globs, [name = std::string(path)](std::string glob) {
+           if (glob.ends_with('/')) glob += '*';
+           return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+         });
+}
+
+}  // namespace mm

@@ -1,0 +1,46 @@
+#include "server/policy/credentials.h"
+
+#include "server/policy/address.h"
+#include "server/policy/hub_site.h"
+#include "server/policy/secrets.h"
+
+namespace mm {
+namespace {
+
+// Clients choose the scheme, so a bare host name never sends its token over the network in clear.
+bool is_for(const UpstreamToken& token, const Url& url) {
+  const bool is_here = IpAddress::parse(url.host()).value_or(IpAddress()).is_loopback();
+  return token.host == url.origin() ||
+         (token.host == url.authority() && (url.scheme() == "https" || is_here));
+}
+
+Headers fields_of(const UpstreamToken& token) { return {{"Authorization", token.authorization}}; }
+
+}  // namespace
+
+Headers own_credentials(const Url& url, const UpstreamSettings& settings) {
+  for (const UpstreamToken& token : settings.tokens) {
+    if (is_for(token, url) || is_for(token, real_url(url, settings))) return fields_of(token);
+  }
+  return {};
+}
+
+std::vector<Headers> credentials_for(const Headers& request, const IpAddress& client,
+                                     const Url* url, const UpstreamSettings& settings) {
+  std::vector<Headers> offers = {credentials_in(request)};
+  if (is_listed(client, settings.token_sharers)) {
+    if (url != nullptr) {
+      offers.push_back(own_credentials(*url, settings));
+    } else {
+      for (const UpstreamToken& token : settings.tokens) offers.push_back(fields_of(token));
+    }
+  }
+  std::erase_if(offers, [](const Headers& offer) { return offer.empty(); });
+  return offers;
+}
+
+bool may_need_credentials(const Error& error) {
+  return error.code == Errc::impostor || error.upstream_status / 100 == 4;
+}
+
+}  // namespace mm

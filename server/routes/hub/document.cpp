@@ -1,0 +1,83 @@
+#include "server/routes/hub/document.h"
+
+#include "common/units.h"
+#include "common/workers.h"
+#include "server/http/responder.h"
+#include "server/mirror/mirror.h"
+#include "server/policy/secrets.h"
+
+namespace mm::hub {
+namespace {
+
+constexpr std::uint64_t max_document_size = 32 * mib;
+
+// A client that keeps its response in memory.
+class Collector final : public Responder {
+ public:
+  Collector(Workers& disk, Document& document) : disk_(disk), document_(document) {}
+
+  void begin(const ResponseHead& head) override {
+    status_ = head.status;
+    document_.fields = Headers::parse(std::string(head.fields).append(head.more_fields));
+  }
+
+  Task<bool> write(std::string_view bytes) override {
+    if (!has_room_for(bytes.size())) co_return false;
+    document_.body += bytes;
+    co_return true;
+  }
+
+  Task<bool> write(const File& file, ByteRange range) override {
+    if (!has_room_for(range.size())) co_return false;
+    document_.body.resize(document_.body.size() + range.size());
+    const std::span<char> room = std::span(document_.body).last(range.size());
+    const Result<void> read = co_await disk_.run(&File::read, file, range.begin, room);
+    co_return read.has_value();
+  }
+
+  Task<bool> finish(std::string_view last_bytes) override {
+    finished_ = co_await write(last_bytes);
+    co_return finished_;
+  }
+
+  Task<bool> flush() override { co_return true; }
+  Task<Result<std::string_view>> read_body() override { co_return std::string_view(); }
+  Task<> tunnel(Fd /*upstream*/) override { co_return; }
+  Task<> intercept(Interception /*interception*/) override { co_return; }
+
+  [[nodiscard]] int status() const override { return status_; }
+  [[nodiscard]] std::uint64_t body_bytes() const override { return document_.body.size(); }
+  [[nodiscard]] bool finished() const override { return finished_; }
+
+ private:
+  [[nodiscard]] bool has_room_for(std::uint64_t bytes) const {
+    return bytes <= max_document_size - document_.body.size();
+  }
+
+  Workers& disk_;
+  Document& document_;
+  int status_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace
+
+Task<Result<Document>> read_document(const Services& services, const Request& request,
+                                     const Target& target) {
+  const Request plain{
+      .method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
+  Document document;
+  Collector collector(services.disk, document);
+  Visit visit{plain, collector};
+  const Result<void> served = co_await services.mirror.serve(visit, target);
+  if (!served) co_return served.error();
+  if (!collector.finished()) {
+    co_return Error{Errc::broken_off,
+                    target.key + " broke off, or is over " + format_size(max_document_size),
+                    "try again"};
+  }
+  document.outcome = visit.outcome;
+  co_return document;
+}
+
+}  // namespace mm::hub
