@@ -2,11 +2,18 @@
 
 #include <map>
 
+#include "server/store/records.h"
+
 namespace mm::eviction {
 namespace {
 
 std::uint64_t excess(std::uint64_t amount, std::uint64_t limit) {
   return amount > limit ? amount - limit : 0;
+}
+
+// A pin maps its bytes, whichever key they came under.
+bool is_wanted(const Rows& version, const IsMapped& is_mapped) {
+  return is_mapped(version.text(1)) || is_mapped(blob_key(version.sha256(2)));
 }
 
 }  // namespace
@@ -25,7 +32,7 @@ std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const D
                   excess(floor + wanted, space.available));
 }
 
-std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped) {
+Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped) {
   std::vector<Victim> victims;
   std::vector<std::int64_t> mapped;
   std::map<Sha256, std::vector<std::string>> keys_seen;
@@ -35,7 +42,7 @@ std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapp
            " (SELECT count(*) FROM versions WHERE sha256 = v.sha256)"
            " FROM versions v WHERE kept = 0 ORDER BY used_at");
        freed < bytes && rows.next();) {
-    if (is_mapped(rows.text(1))) {
+    if (is_wanted(rows, is_mapped)) {
       mapped.push_back(rows.integer(0));
       continue;
     }
@@ -46,12 +53,25 @@ std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapp
     victims.push_back({rows.sha256(2), rows.size(3), std::move(keys)});
     freed += rows.size(3);
   }
-  for (const std::int64_t id : mapped)
-    database.run("UPDATE versions SET kept = 1 WHERE id = ?", id);
-  return victims;
+  return {std::move(victims), std::move(mapped)};
 }
 
-void unmark(Database& database) { database.run("UPDATE versions SET kept = 0 WHERE kept = 1"); }
+void mark(Database& database, const std::vector<std::int64_t>& versions) {
+  for (const std::int64_t id : versions) {
+    database.run("UPDATE versions SET kept = 1 WHERE id = ?", id);
+  }
+}
+
+void unmark(Database& database, const IsMapped& is_mapped) {
+  std::vector<std::int64_t> unmapped;
+  for (Rows rows = database.query("SELECT id, key, sha256 FROM versions WHERE kept = 1");
+       rows.next();) {
+    if (!is_wanted(rows, is_mapped)) unmapped.push_back(rows.integer(0));
+  }
+  for (const std::int64_t id : unmapped) {
+    database.run("UPDATE versions SET kept = 0 WHERE id = ?", id);
+  }
+}
 
 void forget(Database& database, const Sha256& sha256) {
   database.run(

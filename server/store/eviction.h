@@ -30,12 +30,18 @@ struct Victim {
 
 using IsMapped = std::function<bool(const std::string& key)>;
 
-// The least recently used blobs that add up to `bytes`, or all there are. Mapped versions that
-// it meets are marked, so that no later walk has to step over them.
-std::vector<Victim> choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped);
+struct Choice {
+  std::vector<Victim> victims;
+  std::vector<std::int64_t> mapped;  // The versions that were stepped over.
+};
 
-// Lets the next walk look again at what was mapped before.
-void unmark(Database& database);
+// The least recently used blobs that add up to `bytes`, or all there are. Marked versions are
+// not looked at.
+Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped);
+
+void mark(Database& database, const std::vector<std::int64_t>& versions);
+// Takes the mark off what is no longer mapped.
+void unmark(Database& database, const IsMapped& is_mapped);
 
 // Removes the rows of the versions that have this blob.
 void forget(Database& database, const Sha256& sha256);

@@ -10,6 +10,9 @@
 
 namespace mm {
 
+// The key by which a blob itself is spoken of, whatever URLs have it.
+inline std::string blob_key(const Sha256& sha256) { return "sha256:" + sha256.hex(); }
+
 // Who may read a version. The numbers are stored.
 enum class Visibility : std::uint8_t {
   everyone = 0,

@@ -7,8 +7,6 @@
 
 namespace mm {
 
-std::string blob_key(const Sha256& sha256) { return "sha256:" + sha256.hex(); }
-
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
                                            const StoreSettings& settings) {
   Result<DataFolder> claimed = DataFolder::claim(disk, folder);
@@ -32,11 +30,18 @@ Result<void> Store::commit(const Partial& partial, const Filing& filing) {
   const Version& version = filing.version;
   const std::shared_lock committing(commits_);
   MM_TRY(disk_.sync(*partial.file));
+  const Result<FileStatus> status = partial.file->status();
+  if (!status) return status.error();
+  if (status->size != version.size) {
+    return Error{Errc::disk,
+                 fmt::format("{} has {} bytes, not {}", partial.file->path().string(), status->size,
+                             version.size),
+                 "ask again"};
+  }
   const auto held = blobs_.lock();
-  MM_TRY(blobs_.publish(*partial.file, version.sha256, version.size,
-                        version.visibility == Visibility::everyone));
+  MM_TRY(blobs_.publish(*partial.file, filing));
   MM_TRY(partials_.remove(partial.name));
-  return file(filing, Durability::full);
+  return file(filing, Durability::full, std::max(wall_time(), status->modified));
 }
 
 Result<bool> Store::reuse(const Filing& filing) {
@@ -48,12 +53,22 @@ Result<bool> Store::reuse(const Filing& filing) {
   const auto held = blobs_.lock();
   if (std::error_code evicted; !fs::exists(found->file.path(), evicted)) return false;
   if (filing.version.visibility == Visibility::everyone) MM_TRY(blobs_.make_public(*found));
+  if (filing.learning != Learning::none) {
+    // A commit that failed half-way may have left it there under a name that is not yet durable.
+    MM_TRY(disk_.sync_directory(found->file.path().parent_path()));
+    MM_TRY(disk_.sync_directory(folder_.blobs()));
+  }
   MM_TRY(file(filing, filing.learning == Learning::none ? Durability::relaxed : Durability::full));
   return true;
 }
 
-Result<void> Store::file(const Filing& filing, Durability durability) {
-  const Result<bool> filed = catalog_->write(durability, versions::file, filing, wall_time());
+Result<void> Store::file(const Filing& filing, Durability durability,
+                         std::optional<Time> verified_at) {
+  const Result<bool> filed = catalog_->write(durability, [&](Database& database) {
+    if (!versions::file(database, filing, wall_time())) return false;
+    if (verified_at) blob_rows::mark(database, filing.version.sha256, *verified_at);
+    return true;
+  });
   if (!filed) return filed.error();
   hooks_.on_changed(filing.version.key);
   if (*filed) return {};
@@ -84,16 +99,17 @@ Result<void> Store::revoke(const EntryKey& key) {
 }
 
 Result<bool> Store::judge(const Sha256& sha256, const Blob& blob, const Sha256& found) {
-  Result<bool> sound = blobs_.judge(sha256, blob, found);
-  if (found == sha256) return sound;
+  const Result<bool> sound = blobs_.judge(sha256, blob, found);
+  if (found != sha256) MM_TRY(announce(sha256));
+  return sound && *sound;
+}
+
+Result<void> Store::announce(const Sha256& sha256) {
   hooks_.on_changed(blob_key(sha256));
-  MM_TRY(catalog_->read([&](Database& database) {
-    for (Rows rows = database.query("SELECT key FROM versions WHERE sha256 = ?", sha256);
-         rows.next();) {
-      hooks_.on_changed(rows.text(0));
-    }
-  }));
-  return sound;
+  const Result<std::vector<blob_rows::Holder>> holders = catalog_->read(blob_rows::holders, sha256);
+  if (!holders) return holders.error();
+  for (const blob_rows::Holder& holder : *holders) hooks_.on_changed(holder.key);
+  return {};
 }
 
 Result<void> Store::note_event(const std::string& kind, const std::string& key,

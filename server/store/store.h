@@ -3,6 +3,7 @@
 #include <atomic>
 #include <shared_mutex>
 
+#include "server/store/blob_rows.h"
 #include "server/store/blobs.h"
 #include "server/store/eviction.h"
 #include "server/store/partials.h"
@@ -15,10 +16,20 @@ struct StoreHooks {
   eviction::IsMapped is_mapped = [](const std::string&) { return false; };
   std::function<std::vector<Use>()> take_uses = [] { return std::vector<Use>(); };
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
+  // Without a map file there is no telling what has left the map, so whatever was mapped stays.
+  bool knows_map = true;
 };
 
-// The key under which on_changed speaks of a blob itself.
-std::string blob_key(const Sha256& sha256);
+struct Tidying {
+  bool dry_run = false;
+  std::optional<std::uint64_t> max_size;  // In place of the setting.
+};
+
+// What tidying has removed, or would.
+struct Surplus {
+  std::vector<AbandonedPartial> partials;
+  std::vector<eviction::Victim> victims;
+};
 
 // Keeps the files of a data folder and its catalog in step. Every call blocks.
 class Store {
@@ -29,6 +40,13 @@ class Store {
   // Before any other thread uses the store.
   void attach(StoreHooks hooks) { hooks_ = std::move(hooks); }
   void note_map_changed() { marks_outdated_ = true; }
+
+  // While one lives, its key counts as mapped. It spans the time from storing a file to recording
+  // its mapping. Does not block.
+  using Hold = std::shared_ptr<const void>;
+  [[nodiscard]] Hold hold(const std::string& key);
+  [[nodiscard]] bool is_mapped(const std::string& key) const;
+  [[nodiscard]] bool must_keep(const blob_rows::Holder& holder) const;
 
   // Lets a partial grow to `size`, evicting if it must. Errc::no_space if that cannot help.
   Result<void> make_room(Partial& partial, std::uint64_t size, bool is_exact);
@@ -44,14 +62,15 @@ class Store {
   Result<void> revoke(const EntryKey& key);
   // Sets a damaged blob aside; see Blobs::judge.
   Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
+  // Tells those above that what they hold of this blob is out of date.
+  Result<void> announce(const Sha256& sha256);
   Result<void> note_event(const std::string& kind, const std::string& key,
                           const std::string& detail);
   Result<void> flush_uses();
 
   // Clears expired partials away, and evicts until the limits hold.
+  Result<Surplus> tidy(const Tidying& how);
   Result<void> tidy();
-  // The blobs that eviction would remove now, to meet the limits.
-  Result<std::vector<eviction::Victim>> surplus();
   Result<void> evict(const eviction::Victim& victim);
 
   [[nodiscard]] const DataFolder& folder() const { return folder_; }
@@ -64,9 +83,13 @@ class Store {
  private:
   Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
 
-  Result<void> file(const Filing& filing, Durability durability);
-  Result<std::uint64_t> shortfall(std::uint64_t wanted);
+  // `verified_at` is given for a blob that has just been published.
+  Result<void> file(const Filing& filing, Durability durability,
+                    std::optional<Time> verified_at = {});
+  Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);
   Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes);
+  Result<Surplus> find_surplus(std::uint64_t bytes, Time expired_at);
+  Result<void> remove(const Surplus& surplus);
   Result<bool> free_space_for(std::uint64_t wanted);
 
   Disk& disk_;
@@ -79,6 +102,8 @@ class Store {
   std::mutex space_mutex_;
   std::shared_mutex commits_;  // Shared by each commit, so that they can be waited for.
   std::atomic<bool> marks_outdated_ = true;
+  mutable std::mutex holds_mutex_;
+  std::multiset<std::string> holds_;
 };
 
 }  // namespace mm

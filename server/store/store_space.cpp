@@ -5,6 +5,36 @@
 #include "server/store/store.h"
 
 namespace mm {
+namespace {
+
+std::uint64_t size_of(const Surplus& surplus) {
+  std::uint64_t bytes = eviction::size_of(surplus.victims);
+  for (const AbandonedPartial& partial : surplus.partials) bytes += partial.reserved;
+  return bytes;
+}
+
+}  // namespace
+
+Store::Hold Store::hold(const std::string& key) {
+  const std::scoped_lock lock(holds_mutex_);
+  return {this, [this, place = holds_.insert(key)](const void* /*store*/) {
+            const std::scoped_lock releasing(holds_mutex_);
+            holds_.erase(place);
+            marks_outdated_ = true;
+          }};
+}
+
+// In this order, because a hold is let go only after its mapping has been recorded.
+bool Store::is_mapped(const std::string& key) const {
+  std::unique_lock lock(holds_mutex_);
+  if (holds_.contains(key)) return true;
+  lock.unlock();
+  return hooks_.is_mapped(key);
+}
+
+bool Store::must_keep(const blob_rows::Holder& holder) const {
+  return is_mapped(holder.key) || (holder.was_mapped && !hooks_.knows_map);
+}
 
 Result<void> Store::make_room(Partial& partial, std::uint64_t size, bool is_exact) {
   const std::uint64_t more = size - std::min(size, partial.reserved);
@@ -23,84 +53,115 @@ Result<void> Store::make_room(Partial& partial, std::uint64_t size, bool is_exac
       "raise --max-size, lower --min-free, or remove mappings"};
 }
 
-Result<std::uint64_t> Store::shortfall(std::uint64_t wanted) {
+Result<std::uint64_t> Store::shortfall(const StoreSettings& limits, std::uint64_t wanted) {
   const Result<eviction::Usage> usage = catalog_->read(eviction::usage);
   if (!usage) return usage.error();
   const Result<DiskSpace> space = disk_.space(folder_.path());
   if (!space) return space.error();
-  return eviction::shortfall(settings_, *usage, *space, wanted);
+  return eviction::shortfall(limits, *usage, *space, wanted);
 }
 
+// It goes on when a write fails, since a full disk is when it is needed most.
 Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes) {
   if (bytes == 0) return std::vector<eviction::Victim>();
-  MM_TRY(flush_uses());
-  return catalog_->write(Durability::relaxed, [&](Database& database) {
-    std::vector<eviction::Victim> victims = eviction::choose(database, bytes, hooks_.is_mapped);
-    if (eviction::size_of(victims) >= bytes || !marks_outdated_.exchange(false)) return victims;
+  std::ignore = flush_uses();
+  const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
+  Result<eviction::Choice> choice = catalog_->read(eviction::choose, bytes, mapped);
+  if (choice && eviction::size_of(choice->victims) < bytes && hooks_.knows_map &&
+      marks_outdated_.exchange(false)) {
     // What has left the map goes last, in case that was a mistake.
-    eviction::unmark(database);
-    return eviction::choose(database, bytes, hooks_.is_mapped);
-  });
+    if (!catalog_->write(Durability::relaxed, eviction::unmark, mapped)) marks_outdated_ = true;
+    choice = catalog_->read(eviction::choose, bytes, mapped);
+  }
+  if (!choice) return choice.error();
+  if (!choice->mapped.empty()) {
+    std::ignore = catalog_->write(Durability::relaxed, eviction::mark, choice->mapped);
+  }
+  return std::move(choice->victims);
+}
+
+// The partials that are of no more use; then, to make up `bytes`, cache entries and other partials.
+Result<Surplus> Store::find_surplus(std::uint64_t bytes, Time expired_at) {
+  Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
+  if (!abandoned) return abandoned.error();
+  Surplus surplus;
+  std::vector<AbandonedPartial> useful;
+  for (AbandonedPartial& partial : *abandoned) {
+    const bool is_useful = partial.resumable && partial.updated_at > expired_at;
+    (is_useful ? useful : surplus.partials).push_back(std::move(partial));
+  }
+  Result<std::vector<eviction::Victim>> victims =
+      choose_victims(bytes - std::min(bytes, size_of(surplus)));
+  if (!victims) return victims.error();
+  surplus.victims = std::move(*victims);
+
+  std::uint64_t freed = size_of(surplus);
+  for (auto partial = useful.begin(); partial != useful.end() && freed < bytes; ++partial) {
+    freed += partial->reserved;
+    surplus.partials.push_back(*partial);
+  }
+  return surplus;
+}
+
+Result<void> Store::remove(const Surplus& surplus) {
+  for (const AbandonedPartial& partial : surplus.partials) {
+    MM_TRY(partials_.remove_abandoned(partial.name));
+  }
+  for (const eviction::Victim& victim : surplus.victims) MM_TRY(evict(victim));
+  return {};
 }
 
 // Removes nothing unless that makes enough room.
 Result<bool> Store::free_space_for(std::uint64_t wanted) {
-  const Result<std::uint64_t> missing = shortfall(wanted);
-  if (!missing) return missing.error();
-  if (*missing == 0) return true;
+  Result<std::uint64_t> missing = shortfall(settings_, wanted);
+  if (missing && *missing == 0) return true;
   if (wanted > settings_.max_size.value_or(open_end)) return false;
 
+  // Measured again under the lock: a file in mid-commit is counted twice.
   const auto held = blobs_.lock();
-  const Result<std::vector<eviction::Victim>> victims = choose_victims(*missing);
-  if (!victims) return victims.error();
-  Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
-  if (!abandoned) return abandoned.error();
-  std::uint64_t freed = eviction::size_of(*victims);
-  std::size_t partials = 0;
-  while (freed < *missing && partials < abandoned->size()) {
-    freed += (*abandoned)[partials++].reserved;
-  }
-  if (freed < *missing) return false;
-
-  abandoned->resize(partials);
-  for (const AbandonedPartial& partial : *abandoned) {
-    MM_TRY(partials_.remove_abandoned(partial.name));
-  }
-  for (const eviction::Victim& victim : *victims) MM_TRY(evict(victim));
+  MM_TRY(blobs_.remove_stranded());
+  missing = shortfall(settings_, wanted);
+  if (!missing) return missing.error();
+  const Result<Surplus> surplus = find_surplus(*missing, wall_time() - settings_.abandon_after);
+  if (!surplus) return surplus.error();
+  if (size_of(*surplus) < *missing) return false;
+  MM_TRY(remove(*surplus));
   return true;
 }
 
 // Whoever is reading the file keeps it open, and is not disturbed.
 Result<void> Store::evict(const eviction::Victim& victim) {
   const auto held = blobs_.lock();
-  MM_TRY(blobs_.remove(victim.sha256));
-  Result<void> forgotten = catalog_->write(Durability::relaxed, eviction::forget, victim.sha256);
+  const auto let_go = [&](Database& database) {
+    eviction::forget(database, victim.sha256);
+    blob_rows::mark(database, victim.sha256, blob_rows::in_transit);
+  };
+  const bool is_noted = catalog_->write(Durability::relaxed, let_go).has_value();
+  // A disk that is too full for that has room once the file has gone and nobody holds it open.
+  if (!is_noted) MM_TRY(disk_.remove(blobs_.path_of(victim.sha256)));
   hooks_.on_changed(blob_key(victim.sha256));
   for (const std::string& key : victim.keys) hooks_.on_changed(key);
-  return forgotten;
+  if (!is_noted) MM_TRY(catalog_->write(Durability::relaxed, let_go));
+  return blobs_.remove(victim.sha256);
 }
 
-Result<std::vector<eviction::Victim>> Store::surplus() {
-  const Result<std::uint64_t> missing = shortfall(0);
+Result<Surplus> Store::tidy(const Tidying& how) {
+  if (!how.dry_run) MM_TRY(partials_.remove_strays());
+  const std::scoped_lock lock(space_mutex_);
+  const auto held = blobs_.lock();
+  if (!how.dry_run) MM_TRY(blobs_.remove_stranded());
+
+  StoreSettings limits = settings_;
+  if (how.max_size) limits.max_size = how.max_size;
+  const Result<std::uint64_t> missing = shortfall(limits, 0);
   if (!missing) return missing.error();
-  return choose_victims(*missing);
+  Result<Surplus> surplus = find_surplus(*missing, wall_time() - settings_.abandon_after);
+  if (surplus && !how.dry_run) MM_TRY(remove(*surplus));
+  return surplus;
 }
 
 Result<void> Store::tidy() {
-  const Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
-  if (!abandoned) return abandoned.error();
-  for (const AbandonedPartial& partial : *abandoned) {
-    if (!partial.resumable || partial.updated_at + settings_.abandon_after <= wall_time()) {
-      MM_TRY(partials_.remove_abandoned(partial.name));
-    }
-  }
-  MM_TRY(partials_.remove_strays());
-
-  const std::scoped_lock lock(space_mutex_);
-  const auto held = blobs_.lock();
-  const Result<std::vector<eviction::Victim>> victims = surplus();
-  if (!victims) return victims.error();
-  for (const eviction::Victim& victim : *victims) MM_TRY(evict(victim));
+  MM_TRY(tidy({}));
   return {};
 }
 

@@ -1,0 +1,79 @@
+#include "server/store/blob_rows.h"
+
+namespace mm::blob_rows {
+namespace {
+
+std::string select(std::string_view rest) {
+  return std::string(
+             "SELECT sha256, size, verified_at, verified_at = 0 AND NOT EXISTS"
+             " (SELECT 1 FROM versions WHERE sha256 = b.sha256) AS stranded FROM blobs b WHERE ")
+      .append(rest);
+}
+
+std::vector<Row> all_of(Rows rows) {
+  std::vector<Row> found;
+  while (rows.next()) {
+    found.push_back({rows.sha256(0), rows.size(1), rows.time(2), rows.integer(3) != 0});
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<Row> find(Database& database, const Sha256& sha256) {
+  const std::vector<Row> rows = all_of(database.query(select("sha256 = ?"), sha256));
+  return rows.empty() ? std::nullopt : std::optional(rows.front());
+}
+
+std::vector<Row> stranded(Database& database) {
+  return all_of(database.query(select("verified_at = 0 AND stranded")));
+}
+
+std::vector<Row> due(Database& database, const Row& last, Time cutoff) {
+  return all_of(database.query(select("(verified_at, sha256) > (?, ?) AND verified_at <= ?"
+                                      " ORDER BY verified_at, sha256 LIMIT 100"),
+                               last.verified_at, last.sha256, cutoff));
+}
+
+std::vector<Sha256> expected(Database& database, const std::string& prefix) {
+  std::vector<Sha256> found;
+  Rows rows = database.query(
+      "SELECT sha256 FROM blobs WHERE sha256 BETWEEN ?1 AND ?2"
+      " UNION SELECT v.sha256 FROM versions v"
+      " CROSS JOIN entries e ON e.key = v.key AND e.version_id = v.id"
+      " WHERE v.sha256 BETWEEN ?1 AND ?2",
+      prefix, prefix + "g");
+  while (rows.next()) found.push_back(rows.sha256(0));
+  return found;
+}
+
+void put(Database& database, const Sha256& sha256, std::uint64_t size, Time verified_at) {
+  // Two statements, because the totals follow only insertions and deletions.
+  database.run("DELETE FROM blobs WHERE sha256 = ? AND size != ?", sha256, size);
+  database.run(
+      "INSERT INTO blobs VALUES (?1, ?2, ?3) ON CONFLICT (sha256) DO UPDATE SET verified_at = ?3",
+      sha256, size, verified_at);
+}
+
+void mark(Database& database, const Sha256& sha256, Time verified_at) {
+  database.run("UPDATE blobs SET verified_at = ? WHERE sha256 = ?", verified_at, sha256);
+}
+
+void erase(Database& database, const Sha256& sha256) {
+  database.run("DELETE FROM blobs WHERE sha256 = ?", sha256);
+}
+
+std::vector<Holder> holders(Database& database, const Sha256& sha256) {
+  std::vector<Holder> found;
+  Rows rows = database.query(
+      "SELECT v.key, e.audience, v.kept FROM versions v"
+      " LEFT JOIN entries e ON e.key = v.key AND e.version_id = v.id WHERE v.sha256 = ?",
+      sha256);
+  while (rows.next()) {
+    found.push_back({rows.text(0), rows.is_null(1) ? std::nullopt : std::optional(rows.text(1)),
+                     rows.integer(2) != 0});
+  }
+  return found;
+}
+
+}  // namespace mm::blob_rows

@@ -1,0 +1,61 @@
+#include "server/store/leftovers.h"
+
+namespace mm {
+namespace {
+
+std::uint64_t size_of(const fs::path& file) {
+  std::error_code error;
+  const std::uint64_t size = fs::file_size(file, error);
+  return error ? 0 : size;
+}
+
+Result<bool> is_unclaimed(Store& store, const Sha256& sha256) {
+  const auto held = store.blobs().lock();  // Or it could be in mid-commit.
+  const auto holders = store.catalog().read(blob_rows::holders, sha256);
+  if (!holders) return holders.error();
+  std::error_code ignored;
+  return holders->empty() && !store.is_mapped(blob_key(sha256)) &&
+         fs::exists(store.blobs().path_of(sha256), ignored);
+}
+
+}  // namespace
+
+Result<std::vector<Leftover>> damaged_copies(Store& store) {
+  const Result<std::vector<Sha256>> files = hashes_in(store.folder().damaged());
+  if (!files) return files.error();
+  std::vector<Leftover> found;
+  for (const Sha256& sha256 : *files) {
+    const Result<std::optional<blob_rows::Row>> row = store.catalog().read(blob_rows::find, sha256);
+    if (!row) return row.error();
+    const bool is_stored = *row && (*row)->verified_at > blob_rows::unverified;
+    found.push_back({is_stored ? Leftover::Kind::replaced : Leftover::Kind::damaged, sha256,
+                     size_of(store.folder().damaged() / sha256.hex())});
+  }
+  return found;
+}
+
+Result<std::vector<Leftover>> unclaimed_blobs(Store& store, const std::string& prefix) {
+  const Result<std::vector<Sha256>> files = hashes_in(store.folder().blobs() / prefix);
+  if (!files) return files.error();
+  std::vector<Leftover> found;
+  for (const Sha256& sha256 : *files) {
+    const Result<bool> unclaimed = is_unclaimed(store, sha256);
+    if (!unclaimed) return unclaimed.error();
+    if (*unclaimed) {
+      found.push_back({Leftover::Kind::unclaimed, sha256, size_of(store.blobs().path_of(sha256))});
+    }
+  }
+  return found;
+}
+
+Result<void> remove_leftover(Store& store, const Leftover& leftover) {
+  if (leftover.kind != Leftover::Kind::unclaimed) {
+    return store.disk().remove(store.folder().damaged() / leftover.sha256.hex());
+  }
+  const auto held = store.blobs().lock();
+  const Result<bool> unclaimed = is_unclaimed(store, leftover.sha256);
+  if (!unclaimed) return unclaimed.error();
+  return *unclaimed ? store.evict({leftover.sha256, leftover.size}) : Result<void>();
+}
+
+}  // namespace mm
