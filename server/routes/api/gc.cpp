@@ -1,0 +1,103 @@
+// Removing what the store need not keep.
+
+#include "config/fields.h"
+#include "server/routes/api/call.h"
+#include "server/store/leftovers.h"
+
+namespace mm::api {
+namespace {
+
+class Collection {
+ public:
+  Collection(Store& store, bool dry_run, bool takes_unclaimed)
+      : store_(store), dry_run_(dry_run), takes_unclaimed_(takes_unclaimed) {}
+
+  Result<void> take_surplus(std::optional<std::uint64_t> max_size) {
+    const Result<Surplus> surplus = store_.tidy({dry_run_, max_size});
+    if (!surplus) return surplus.error();
+    for (const AbandonedPartial& partial : surplus->partials) {
+      add("unfinished", partial.name, partial.reserved, {});
+    }
+    for (const eviction::Victim& victim : surplus->victims) {
+      add("cached", victim.sha256.hex(), victim.size, victim.keys);
+    }
+    return {};
+  }
+
+  Result<void> take_damaged() { return take(damaged_copies(store_)); }
+  Result<void> take_unclaimed(const std::string& prefix) {
+    return take(unclaimed_blobs(store_, prefix));
+  }
+
+  [[nodiscard]] Response response() const {
+    return json_response({{"dry_run", dry_run_},
+                          {"bytes", bytes_},
+                          {"items", items_},
+                          {"kept", {{"files", kept_files_}, {"bytes", kept_bytes_}}}});
+  }
+
+ private:
+  Result<void> take(const Result<std::vector<Leftover>>& leftovers) {
+    if (!leftovers) return leftovers.error();
+    for (const Leftover& leftover : *leftovers) {
+      if (leftover.kind != Leftover::Kind::replaced && !takes_unclaimed_) {
+        ++kept_files_;
+        kept_bytes_ += leftover.size;
+        continue;
+      }
+      if (!dry_run_) MM_TRY(remove_leftover(store_, leftover));
+      add(leftover.kind == Leftover::Kind::unclaimed ? "unclaimed" : "damaged",
+          leftover.sha256.hex(), leftover.size, {});
+    }
+    return {};
+  }
+
+  void add(std::string_view kind, const std::string& name, std::uint64_t size,
+           const std::vector<std::string>& urls) {
+    items_.push_back({{"kind", kind}, {"name", name}, {"size", size}, {"urls", urls}});
+    bytes_ += size;
+  }
+
+  Store& store_;
+  const bool dry_run_;
+  const bool takes_unclaimed_;
+  Json items_ = Json::array();
+  std::uint64_t bytes_ = 0;
+  std::uint64_t kept_files_ = 0;
+  std::uint64_t kept_bytes_ = 0;
+};
+
+Result<std::optional<std::uint64_t>> max_size_in(const Call& call) {
+  const std::string text = call.parameter("max_size");
+  if (text.empty()) return std::nullopt;
+  const Result<std::uint64_t> size = parse_size(text);
+  if (!size) return located("max_size", size.error());
+  return *size;
+}
+
+Task<Result<Response>> collect(const Call& call) {
+  const Result<bool> dry_run = call.flag("dry_run");
+  if (!dry_run) co_return dry_run.error();
+  const Result<bool> unclaimed = call.flag("unclaimed");
+  if (!unclaimed) co_return unclaimed.error();
+  const Result<std::optional<std::uint64_t>> max_size = max_size_in(call);
+  if (!max_size) co_return max_size.error();
+
+  Workers& disk = call.services.disk;
+  Collection collection(call.services.store, *dry_run, *unclaimed);
+  Result<void> done = co_await disk.run(&Collection::take_damaged, collection);
+  const std::vector<std::string> prefixes = blob_prefixes();
+  for (const std::string& prefix : prefixes) {
+    if (done) done = co_await disk.run(&Collection::take_unclaimed, collection, prefix);
+  }
+  // Last, so that no cache entry goes for room that the others have made.
+  if (done) done = co_await disk.run(&Collection::take_surplus, collection, *max_size);
+  if (!done) co_return done.error();
+  co_return collection.response();
+}
+
+}  // namespace
+
+Routes gc_routes() { return {{"POST", "/gc", collect}}; }
+
+}  // namespace mm::api

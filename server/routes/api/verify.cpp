@@ -1,0 +1,170 @@
+// Hashing every stored file, and fetching the damaged ones again.
+
+#include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/api/call.h"
+#include "server/store/inspection.h"
+
+namespace mm::api {
+namespace {
+
+using blob_rows::Holder;
+using Treatment = Inspection::Treatment;
+
+// Short enough that neither a look-up nor a shutdown waits long for a worker.
+constexpr std::uint64_t step = 32 * mib;
+
+struct Finding {
+  Sha256 sha256;
+  Damage damage = Damage::none;
+  std::set<std::string> urls;
+  std::string_view outcome = "found";
+  std::string detail;
+
+  [[nodiscard]] bool is_settled() const { return outcome == "repaired" || outcome == "dropped"; }
+};
+
+struct Report {
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+  std::vector<Finding> findings;
+};
+
+Result<std::vector<Holder>> holders_of(Store& store, const Sha256& sha256) {
+  return store.catalog().read(blob_rows::holders, sha256);
+}
+
+Task<Result<void>> inspect(const Services& services, const Sha256& sha256, Treatment treatment,
+                           Report& report) {
+  Result<Inspection> inspection =
+      co_await services.disk.run(&Inspection::begin, services.store, sha256);
+  if (!inspection) co_return inspection.error();
+  for (bool has_more = true; has_more;) {
+    has_more = co_await services.disk.run(&Inspection::advance, *inspection, step);
+  }
+  const Result<Damage> damage =
+      co_await services.disk.run(&Inspection::conclude, *inspection, treatment);
+  if (!damage) co_return damage.error();
+  ++report.files;
+  report.bytes += inspection->bytes_read();
+  if (*damage == Damage::none) co_return Result<void>();
+
+  const auto holders = co_await services.disk.run(holders_of, services.store, sha256);
+  if (!holders) co_return holders.error();
+  Finding& finding = report.findings.emplace_back(Finding{sha256, *damage});
+  for (const Holder& holder : *holders) finding.urls.insert(holder.key);
+  co_return Result<void>();
+}
+
+// A key with a concealed secret leads back to its URL only through a mapping.
+std::optional<Url> url_of(const std::string& key, const MapInForce& map, const Secrets& secrets) {
+  if (!has_secret_query(key)) {
+    const Result<Url> url = Url::parse(key);
+    return url ? std::optional(*url) : std::nullopt;
+  }
+  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+    for (const auto& [url, mapping] : table->items()) {
+      if (secrets.conceal(url) == key) return mapping.url;
+    }
+  }
+  return std::nullopt;
+}
+
+Task<Result<void>> fetch_again(const Services& services, const Holder& holder) {
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::optional<Url> url = url_of(holder.key, *map, services.secrets);
+  if (!url || holder.audience != "") {
+    co_return Error{Errc::forbidden, "fetching it takes a client's credentials",
+                    "have that client ask for it"};
+  }
+  const Mode mode{services.settings.strict, services.settings.offline};
+  const Routing routing = route(*map, mode, WayIn::mirror_url, true, *url);
+  const bool lacks_mapping = routing.mapping == nullptr && services.store.must_keep(holder);
+  if (routing.course != Routing::Course::mirror || lacks_mapping) {
+    co_return Error{Errc::not_mapped, "the map in force does not say where to fetch it",
+                    "give the server's own --map"};
+  }
+  const Target target = target_of(*url, routing, services.secrets);
+  const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
+  if (!stored) co_return stored.error();
+  co_return Result<void>();
+}
+
+// A cache entry that could not be fetched again is simply a miss from now on.
+Result<std::string_view> settle(Store& store, const Sha256& sha256) {
+  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
+  if (!blob) return blob.error();
+  if (*blob) return "repaired";
+  const Result<std::vector<Holder>> holders = holders_of(store, sha256);
+  if (!holders) return holders.error();
+  std::string_view outcome = "dropped";
+  for (const Holder& holder : *holders) {
+    if (!holder.audience) continue;
+    if (store.must_keep(holder)) {
+      outcome = "lost";
+    } else {
+      MM_TRY(store.revoke({holder.key, *holder.audience}));
+    }
+  }
+  return outcome;
+}
+
+Task<Result<void>> repair(const Services& services, Finding& finding) {
+  const auto holders = co_await services.disk.run(holders_of, services.store, finding.sha256);
+  if (!holders) co_return holders.error();
+  for (const Holder& holder : *holders) {
+    if (!holder.audience) continue;
+    const Result<void> fetched = co_await fetch_again(services, holder);
+    if (!fetched) finding.detail = fetched.error().message();
+  }
+  const auto outcome = co_await services.disk.run(settle, services.store, finding.sha256);
+  if (!outcome) co_return outcome.error();
+  finding.outcome = *outcome;
+  if (finding.outcome == "repaired") finding.detail.clear();
+  co_return Result<void>();
+}
+
+Response response_for(const Report& report) {
+  Json items = Json::array();
+  for (const Finding& finding : report.findings) {
+    items.push_back({{"sha256", finding.sha256.hex()},
+                     {"damage", name_of(finding.damage)},
+                     {"urls", finding.urls},
+                     {"outcome", finding.outcome},
+                     {"detail", finding.detail}});
+  }
+  return json_response({{"files", report.files},
+                        {"bytes", report.bytes},
+                        {"sound", std::ranges::all_of(report.findings, &Finding::is_settled)},
+                        {"items", std::move(items)}});
+}
+
+Task<Result<Response>> verify(const Call& call) {
+  const Services& services = call.services;
+  const Result<bool> repairs = call.flag("repair");
+  if (!repairs) co_return repairs.error();
+  const Treatment treatment = *repairs ? Treatment::set_aside : Treatment::distrust;
+
+  Report report;
+  const std::vector<std::string> prefixes = blob_prefixes();
+  for (const std::string& prefix : prefixes) {
+    const auto files = co_await services.disk.run(files_to_inspect, services.store, prefix);
+    if (!files) co_return files.error();
+    for (const Sha256& sha256 : *files) {
+      const Result<void> inspected = co_await inspect(services, sha256, treatment, report);
+      if (!inspected) co_return inspected.error();
+    }
+  }
+  for (Finding& finding : report.findings) {
+    if (!*repairs) break;
+    const Result<void> repaired = co_await repair(services, finding);
+    if (!repaired) co_return repaired.error();
+  }
+  co_return response_for(report);
+}
+
+}  // namespace
+
+Routes verify_routes() { return {{"POST", "/verify", verify}}; }
+
+}  // namespace mm::api
