@@ -74,8 +74,7 @@ Result<void> AdminClient::find_server(const Settings& settings) {
   own.threads = 1;
   own.allowed_clients.clear();
   own.tls_cert.clear();
-  own.store.scrub_rate = 0;
-  Result<std::unique_ptr<Server>> started = Server::start(own, {});
+  Result<std::unique_ptr<Server>> started = Server::start(own, {.does_upkeep = false});
   if (started) {
     stand_in_ = std::move(*started);
     server_ = stand_in_->url();
@@ -100,7 +99,15 @@ Result<Json> AdminClient::call(std::string_view method, std::string_view route,
       text));
 }
 
-Task<Result<Json>> AdminClient::exchange(Outgoing request, std::string body) const {
+Result<void> AdminClient::download(std::string_view route, const Sink& sink) const {
+  const Result<Url> url = Url::parse(fmt::format("{}/api/v1{}", server_, route));
+  if (!url) return url.error();
+  const Outgoing request{.url = *url, .headers = {{"Authorization", "Bearer " + token_}}};
+  MM_TRY(run_here(exchange(request, "", sink)));
+  return {};
+}
+
+Task<Result<Json>> AdminClient::exchange(Outgoing request, std::string body, Sink sink) const {
   Exchange exchange(co_await this_executor(), uplink_, request);
   if (request.has_body) {
     co_await exchange.write(body, patience);
@@ -108,15 +115,20 @@ Task<Result<Json>> AdminClient::exchange(Outgoing request, std::string body) con
   }
   const Result<AnswerHead> head = co_await exchange.head(patience);
   if (!head) co_return unreachable(head.error());
+  const bool is_download = sink && head->status == 200;
   std::string text;
   for (bool has_more = true; has_more;) {
     const Result<std::string_view> piece = co_await exchange.read(patience);
     if (!piece) co_return unreachable(piece.error());
-    text += *piece;
+    if (!is_download) {
+      text += *piece;
+    } else if (const Result<void> taken = sink(*piece); !taken) {
+      co_return taken.error();
+    }
     has_more = !piece->empty();
   }
 
-  if (head->status == 204) co_return Json();
+  if (head->status == 204 || is_download) co_return Json();
   Json answer = Json::parse(text, nullptr, false);
   if (answer.is_object() && head->status / 100 == 2) co_return std::move(answer);
   if (answer.is_object() && answer["detail"].is_string()) {

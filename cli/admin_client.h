@@ -19,9 +19,14 @@ class AdminClient {
   [[nodiscard]] Result<Json> call(std::string_view method, std::string_view route,
                                   const Json& body = nullptr) const;
 
+  // A GET whose answer is not JSON, handed over piece by piece.
+  using Sink = std::function<Result<void>(std::string_view)>;
+  [[nodiscard]] Result<void> download(std::string_view route, const Sink& sink) const;
+
  private:
   Result<void> find_server(const Settings& settings);
-  [[nodiscard]] Task<Result<Json>> exchange(Outgoing request, std::string body) const;
+  [[nodiscard]] Task<Result<Json>> exchange(Outgoing request, std::string body,
+                                            Sink sink = {}) const;
   [[nodiscard]] Error unreachable(const Error& error) const;
 
   std::unique_ptr<Server> stand_in_;

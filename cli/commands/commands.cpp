@@ -4,8 +4,8 @@ namespace mm::cli {
 
 std::vector<Command> all_commands() {
   return {
-      serve_command(),
-      add_command(),
+      serve_command(), add_command(),    verify_command(),
+      gc_command(),    backup_command(), ca_rotate_command(),
   };
 }
 

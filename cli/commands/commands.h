@@ -6,5 +6,9 @@ namespace mm::cli {
 
 Command serve_command();
 Command add_command();
+Command verify_command();
+Command gc_command();
+Command backup_command();
+Command ca_rotate_command();
 
 }  // namespace mm::cli

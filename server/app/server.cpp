@@ -16,6 +16,7 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/router.h"
 #include "server/routes/unmapped_log.h"
+#include "server/store/inspection.h"
 
 namespace mm {
 namespace {
@@ -35,7 +36,10 @@ void report(const Result<void>& done) {
 
 // What has to be opened, and so can fail, before anything runs.
 struct Foundation {
-  explicit Foundation(Settings given) : settings(std::move(given)), map_file(settings.map_file) {}
+  Foundation(Settings given, Disk* other_disk)
+      : settings(std::move(given)),
+        map_file(settings.map_file),
+        disk(other_disk != nullptr ? *other_disk : real_disk) {}
 
   Result<void> open(const ServerOptions& options) {
     Result<UrlMap> file = map_file.load();
@@ -92,7 +96,8 @@ struct Foundation {
 
   Settings settings;
   MapFile map_file;
-  Disk disk;
+  Disk real_disk;
+  Disk& disk;
   std::unique_ptr<Store> store;
   std::string secret_key;
   std::unique_ptr<Secrets> secrets;
@@ -113,7 +118,8 @@ class Server::Parts {
     store_.attach(
         {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
          .take_uses = [this] { return mirror_.shelf().take_uses(); },
-         .on_changed = [this](const std::string& key) { mirror_.shelf().forget(key); }});
+         .on_changed = [this](const std::string& key) { mirror_.shelf().forget(key); },
+         .knows_map = !settings_.map_file.empty()});
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);
     for (unsigned count = 0; count < settings_.threads; ++count) {
@@ -125,6 +131,7 @@ class Server::Parts {
                 settings_.idle_timeout, settings_.max_connections},
         executors);
     start_chores();
+    if (options.does_upkeep) start_upkeep();
   }
   Parts(const Parts&) = delete;
 
@@ -150,7 +157,16 @@ class Server::Parts {
   void start_chores() {
     chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
     chores_.emplace_back(1s, [this](const auto&) { write_down_counts(); });
-    chores_.emplace_back(1min, [this](const auto&) { report(store_.tidy()); });
+  }
+
+  void start_upkeep() {
+    const auto pause_for = [](Duration limit) {
+      return std::clamp<Duration>(limit / 2, 250ms, 1min);
+    };
+    chores_.emplace_back(pause_for(settings_.store.abandon_after),
+                         [this](const auto&) { report(store_.tidy()); });
+    chores_.emplace_back(pause_for(settings_.store.scrub_interval),
+                         [this](const auto& stop) { report(scrub(store_, stop)); });
     chores_.emplace_back(24h, [this](const auto&) {
       if (base->ca.expires() > wall_time() + Trust::warning_period) return;
       spdlog::warn("the CA expires on {}; run: modelmirror ca rotate",
@@ -182,7 +198,7 @@ class Server::Parts {
 };
 
 Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions options) {
-  auto base = std::make_unique<Foundation>(std::move(settings));
+  auto base = std::make_unique<Foundation>(std::move(settings), options.disk);
   MM_TRY(base->open(options));
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
   if (!options.is_throwaway) {

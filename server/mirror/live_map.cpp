@@ -30,6 +30,10 @@ std::shared_ptr<const MapInForce> LiveMap::current() const {
 
 bool LiveMap::is_mapped(const std::string& key) const {
   const std::scoped_lock lock(mutex_);
+  if (key.starts_with("sha256:")) {
+    const std::optional<Sha256> pin = Sha256::from_hex(cut(key, ':').second);
+    return pin && current_->find_by_pin(*pin) != nullptr;
+  }
   return current_->find(key) != nullptr || concealed_keys_.contains(key);
 }
 

@@ -45,6 +45,10 @@ using Routes = std::vector<Route>;
 
 Routes mapping_routes();
 Routes list_routes();
+Routes verify_routes();
+Routes gc_routes();
+Routes backup_routes();
+Routes ca_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);

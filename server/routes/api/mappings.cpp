@@ -70,6 +70,8 @@ Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent 
   const Result<bool> is_new = is_change(*services.map.current(), mapping, intent);
   if (!is_new) co_return is_new.error();
 
+  const std::string key = services.secrets.conceal(mapping.url.str());
+  const Store::Hold hold = services.store.hold(key);
   if (*waits) {
     const Result<Entry> stored = co_await fetch(services, mapping);
     if (!stored) co_return as_rejection(stored.error());
@@ -78,7 +80,6 @@ Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent 
     const Result<void> recorded = co_await services.disk.run(&LiveMap::put, services.map, mapping);
     if (!recorded) co_return recorded.error();
   }
-  const std::string key = services.secrets.conceal(mapping.url.str());
   services.additions.set_failure(key, "");
 
   const std::shared_ptr<const MapInForce> map = services.map.current();
