@@ -96,10 +96,11 @@ Knowledge knowledge_of(Database& database, const EntryKey& key) {
 
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key) {
   std::optional<Version> own = first_version(database.query(
-      select("FROM versions v WHERE key = ? AND +sha256 = ? AND visibility < 2"), key, sha256));
+      select("FROM versions v WHERE key = ? AND +sha256 = ? AND visibility < 2 AND status = 200"),
+      key, sha256));
   if (own) return own;
-  return first_version(
-      database.query(select("FROM versions v WHERE sha256 = ? AND visibility = 0"), sha256));
+  return first_version(database.query(
+      select("FROM versions v WHERE sha256 = ? AND visibility = 0 AND status = 200"), sha256));
 }
 
 std::optional<std::string> granted(Database& database, const Sha256& sha256,
@@ -152,7 +153,7 @@ std::vector<Artifact> list(Database& database, const PageRequest& page) {
   const std::string sql = select(fmt::format(
       ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries WHERE key = v.key AND version_id = v.id)"
       " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256"
-      " WHERE {} AND v.id < ?2 ORDER BY v.id DESC LIMIT ?3",
+      " WHERE {} AND v.status = 200 AND v.id < ?2 ORDER BY v.id DESC LIMIT ?3",
       page.key.empty() ? "?1 = ''" : "v.key = ?1"));
   std::vector<Artifact> artifacts;
   for (Rows rows = database.query(sql, page.key, activity::id_bound(page), page.limit);
