@@ -32,6 +32,10 @@ bool LiveMap::is_mapped(const std::string& key) const {
   const Result<Url> url = key.starts_with(hub_origin) ? Url::parse(key) : Url();
   const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
   const std::scoped_lock lock(mutex_);
+  if (key.starts_with("sha256:")) {
+    const std::optional<Sha256> pin = Sha256::from_hex(cut(key, ':').second);
+    return pin && current_->find_by_pin(*pin) != nullptr;
+  }
   return current_->find(key) != nullptr || concealed_keys_.contains(key) ||
          (path && current_->find_snapshot(*path) != nullptr);
 }
