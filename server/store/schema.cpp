@@ -102,6 +102,33 @@ CREATE TABLE events (
   key TEXT NOT NULL,
   detail TEXT NOT NULL
 );
+
+-- What each job has asked for. `sha256` is empty unless a file with a known hash was served.
+CREATE TABLE traffic (
+  id INTEGER PRIMARY KEY,
+  job TEXT NOT NULL,
+  key TEXT NOT NULL,
+  kind INTEGER NOT NULL,
+  sha256 TEXT NOT NULL,
+  requests INTEGER NOT NULL,
+  first_seen INTEGER NOT NULL,
+  last_seen INTEGER NOT NULL,
+  UNIQUE (job, key, kind, sha256)
+);
+CREATE INDEX traffic_by_key ON traffic (key);
+CREATE INDEX traffic_by_time ON traffic (last_seen);
+
+-- How each mapping compared with its own URL when that was last checked.
+CREATE TABLE drift (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  state TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  upstream_sha256 TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  acknowledged INTEGER NOT NULL,
+  checked_at INTEGER NOT NULL
+);
 )sql",
 };
 
