@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "common/encoding.h"
 #include "common/event_loop.h"
 #include "common/json.h"
 #include "common/text.h"
@@ -14,13 +15,6 @@ namespace {
 
 // An answer may wait for a whole download. TCP keep-alive notices a server that has gone.
 constexpr Duration patience = 7 * 24h;
-
-// The user has named the server, so no address is off limits.
-Uplink direct_uplink() {
-  return {.settings = {.allowed = {Cidr::parse("::/0").value(), Cidr::parse("0.0.0.0/0").value()},
-                       .ca_file = environment_variable("SSL_CERT_FILE")},
-          .via = "1.1 modelmirror-cli"};
-}
 
 std::string first_line(const fs::path& file) {
   const Result<std::string> text = read_text(file);
@@ -35,21 +29,59 @@ Errc code_for(int status) {
     case 409: return Errc::conflict;
     case 413: return Errc::too_large;
     case 422: return Errc::unprocessable;
+    case 507: return Errc::no_space;
     default: return Errc::upstream_failed;
   }
 }
 
+Task<Result<void>> send_body(Exchange& exchange, const AdminClient::Reader& read) {
+  for (bool has_more = true; has_more;) {
+    const Result<std::string_view> piece = read();
+    if (!piece) co_return piece.error();
+    const bool wants_more = co_await exchange.write(*piece, patience);
+    has_more = wants_more && !piece->empty();
+  }
+  co_return Result<void>();
+}
+
+AdminClient::Writer appending_to(std::string& text) {
+  return [&text](std::string_view piece) {
+    text += piece;
+    return Result<void>();
+  };
+}
+
 }  // namespace
+
+std::string named_server(const Arguments& arguments) {
+  const std::string named = arguments.one("--server");
+  return named.empty() ? environment_variable("MODELMIRROR_SERVER") : named;
+}
+
+Uplink direct_uplink() {
+  return {.settings = {.allowed = {Cidr::parse("::/0").value(), Cidr::parse("0.0.0.0/0").value()},
+                       .ca_file = environment_variable("SSL_CERT_FILE")},
+          .via = "1.1 modelmirror-cli"};
+}
+
+std::string query_parameter(std::string_view name, std::string_view value) {
+  return fmt::format("{}={}", name, percent_encode(value));
+}
+
+AdminClient AdminClient::of(const Server& server) {
+  AdminClient client;
+  client.server_ = server.url();
+  client.token_ = server.settings().admin_token;
+  return client;
+}
 
 Result<AdminClient> AdminClient::connect(const Arguments& arguments) {
   const Result<Settings> settings = arguments.load_settings();
   if (!settings) return settings.error();
   AdminClient client;
-  client.uplink_ = direct_uplink();
   client.token_ = settings->admin_token;
 
-  std::string named = arguments.one("--server");
-  if (named.empty()) named = environment_variable("MODELMIRROR_SERVER");
+  const std::string named = named_server(arguments);
   if (named.empty()) {
     MM_TRY(client.find_server(*settings));
   } else {
@@ -88,46 +120,86 @@ Result<void> AdminClient::find_server(const Settings& settings) {
 
 Result<Json> AdminClient::call(std::string_view method, std::string_view route,
                                const Json& body) const {
-  const Result<Url> url = Url::parse(fmt::format("{}/api/v1{}", server_, route));
-  if (!url) return url.error();
-  const std::string text = body.is_null() ? "" : dump_json(body);
-  return run_here(exchange(
-      {.method = std::string(method),
-       .url = *url,
-       .headers = {{"Authorization", "Bearer " + token_}, {"Content-Type", "application/json"}},
-       .has_body = !text.empty(),
-       .body_size = text.size()},
-      text));
+  const std::string sent = body.is_null() ? "" : dump_json(body);
+  Message message{method, fmt::format("/api/v1{}", route)};
+  if (!sent.empty()) {
+    message.size = sent.size();
+    message.read = [rest = std::string_view(sent)]() mutable { return std::exchange(rest, {}); };
+  }
+  std::string text;
+  MM_TRY(run_here(exchange(message, appending_to(text))));
+  if (text.empty() && method == "DELETE") return Json();
+  Json answer = Json::parse(text, nullptr, false);
+  if (answer.is_object()) return answer;
+  return unreachable({Errc::protocol, "its answer is not JSON"});
 }
 
-Task<Result<Json>> AdminClient::exchange(Outgoing request, std::string body) const {
+Result<Json> AdminClient::list(std::string_view route) const {
+  const char separator = route.find('?') == std::string_view::npos ? '?' : '&';
+  Json items = Json::array();
+  for (std::string next(route); !next.empty();) {
+    Result<Json> page = call("GET", next);
+    if (!page) return page;
+    for (Json& item : (*page)["items"]) items.push_back(std::move(item));
+    const Json& cursor = (*page)["next"];
+    next = cursor.is_string() ? fmt::format("{}{}{}", route, separator,
+                                            query_parameter("cursor", cursor.get<std::string>()))
+                              : "";
+  }
+  return items;
+}
+
+Result<void> AdminClient::upload(const Sha256& sha256, std::uint64_t size,
+                                 const Reader& read) const {
+  std::string answer;
+  return run_here(
+      exchange({"PUT", "/api/v1/blobs/" + sha256.hex(), size, read}, appending_to(answer)));
+}
+
+Result<void> AdminClient::read(std::string_view path, const Writer& write) const {
+  return run_here(exchange({"GET", std::string(path)}, write));
+}
+
+Task<Result<void>> AdminClient::exchange(const Message& message, const Writer& write) const {
+  const Result<Url> url = Url::parse(server_ + message.path);
+  if (!url) co_return url.error();
+  Outgoing request{.method = std::string(message.method),
+                   .url = *url,
+                   .has_body = message.size.has_value(),
+                   .body_size = message.size};
+  if (message.path.starts_with("/api/")) request.headers.add("Authorization", "Bearer " + token_);
   Exchange exchange(co_await this_executor(), uplink_, request);
   if (request.has_body) {
-    co_await exchange.write(body, patience);
-    co_await exchange.write("", patience);
+    const Result<void> sent = co_await send_body(exchange, message.read);
+    if (!sent) co_return sent;
   }
   const Result<AnswerHead> head = co_await exchange.head(patience);
   if (!head) co_return unreachable(head.error());
-  std::string text;
+
+  std::string problem;
+  const bool is_success = head->status / 100 == 2;
+  const Writer take = is_success ? write : appending_to(problem);
   for (bool has_more = true; has_more;) {
     const Result<std::string_view> piece = co_await exchange.read(patience);
-    if (!piece) co_return unreachable(piece.error());
-    text += *piece;
+    const Result<void> taken = piece ? take(*piece) : unreachable(piece.error());
+    if (!taken) co_return taken;
     has_more = !piece->empty();
   }
+  co_return is_success ? Result<void>() : refusal(*head, problem);
+}
 
-  if (head->status == 204) co_return Json();
-  Json answer = Json::parse(text, nullptr, false);
-  if (answer.is_object() && head->status / 100 == 2) co_return std::move(answer);
-  if (answer.is_object() && answer["detail"].is_string()) {
-    co_return Error{code_for(head->status), answer["detail"].get<std::string>()};
+Error AdminClient::refusal(const AnswerHead& head, std::string_view body) const {
+  Json problem = Json::parse(body, nullptr, false);
+  if (problem.is_object() && problem["detail"].is_string()) {
+    return {code_for(head.status), problem["detail"].get<std::string>()};
   }
-  co_return unreachable(
-      {Errc::protocol, fmt::format("it answered {} {}", head->status, head->reason)});
+  return unreachable({Errc::protocol, fmt::format("it answered {} {}", head.status, head.reason)});
 }
 
 Error AdminClient::unreachable(const Error& error) const {
-  return {Errc::unreachable, fmt::format("no modelmirror answers at {} ({})", server_, error.cause),
+  const Url server = Url::parse(server_).value();  // Its path may hold the client token.
+  return {Errc::unreachable,
+          fmt::format("no modelmirror answers at {} ({})", server.origin(), error.cause),
           "start it, or correct --server or MODELMIRROR_SERVER"};
 }
 

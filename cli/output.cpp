@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/progress.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 // Unlike fmt::print, this does not throw when the reader has gone, as after `| head`.
 void put(std::FILE* stream, const std::string& text) {
+  erase_progress_bar();
   std::ignore = std::fwrite(text.data(), 1, text.size(), stream);
 }
 

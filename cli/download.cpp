@@ -1,0 +1,94 @@
+#include "cli/download.h"
+
+#include <fmt/format.h>
+
+#include "cli/retrieval.h"
+#include "common/event_loop.h"
+#include "common/text.h"
+#include "config/machine.h"
+#include "server/policy/impostor.h"
+
+namespace mm::cli {
+namespace {
+
+std::string variable_in_either_case(const std::string& upper) {
+  const std::string value = environment_variable(lower(upper));
+  return value.empty() ? environment_variable(upper) : value;
+}
+
+std::string proxy_from_environment(const Url& url) {
+  const std::string direct_hosts = lower(variable_in_either_case("NO_PROXY"));
+  const std::string host = fmt::format(".{}", url.host());
+  for (const std::string_view direct : split(direct_hosts, ',')) {
+    if (direct == "*" || host.ends_with(fmt::format(".{}", trim(direct, "*.")))) return "";
+  }
+  return variable_in_either_case(url.scheme() == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
+}
+
+// The user has named the URL, so no address is off limits.
+Uplink uplink_to(const Url& url, const UpstreamSettings& given) {
+  Uplink uplink = direct_uplink();
+  uplink.settings.connect_to = given.connect_to;
+  uplink.settings.stall_timeout = given.stall_timeout;
+  uplink.settings.proxy = given.proxy.empty() ? proxy_from_environment(url) : given.proxy;
+  if (!given.ca_file.empty()) uplink.settings.ca_file = given.ca_file;
+  return uplink;
+}
+
+}  // namespace
+
+std::optional<Sha256> as_hash(std::string_view text) {
+  text = trim(text);
+  return Sha256::from_hex(istarts_with(text, "sha256:") ? text.substr(7) : text);
+}
+
+Result<Downloader> Downloader::open(const Arguments& arguments, bool needs_mirror) {
+  const Result<Settings> settings = arguments.load_settings();
+  if (!settings) return settings.error();
+  Downloader downloader;
+  downloader.settings_ = *settings;
+  std::error_code absent;
+  const bool has_mirror = needs_mirror || !named_server(arguments).empty() ||
+                          !settings->map_file.empty() || settings->offline || settings->strict ||
+                          arguments.settings.contains("data-dir") ||
+                          fs::exists(Server::url_file(settings->data_dir), absent);
+  if (!has_mirror || arguments.has("--direct")) return downloader;
+  Result<AdminClient> mirror = AdminClient::connect(arguments);
+  if (!mirror) return mirror.error();
+  downloader.mirror_ = std::move(*mirror);
+  return downloader;
+}
+
+Result<Url> Downloader::address_of(const Download& download) const {
+  const std::optional<Sha256> hash = as_hash(download.what);
+  if (hash && !mirror_) {
+    return Error{Errc::invalid, "only a mirror can find a file by its hash", "give its URL"};
+  }
+  std::string base = mirror_ ? mirror_->server() : "";
+  if (!settings_.client_token.empty() && base.find("/t/") == std::string::npos) {
+    base += "/t/" + settings_.client_token;
+  }
+  if (hash) return Url::parse(base + "/sha256/" + hash->hex());
+  Result<Url> url = Url::parse(download.what);
+  if (!url || !mirror_ || url->origin() == Url::parse(base).value().origin()) return url;
+  return Url::parse(fmt::format("{}/{}/{}", base, url->scheme(),
+                                url->spelling().substr(url->scheme().size() + 3)));
+}
+
+Result<Downloaded> Downloader::fetch(Download download) const {
+  const Result<Url> address = address_of(download);
+  if (!address) return address.error();
+  const Result<Url> url = Url::parse(download.what);
+  if (!download.sha256) download.sha256 = as_hash(download.what);
+
+  Passage passage{.address = *address,
+                  .name = url ? without_query(*url) : download.what,
+                  .uplink = mirror_ ? direct_uplink() : uplink_to(*address, settings_.upstream),
+                  .is_mirror = mirror_.has_value(),
+                  .may_be_page = url && has_page_name(*url)};
+  // A mirror may be silent while it retries, or checks a file before its first byte.
+  if (mirror_) passage.uplink.settings.stall_timeout = 1h;
+  return run_here(retrieve(download, passage));
+}
+
+}  // namespace mm::cli
