@@ -39,7 +39,7 @@ Result<std::uint64_t> save_catalog(const AdminClient& admin, const fs::path& tar
   const OnExit clear_away([&] { std::ignore = disk.remove(draft); });
 
   std::uint64_t size = 0;
-  MM_TRY(admin.download("/backup", [&](std::string_view piece) {
+  MM_TRY(admin.read("/api/v1/backup", [&](std::string_view piece) {
     return disk.write(*file, std::exchange(size, size + piece.size()), piece);
   }));
   std::string start(sqlite_signature.size(), '\0');
