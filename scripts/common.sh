@@ -23,7 +23,7 @@ packages_for() {
         libspdlog-dev libfmt-dev ca-certificates
       ;;
     test) echo libgtest-dev libgmock-dev curl wget git python3-requests ;;
-    lint) echo clang-format-19 clang-tidy-19 shellcheck ;;
+    lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     clang) echo clang-19 ;;
   esac
 }
