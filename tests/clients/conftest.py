@@ -1,0 +1,119 @@
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.basics import content  # noqa: E402
+from support.hub import Hub  # noqa: E402
+from support.hub_client import HubClient  # noqa: E402
+from support.mirror import BINARY, Mirror  # noqa: E402
+from support.upstream import Identity, Upstream, Zoo  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--skip-report", type=Path, metavar="FILE",
+                     help="write how many tests were skipped for want of each client")
+
+
+def pytest_sessionstart():
+    if not BINARY.is_file():
+        pytest.exit(f"there is no {BINARY}; build it, or name another in MODELMIRROR")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    wanted = Counter(report.longrepr[2].removeprefix("Skipped: ")
+                     for report in terminalreporter.stats.get("skipped", []))
+    if wanted and (path := config.getoption("--skip-report")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"{count}\t{client}\n" for client, count in wanted.items()))
+
+
+def pytest_assertrepr_compare(left, right):
+    """pytest would take minutes to compare megabytes."""
+    def brief(value):
+        if isinstance(value, dict):
+            return {key: brief(item) for key, item in value.items()}
+        is_long = isinstance(value, bytes) and len(value) > 200
+        return f"{len(value)} bytes, hash {hash(value):x}" if is_long else value
+
+    if brief(left) != left or brief(right) != right:
+        return ["contents", f"got      {brief(left)}", f"expected {brief(right)}"]
+    return None
+
+
+@pytest.fixture(scope="session")
+def identity(tmp_path_factory):
+    return Identity(tmp_path_factory.mktemp("identity"))
+
+
+@pytest.fixture
+def upstream(identity):
+    server = Upstream(identity)
+    yield server
+    server.close()
+    assert not server.strays, "a client went past the mirror"
+
+
+@pytest.fixture
+def mirror(upstream):
+    # pytest's own folders are kept, and these add up to a gigabyte.
+    with tempfile.TemporaryDirectory(prefix="modelmirror-clients") as folder:
+        server = Mirror(Path(folder), upstream)
+        yield server
+        server.close()
+
+
+@pytest.fixture
+def zoo(upstream):
+    upstream.sites["zoo.test"] = Zoo()
+    return upstream.sites["zoo.test"]
+
+
+@pytest.fixture
+def hub(upstream):
+    return Hub(upstream)
+
+
+@pytest.fixture
+def model(hub):
+    return hub.add("acme/tiny", {
+        "config.json": b'{"model_type": "tiny"}\n',
+        "weights.bin": content("weights", 1_500_000),
+        "empty.txt": b"",
+        "onnx/part one+two.bin": content("part", 70_000),
+        "notes/naïve 100%.txt": b"text\n" * 500,
+    })
+
+
+@pytest.fixture
+def new_client(mirror):
+    """Makes a HubClient from "VERSION by WAY". The mirror must be running."""
+    made = []
+
+    def make(setup):
+        made.append(HubClient(mirror, *setup.split(" by ")))
+        return made[-1]
+    yield make
+    for client in made:
+        client.close()
+
+
+@pytest.fixture(params=["current by endpoint", "current by proxy",
+                        "hub-0.36 by endpoint", "hub-0.36 by proxy"])
+def every_setup(request):
+    return request.param
+
+
+@pytest.fixture(params=["current by endpoint", "hub-0.36 by proxy"])
+def either_setup(request):
+    """Each version and each way once, where they have no bearing on each other."""
+    return request.param
+
+
+@pytest.fixture(params=["/hf", "https://huggingface.co"], ids=["endpoint", "proxy"])
+def base(request):
+    """What goes before a path of the Hub's in Mirror.ask."""
+    return request.param

@@ -1,0 +1,28 @@
+"""Finds the clients, which scripts/clients installs."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+_FOLDER = Path(os.environ.get("MODELMIRROR_TEST_CLIENTS") or _CACHE / "modelmirror-clients")
+_ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13",
+                 "hub-0.36": "huggingface_hub 0.36"}
+
+
+def _lacking(client):
+    if os.environ.get("MODELMIRROR_REQUIRE_CLIENTS"):
+        pytest.fail(f"missing: {client}; run scripts/clients", pytrace=False)
+    pytest.skip(client)
+
+
+def program(name):
+    return shutil.which(name) or _lacking(name)
+
+
+def from_conda(environment, name="python"):
+    if not (_FOLDER / environment / "requested").exists():
+        _lacking(_ENVIRONMENTS[environment])
+    return _FOLDER / environment / "bin" / name
