@@ -1,0 +1,1 @@
+"""Measures modelmirror beside nginx, Varnish and Traffic Server. See docs/performance.md."""

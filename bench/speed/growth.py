@@ -1,0 +1,103 @@
+"""The same work on a small store and on large ones."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+
+from . import client
+from .lab import Lab
+from .load import wrk
+from .stock import FILE_SIZE, SITE, URL, Stock, body_of, sha256_of
+from .system import require
+from .table import Figures, Table
+
+SMALL_STORE = 1000
+EVICTIONS = 10
+DAY = 86400
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    began = time.monotonic()
+    action()
+    return 1000 * (time.monotonic() - began)
+
+
+class Case:
+    """A server with so many stored files, of which the map pins up to half."""
+
+    def __init__(self, lab: Lab, files: int, mappings: int) -> None:
+        self.lab, self.files = lab, files
+        self.row = f"{files:,} files, {mappings:,} mappings"
+        self.mirror = lab.mirror()
+        self.mirror.data = (lab.plan.stores or lab.folder) / f"store-{files}"
+        self.mirror.stand_in_for(SITE)
+        self.stock = Stock(self.mirror.data)
+        # The oldest files are these, which no hit asks for, so eviction costs no hit.
+        self.spares = range(-2 * EVICTIONS, 0)
+
+        self.mirror.start()  # It makes the catalog.
+        self.mirror.stop()
+        step = max(2, files // max(1, mappings))
+        mapped = range(0, mappings * step, step)
+        if self.stock.stored_bytes() == 0:
+            self.stock.add(range(files), mapped, age=DAY)
+        self.mirror.mappings = {
+            URL % n: {"sha256": sha256_of(n), "sources": [f"{lab.origin.url}/gone/{n}"]}
+            for n in mapped}
+
+    def start_full(self) -> float:
+        """Seconds from starting the server, with no room to spare, to its first hit."""
+        self.mirror.stop()
+        self.stock.add([n for n in self.spares if not self.stock.has(n)], range(0), age=365 * DAY)
+        self.mirror.flags = ["--max-size", str(self.stock.stored_bytes())]
+        os.sync()
+        return self.mirror.start() + milliseconds(self.check_one_file) / 1000
+
+    def check_one_file(self) -> None:
+        require(client.read(self.mirror, URL % 0) == body_of(0), "wrong bytes")
+
+    def hit_rate(self, files: int) -> float:
+        # Odd, so that mapped files and others take turns in every store.
+        stride = max(1, self.files // files - 1) | 1
+        load = wrk(self.mirror, URL, 64, self.lab.plan.seconds, files=files, stride=stride)
+        return load.requests / load.seconds
+
+    def upkeep(self) -> Figures:
+        def time_of(path: str) -> float:
+            return statistics.median(milliseconds(lambda: self.mirror.api(path)) for _ in range(5))
+
+        def evicting_fill() -> float:
+            seconds = client.fetch(self.mirror, self.lab.origin.offer(FILE_SIZE))
+            self.mirror.wait_for_fills()
+            return 1000 * seconds
+
+        figures = {"Ready, s": self.start_full(),
+                   "Resident then, MiB": self.mirror.resident_mib(),
+                   "List artifacts, ms": time_of("artifacts?limit=100"),
+                   "List mappings, ms": time_of("mappings?limit=100"),
+                   "Fill that evicts, ms": statistics.median(
+                       evicting_fill() for _ in range(EVICTIONS))}
+        require(not all(map(self.stock.has, self.spares)), "the fills evicted nothing")
+        return figures
+
+
+def growth(lab: Lab) -> Iterator[Table]:
+    """100,000 and 1,000,000 stored files, with a map of 100,000"""
+    few = lab.scaled(SMALL_STORE)
+    cases = [Case(lab, few, 0), Case(lab, lab.scaled(100_000), lab.scaled(100_000)),
+             Case(lab, lab.scaled(1_000_000), lab.scaled(100_000))]
+
+    upkeep = Table("A store that is full. A list is one page of 100.")
+    for case in lab.turns(cases):
+        upkeep.add(case.row, case.upkeep())
+    yield upkeep
+
+    hits = Table("Hits a second on files of 4 KiB, 64 connections.")
+    for case in lab.hit_turns(cases):
+        spreads = {"One file": 1, f"Spread over {few:,}": few, "Spread over all": case.files}
+        hits.add(case.row, {**{name: case.hit_rate(files) for name, files in spreads.items()},
+                            "Peak resident, MiB": case.mirror.peak_resident_mib()})
+    for case in cases[1:]:
+        hits.compare(f"{case.files:,} to {few:,}", case.row, [cases[0].row], list(spreads))
+    yield hits
