@@ -25,6 +25,7 @@ packages_for() {
     test) echo libgtest-dev libgmock-dev curl wget git python3-requests ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck ;;
     clang) echo clang-19 ;;
+    bench) echo nginx varnish trafficserver wrk curl openssl iproute2 python3 ;;
   esac
 }
 
