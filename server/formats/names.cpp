@@ -15,10 +15,6 @@ constexpr std::uint64_t max_shards = 10'000;
 
 std::string_view stem_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
-bool is_mindrecord_name(std::string_view name) {
-  return has_suffix(name.substr(0, name.find_last_not_of("0123456789") + 1), ".mindrecord .mr");
-}
-
 // "x.onnx" for "x.onnx_data", "x.onnx.data" and "x.onnx_data_1".
 std::optional<std::string> onnx_model_in(std::string_view name) {
   const std::size_t at = std::min(name.rfind(".onnx_"), name.rfind(".onnx.data"));
@@ -56,6 +52,10 @@ Result<Url> url_beside(const Url& url, std::string_view name) {
   return Url::parse(fmt::format("{}{}{}{}{}", url.origin(), folder,
                                 percent_encode(name, "/:@!$&'()*+,;="),
                                 url.query().empty() ? "" : "?", url.query()));
+}
+
+bool is_mindrecord_name(std::string_view name) {
+  return has_suffix(name.substr(0, name.find_last_not_of("0123456789") + 1), ".mindrecord .mr");
 }
 
 bool may_belong_to_set(std::string_view name) {

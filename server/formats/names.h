@@ -28,6 +28,9 @@ bool may_belong_to_set(std::string_view name);
 // x.onnx_data, x for x.db, the other shards and their index. Guesses, which inspect() confirms.
 std::vector<std::string> companions_by_name(std::string_view name);
 
+// "x.mindrecord", "x.mindrecord07" or "x.mr"
+bool is_mindrecord_name(std::string_view name);
+
 // "model-00002-of-00006.safetensors"
 struct ShardName {
   std::string prefix;

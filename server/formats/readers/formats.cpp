@@ -26,14 +26,25 @@ const Format* format_by_name(std::string_view name) {
 }  // namespace
 
 std::span<const Format* const> all_formats() {
-  static const std::array formats = {
-      &lfs_pointer_format, &gguf_format,       &npy_format,
-      &hdf5_format,        &mindrecord_index_format, &sqlite_format,
-      &pytorch_zip_format, &npz_format,        &zip_format,
-      &pytorch_legacy_format, &tflite_format,  &mindrecord_format,
-      &safetensors_format, &tar_format,        &gzip_format,
-      &shard_index_format, &openvino_format,   &web_page_format,
-      &onnx_format};
+  static const std::array formats = {&lfs_pointer_format,
+                                     &gguf_format,
+                                     &npy_format,
+                                     &hdf5_format,
+                                     &mindrecord_index_format,
+                                     &sqlite_format,
+                                     &pytorch_zip_format,
+                                     &npz_format,
+                                     &zip_format,
+                                     &pytorch_legacy_format,
+                                     &tflite_format,
+                                     &mindrecord_format,
+                                     &safetensors_format,
+                                     &tar_format,
+                                     &gzip_format,
+                                     &shard_index_format,
+                                     &openvino_format,
+                                     &web_page_format,
+                                     &onnx_format};
   return formats;
 }
 

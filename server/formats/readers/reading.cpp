@@ -8,6 +8,7 @@ namespace mm::formats {
 namespace {
 
 constexpr std::ptrdiff_t max_problems_of_a_kind = 50;
+constexpr std::size_t max_entries_listed = 1000;
 // What a node of a map or of a JSON tree takes besides its text.
 constexpr std::uint64_t node_size = 128;
 
@@ -124,6 +125,12 @@ std::optional<Report> Reading::read_companion(const std::string& companion,
   }
   if (!other.report.complete || other.report.verdict() == Verdict::invalid) return std::nullopt;
   return std::move(other.report);
+}
+
+void add_entry(Reading& reading, const std::string& path, std::uint64_t size) {
+  reading.count(reading.report.facts, "entry_count");
+  Json& entries = reading.report.facts["entries"];
+  if (entries.size() < max_entries_listed) reading.set(entries, excerpt(path), size);
 }
 
 void make_names_unique(Reading& reading) {

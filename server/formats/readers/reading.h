@@ -47,6 +47,7 @@ class Reading {
   // Null if it cannot be looked at. If it is required, that is noted.
   SharedSource open(const std::string& companion, bool required = true);
   [[nodiscard]] bool is_alone() const { return !open_; }
+  [[nodiscard]] const OpenCompanion& opener() const { return open_; }
   // Reads a companion by itself, and takes over its problems. Nothing unless it is sound.
   std::optional<Report> read_companion(const std::string& companion, const ByteSource& source,
                                        const Reader& reader);
@@ -61,6 +62,9 @@ class Reading {
   std::set<std::string> named_;
   bool distrusted_ = false;
 };
+
+// Counts a member of an archive, and lists it if it is among the first.
+void add_entry(Reading& reading, const std::string& path, std::uint64_t size);
 
 // Prefixes the scope to names that several tensors have, and numbers those that still collide.
 void make_names_unique(Reading& reading);

@@ -38,9 +38,10 @@ std::uint64_t big_endian(std::string_view bytes) {
 
 void Window::require(std::uint64_t offset, std::uint64_t count, std::string_view what) const {
   if (offset <= size_ && count <= size_ - offset) return;
-  throw Broken{fmt::format("cut off or damaged: {} needs {} bytes at offset {}, but the file "
-                           "ends at {}",
-                           what, count, offset, size_)};
+  throw Broken{
+      fmt::format("cut off or damaged: {} needs {} bytes at offset {}, but the file "
+                  "ends at {}",
+                  what, count, offset, size_)};
 }
 
 std::string_view Window::view(std::uint64_t offset, std::uint64_t count) {
