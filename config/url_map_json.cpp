@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "config/fields.h"
 #include "config/mapping_json.h"
+#include "config/option_values.h"
 #include "config/presets.h"
 #include "config/source_template.h"
 #include "config/url_map.h"
@@ -18,8 +19,8 @@ using Json = nlohmann::json;
 
 constexpr auto map_fields =
     std::to_array<std::string_view>({"version", "base", "mappings", "rules", "presets"});
-constexpr auto rule_fields =
-    std::to_array<std::string_view>({"match", "action", "ttl", "sources", "ignore_query", "note"});
+constexpr auto rule_fields = std::to_array<std::string_view>(
+    {"match", "action", "ttl", "sources", "ignore_query", "validate", "note"});
 
 Error invalid(std::string cause, std::string remedy) {
   return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
@@ -46,6 +47,11 @@ Result<void> read_ttl(const Json& object, Rule& rule) {
 
 Result<void> read_mirror_fields(const Json& object, std::string_view base, Rule& rule) {
   MM_TRY(read_ttl(object, rule));
+  if (const Json* value = find_field(object, "validate")) {
+    const Result<bool> validates = parse_switch(scalar_text(*value));
+    if (!validates) return located("\"validate\"", validates.error());
+    rule.validates = *validates;
+  }
   const auto ignored = list_field(object, "ignore_query");
   if (!ignored) return ignored.error();
   rule.ignore_query.assign(ignored->begin(), ignored->end());
@@ -79,9 +85,10 @@ Result<Rule> read_rule(const Json& object, std::string_view base) {
             .note = std::string(*text_field(object, "note"))};
   MM_TRY(read_mirror_fields(object, base, rule));
   if (*action != Action::mirror &&
-      (rule.ttl || !rule.sources.empty() || !rule.ignore_query.empty())) {
-    return invalid(R"("ttl", "sources" and "ignore_query" apply only to what is mirrored)",
-                   R"(remove them, or set "action" to "mirror")");
+      (rule.ttl || !rule.sources.empty() || !rule.ignore_query.empty() || !rule.validates)) {
+    return invalid(
+        R"("ttl", "sources", "ignore_query" and "validate" apply only to what is mirrored)",
+        R"(remove them, or set "action" to "mirror")");
   }
   return rule;
 }

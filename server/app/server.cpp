@@ -117,8 +117,8 @@ class Server::Parts {
         log_(options.access_log) {
     store_.attach(
         {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
-         .take_uses = [this] { return mirror_.shelf().take_uses(); },
-         .on_changed = [this](const std::string& key) { mirror_.shelf().forget(key); },
+         .take_uses = [this] { return shelf_.take_uses(); },
+         .on_changed = [this](const std::string& key) { shelf_.forget(key); },
          .knows_map = !settings_.map_file.empty()});
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);
@@ -156,7 +156,8 @@ class Server::Parts {
  private:
   void start_chores() {
     chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
-    chores_.emplace_back(1s, [this](const auto&) { write_down_counts(); });
+    // Lists and eviction write them down when they need them.
+    chores_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
   }
 
   void start_upkeep() {
@@ -186,8 +187,11 @@ class Server::Parts {
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
   std::list<EventLoop> loops_{1};    // The first is for fills.
-  Fills fills_{loops_.front().executor(), store_, fill_pool_, uplink_, settings_.max_fills};
-  Mirror mirror_{settings_, *base->secrets, store_, disk_pool_, uplink_, fills_};
+  Shelf shelf_{store_};
+  Fills fills_{loops_.front().executor(), store_, shelf_, *base->map, fill_pool_, uplink_,
+               settings_.max_fills};
+  Mirror mirror_{settings_,  *base->secrets, store_,  shelf_,
+                 *base->map, disk_pool_,     uplink_, fills_};
   UnmappedLog unmapped_{store_};
   Additions additions_;
   Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,

@@ -1,4 +1,5 @@
 #include "server/mirror/assembly.h"
+#include "server/mirror/inspection.h"
 
 namespace mm {
 namespace {
@@ -192,6 +193,12 @@ Task<Result<void>> Assembly::conclude() {
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
 
   const Sha256 sha256 = verifier_.sha256();
+  const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
+  if (content_ == Content::file) {
+    const Result<void> admitted =
+        co_await workshop_.workers.run(admit, workshop_, order, *partial_->file, filing.version);
+    if (!admitted) co_return admitted;
+  }
   // A mapped file may be the last copy, so nobody has all of it before the disk does.
   if (order.learning == Learning::none || content_ != Content::file) draft_->pass(sha256);
   if (content_ != Content::file) {
@@ -200,7 +207,7 @@ Task<Result<void>> Assembly::conclude() {
   }
   co_await stop_upkeep();
   if (failure_) co_return *failure_;
-  const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
+
   Result<void> stored =
       co_await workshop_.workers.run(&Store::commit, workshop_.store, *partial_, filing);
   if (stored) draft_->pass(sha256);

@@ -1,5 +1,6 @@
 #include "server/mirror/draft_reader.h"
 
+#include "common/units.h"
 #include "server/mirror/reply.h"
 
 namespace mm {
@@ -9,6 +10,8 @@ namespace {
 constexpr Duration patience_for_size = 5s;
 // A file that comes this quickly is checked first, so that a wrong source is skipped unseen.
 constexpr Duration patience_for_verdict = 2s;
+// A small one that fails is then an error with a cause, rather than an aborted response.
+constexpr Duration patience_if_small = 100ms;
 
 }  // namespace
 
@@ -52,9 +55,13 @@ Task<> DraftReader::wait_for_facts() {
   const bool needs_size = visit_.request.headers.has("Range");
   co_await wait_until(has_size, needs_size ? Instant::max() : draft_.began() + patience_for_size);
 
-  if (draft_.assurance() != Assurance::own_hash || visit_.request.is_head()) co_return;
-  co_await wait_until(&DraftReader::has_passed,
-                      verify_first_ ? Instant::max() : draft_.began() + patience_for_verdict);
+  if (visit_.request.is_head()) co_return;
+  if (draft_.assurance() == Assurance::own_hash) {
+    co_await wait_until(&DraftReader::has_passed,
+                        verify_first_ ? Instant::max() : draft_.began() + patience_for_verdict);
+  } else if (progress_.size.value_or(open_end) <= mib) {
+    co_await wait_until(&DraftReader::has_passed, draft_.began() + patience_if_small);
+  }
 }
 
 Task<> DraftReader::wait_for_bytes() {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "server/mirror/filler.h"
+#include "server/mirror/set_refresh.h"
 
 namespace mm {
 namespace {
@@ -46,7 +47,11 @@ Task<> Fills::run(std::shared_ptr<Fill> fill) {
   const Order& order = fill->order();
   Result<void> outcome;
   try {
-    outcome = co_await run_fill(workshop_, fill);
+    if (order.members.empty()) {
+      outcome = co_await run_fill(workshop_, fill);
+    } else {
+      outcome = co_await refresh_set(workshop_, order.members);
+    }
   } catch (const std::exception& exception) {
     outcome = Error{Errc::internal, exception.what(), "try again"};
   }

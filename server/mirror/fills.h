@@ -12,8 +12,11 @@ namespace mm {
 class Fills {
  public:
   // They run on `executor`, whose event loop must be destroyed before this.
-  Fills(Executor executor, Store& store, Workers& workers, const Uplink& uplink, std::size_t limit)
-      : executor_(std::move(executor)), workshop_{store, workers, uplink}, limit_(limit) {}
+  Fills(Executor executor, Store& store, Shelf& shelf, const LiveMap& map, Workers& workers,
+        const Uplink& uplink, std::size_t limit)
+      : executor_(std::move(executor)),
+        workshop_{store, shelf, map, workers, uplink},
+        limit_(limit) {}
 
   struct Joined {
     std::shared_ptr<Fill> fill;

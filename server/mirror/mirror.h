@@ -9,16 +9,16 @@ namespace mm {
 // report, unless the response has begun.
 class Mirror {
  public:
-  Mirror(const Settings& settings, const Secrets& secrets, Store& store, Workers& disk,
-         const Uplink& uplink, Fills& fills)
+  Mirror(const Settings& settings, const Secrets& secrets, Store& store, Shelf& shelf,
+         const LiveMap& map, Workers& disk, const Uplink& uplink, Fills& fills)
       : settings_(settings),
         secrets_(secrets),
         store_(store),
         disk_(disk),
         uplink_(uplink),
         fills_(fills),
-        shelf_(store),
-        stock_(settings, secrets, store, disk, shelf_, fills) {}
+        shelf_(shelf),
+        stock_(settings, secrets, store, map, disk, shelf, fills) {}
 
   Task<Result<void>> serve(Visit& visit, const Target& target);
 
@@ -41,7 +41,7 @@ class Mirror {
   Workers& disk_;
   const Uplink& uplink_;
   Fills& fills_;
-  Shelf shelf_;
+  Shelf& shelf_;
   Stock stock_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "common/encoding.h"
 #include "server/policy/site.h"
+#include "server/store/sets.h"
 
 namespace mm {
 namespace {
@@ -55,7 +56,7 @@ Time last_modified_for(const Order& order, const Identity& identity, Time now) {
 }  // namespace
 
 Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) const {
-  return {.audience = entry.audience,
+  return {.audience = is_backstage ? sets::backstage : entry.audience,
           .version = {.key = entry.key,
                       .sha256 = hash,
                       .size = bytes,
@@ -83,6 +84,17 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
   if (known.entry) order.previous = known.entry->version;
   order.id = id_of(order);
   return order;
+}
+
+Order order_for_set(Order asked, std::vector<Order> members) {
+  std::string ids;
+  for (Order& member : members) {
+    member.is_backstage = true;
+    ids += member.id;
+  }
+  asked.id = Sha256::of(ids).hex();
+  asked.members = std::move(members);
+  return asked;
 }
 
 void ask_parent_first(Order& order, const Parent& parent) {

@@ -23,6 +23,8 @@ struct Order {
   std::optional<Version> previous;
   bool previous_will_do = false;  // Its bytes are stored, so upstream need only confirm them.
   bool has_fallback = false;      // Clients can be given a stale copy, so nobody waits for retries.
+  bool is_backstage = false;      // See sets::backstage.
+  std::vector<Order> members;     // If it revalidates a whole set: an order for each, its own too.
 
   [[nodiscard]] Filing filing(Description description, Sha256 hash, std::uint64_t bytes) const;
 };
@@ -32,6 +34,8 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
                         const std::string& audience, const Headers& credentials);
 // Puts the ways of asking a parent mirror before the order's own sources.
 void ask_parent_first(Order& order, const Parent& parent);
+// One order that stands for those of all members of a set, whichever was asked for.
+Order order_for_set(Order asked, std::vector<Order> members);
 
 // The fields that ask a source whether the previous version still stands.
 Headers conditions_for(const Order& order, const Source& source);

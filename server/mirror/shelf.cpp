@@ -105,7 +105,7 @@ void Shelf::keep(const EntryKey& key, const std::shared_ptr<const Ready>& ready,
                  std::uint64_t as_of) {
   Shard& shard = shard_of(key.key);
   const std::scoped_lock lock(shard.mutex);
-  if (!ready || shard.generation != as_of) return;
+  if (!ready || shard.generation != as_of || changes_under_way_ > 0) return;
   for (auto [item, last] = shard.by_key.equal_range(key.key); item != last; ++item) {
     if (item->second->key.audience == key.audience) return;
   }
@@ -129,6 +129,17 @@ void Shelf::forget(std::string_view key) {
        item = shard.by_key.find(key)) {
     shard.erase(item->second);
   }
+}
+
+// Meanwhile they come from the catalog alone, whose transaction does the rest.
+Result<void> Shelf::change_together(const std::vector<std::string>& keys,
+                                    const std::function<Result<void>()>& change) {
+  ++changes_under_way_;
+  for (const std::string& key : keys) forget(key);
+  Result<void> changed = change();
+  for (const std::string& key : keys) forget(key);
+  --changes_under_way_;
+  return changed;
 }
 
 void Shelf::note_hit(const Ready& ready, Time now) {

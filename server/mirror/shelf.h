@@ -48,6 +48,9 @@ class Shelf {
   // Changes whenever the store's answer for that key may have.
   [[nodiscard]] std::uint64_t generation(std::string_view key);
   void forget(std::string_view key);
+  // Nobody gets the old entry of one of these keys once anybody has got the new entry of another.
+  Result<void> change_together(const std::vector<std::string>& keys,
+                               const std::function<Result<void>()>& change);
 
   void note_hit(const Ready& ready, Time now);
   std::vector<Use> take_uses();
@@ -76,6 +79,7 @@ class Shelf {
 
   Store& store_;
   std::array<Shard, 16> shards_;
+  std::atomic<int> changes_under_way_ = 0;
   std::mutex used_mutex_;
   std::vector<std::shared_ptr<Tally>> used_;
 };

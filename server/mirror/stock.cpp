@@ -1,9 +1,11 @@
 #include "server/mirror/stock.h"
 
+#include "server/mirror/live_map.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
 #include "server/policy/impostor.h"
 #include "server/policy/site.h"
+#include "server/store/sets.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -74,6 +76,28 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
   return store_.reuse(order->filing(borrowed(*version, target), version->sha256, version->size));
 }
 
+// Revalidations for the stored members of the key's set. What is mapped stays as it is.
+std::vector<Order> Stock::orders_for_set(const std::string& key) const {
+  const Result<std::vector<Entry>> members = store_.catalog().read(sets::members, key);
+  if (!members || members->size() < 2) return {};
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  std::vector<Order> orders;
+  for (const Entry& member : *members) {
+    Url url = Url::parse(member.version.key).value();
+    const Routing routing = route_by_either_name(*map, {.strict = settings_.strict},
+                                                 WayIn::mirror_url, true, url, settings_.upstream);
+    if (routing.course != Routing::Course::mirror || routing.mapping != nullptr) continue;
+    Result<Order> order = order_for(target_of(url, routing, secrets_), {member}, secrets_, "", {});
+    if (!order) continue;
+    if (settings_.upstream.parent) ask_parent_first(*order, *settings_.upstream.parent);
+    const Result<std::optional<Blob>> blob = store_.blobs().open(member.version.sha256);
+    order->previous_will_do = blob && blob->has_value();
+    order->has_fallback = true;
+    orders.push_back(std::move(*order));
+  }
+  return orders;
+}
+
 Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
                                  const Headers& credentials) {
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
@@ -81,6 +105,11 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   if (!order) co_return order;
   if (settings_.upstream.parent) ask_parent_first(*order, *settings_.upstream.parent);
   order->previous_will_do = order->has_fallback = held.ready != nullptr;
+  if (held.ready && order->learning == Learning::none &&
+      order->visibility == Visibility::everyone) {
+    std::vector<Order> members = co_await disk_.run(&Stock::orders_for_set, *this, target.key);
+    if (members.size() > 1) co_return order_for_set(std::move(*order), std::move(members));
+  }
   if (held.ready || audience.empty()) co_return order;
 
   // A file that another client has fetched need only be confirmed for this one.

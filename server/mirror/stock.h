@@ -11,11 +11,12 @@ namespace mm {
 // What the store holds for targets, asked without blocking, and the means to get the rest.
 class Stock {
  public:
-  Stock(const Settings& settings, const Secrets& secrets, Store& store, Workers& disk, Shelf& shelf,
-        Fills& fills)
+  Stock(const Settings& settings, const Secrets& secrets, Store& store, const LiveMap& map,
+        Workers& disk, Shelf& shelf, Fills& fills)
       : settings_(settings),
         secrets_(secrets),
         store_(store),
+        map_(map),
         disk_(disk),
         shelf_(shelf),
         fills_(fills) {}
@@ -42,11 +43,13 @@ class Stock {
  private:
   Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
   Task<Result<Found>> load(const EntryKey& key);
+  [[nodiscard]] std::vector<Order> orders_for_set(const std::string& key) const;
   Result<bool> adopt(const Target& target, const Found& found);
 
   const Settings& settings_;
   const Secrets& secrets_;
   Store& store_;
+  const LiveMap& map_;
   Workers& disk_;
   Shelf& shelf_;
   Fills& fills_;

@@ -77,13 +77,14 @@ void Transfer::adjust_connections() {
   const auto is_starting = [](const Segment& segment) { return segment.offered.empty(); };
   auto connections = static_cast<unsigned>(std::ranges::count_if(segments_, running));
   const std::uint64_t received = job_.assembly->extents().total();
-  ramp_.observe({.time = now(),
-                 .received = received,
-                 .remaining = job_.assembly->identity().size.value_or(received) - received,
-                 .connections = connections,
-                 .all_flowing = std::ranges::none_of(segments_, is_starting),
-                 .latency = latency_},
-                host_.fair_share());
+  ramp_.observe(
+      {.time = now(),
+       .received = received,
+       .remaining = job_.assembly->identity().size.value_or(received) - received,
+       .connections = connections,
+       .all_flowing = std::ranges::none_of(segments_, is_starting) && now() >= throttled_until_,
+       .latency = latency_},
+      host_.fair_share());
 
   if (host_.connections > host_.limit && connections > host_.fair_share()) {
     // Another fill has come, and gets its share from the connection that is furthest ahead.

@@ -86,7 +86,8 @@ class Transfer {
   Ramp ramp_;
   Duration latency_{};
   bool source_takes_ranges_ = false;
-  Instant calm_until_;  // No new connection before this.
+  Instant calm_until_;       // No new connection before this.
+  Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.
   std::optional<Setback> setback_;
   bool is_hopeless_ = false;
   std::optional<Instant> last_progress_;

@@ -9,6 +9,9 @@
 namespace mm {
 namespace {
 
+// May run ahead of --upstream-rate for a moment, so that a small file does not pay the debts of large ones.
+constexpr std::uint64_t unpaced_start = 256 * kib;
+
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 
 // Answers that say no more than that the source cannot give a range.
@@ -207,7 +210,10 @@ Task<Result<void>> Transfer::read_body(Segment& segment, bool is_framed) {
                                  assembly.extents().reach(segment.position) > segment.position;
     if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
     const Instant due = workshop_.pacer.charge(piece->size(), now());
-    if (due > now()) co_await sleep_until(due);
+    const Duration credit = assembly.extents().total() <= unpaced_start ? 1s : 0s;
+if (due <= now() + credit) continue;
+    throttled_until_ = due + 100ms;
+    co_await sleep_until(due);
   }
 }
 

@@ -8,9 +8,14 @@
 
 namespace mm {
 
+class LiveMap;
+class Shelf;
+
 // What all fills work with. They run on one thread, so nothing here needs a lock.
 struct Workshop {
   Store& store;
+  Shelf& shelf;
+  const LiveMap& map;
   Workers& workers;  // For hashing and syncing.
   const Uplink& uplink;
   Hosts hosts{uplink.settings.connections_per_host};

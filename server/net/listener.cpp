@@ -22,6 +22,8 @@ namespace {
 
 using Acceptor = asio::posix::basic_stream_descriptor<Executor>;
 
+constexpr std::size_t accepts_in_a_turn = 512;
+
 Endpoint endpoint_of(const Fd& socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
@@ -109,7 +111,8 @@ class Listener::State {
     while (acceptor.is_open()) {
       if (Fd client = accept_from(acceptor)) {
         admit(std::move(client));
-        co_await yield();
+        // Not after each: every turn that others get would delay all who are still in the queue.
+        if (admitted_ % accepts_in_a_turn == 0) co_await yield();
       } else if (errno == EAGAIN) {
         co_await acceptor.async_wait(Acceptor::wait_read, as_values);
       } else if (errno != ECONNABORTED && errno != EINTR) {
@@ -124,12 +127,13 @@ class Listener::State {
   }
 
   void admit(Fd socket) {
+    ++admitted_;
     if (count_ >= service_.max_connections) {
       turn_away(socket);
       return;
     }
     ++count_;
-    Lane& lane = lanes_[admitted_++ % lanes_.size()];
+    Lane& lane = lanes_[admitted_ % lanes_.size()];
     spawn(lane.executor, serve(lane, std::move(socket)));
   }
 

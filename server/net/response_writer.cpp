@@ -2,14 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "common/units.h"
 #include "server/http/status.h"
 
 namespace mm {
 namespace {
 
-// How much of a file one client gets before the others on its thread have a turn.
-constexpr std::uint64_t turn_size = 2 * mib;
+constexpr std::uint64_t read_ahead = 8 * mib;
+
+// A response that is sending a file, and so competes for its thread.
+class Sender {
+ public:
+  Sender() { ++count(); }
+  Sender(const Sender&) = delete;
+  ~Sender() { --count(); }
+
+  // How much it sends before the others have a turn. A lap of them all stays short, since a new
+  // request waits for several.
+  static std::uint64_t turn_size() {
+    return std::clamp(32 * mib / count() / page * page, 64 * kib, 2 * mib);
+  }
+
+ private:
+  static constexpr std::uint64_t page = 4 * kib;
+  static std::uint64_t& count() {
+    thread_local std::uint64_t on_this_thread = 0;
+    return on_this_thread;
+  }
+};
 
 std::string_view date_field() {
   thread_local std::time_t made = 0;
@@ -91,10 +112,12 @@ Task<bool> ResponseWriter::write(std::string_view bytes) {
 
 Task<bool> ResponseWriter::write(const File& file, ByteRange range) {
   if (framing_ == Framing::no_body) co_return true;
+  const Sender sender;
   while (!range.empty()) {
-    const ByteRange turn = range.first(turn_size);
+    const ByteRange turn = range.first(Sender::turn_size());
     if (!file.is_cached(turn)) {
-      const Result<void> read = co_await disk_.run(&File::prefetch, file, turn);
+      const ByteRange ahead = range.first(read_ahead);
+      const Result<void> read = co_await disk_.run(&File::prefetch, file, ahead);
       if (!read) co_return sent(false, 0);
     }
     if (!announce(turn.size())) co_return false;

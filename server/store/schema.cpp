@@ -45,8 +45,7 @@ CREATE TABLE versions (
   fetched_at INTEGER NOT NULL,
   used_at INTEGER NOT NULL,
   hits INTEGER NOT NULL DEFAULT 0,
-  kept INTEGER NOT NULL DEFAULT 0,  -- Its key was mapped when last looked at.
-  set_key TEXT                      -- Names the files that change together.
+  kept INTEGER NOT NULL DEFAULT 0  -- Its key was mapped when last looked at.
 );
 CREATE INDEX versions_by_key ON versions (key);
 CREATE INDEX versions_by_hash ON versions (sha256, visibility);
@@ -60,6 +59,18 @@ CREATE TABLE entries (
   checked_at INTEGER NOT NULL,
   PRIMARY KEY (key, audience)
 ) WITHOUT ROWID;
+
+-- The files that a file names, such as a model's weights. They need not be stored.
+CREATE TABLE companions (
+  key TEXT NOT NULL,
+  companion TEXT NOT NULL,
+  PRIMARY KEY (key, companion)
+) WITHOUT ROWID;
+CREATE INDEX companions_by_companion ON companions (companion);
+CREATE TRIGGER version_removed AFTER DELETE ON versions
+WHEN NOT EXISTS (SELECT 1 FROM versions WHERE key = old.key) BEGIN
+  DELETE FROM companions WHERE key = old.key;
+END;
 
 -- The hash that a mapped key is held to.
 CREATE TABLE learned (

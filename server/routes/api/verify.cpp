@@ -64,7 +64,7 @@ std::optional<Url> url_of(const std::string& key, const MapInForce& map, const S
   }
   for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
     for (const auto& [url, mapping] : table->items()) {
-      if (secrets.conceal(url) == key) return mapping.url;
+      if (secrets.conceal(url) == key) return mapping->url;
     }
   }
   return std::nullopt;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/mirror/order.h"
+#include "server/mirror/workshop.h"
+
+// Looking inside what has arrived. All of it blocks.
+namespace mm {
+
+// Refuses a model that is certainly broken, unless a hash or a rule says otherwise, and notes
+// which files belong with it.
+Result<void> admit(Workshop& workshop, const Order& order, const File& file,
+                   const Version& arrived);
+
+// Two of these stored versions that do not belong together.
+struct Mismatch {
+  std::string key;
+  std::string detail;  // Names both.
+};
+std::optional<Mismatch> find_mismatch(Store& store, const std::vector<Version>& set);
+void report(Store& store, const Mismatch& mismatch);
+
+}  // namespace mm

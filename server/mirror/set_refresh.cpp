@@ -1,0 +1,80 @@
+#include "server/mirror/set_refresh.h"
+
+#include "server/mirror/fill.h"
+#include "server/mirror/filler.h"
+#include "server/mirror/inspection.h"
+#include "server/mirror/shelf.h"
+#include "server/store/sets.h"
+#include "server/store/versions.h"
+
+namespace mm {
+namespace {
+
+bool is_gone(const Error& error) {
+  return error.upstream_status == 404 || error.upstream_status == 410;
+}
+
+// Whether the new versions are still tied to a stored file that is not among them.
+bool needs_more_than(Store& store, const std::vector<const Order*>& fetched) {
+  if (fetched.empty()) return true;
+  const Result<std::vector<Entry>> tied =
+      store.catalog().read(sets::members, fetched.front()->entry.key);
+  return !tied || tied->size() > fetched.size();
+}
+
+// `fetched` are the members that upstream still has.
+Result<void> switch_set(Workshop& workshop, const std::vector<const Order*>& fetched) {
+  Store& store = workshop.store;
+  std::vector<std::string> keys;
+  std::vector<Version> before;
+  std::vector<Version> after;
+  bool has_changed = false;
+  for (const Order* member : fetched) {
+    const Result<Knowledge> known =
+        store.catalog().read(versions::knowledge_of, EntryKey{member->entry.key, sets::backstage});
+    if (!known) return known.error();
+    if (!known->entry)
+      return Error{Errc::busy, "the new set does not fit in the store", "raise --max-size"};
+    keys.push_back(member->entry.key);
+    before.push_back(*member->previous);
+    after.push_back(known->entry->version);
+    has_changed = has_changed || after.back().sha256 != before.back().sha256;
+  }
+
+  if (const std::optional<Mismatch> mismatch =
+          has_changed ? find_mismatch(store, after) : std::nullopt) {
+    report(store, *mismatch);
+    // Upstream is probably halfway through its own switch.
+    if (!find_mismatch(store, before))
+      return Error{Errc::wrong_bytes, mismatch->detail, "publish both files together"};
+  }
+  return workshop.shelf.change_together(keys, [&] {
+    return store.catalog().write(Durability::relaxed, sets::switch_to, after, wall_time());
+  });
+}
+
+}  // namespace
+
+Task<Result<void>> refresh_set(Workshop& workshop, const std::vector<Order>& members) {
+  std::vector<const Order*> fetched;
+  std::optional<Error> lost;
+  for (const Order& member : members) {
+    const auto fill = std::make_shared<Fill>(member);
+    const Result<void> filled = co_await run_fill(workshop, fill);
+    if (filled) {
+      fetched.push_back(&member);
+    } else if (is_gone(filled.error())) {
+      lost = filled.error();
+    } else {
+      co_return filled;
+    }
+  }
+  // A file that the set still needs cannot be left behind.
+  if (lost) {
+    const bool is_needed = co_await workshop.workers.run(needs_more_than, workshop.store, fetched);
+    if (is_needed) co_return *lost;
+  }
+  co_return co_await workshop.workers.run(switch_set, workshop, fetched);
+}
+
+}  // namespace mm
