@@ -11,6 +11,8 @@ namespace mm {
 namespace {
 
 Address local_address(std::string_view target) {
+  // The job's label is read by job_of().
+  if (target.starts_with("/j/")) target.remove_prefix(std::min(target.find('/', 3), target.size()));
   if (!target.starts_with("/t/")) return {.target = std::string(target)};
   const auto [token, rest] = cut(target.substr(3), '/');
   return {.target = "/" + std::string(rest), .token = std::string(token)};

@@ -30,6 +30,8 @@ std::string job_of(const Request& request) {
   std::string job(request.headers.get(job_field));
   if (job.empty() && request.peer.interception) return request.peer.interception->job;
   if (job.empty()) job = cut(proxy_login(request), ':').first;
+  if (job.empty() && request.target.starts_with("/j/"))
+    job = percent_decode(cut(std::string_view(request.target).substr(3), '/').first);
   return job.empty() ? job : printable(job.substr(0, max_job_length));
 }
 

@@ -77,7 +77,7 @@ Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, Wa
   if (routing.course == Course::pass) {
     co_return co_await pass_through(visit, url, way, services.uplink);
   }
-  if (routing.hub_path) co_return co_await hub::serve(services, visit, *map, routing, way);
+  if (routing.hub_path) co_return co_await hub::serve(services, visit, *map, routing);
   const Target target = target_of(url, routing, services.secrets);
   co_return co_await services.mirror.serve(visit, target);
 }

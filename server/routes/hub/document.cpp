@@ -4,20 +4,23 @@
 #include "common/workers.h"
 #include "server/http/responder.h"
 #include "server/mirror/mirror.h"
+#include "server/policy/answer.h"
 #include "server/policy/secrets.h"
+#include "server/routes/pass_through.h"
 
 namespace mm::hub {
 namespace {
 
 constexpr std::uint64_t max_document_size = 32 * mib;
 
-// A client that keeps its response in memory.
+// A client that keeps its response in memory. The request's body is that of `sender`, if any.
 class Collector final : public Responder {
  public:
-  Collector(Workers& disk, Document& document) : disk_(disk), document_(document) {}
+  Collector(Workers& disk, Document& document, Responder* sender = nullptr)
+      : disk_(disk), document_(document), sender_(sender) {}
 
   void begin(const ResponseHead& head) override {
-    status_ = head.status;
+    document_.status = head.status;
     document_.fields = Headers::parse(std::string(head.fields).append(head.more_fields));
   }
 
@@ -41,11 +44,14 @@ class Collector final : public Responder {
   }
 
   Task<bool> flush() override { co_return true; }
-  Task<Result<std::string_view>> read_body() override { co_return std::string_view(); }
+  Task<Result<std::string_view>> read_body() override {
+    if (sender_ == nullptr) co_return std::string_view();
+    co_return co_await sender_->read_body();
+  }
   Task<> tunnel(Fd /*upstream*/) override { co_return; }
   Task<> intercept(Interception /*interception*/) override { co_return; }
 
-  [[nodiscard]] int status() const override { return status_; }
+  [[nodiscard]] int status() const override { return document_.status; }
   [[nodiscard]] std::uint64_t body_bytes() const override { return document_.body.size(); }
   [[nodiscard]] bool finished() const override { return finished_; }
 
@@ -56,9 +62,15 @@ class Collector final : public Responder {
 
   Workers& disk_;
   Document& document_;
-  int status_ = 0;
+  Responder* sender_;
   bool finished_ = false;
 };
+
+Error incomplete(const Url& url) {
+  return {Errc::broken_off,
+          without_query(url) + " broke off, or is over " + format_size(max_document_size),
+          "try again"};
+}
 
 }  // namespace
 
@@ -71,12 +83,20 @@ Task<Result<Document>> read_document(const Services& services, const Request& re
   Visit visit{plain, collector};
   const Result<void> served = co_await services.mirror.serve(visit, target);
   if (!served) co_return served.error();
-  if (!collector.finished()) {
-    co_return Error{Errc::broken_off,
-                    target.key + " broke off, or is over " + format_size(max_document_size),
-                    "try again"};
-  }
+  if (!collector.finished()) co_return incomplete(target.url);
   document.outcome = visit.outcome;
+  co_return document;
+}
+
+Task<Result<Document>> call_for_document(const Services& services, Visit& visit, const Url& url) {
+  Request plain = visit.request;
+  plain.headers.set("Accept-Encoding", "identity");
+  Document document{.outcome = Outcome::passed};
+  Collector collector(services.disk, document, &visit.client);
+  Visit call{plain, collector};
+  const Result<void> passed = co_await pass_through(call, url, WayIn::mirror_url, services.uplink);
+  if (!passed) co_return passed.error();
+  if (!collector.finished()) co_return incomplete(url);
   co_return document;
 }
 

@@ -13,6 +13,7 @@ namespace mm::hub {
 
 // A small mirrored file that we read ourselves.
 struct Document {
+  int status = 0;
   Headers fields;
   std::string body;
   Outcome outcome = Outcome::hit;
@@ -21,5 +22,8 @@ struct Document {
 // Gets it as the client of `request` would, so with that client's rights and no more.
 Task<Result<Document>> read_document(const Services& services, const Request& request,
                                      const Target& target);
+
+// Passes the visit's request on, and keeps the answer for us to read.
+Task<Result<Document>> call_for_document(const Services& services, Visit& visit, const Url& url);
 
 }  // namespace mm::hub

@@ -11,7 +11,6 @@
 #include "server/routes/address.h"
 #include "server/routes/hub/document.h"
 #include "server/routes/hub/listing.h"
-#include "server/routes/pass_through.h"
 
 namespace mm::hub {
 namespace {
@@ -24,7 +23,6 @@ struct Inquiry {
   const MapInForce& map;
   const Routing& routing;
   const HubPath& path;
-  WayIn way;
 };
 
 // What this client puts before the Hub's paths.
@@ -104,6 +102,25 @@ Task<Result<void>> serve_listing(const Inquiry& inquiry, Visit& visit, const Hub
   co_return Result<void>();
 }
 
+Task<Result<void>> serve_call(const Inquiry& inquiry, Visit& visit, const Url& url) {
+  const Services& services = inquiry.services;
+  Result<Document> document = co_await call_for_document(services, visit, url);
+  if (!document) co_return document.error();
+  Response response{
+      .status = document->status, .headers = document->fields, .body = std::move(document->body)};
+  Result<WithoutXet> listing = co_await services.disk.run(without_xet, response.body);
+  if (listing) response.body = std::move(listing->json);
+  // An old name's redirect starts at the Hub's root, which is not ours.
+  if (const std::string_view location = document->fields.get("Location");
+      location.starts_with('/')) {
+    response.headers.set("Location",
+                         endpoint_of(visit.request, services.settings).append(location));
+  }
+  visit.outcome = Outcome::passed;
+  co_await send(visit.client, response);
+  co_return Result<void>();
+}
+
 Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
   const Services& services = inquiry.services;
   const Result<std::string> commit = co_await commit_for(inquiry, visit.request);
@@ -114,7 +131,7 @@ Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
 
   if (path.part() == HubPath::Part::call) {
     if (services.settings.offline) co_return offline_error();
-    co_return co_await pass_through(visit, url, inquiry.way, services.uplink);
+    co_return co_await serve_call(inquiry, visit, url);
   }
   const Target target = target_for(inquiry, url);
   visit.url = target.key;
@@ -131,8 +148,8 @@ Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
 }  // namespace
 
 Task<Result<void>> serve(const Services& services, Visit& visit, const MapInForce& map,
-                         const Routing& routing, WayIn way) {
-  const Inquiry inquiry{services, map, routing, *routing.hub_path, way};
+                         const Routing& routing) {
+  const Inquiry inquiry{services, map, routing, *routing.hub_path};
   const Result<void> answered = co_await answer(inquiry, visit);
   if (!answered) co_return explained(answered.error());
   co_return answered;
