@@ -18,12 +18,12 @@ void extend(X509* certificate, int id, const char* value) {
   X509_EXTENSION_free(extension);
 }
 
-void self_sign(X509* certificate, EVP_PKEY* key, const std::string& names) {
+void self_sign(X509* certificate, EVP_PKEY* key, const std::string& names, int days) {
   constexpr long day = 24L * 3600;
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1);
   X509_gmtime_adj(X509_getm_notBefore(certificate), -day);
-  X509_gmtime_adj(X509_getm_notAfter(certificate), 365 * day);
+  X509_gmtime_adj(X509_getm_notAfter(certificate), days * day);
   X509_set_pubkey(certificate, key);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>("Tests"), -1, -1, 0);
@@ -43,11 +43,11 @@ std::string drain(BIO* memory) {
 
 }  // namespace
 
-Identity Identity::make(const std::string& names) {
+Identity Identity::make(const std::string& names, int days) {
   const std::shared_ptr<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
                                       EVP_PKEY_free);
   const std::shared_ptr<X509> certificate(X509_new(), X509_free);
-  self_sign(certificate.get(), key.get(), names);
+  self_sign(certificate.get(), key.get(), names, days);
 
   Identity identity{.context = {SSL_CTX_new(TLS_server_method()), SSL_CTX_free}};
   SSL_CTX_use_certificate(identity.context.get(), certificate.get());

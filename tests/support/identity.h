@@ -14,7 +14,7 @@ struct Identity {
   std::shared_ptr<SSL_CTX> context;
 
   // It is also a CA. `names` is as in openssl.cnf: "DNS:zoo.test,IP:127.0.0.1".
-  static Identity make(const std::string& names);
+  static Identity make(const std::string& names, int days = 365);
 };
 
 }  // namespace mm::test

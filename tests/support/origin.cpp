@@ -92,6 +92,9 @@ void Origin::accept_all() {
   while (std::optional<Descriptor> socket = listener_.accept()) {
     ++connections_;
     const std::scoped_lock lock(mutex_);
+    std::erase_if(conversations_,
+                  [this](const std::jthread& each) { return ended_.contains(each.get_id()); });
+    ended_.clear();
     open_sockets_.insert(socket->get());
     conversations_.emplace_back(
         [this, peer = std::move(*socket)]() mutable { converse(std::move(peer)); });
@@ -105,6 +108,7 @@ void Origin::converse(Descriptor socket) {
   while (open) open = answer_one(wire);
   const std::scoped_lock lock(mutex_);
   open_sockets_.erase(number);
+  ended_.insert(std::this_thread::get_id());
 }
 
 bool Origin::answer_one(Wire& wire) {
@@ -118,7 +122,7 @@ bool Origin::answer_one(Wire& wire) {
 
 Script Origin::record_and_route(const Request& request) {
   const std::scoped_lock lock(mutex_);
-  requests_.push_back(request);
+  if (records_) requests_.push_back(request);
   if (down_) return [](Exchange& exchange) { exchange.reply(503, "out of order"); };
   auto found = scripts_.find(request.target);
   if (found == scripts_.end()) found = scripts_.find(path_of(request.target));

@@ -69,6 +69,8 @@ class Origin {
 
   // What has been asked so far: everything, or one path with any query.
   [[nodiscard]] std::vector<Request> requests(std::string_view path = "") const;
+  // For a long run, in which the record would grow without end.
+  void stop_recording() { records_ = false; }
   [[nodiscard]] std::size_t connections() const { return connections_; }
   [[nodiscard]] std::size_t body_bytes_sent() const { return body_bytes_sent_; }
 
@@ -83,6 +85,7 @@ class Origin {
   Identity identity_;
   Listener listener_;
   std::atomic<bool> down_ = false;
+  std::atomic<bool> records_ = true;
   std::atomic<bool> stopping_ = false;
   std::atomic<std::size_t> connections_ = 0;
   std::atomic<std::size_t> body_bytes_sent_ = 0;
@@ -91,6 +94,7 @@ class Origin {
   std::map<std::string, Script, std::less<>> scripts_;
   std::vector<Request> requests_;
   std::set<int> open_sockets_;
+  std::set<std::thread::id> ended_;  // Conversations that are yet to be joined.
 
   std::vector<std::jthread> conversations_;  // The acceptor's, until it has been joined.
   std::thread acceptor_;

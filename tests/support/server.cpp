@@ -1,6 +1,7 @@
 #include "tests/support/server.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -15,10 +16,10 @@ namespace {
 constexpr const char* map_name = "url_map.json";
 
 std::optional<std::uint16_t> announced_port(const std::string& messages) {
-  constexpr std::string_view announcement = "listening on http://127.0.0.1:";
-  const std::size_t at = messages.find(announcement);
+  constexpr std::string_view address = "://127.0.0.1:";
+  const std::size_t at = messages.find(address, messages.find("listening on "));
   if (at == std::string::npos || messages.find('\n', at) == std::string::npos) return std::nullopt;
-  return static_cast<std::uint16_t>(std::stoi(messages.substr(at + announcement.size())));
+  return static_cast<std::uint16_t>(std::stoi(messages.substr(at + address.size())));
 }
 
 bool has_sanitizer_report(std::string_view messages) {
@@ -31,9 +32,10 @@ Headers admin_headers() {
 
 }  // namespace
 
-Server::Server(const Origin& origin) : origin_(origin) {
+Server::Server(const Origin& origin) {
   write_map(R"({"version": 1, "rules": [{"match": "http://zoo.test/**", "action": "mirror"},
                                         {"match": "https://zoo.test/**", "action": "mirror"}]})");
+  connect_flags = {"--connect-to", fmt::format("::127.0.0.1:{}", origin.port())};
   map_flags = {"--map", scratch_.path() / map_name};
   allow_flags = {"--allow-upstream", "127.0.0.1/32"};
   trust_flags = {"--upstream-ca", scratch_.write("origin.pem", origin.certificate_pem())};
@@ -43,11 +45,8 @@ Server::Server(const Origin& origin) : origin_(origin) {
 void Server::write_map(std::string_view text) const { scratch_.write(map_name, text); }
 
 void Server::start(const Words& flags) {
-  Words words = {MODELMIRROR_BINARY, "serve",
-                 "--listen",         "127.0.0.1:0",
-                 "--data-dir",       data_dir(),
-                 "--connect-to",     fmt::format("::127.0.0.1:{}", origin_.port())};
-  for (const Words& more : {map_flags, allow_flags, trust_flags, flags}) {
+  Words words = {MODELMIRROR_BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir()};
+  for (const Words& more : {connect_flags, map_flags, allow_flags, trust_flags, flags}) {
     words.insert(words.end(), more.begin(), more.end());
   }
   // Two, whatever the machine has, so that clients of one fill sit on different threads.
@@ -79,6 +78,12 @@ void Server::await_clean_exit() { EXPECT_EQ(collect().exit_code, 0) << "from mod
 void Server::restart(const Words& flags) {
   stop();
   start(flags);
+}
+
+void Server::limit(int resource, std::uint64_t value) {
+  const rlimit limits{value, value};
+  checked(::prlimit(process_id(), static_cast<__rlimit_resource>(resource), &limits, nullptr),
+          "prlimit");
 }
 
 void Server::crash() {

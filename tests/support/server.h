@@ -29,11 +29,15 @@ class Server {
   void restart(const Words& flags = {});
   void crash();
   void signal(int number) { process_->signal(number); }
+  // Lowers a limit such as RLIMIT_NOFILE for the rest of this run.
+  void limit(int resource, std::uint64_t value);
+  [[nodiscard]] pid_t process_id() const { return process_->id(); }
   [[nodiscard]] bool is_running() const { return process_.has_value(); }
 
   void write_map(std::string_view text) const;
 
   // Flags that start() adds. A test may change them first.
+  Words connect_flags;
   Words map_flags;
   Words allow_flags;
   Words trust_flags;
@@ -79,7 +83,6 @@ class Server {
   [[nodiscard]] Connection open(Request request) const;
   Outcome collect();
 
-  const Origin& origin_;
   Scratch scratch_;
   std::optional<Process> process_;
   std::uint16_t port_ = 0;

@@ -1,0 +1,196 @@
+#include <thread>
+
+#include "common/crypto.h"
+#include "common/encoding.h"
+#include "tests/faults/faults.h"
+
+namespace mm::test {
+namespace {
+
+Script until_close(const std::string& content, const Headers& headers = {}) {
+  return [=](Exchange& exchange) { exchange.head(200, headers).send(content).hang_up(); };
+}
+
+Script raw_answer(const std::string& bytes) {
+  return [=](Exchange& exchange) { exchange.raw(bytes).hang_up(); };
+}
+
+using Lengths = Scenario;
+
+TEST_F(Lengths, ABodyThatRunsUntilTheCloseIsTakenOnceItIsConfirmed) {
+  origin.on(path, in_turn({until_close(model.substr(0, 70'000)), until_close(model)}));
+  mirror.start();
+
+  EXPECT_TRUE(delivered(mirror.get(url), model));
+}
+
+TEST_F(Lengths, ABodyThatRunsUntilTheCloseIsNotTakenOnTrustInARelay) {
+  origin.on(path, until_close(model.substr(0, 70'000)));
+  mirror.start({"--retry-window", "1s", "--max-size", "1K"});
+
+  EXPECT_TRUE(failed_visibly(mirror.get(url)));
+}
+
+TEST_F(Lengths, ABodyThatIsAlwaysShorterThanItsLengthIsNotTheFile) {
+  origin.on(path, until_close(model, {{"Content-Length", std::to_string(model.size() + 1)}}));
+  mirror.start({"--retry-window", "1s"});
+
+  EXPECT_TRUE(failed_visibly(mirror.get(url)));
+  EXPECT_TRUE(mirror.list("/artifacts").empty());
+}
+
+TEST_F(Lengths, ABodyThatIsLongerThanItsLengthIsNotCutToFit) {
+  origin.on(path,
+            raw_answer("HTTP/1.1 200 OK\r\nContent-Length: 3000\r\n\r\n" + model.substr(0, 4000)));
+  mirror.start({"--retry-window", "1s"});
+
+  EXPECT_TRUE(failed_visibly(mirror.get(url)));
+  EXPECT_TRUE(mirror.list("/artifacts").empty());
+}
+
+TEST_F(Lengths, FramingThatCanBeReadInTwoWaysNeverGivesOtherBytes) {
+  const std::string body = model.substr(0, 5000);
+  const std::string chunks = chunk(body) + chunk("");
+  mirror.start({"--retry-window", "250ms"});
+  int count = 0;
+  for (const std::string& rest : {
+           "Content-Length: 5000\r\nContent-Length: 4000\r\n\r\n" + body,
+           "Content-Length: -1\r\n\r\n" + body,
+           "Content-Length: 4000x\r\n\r\n" + body,
+           "Content-Length: 99999999999999999999\r\n\r\n" + body,
+           "Content-Length: 9223372036854775807\r\n\r\n" + body,
+           "Content-Length: 10\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks,
+           "Transfer-Encoding: gzip, chunked\r\n\r\n" + chunks,
+           "Transfer-Encoding : chunked\r\n\r\n" + chunks,
+           "Note: a\r\n Transfer-Encoding: chunked\r\n\r\n" + body.substr(0, 4000),
+           "Transfer-Encoding: chunked\r\n\r\n" + chunk(body.substr(0, 4000)) + "zz\r\n",
+       }) {
+    const std::string target = "/" + std::to_string(++count) + ".bin";
+    origin.on(target, in_turn({raw_answer("HTTP/1.1 200 OK\r\n" + rest), file(body)}));
+    EXPECT_TRUE(right_or_failed(mirror.get("http://zoo.test" + target), body))
+        << rest.substr(0, rest.find("\r\n\r\n"));
+  }
+}
+
+TEST_F(Lengths, TheMapsSizeDoesNotCutALongerFileShort) {
+  origin.on(path, [content = model](Exchange& exchange) {
+    exchange.head(200, {{"Transfer-Encoding", "chunked"}, {"ETag", "\"1\""}})
+        .send(chunk(content.substr(0, 65536)));
+    std::this_thread::sleep_for(300ms);
+    exchange.send(chunk(content.substr(65536)) + chunk(""));
+  });
+  mirror.start_with(map_with_mapping(url, {{"size", 65536}}), {"--retry-window", "1s"});
+
+  EXPECT_TRUE(failed_visibly(mirror.get(url)));
+}
+
+TEST_F(Lengths, ASuccessWithoutAFileIsNotAnEmptyOne) {
+  mirror.start({"--retry-window", "250ms"});
+
+  for (const int status : {202, 204, 205, 300, 302}) {
+    origin.on(path, reply(status));
+    EXPECT_TRUE(has_status(mirror.get(url), 502)) << status;
+  }
+}
+
+using Compression = Scenario;
+
+TEST_F(Compression, WhatTheFirstClientAcceptsDoesNotDecideWhatOthersGet) {
+  origin.on(path, [plain = file(model)](Exchange& exchange) {
+    if (!contains(exchange.request().headers["Accept-Encoding"], "gzip")) return plain(exchange);
+    exchange.reply(200, "squeezed", {{"Content-Encoding", "gzip"}, {"Vary", "Accept-Encoding"}});
+  });
+  mirror.start();
+
+  EXPECT_TRUE(delivered(mirror.get(url, {{"Accept-Encoding", "gzip, br"}}), model));
+  const Reply second = mirror.get(url);
+  EXPECT_TRUE(delivered(second, model));
+  EXPECT_FALSE(second.headers.has("Content-Encoding"));
+}
+
+TEST_F(Compression, AnEncodedStartIsNotJoinedToAPlainRest) {
+  const std::string encoded = model.substr(0, 400'000) + other_model.substr(400'000);
+  const Headers etag = {{"ETag", "\"1\""}};
+  origin.on(path,
+            in_turn({cut_short(encoded, 300'000, {{"ETag", "\"1\""}, {"Content-Encoding", "gzip"}}),
+                     file(model, {.headers = etag})}));
+  mirror.start();
+
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const Reply answer = mirror.get(url);
+    if (attempt == 0 && failed_visibly(answer)) continue;
+    EXPECT_TRUE(delivered(answer, model));
+    EXPECT_FALSE(answer.headers.has("Content-Encoding"));
+  }
+}
+
+TEST_F(Compression, EveryCodingThatWasAppliedIsNamed) {
+  origin.on(path, reply(200, model, {{"Content-Encoding", "gzip"}, {"Content-Encoding", "br"}}));
+  mirror.start();
+
+  const std::string codings = mirror.get(url).headers["Content-Encoding"];
+  EXPECT_TRUE(contains(codings, "gzip") && contains(codings, "br")) << codings;
+}
+
+TEST_F(Compression, EncodedBytesDoNotPassForAPinnedFile) {
+  origin.on(path, file(other_model, {.headers = {{"Content-Encoding", "gzip"}}}));
+  mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));
+
+  EXPECT_TRUE(has_status(mirror.get(url), 502));
+}
+
+std::vector<Headers::Field> announcements_of(std::string_view content) {
+  const auto digest = [&](Algorithm algorithm) {
+    Hasher hasher(algorithm);
+    hasher.update(content);
+    return hasher.digest();
+  };
+  const std::string sha256 = to_base64(digest(Algorithm::sha256));
+  const std::string md5 = to_base64(digest(Algorithm::md5));
+  return {{"Repr-Digest", "sha-256=:" + sha256 + ":"},
+          {"Repr-Digest", "sha-512=:" + to_base64(digest(Algorithm::sha512)) + ":"},
+          {"Content-Digest", "sha-256=:" + sha256 + ":"},
+          {"Digest", "SHA-256=" + sha256},
+          {"Content-MD5", md5},
+          {"x-goog-hash", "crc32c=AAAAAA==, md5=" + md5},
+          {"x-amz-checksum-sha256", sha256},
+          {"X-Checksum-Sha256", sha256_hex(content)},
+          {"X-Checksum-Sha1", to_hex(digest(Algorithm::sha1))},
+          {"X-Checksum-Md5", to_hex(digest(Algorithm::md5))},
+          {"X-Linked-ETag", '"' + sha256_hex(content) + '"'}};
+}
+
+// The parameter is whether there is room to store the file.
+struct AnnouncedHashes : Scenario, testing::WithParamInterface<bool> {};
+
+TEST_P(AnnouncedHashes, AreEnforcedInEveryUsualField) {
+  mirror.start({"--max-size", GetParam() ? "1G" : "1K"});
+
+  for (unsigned at = 0; at < announcements_of("").size(); ++at) {
+    const std::string content = weights(20 * kib, at);
+    const Headers::Field field = announcements_of(content)[at];
+    const std::string target = "/" + std::to_string(at) + ".bin";
+    origin.on(target, file(weights(20 * kib, 99), {.headers = {field}}));
+    EXPECT_TRUE(failed_visibly(mirror.get("http://zoo.test" + target))) << field.name;
+    origin.on(target, file(content, {.headers = {field}}));
+    EXPECT_TRUE(delivered(mirror.get("http://zoo.test" + target), content)) << field.name;
+  }
+}
+
+TEST_P(AnnouncedHashes, AreEnforcedWhenOnlyTheResumingAnswerHasOne) {
+  const Headers etag = {{"ETag", "\"1\""}};
+  std::string damaged = model;
+  damaged[1000] ^= 1;
+  const Script announcing =
+      file(model, {.headers = {{"ETag", "\"1\""}, {"Repr-Digest", repr_digest(model)}}});
+  const Script broken = cut_short(damaged, 300'000, etag);
+  origin.on(path, GetParam() ? in_turn({broken, announcing}) : by_range(announcing, broken));
+  mirror.start({"--retry-window", "1s", "--max-size", GetParam() ? "1G" : "1K"});
+
+  EXPECT_TRUE(right_or_failed(mirror.get(url), model));
+}
+
+INSTANTIATE_TEST_SUITE_P(Upstream, AnnouncedHashes, testing::Bool());
+
+}  // namespace
+}  // namespace mm::test
