@@ -23,6 +23,8 @@ struct Order {
   std::optional<Version> previous;
   bool previous_will_do = false;  // Its bytes are stored, so upstream need only confirm them.
   bool has_fallback = false;      // Clients can be given a stale copy, so nobody waits for retries.
+  bool is_backstage = false;      // See sets::backstage.
+  std::vector<Order> members;     // If it revalidates a whole set: an order for each, its own too.
 
   [[nodiscard]] Filing filing(Description description, Sha256 hash, std::uint64_t bytes) const;
 };
@@ -30,6 +32,10 @@ struct Order {
 // `credentials` are those of `audience`, or none for everyone.
 Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
                         const std::string& audience, const Headers& credentials);
+// Puts the ways of asking a parent mirror before the order's own sources.
+void ask_parent_first(Order& order, const Parent& parent);
+// One order that stands for those of all members of a set, whichever was asked for.
+Order order_for_set(Order asked, std::vector<Order> members);
 
 // The fields that ask a source whether the previous version still stands.
 Headers conditions_for(const Order& order, const Source& source);
@@ -42,6 +48,9 @@ std::string etag_of(const Sha256& sha256);
 
 // Whether what a source offers could be the file that was ordered.
 Result<void> check_size(const Order& order, const Identity& identity);
+Result<void> check_offer(const Order& order, const Source& source, const Identity& identity);
+// Whether a hash settles what the file is, so that its looks do not matter.
+bool is_vouched_for(const Order& order, const Identity& identity);
 
 Error file_changed(std::string_view source);
 

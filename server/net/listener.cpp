@@ -11,6 +11,8 @@
 #include <deque>
 #include <unordered_set>
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include "common/completion.h"
 #include "common/on_exit.h"
 #include "server/net/connection.h"
@@ -19,6 +21,8 @@ namespace mm {
 namespace {
 
 using Acceptor = asio::posix::basic_stream_descriptor<Executor>;
+
+constexpr std::size_t accepts_in_a_turn = 512;
 
 Endpoint endpoint_of(const Fd& socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage storage{};
@@ -32,6 +36,14 @@ Peer peer_of(const Fd& socket) {
   const Endpoint remote = endpoint_of(socket, ::getpeername);
   return {
       .remote = remote, .local = endpoint_of(socket, ::getsockname), .name = remote.address.str()};
+}
+
+// Within one machine there is no congestion to control, and BBR's pacing costs a third of the CPU
+// of a large hit. Reno is always allowed.
+void skip_pacing_if_local(const Fd& socket, const Peer& peer) {
+  constexpr std::string_view reno = "reno";
+  if (!peer.remote.address.is_loopback() && peer.remote.address != peer.local.address) return;
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size());
 }
 
 // Costs nothing that is short: no buffer, no task, and the descriptor only for a moment.
@@ -99,7 +111,8 @@ class Listener::State {
     while (acceptor.is_open()) {
       if (Fd client = accept_from(acceptor)) {
         admit(std::move(client));
-        co_await yield();
+        // Not after each: every turn that others get would delay all who are still in the queue.
+        if (admitted_ % accepts_in_a_turn == 0) co_await yield();
       } else if (errno == EAGAIN) {
         co_await acceptor.async_wait(Acceptor::wait_read, as_values);
       } else if (errno != ECONNABORTED && errno != EINTR) {
@@ -114,12 +127,13 @@ class Listener::State {
   }
 
   void admit(Fd socket) {
+    ++admitted_;
     if (count_ >= service_.max_connections) {
       turn_away(socket);
       return;
     }
     ++count_;
-    Lane& lane = lanes_[admitted_++ % lanes_.size()];
+    Lane& lane = lanes_[admitted_ % lanes_.size()];
     spawn(lane.executor, serve(lane, std::move(socket)));
   }
 
@@ -131,6 +145,7 @@ class Listener::State {
       if (--count_ == 0) emptied_.notify_all();
     });
     Peer peer = peer_of(socket);
+    skip_pacing_if_local(socket, peer);
     connection =
         std::make_unique<Connection>(lane.executor, std::move(socket), std::move(peer), service_);
     lane.connections.insert(connection.get());

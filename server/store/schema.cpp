@@ -45,8 +45,7 @@ CREATE TABLE versions (
   fetched_at INTEGER NOT NULL,
   used_at INTEGER NOT NULL,
   hits INTEGER NOT NULL DEFAULT 0,
-  kept INTEGER NOT NULL DEFAULT 0,  -- Its key was mapped when last looked at.
-  set_key TEXT                      -- Names the files that change together.
+  kept INTEGER NOT NULL DEFAULT 0  -- Its key was mapped when last looked at.
 );
 CREATE INDEX versions_by_key ON versions (key);
 CREATE INDEX versions_by_hash ON versions (sha256, visibility);
@@ -60,6 +59,18 @@ CREATE TABLE entries (
   checked_at INTEGER NOT NULL,
   PRIMARY KEY (key, audience)
 ) WITHOUT ROWID;
+
+-- The files that a file names, such as a model's weights. They need not be stored.
+CREATE TABLE companions (
+  key TEXT NOT NULL,
+  companion TEXT NOT NULL,
+  PRIMARY KEY (key, companion)
+) WITHOUT ROWID;
+CREATE INDEX companions_by_companion ON companions (companion);
+CREATE TRIGGER version_removed AFTER DELETE ON versions
+WHEN NOT EXISTS (SELECT 1 FROM versions WHERE key = old.key) BEGIN
+  DELETE FROM companions WHERE key = old.key;
+END;
 
 -- The hash that a mapped key is held to.
 CREATE TABLE learned (
@@ -101,6 +112,33 @@ CREATE TABLE events (
   kind TEXT NOT NULL,
   key TEXT NOT NULL,
   detail TEXT NOT NULL
+);
+
+-- What each job has asked for. `sha256` is empty unless a file with a known hash was served.
+CREATE TABLE traffic (
+  id INTEGER PRIMARY KEY,
+  job TEXT NOT NULL,
+  key TEXT NOT NULL,
+  kind INTEGER NOT NULL,
+  sha256 TEXT NOT NULL,
+  requests INTEGER NOT NULL,
+  first_seen INTEGER NOT NULL,
+  last_seen INTEGER NOT NULL,
+  UNIQUE (job, key, kind, sha256)
+);
+CREATE INDEX traffic_by_key ON traffic (key);
+CREATE INDEX traffic_by_time ON traffic (last_seen);
+
+-- How each mapping compared with its own URL when that was last checked.
+CREATE TABLE drift (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL UNIQUE,
+  state TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  upstream_sha256 TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  acknowledged INTEGER NOT NULL,
+  checked_at INTEGER NOT NULL
 );
 )sql",
 };
