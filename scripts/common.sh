@@ -24,7 +24,7 @@ packages_for() {
       ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     test) echo libgtest-dev libgmock-dev curl wget git python3-requests python3-numpy python3-onnx ;;
-    clang) echo clang-19 ;;
+    clang) echo clang-19 libclang-rt-19-dev ;;
     bench) echo nginx varnish trafficserver wrk curl openssl iproute2 python3 ;;
   esac
 }

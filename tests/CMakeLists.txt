@@ -23,6 +23,21 @@ set_target_properties(scenarios_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATC
 target_compile_options(mm_support PRIVATE -O0)
 target_compile_options(scenarios_tests PRIVATE -O0)
 
+suite(faults USES mm_support)
+add_dependencies(faults_tests modelmirror)
+set_target_properties(faults_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+target_compile_options(faults_tests PRIVATE -O0)
+
+suite(store USES mm_app mm_support)
+target_compile_definitions(store_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(store_tests PRIVATE -O0)
+suite(policy USES mm_policy)
+set_target_properties(policy_tests store_tests PROPERTIES UNITY_BUILD ON)
+target_compile_options(policy_tests PRIVATE -O0)
+
+add_subdirectory(fuzz)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/soak)
+
 suite(common USES mm_common)
 
 suite(config USES mm_config)
