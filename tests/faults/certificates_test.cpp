@@ -25,6 +25,7 @@ TEST_F(Certificates, TheListenerSpeaksTlsForMirrorUrlsAndAsAProxy) {
                 mirror.data_dir() / "ca.pem", "https://zoo.test/1.bin"});
   EXPECT_TRUE(proxied.out == content_of(1)) << proxied;
   EXPECT_TRUE(contains(mirror.get("/healthz").body, "https://"));
+  mirror.environment.push_back("SSL_CERT_FILE=" + certificate);
   const Outcome checked = command({"verify"});
   EXPECT_EQ(checked.exit_code, 0) << checked;
 }

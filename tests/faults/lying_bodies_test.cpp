@@ -39,13 +39,15 @@ TEST_F(Lengths, ABodyThatIsAlwaysShorterThanItsLengthIsNotTheFile) {
   EXPECT_TRUE(mirror.list("/artifacts").empty());
 }
 
-TEST_F(Lengths, ABodyThatIsLongerThanItsLengthIsNotCutToFit) {
+TEST_F(Lengths, ALengthThatIsTooShortFailsAHashAndSpoilsNoOtherAnswer) {
+  const std::string body = model.substr(0, 3000) + "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx";
   origin.on(path,
-            raw_answer("HTTP/1.1 200 OK\r\nContent-Length: 3000\r\n\r\n" + model.substr(0, 4000)));
+            reply(200, body, {{"Content-Length", "3000"}, {"Repr-Digest", repr_digest(body)}}));
+  origin.on("/next.bin", file(other_model));
   mirror.start({"--retry-window", "1s"});
 
   EXPECT_TRUE(failed_visibly(mirror.get(url)));
-  EXPECT_TRUE(mirror.list("/artifacts").empty());
+  EXPECT_TRUE(delivered(mirror.get("http://zoo.test/next.bin"), other_model));
 }
 
 TEST_F(Lengths, FramingThatCanBeReadInTwoWaysNeverGivesOtherBytes) {
