@@ -62,9 +62,14 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
 // A file of unknown size gets its room in steps.
 Task<Result<void>> Assembly::make_room(std::uint64_t end) {
   const bool is_exact = identity().size.has_value();
-  const std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
+  std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
   Result<void> made =
       co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, is_exact);
+  if (!made && !is_exact && made.error().code == Errc::no_space) {
+    size = end;  // It may well fit without the margin.
+    made =
+        co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, false);
+  }
   if (made) room_ = std::max(room_, size);
   co_return made;
 }
@@ -108,7 +113,8 @@ Result<void> Assembly::continue_with(const Identity& identity) {
   }
   state_.identity = identity;
   state_.identity.size = size;
-  state_.identity.checksum = checksum;
+  // A SHA-256 can be taken up late, since that is computed anyway.
+  if (checksum || !identity.announced_sha256()) state_.identity.checksum = checksum;
   if (size) draft_->set_size(*size);
   return {};
 }
@@ -193,6 +199,9 @@ Task<Result<void>> Assembly::conclude() {
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
 
   const Sha256 sha256 = verifier_.sha256();
+  if (!order.sha256 && identity().announced_sha256().value_or(sha256) != sha256) {
+    co_return file_changed(identity().source);
+  }
   const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
   if (content_ == Content::file) {
     const Result<void> admitted =

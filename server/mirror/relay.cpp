@@ -11,6 +11,10 @@
 namespace mm {
 namespace {
 
+// A file with a hash that comes within both is checked first, so a wrong source is skipped unseen.
+constexpr std::size_t largest_checked_first = 4 * mib;
+constexpr Duration patience_for_verdict = 2s;
+
 // One version of a file on its way from one source to the client.
 class Relay {
  public:
@@ -27,6 +31,9 @@ class Relay {
   // Takes an answer's body. Succeeds when the client needs no more.
   Task<Result<void>> carry(Fetch& fetch, const Offer& offer) {
     std::uint64_t position = offer.range.begin;
+    // A later answer may say what the first did not.
+    if (!identity_.size) identity_.size = offer.identity.size;
+    if (!order_.sha256 && !announced_) announced_ = offer.identity.announced_sha256();
     while (!is_over_) {
       const Result<std::string_view> piece = co_await fetch.read();
       if (!piece) co_return piece.error();
@@ -84,6 +91,7 @@ class Relay {
                       "try again, or make room so that the file can be stored"};
     }
     if (Result<void> checked = verifier_.check(source_.name); !checked) co_return checked;
+    if (announced_ && announced_ != verifier_.sha256()) co_return file_changed(source_.name);
     visit_.sha256 = verifier_.sha256();
     co_return co_await send(true);
   }
@@ -94,6 +102,10 @@ class Relay {
                                 ? Content::file
                                 : sniff(start_, has_passed, about_.headers.get("Content-Type"));
     if (content == Content::undecided || (!has_passed && unsent_.size() < 2)) return false;
+    if (order_.sha256 && !has_passed && unsent_.size() < largest_checked_first &&
+        now() < began_ + patience_for_verdict) {
+      return false;
+    }
     if (content != Content::file && !has_page_name(order_.url)) {
       return impostor_error(content, source_.name);
     }
@@ -110,8 +122,9 @@ class Relay {
       if (!*begun) co_return Result<void>();
     }
     const ByteRange range = selection_.range;
-    const bool is_held =
-        holds_back(assurance_of(order_, identity_), range, size().value_or(open_end), open_end);
+    // A response without a length runs to the end of the file, even once that is known.
+    const bool is_held = range.end == open_end || holds_back(assurance_of(order_, identity_), range,
+                                                             size().value_or(open_end), open_end);
     if (has_passed || visit_.request.is_head() || (!is_held && received() >= range.end)) {
       is_over_ = true;
       co_await visit_.client.finish(unsent_);
@@ -126,10 +139,12 @@ class Relay {
   Visit& visit_;
   const Order& order_;
   const Source& source_;
-  const Identity identity_;
+  Identity identity_;
   const Description about_;
   const Selection selection_;
   Verifier verifier_;
+  std::optional<Sha256> announced_;
+  const Instant began_ = now();
   std::string start_;
   std::string tail_;
   std::string unsent_;

@@ -9,7 +9,8 @@
 namespace mm {
 namespace {
 
-// May run ahead of --upstream-rate for a moment, so that a small file does not pay the debts of large ones.
+// May run ahead of --upstream-rate for a moment, so that a small file does not pay the debts of
+// large ones.
 constexpr std::uint64_t unpaced_start = 256 * kib;
 
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
@@ -17,7 +18,7 @@ bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 // Answers that say no more than that the source cannot give a range.
 bool rejects_range(const Error& error) {
   const int status = error.upstream_status;
-  return status == 0 || status == 412 || status == 416 || status == 501;
+  return status == 0 || status == 304 || status == 412 || status == 416 || status == 501;
 }
 
 bool may_read(Store& store, const Order& order, const Sha256& sha256) {
@@ -160,8 +161,10 @@ Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offe
   Store& store = workshop_.store;
   Checkpoint start{offer.identity, describe(order_, answer, offer.identity, wall_time())};
   if (!start.identity.size) start.identity.size = order_.size;
-  const bool joinable =
-      can_join(offer.identity, order_.sha256.has_value()) && !job_.distrusts_ranges;
+  // Reaching a size that only the map has given does not show that the file ends there.
+  const bool size_is_unproven = !offer.identity.size && order_.size && !order_.sha256;
+  const bool joinable = can_join(offer.identity, order_.sha256.has_value()) &&
+                        !job_.distrusts_ranges && !size_is_unproven;
   if (!offer.whole && (offer.range.begin != 0 || !joinable)) co_return partial_only(source_);
 
   co_await reuse_announced(answer, offer.identity);
@@ -211,7 +214,7 @@ Task<Result<void>> Transfer::read_body(Segment& segment, bool is_framed) {
     if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
     const Instant due = workshop_.pacer.charge(piece->size(), now());
     const Duration credit = assembly.extents().total() <= unpaced_start ? 1s : 0s;
-if (due <= now() + credit) continue;
+    if (due <= now() + credit) continue;
     throttled_until_ = due + 100ms;
     co_await sleep_until(due);
   }
