@@ -57,7 +57,8 @@ Result<Offer> offer_of(const Answer& answer, std::string_view source) {
   const Result<std::optional<std::uint64_t>> length = body_length(headers);
   if (!length) return length.error();
   const bool chunked = headers.has("Transfer-Encoding");
-  if (chunked && !iequals(headers.get("Transfer-Encoding"), "chunked")) {
+  if (chunked && (headers.count("Transfer-Encoding") > 1 ||
+                  !iequals(headers.get("Transfer-Encoding"), "chunked"))) {
     return unusable(answer, "a Transfer-Encoding that was not asked for");
   }
 

@@ -114,11 +114,18 @@ class Exchange::State {
                   "check the URL"});
       return 0;
     }
-    take_line(trim({bytes.data(), bytes.size()}));
+    take_line(trim({bytes.data(), bytes.size()}, "\r\n"));
     return bytes.size();
   }
 
+  // libcurl takes the framing off the body, so a line must mean here what it means there.
   void take_line(std::string_view line) {
+    if (line.starts_with(' ') || line.starts_with('\t')) {
+      if (!field_.empty()) field_.append(" ").append(trim(line));
+      return;
+    }
+    if (!field_.empty()) take_field(std::exchange(field_, {}));
+    if (easy_.outcome()) return;
     if (line.empty()) {
       has_head_ = head_.status >= 200;
       if (!has_head_) head_ = {};  // That was an interim answer.
@@ -128,8 +135,20 @@ class Exchange::State {
       head_.status = static_cast<int>(parse_number(code.substr(0, 3)).value_or(502));
       head_.reason = printable(reason.substr(0, 100));
     } else {
-      const auto [name, value] = cut(line, ':');
-      head_.headers.add(trim(name), trim(value));
+      field_ = line;
+    }
+  }
+
+  void take_field(std::string_view line) {
+    const auto [spelling, value] = cut(line, ':');
+    const std::string_view name = trim(spelling);
+    if (name != spelling &&
+        (iequals(name, "Transfer-Encoding") || iequals(name, "Content-Length"))) {
+      easy_.fail({Errc::protocol, "upstream's framing can be read in two ways", "check the URL"});
+    } else if (iequals(name, "Content-Encoding") && head_.headers.has(name)) {
+      head_.headers.set(name, fmt::format("{}, {}", head_.headers.get(name), trim(value)));
+    } else {
+      head_.headers.add(name, trim(value));
     }
   }
 
@@ -159,6 +178,7 @@ class Exchange::State {
   std::string_view upload_;
   bool upload_ended_ = false;
   AnswerHead head_;
+  std::string field_;  // The next line may continue it.
   std::size_t head_size_ = 0;
   bool has_head_ = false;
   std::string arrived_;
