@@ -61,15 +61,19 @@ std::optional<Duration> retry_after(const Headers& headers, Time now) {
   const auto seconds = [](std::uint64_t count) {
     return std::chrono::seconds(std::min<std::uint64_t>(count, 1ULL << 40U));
   };
+  // Centuries would overflow the clock that deadlines are set on.
+  const auto until = [now](Time time) { return std::clamp<Duration>(time - now, 0ms, 365 * 24h); };
   const std::string_view after = headers.get("Retry-After");
-  if (const auto count = parse_number(after)) return seconds(*count);
-  if (const auto date = parse_http_date(after)) return std::max(*date - now, 0ms);
+  if (const auto count = parse_number(after)) return until(now + seconds(*count));
+  if (const auto date = parse_http_date(after)) return until(*date);
   for (const std::string_view parameter : split(headers.get("RateLimit"), ';')) {
     const auto [name, value] = cut(parameter, '=');
-    if (const auto count = parse_number(value); count && name == "t") return seconds(*count);
+    if (const auto count = parse_number(value); count && name == "t") {
+      return until(now + seconds(*count));
+    }
   }
   if (const auto reset = parse_number(headers.get("X-RateLimit-Reset"))) {
-    return std::max(Time(seconds(*reset)) - now, 0ms);
+    return until(Time(seconds(*reset)));
   }
   return std::nullopt;
 }
