@@ -1,5 +1,6 @@
 #include "server/routes/router.h"
 
+#include "common/crypto.h"
 #include "common/text.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
@@ -18,11 +19,25 @@ constexpr std::string_view hash_prefix = "/sha256/";
 
 Task<Result<void>> failure(Error error) { co_return error; }
 
+// For a request that failed before its URL was read, which may be because it holds a password.
+std::string shown(const Address& address, const Secrets& secrets) {
+  if (address.url) return secrets.conceal(address.url->str());
+  const std::string mirrored = mirrored_url(address.target);
+  if (mirrored.empty()) return printable(address.path());
+  const Result<Url> url = Url::parse(mirrored);
+  return url ? secrets.conceal(url->str()) : "";
+}
+
 }  // namespace
 
 Task<> Router::handle(const Request& request, Responder& client) {
   const Instant began = now();
   Visit visit{request, client, job_of(request)};
+  // As it is from a client that has put the token in the place of the user name.
+  if (!visit.job.empty() && !services_.settings.client_token.empty() &&
+      same_secret(visit.job, services_.settings.client_token)) {
+    visit.job.clear();
+  }
   Result<Address> address = address_of(request, services_.settings.aliases);
   Result<void> done;
   try {
@@ -38,10 +53,7 @@ Task<> Router::handle(const Request& request, Responder& client) {
     log_.record(visit, now() - began, "");
     co_return;
   }
-  if (visit.url.empty() && address) {
-    visit.url =
-        address->url ? services_.secrets.conceal(address->url->str()) : printable(address->path());
-  }
+  if (visit.url.empty() && address) visit.url = shown(*address, services_.secrets);
   co_await fail(visit, done.error(), began);
 }
 
