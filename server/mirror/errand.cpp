@@ -94,7 +94,14 @@ Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insi
   if (joined->was_running && draft && draft->progress().verdict == Draft::Verdict::passed) {
     visit_.outcome = Outcome::hit;
   }
-  co_return co_await follow(*joined->fill);
+  // A client that retries at once may find the fill that has just aborted it.
+  const bool came_after_failure = draft && draft->progress().verdict == Draft::Verdict::failed;
+  Result<Step> step = co_await follow(*joined->fill);
+  if (!step && step.error().code == Errc::wrong_bytes && came_after_failure &&
+      joined->was_running && !insist && visit_.client.status() == 0) {
+    co_return Step::look_again;
+  }
+  co_return step;
 }
 
 Task<Result<Errand::Step>> Errand::send(const Ready& ready, Outcome outcome) {
