@@ -1,5 +1,7 @@
 #include "server/mirror/shelf.h"
 
+#include <sys/resource.h>
+
 #include "server/mirror/order.h"
 #include "server/mirror/reply.h"
 #include "server/store/versions.h"
@@ -10,9 +12,16 @@ namespace {
 constexpr std::uint64_t largest_in_memory = 64 * kib;
 constexpr std::size_t shard_capacity = 8 * mib;
 
-// An open file weighs enough that all shards together hold at most 256.
+// All 16 shards together hold at most 256, and leave most descriptors to the clients.
+std::size_t files_per_shard() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return std::clamp<rlim_t>(files.rlim_cur / 4 / 16, 1, 16);
+}
+
 std::size_t weight_of(const Ready& ready) {
-  return ready.blob ? shard_capacity / 16 : ready.body.size() + 2 * kib;
+  static const std::size_t open_file = shard_capacity / files_per_shard();
+  return ready.blob ? open_file : ready.body.size() + 2 * kib;
 }
 
 bool is_intact(const Ready& ready) {

@@ -63,8 +63,17 @@ Error malformed(std::string_view why) {
           "check the client, and whether the mirror's address starts with http:// or https://"};
 }
 
-Error too_large(std::string_view head) {
-  if (head.substr(0, max_url_length).find('\n') == std::string_view::npos) {
+bool has_bare_line_feed(std::string_view head) {
+  for (std::size_t at = head.find('\n'); at != head.npos; at = head.find('\n', at + 1)) {
+    if (at == 0 || head[at - 1] != '\r') return true;
+  }
+  return false;
+}
+
+// Beast may have taken the request line off `head` already.
+Error too_large(const Request& request, std::string_view head) {
+  const std::size_t url_length = request.method.empty() ? head.find('\n') : request.target.size();
+  if (url_length > max_url_length) {
     return {Errc::url_too_long, "the URL is over " + format_size(max_url_length),
             "use a shorter one"};
   }
@@ -132,8 +141,12 @@ Result<bool> RequestReader::parse_head() {
     if (!unread().empty() && unread().front() < ' ') return malformed("it is not text");
   }
   const beast::error_code error = state_->parse();
-  if (error == http::error::need_more) return false;
-  if (error == http::error::header_limit) return too_large(unread());
+  if (error == http::error::need_more) {
+    // Beast would wait for a CRLF that such a client never sends.
+    if (has_bare_line_feed(unread())) return malformed("a line ends without a carriage return");
+    return false;
+  }
+  if (error == http::error::header_limit) return too_large(*state_->request, unread());
   if (error) return malformed(error.message());
   state_->request->has_body = !state_->parser->is_done();
   MM_TRY(check_request(*state_->request));

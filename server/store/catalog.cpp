@@ -21,7 +21,7 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file) {
     Database& database = *catalog->writer_;
     if (const std::int64_t found = stored_schema_version(database); found > schema_version()) {
       return Error{
-          Errc::conflict,
+          Errc::disk,
           fmt::format("{} was written by a newer modelmirror (schema {}; this one knows {})",
                       file.parent_path().string(), found, schema_version()),
           "upgrade modelmirror, or choose another --data-dir"};
@@ -41,6 +41,11 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file) {
 Error Catalog::error_for(const SqliteError& error) const {
   const std::string cause = fmt::format("{}: {}", file_.string(), error.what());
   if (error.full) return {Errc::no_space, cause, "free some space on that disk"};
+  // SQLite does not tell a lack of descriptors from a file that cannot be opened.
+  if (const Result<File> folder = File::open(file_.parent_path());
+      !folder && folder.error().code == Errc::busy) {
+    return folder.error();
+  }
   if (!error.damaged) return {Errc::disk, cause, "check that disk and its permissions"};
   return {Errc::disk, cause,
           "put a backup in its place, or move it and its -wal file away to start with an empty "

@@ -94,7 +94,11 @@ curl_socket_t Easy::open_socket(const curl_sockaddr& address) {
     }
   }
   refusal_.reset();
-  return ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
+  const int socket = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
+  if (const int error = errno; socket < 0 && (error == EMFILE || error == ENFILE)) {
+    refusal_ = disk_error(error, "connect to", url_.authority());
+  }
+  return socket;
 }
 
 void Easy::on_done(CURLcode code) {

@@ -54,6 +54,10 @@ Task<> fetch_in_background(const Services& services, Mapping mapping) {
 }
 
 Task<Result<Mapping>> read_mapping(const Call& call) {
+  if (parse_number(call.request.headers.get("Content-Length")) > max_body_size) {
+    co_return Error{Errc::too_large, "the request's body is over " + format_size(max_body_size),
+                    "send a smaller one"};
+  }
   const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
   if (!body) co_return body.error();
   Result<Mapping> mapping = parse_mapping(*body, call.services.map.current()->file->base);
