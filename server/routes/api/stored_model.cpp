@@ -1,0 +1,60 @@
+#include "server/routes/api/stored_model.h"
+
+#include "server/formats/names.h"
+#include "server/store/places.h"
+#include "server/store/store.h"
+
+namespace mm {
+namespace {
+
+Result<formats::SharedSource> open_blob(Store& store, const Sha256& sha256) {
+  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
+  if (!blob) return blob.error();
+  if (!*blob) {
+    return Error{Errc::not_found, "no stored file has the SHA-256 " + sha256.hex(),
+                 "see GET /api/v1/artifacts for those that are stored"};
+  }
+  return formats::source_of((*blob)->file, (*blob)->status.size);
+}
+
+Result<Sha256> find_beside(Store& store, const places::Place& place, const Url& url,
+                           const std::string& name) {
+  const Result<Url> beside = formats::url_beside(url, name);
+  if (!beside) return beside.error();
+  for (const std::string& key : {beside->str(), std::string(cut(beside->str(), '?').first)}) {
+    const auto found = store.catalog().read(places::contemporary, place, key);
+    if (!found) return found.error();
+    if (*found) return **found;
+  }
+  return Error{Errc::not_found, "the mirror has not stored it"};
+}
+
+}  // namespace
+
+Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std::string& key,
+                                   const formats::InspectOptions& options) {
+  const Result<formats::SharedSource> source = open_blob(store, sha256);
+  if (!source) return source.error();
+  const auto place = store.catalog().read(places::of, sha256, key);
+  if (!place) return place.error();
+  if (!*place && !key.empty()) {
+    return Error{Errc::not_found, "that URL has never had these bytes", "leave out ?url="};
+  }
+  StoredModel model{.key = *place ? (*place)->key : ""};
+  const Result<Url> url = Url::parse(model.key);
+  const formats::OpenCompanion open =
+      [&](const std::string& name) -> Result<formats::SharedSource> {
+    const Result<Sha256> found = find_beside(store, **place, *url, name);
+    if (!found) return found.error();
+    model.companions.emplace(name, *found);
+    return open_blob(store, *found);
+  };
+  Result<formats::Report> report =
+      url ? formats::inspect(**source, formats::file_name_of(*url), open, options)
+          : formats::inspect(**source, "", {}, options);
+  if (!report) return report.error();
+  model.report = std::move(*report);
+  return model;
+}
+
+}  // namespace mm

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "server/formats/inspect.h"
+
+namespace mm {
+
+class Store;
+
+struct StoredModel {
+  formats::Report report;
+  std::string key;                           // Empty if no URL has had these bytes.
+  std::map<std::string, Sha256> companions;  // Those that were found, by name.
+};
+
+// Inspects a blob under its URL's name, with the companions that are stored beside that URL. One
+// that is not stored leaves it unchecked. `key` picks among its URLs, unless empty. Blocks.
+Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std::string& key,
+                                   const formats::InspectOptions& options);
+
+}  // namespace mm

@@ -1,0 +1,25 @@
+#include "server/store/places.h"
+
+namespace mm::places {
+
+std::optional<Place> of(Database& database, const Sha256& sha256, const std::string& key) {
+  Rows rows = database.query(
+      "SELECT key, EXISTS (SELECT 1 FROM entries e WHERE e.key = v.key AND e.version_id = v.id)"
+      " AS is_current, fetched_at FROM versions v WHERE sha256 = ?1 AND (?2 = '' OR key = ?2)"
+      " ORDER BY is_current DESC, id DESC LIMIT 1",
+      sha256, key);
+  if (!rows.next()) return std::nullopt;
+  return Place{rows.text(0), rows.integer(1) != 0, rows.time(2)};
+}
+
+std::optional<Sha256> contemporary(Database& database, const Place& place, const std::string& key) {
+  Rows rows = database.query(
+      "SELECT sha256 FROM versions v WHERE key = ?1 AND status = 200 ORDER BY"
+      " ?2 AND EXISTS (SELECT 1 FROM entries e WHERE e.key = v.key AND e.version_id = v.id) DESC,"
+      " abs(fetched_at - ?3) LIMIT 1",
+      key, place.is_current, place.fetched_at);
+  if (!rows.next()) return std::nullopt;
+  return rows.sha256(0);
+}
+
+}  // namespace mm::places
