@@ -75,12 +75,10 @@ Result<Url> Downloader::address_of(const Download& download) const {
                                 url->spelling().substr(url->scheme().size() + 3)));
 }
 
-Result<Downloaded> Downloader::fetch(Download download) const {
+Result<Passage> Downloader::passage_for(const Download& download) const {
   const Result<Url> address = address_of(download);
   if (!address) return address.error();
   const Result<Url> url = Url::parse(download.what);
-  if (!download.sha256) download.sha256 = as_hash(download.what);
-
   Passage passage{.address = *address,
                   .name = url ? without_query(*url) : download.what,
                   .uplink = mirror_ ? direct_uplink() : uplink_to(*address, settings_.upstream),
@@ -88,7 +86,14 @@ Result<Downloaded> Downloader::fetch(Download download) const {
                   .may_be_page = url && has_page_name(*url)};
   // A mirror may be silent while it retries, or checks a file before its first byte.
   if (mirror_) passage.uplink.settings.stall_timeout = 1h;
-  return run_here(retrieve(download, passage));
+  return passage;
+}
+
+Result<Downloaded> Downloader::fetch(Download download) const {
+  const Result<Passage> passage = passage_for(download);
+  if (!passage) return passage.error();
+  if (!download.sha256) download.sha256 = as_hash(download.what);
+  return run_here(retrieve(download, *passage));
 }
 
 }  // namespace mm::cli

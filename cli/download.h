@@ -24,6 +24,8 @@ struct Downloaded {
   bool was_complete = false;
 };
 
+struct Passage;
+
 // Fetches through the mirror that was named or that runs on the data folder, and else directly.
 class Downloader {
  public:
@@ -33,6 +35,9 @@ class Downloader {
   // Resumes a partial file and skips a complete one. `file` changes only once all checks have
   // passed. An error keeps upstream's status, so 404 can be told from an outage.
   [[nodiscard]] Result<Downloaded> fetch(Download download) const;
+  [[nodiscard]] Result<Passage> passage_for(const Download& download) const;
+  // Null if it fetches directly.
+  [[nodiscard]] const AdminClient* mirror() const { return mirror_ ? &*mirror_ : nullptr; }
 
  private:
   [[nodiscard]] Result<Url> address_of(const Download& download) const;

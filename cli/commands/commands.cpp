@@ -6,6 +6,9 @@ std::vector<Command> all_commands() {
   return {
       serve_command(),
       add_command(),
+      inspect_command(),
+      diff_command(),
+      extract_command(),
   };
 }
 

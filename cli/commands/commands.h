@@ -6,5 +6,8 @@ namespace mm::cli {
 
 Command serve_command();
 Command add_command();
+Command inspect_command();
+Command diff_command();
+Command extract_command();
 
 }  // namespace mm::cli

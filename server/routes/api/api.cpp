@@ -9,7 +9,7 @@ namespace api {
 
 Routes all_routes() {
   Routes routes;
-  for (const Routes& group : {mapping_routes(), list_routes()}) {
+  for (const Routes& group : {mapping_routes(), list_routes(), model_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

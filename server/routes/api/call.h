@@ -45,6 +45,7 @@ using Routes = std::vector<Route>;
 
 Routes mapping_routes();
 Routes list_routes();
+Routes model_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);
