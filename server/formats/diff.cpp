@@ -139,7 +139,7 @@ void compare_tensors(Diff& diff, const Report& before, const Report& after) {
 
 void compare_facts(Diff& diff, const Json& before, const Json& after) {
   for (const auto& [key, old] : before.items()) {
-    if (!after.contains(key)) continue;
+    if (!after.contains(key) || key == "sha256") continue;
     if (old.is_object() && after[key].is_object()) {
       compare_members(diff, Topic::other, key, old, after[key]);
     } else if (dump_json(old) != dump_json(after[key])) {
@@ -156,6 +156,15 @@ void tell_problems(Diff& diff, std::string_view which, const Report& report) {
       tell(diff, Topic::other, "note on the {} file: {}", which, problem.text);
     }
   }
+}
+
+Diff by_topic(const Diff& found) {
+  Diff ordered;
+  for (const Topic topic : {Topic::interface, Topic::opset, Topic::tensor, Topic::other}) {
+    std::ranges::copy_if(found.changes, std::back_inserter(ordered.changes),
+                         [&](const Change& change) { return change.topic == topic; });
+  }
+  return ordered;
 }
 
 }  // namespace
@@ -192,10 +201,14 @@ Diff diff(const Report& before, const Report& after) {
   if (before.size != after.size) {
     tell(found, Topic::other, "size changed: {} -> {} bytes", before.size, after.size);
   }
+  const std::string old_hash = before.facts.value("sha256", "");
+  const std::string new_hash = after.facts.value("sha256", "");
+  if (found.changes.empty() && !old_hash.empty() && !new_hash.empty() && old_hash != new_hash) {
+    tell(found, Topic::other, "the bytes differ, in parts that are not compared");
+  }
   tell_problems(found, "old", before);
   tell_problems(found, "new", after);
-  std::ranges::stable_sort(found.changes, {}, &Change::topic);
-  return found;
+  return by_topic(found);
 }
 
 Json to_json(const Diff& diff) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/crypto.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
 #include "server/formats/tensor_data.h"
@@ -84,7 +85,13 @@ Result<Report> inspect(const ByteSource& file, const std::string& name, const Op
       std::optional<Report> weights = read_through_model(file, name, open, options);
       if (weights) report = std::move(*weights);
     }
-    if (options.digests) add_digests(report, file, open);
+    if (options.digests) {
+      add_digests(report, file, open);
+      Hasher hasher(Algorithm::sha256);
+      MM_TRY(TensorData(file, {}).read({.size = file.size()},
+                                       [&](std::string_view piece) { hasher.update(piece); }));
+      report.facts["sha256"] = hasher.sha256().hex();
+    }
     return report;
   } catch (const Unreadable& failure) {
     return failure.error;

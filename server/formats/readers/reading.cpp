@@ -14,13 +14,14 @@ constexpr std::uint64_t node_size = 128;
 
 // The tensors whose name an earlier one has, with that earlier one.
 std::vector<std::pair<Tensor*, Tensor*>> namesakes(std::deque<Tensor>& tensors) {
-  std::vector<Tensor*> sorted;
+  std::vector<std::pair<std::string_view, std::size_t>> sorted;
   sorted.reserve(tensors.size());
-  for (Tensor& tensor : tensors) sorted.push_back(&tensor);
-  std::ranges::stable_sort(sorted, {}, &Tensor::name);
+  for (const Tensor& tensor : tensors) sorted.emplace_back(tensor.name, sorted.size());
+  std::ranges::sort(sorted);
   std::vector<std::pair<Tensor*, Tensor*>> pairs;
   for (std::size_t at = 1; at < sorted.size(); ++at) {
-    if (sorted[at]->name == sorted[at - 1]->name) pairs.emplace_back(sorted[at - 1], sorted[at]);
+    if (sorted[at].first != sorted[at - 1].first) continue;
+    pairs.emplace_back(&tensors[sorted[at - 1].second], &tensors[sorted[at].second]);
   }
   return pairs;
 }
