@@ -25,6 +25,8 @@ target_compile_options(scenarios_tests PRIVATE -O0)
 
 suite(common USES mm_common)
 
+add_subdirectory(formats)
+
 suite(config USES mm_config)
 # Only this much of support/, so that these tests build without the server.
 target_sources(config_tests PRIVATE support/scratch.cpp)
