@@ -40,6 +40,8 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/so
 
 suite(common USES mm_common)
 
+add_subdirectory(formats)
+
 suite(config USES mm_config)
 # Only this much of support/, so that these tests build without the server.
 target_sources(config_tests PRIVATE support/scratch.cpp)

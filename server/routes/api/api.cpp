@@ -10,7 +10,7 @@ namespace api {
 Routes all_routes() {
   Routes routes;
   for (const Routes& group : {mapping_routes(), list_routes(), verify_routes(), gc_routes(),
-                              backup_routes(), ca_routes()}) {
+                              backup_routes(), ca_routes(), model_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

@@ -49,6 +49,7 @@ Routes verify_routes();
 Routes gc_routes();
 Routes backup_routes();
 Routes ca_routes();
+Routes model_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);
