@@ -12,7 +12,6 @@ from .stock import FILE_SIZE, SITE, URL, Stock, body_of, sha256_of
 from .system import require
 from .table import Figures, Table
 
-SMALL_STORE = 1000
 EVICTIONS = 10
 DAY = 86400
 
@@ -57,10 +56,21 @@ class Case:
     def check_one_file(self) -> None:
         require(client.read(self.mirror, URL % 0) == body_of(0), "wrong bytes")
 
-    def hit_rate(self, files: int) -> float:
-        # Odd, so that mapped files and others take turns in every store.
-        stride = max(1, self.files // files - 1) | 1
-        load = wrk(self.mirror, URL, 64, self.lab.plan.seconds, files=files, stride=stride)
+    def spread(self, count: int) -> range:
+        """Files from all over the store. The step is odd, to take in mapped ones and others."""
+        step = max(1, self.files // count - 1) | 1
+        return range(0, self.files, step)[:count]
+
+    def warm_up(self, few: int, many: int) -> None:
+        self.stock.page_in(self.spread(many))
+        with self.mirror.connect() as connection:
+            for number in self.spread(few):
+                client.exchange(connection, client.request(self.mirror, URL % number))
+
+    def hit_rate(self, count: int) -> float:
+        numbers = self.spread(count)
+        load = wrk(self.mirror, URL, 64, self.lab.plan.seconds, files=len(numbers),
+                   stride=numbers.step)
         return load.requests / load.seconds
 
     def upkeep(self) -> Figures:
@@ -84,18 +94,19 @@ class Case:
 
 def growth(lab: Lab) -> Iterator[Table]:
     """100,000 and 1,000,000 stored files, with a map of 100,000"""
-    few = lab.scaled(SMALL_STORE)
-    cases = [Case(lab, few, 0), Case(lab, lab.scaled(100_000), lab.scaled(100_000)),
-             Case(lab, lab.scaled(1_000_000), lab.scaled(100_000))]
+    few, many = lab.scaled(1000), lab.scaled(100_000)
+    cases = [Case(lab, few, 0), Case(lab, many, many), Case(lab, 10 * many, many)]
 
     upkeep = Table("A store that is full. A list is one page of 100.")
     for case in lab.turns(cases):
         upkeep.add(case.row, case.upkeep())
     yield upkeep
 
-    hits = Table("Hits a second on files of 4 KiB, 64 connections.")
+    hits = Table("Hits a second on files of 4 KiB that are in the page cache, 64 connections. "
+                 "The smallest store is asked for all that it has.")
+    spreads = {"One file": 1, f"Spread over {few:,}": few, f"Spread over {many:,}": many}
     for case in lab.hit_turns(cases):
-        spreads = {"One file": 1, f"Spread over {few:,}": few, "Spread over all": case.files}
+        case.warm_up(few, many)
         hits.add(case.row, {**{name: case.hit_rate(files) for name, files in spreads.items()},
                             "Peak resident, MiB": case.mirror.peak_resident_mib()})
     for case in cases[1:]:

@@ -49,6 +49,17 @@ class Stock:
     def has(self, number: int) -> bool:
         return os.path.exists(self.path_of(sha256_of(number)))
 
+    def page_in(self, numbers: Iterable[int]) -> None:
+        """Brings the catalog and these files into the page cache."""
+        paths = [f"{self.data}/catalog.sqlite", *(self.path_of(sha256_of(n)) for n in numbers)]
+        for path in paths:  # Lets the disk work on many at once.
+            with open(path, "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+        for path in paths:
+            with open(path, "rb", buffering=0) as file:
+                while file.read(64 * KIB):
+                    pass
+
     def stored_bytes(self) -> int:
         with closing(sqlite3.connect(self.data / "catalog.sqlite")) as catalog:
             return int(catalog.execute("SELECT bytes FROM totals").fetchone()[0])
