@@ -14,7 +14,7 @@ from .content import GIB, KIB, MIB, format_size
 from .lab import Lab
 from .mirror import Mirror
 from .origin import Offer
-from .system import Skipped, require, touch_free_memory
+from .system import Skipped, require
 from .table import Table
 
 
@@ -88,7 +88,6 @@ def herd(lab: Lab) -> Iterator[Table]:
                   "has sent all of it.")
     for _ in range(lab.plan.rounds):
         offer = lab.origin.offer(size)
-        touch_free_memory(size)
         began = time.monotonic()
         waits = stampede(mirror, offer, count)
         seconds = time.monotonic() - began

@@ -16,7 +16,7 @@ from .mirror import Mirror
 from .origin import Offer
 from .peers import Nginx
 from .server import Server
-from .system import Failure, require, touch_free_memory
+from .system import Failure, require
 from .table import Figures, Table
 
 
@@ -26,7 +26,6 @@ def race(lab: Lab, servers: Sequence[Server], size: int, rate: int, caption: str
     for server in lab.turns(servers):
         offer = lab.origin.offer(size, rate)
         os.sync()
-        touch_free_memory(2 * size)
         load = curl(server, offer.url, size, "--proxy", server.url)
         if isinstance(server, Mirror):
             server.wait_for_fills()
@@ -67,7 +66,6 @@ def segments(lab: Lab) -> Iterator[Table]:
     table = Table("One cold file, from an origin that limits each connection.")
     for size, rate in lab.turns([(16 * MIB, 2 * MIB), (64 * MIB, 16 * MIB), (512 * MIB, 64 * MIB)]):
         offer = lab.origin.offer(lab.scaled(size), rate)
-        touch_free_memory(offer.size)
         seconds = client.fetch(mirror, offer)
         mirror.wait_for_fills()
         require(client.sha256(mirror, offer.url) == offer.content.sha256(), "wrong bytes")

@@ -1,6 +1,5 @@
 """Commands, and what the kernel knows about processes and memory."""
 
-import mmap
 import os
 import re
 import subprocess
@@ -75,8 +74,3 @@ def counter(file: Path, name: str) -> int:
 def drop_from_page_cache(file: Path) -> None:
     with file.open("rb") as opened:
         os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def touch_free_memory(size: int) -> None:
-    """A virtual machine's first use of a page is slow. This pays for it before a clock starts."""
-    mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
