@@ -22,7 +22,8 @@ packages_for() {
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
         libspdlog-dev libfmt-dev ca-certificates
       ;;
-    test) echo libgtest-dev libgmock-dev curl wget git python3-requests ;;
+    test) echo libgtest-dev libgmock-dev curl wget git openssl python3-requests python3-pytest ;;
+    clients) echo aria2 nodejs ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     clang) echo clang-19 ;;
   esac
@@ -69,15 +70,27 @@ compile() {
     --target "${2:-all}" >&2
 }
 
+# report_skips FOLDER: sums up what tests/clients left there.
+report_skips() {
+  [[ -d $1 ]] || return 0
+  say "Tests SKIPPED for want of a client (scripts/clients installs them all):"
+  awk -F '\t' '{ tests[$2] += $1 }
+    END { for (client in tests) printf "%7d needing %s\n", tests[client], client }' \
+    "$1"/* | sort -rn >&2
+}
+
 # run_tests FOLDER [CTEST_OPTION...]
 run_tests() {
-  local folder=$1 launcher=()
+  local folder=$1 launcher=() status=0
   shift
+  rm -rf "$root/$folder/skipped"
   # GCC 12's sanitizers cannot start under the wide address randomisation of recent kernels.
   if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
   # Scenarios spend most of their time waiting, so more of them run than there are cores.
   "${launcher[@]}" ctest --test-dir "$root/$folder" --parallel $((2 * cores)) \
-    --output-on-failure --no-tests=error --progress "$@"
+    --output-on-failure --no-tests=error --progress "$@" || status=$?
+  report_skips "$root/$folder/skipped"
+  return "$status"
 }
 
 # test_sanitized FOLDER SANITIZERS [CTEST_OPTION...]

@@ -30,3 +30,5 @@ suite(config USES mm_config)
 target_sources(config_tests PRIVATE support/scratch.cpp)
 target_compile_definitions(config_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(config_tests PRIVATE -O0)
+
+add_subdirectory(clients)
