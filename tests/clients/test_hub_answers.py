@@ -54,7 +54,7 @@ def test_a_link_from_the_hubs_pages_is_the_same_file(mirror, upstream, model):
         assert mirror.fetch(f"{base}/acme/tiny/resolve/main/weights.bin?download=true") == weights
 
 
-def test_pages_of_a_listing_lead_back_the_way_each_client_came(mirror, hub, model):
+def test_pages_of_a_listing_lead_back_to_the_mirror(mirror, hub, model):
     hub.page_size = 2
     mirror.start("--client-token", "door")
     ways = [f"{mirror.url}/t/door/hf", f"{mirror.url}/t/door/https/huggingface.co"]
@@ -62,7 +62,7 @@ def test_pages_of_a_listing_lead_back_the_way_each_client_came(mirror, hub, mode
     for base in ways + ways:
         url, paths = f"{base}{model.api}/tree/main?recursive=true&expand=false", []
         while url:
-            assert url.startswith(base + "/")
+            assert url.startswith(f"{mirror.url}/t/door/")
             reply = mirror.ask(url)
             paths += [entry["path"] for entry in reply.json()]
             link = re.fullmatch(r'<(.*)>; rel="next"', reply.headers.get("Link", ""))
