@@ -157,3 +157,12 @@ def test_a_crowd_costs_one_download(mirror, upstream, hub):
     gate.opened.set()
     assert [response.read() for response in responses] == [weights] * 3
     assert upstream.file_bytes == len(weights)
+
+
+def test_a_repository_may_have_very_many_files(mirror, hub):
+    repo = hub.add("acme/images", {f"train/{'x' * 80}/{n}.txt": b"x" for n in range(60_000)},
+                   kind="dataset")
+    mirror.start()
+
+    assert len(mirror.ask(f"/hf{repo.api}/revision/main").json()["siblings"]) == 60_000
+    assert mirror.fetch(f"/hf{repo.prefix}/resolve/main/train/{'x' * 80}/7.txt") == b"x"

@@ -120,6 +120,22 @@ def test_revisions_renames_and_other_calls(mirror, upstream, hub, model, new_cli
         upstream.stop()
 
 
+def test_odd_files_load_cold_and_with_the_hub_stopped(mirror, upstream, hub, model, new_client):
+    page = b"<!DOCTYPE html><html><body>A demo</body></html>"
+    repo = hub.add("acme/tree", {
+        "index.html": page, "README.md": page + b"\n", "templates/base": page + b"\n\n",
+        "pointer.txt": model.blobs()["weights.bin"].pointer, "fixture.onnx": b"not a model",
+        "resolve/main/what?#&.txt": b"odd", "one.bin": b"twin", "two.bin": b"twin", "none.bin": b"",
+    }, kind="space")
+    mirror.start()
+    client = new_client("current by proxy")
+
+    for _ in ["cold", "with the Hub stopped"]:
+        assert client.snapshot(repo.name, repo_type="space") == repo.files()
+        mirror.settle()
+        upstream.stop()
+
+
 def test_the_hubs_errors_reach_the_client_as_its_own_exceptions(
         mirror, hub, model, new_client, every_setup):
     hub.add("acme/gated", {"a.bin": b"a"}, access="gated")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.basics import PATIENCE
 from support.hub_client import Raised
 from support.mirror import GIVE_UP_SOON
 
@@ -10,6 +11,7 @@ OUTAGES = {
     "stopped": lambda mirror, flags: mirror.upstream.stop(),
     "429": lambda mirror, flags: mirror.upstream.fail(429),
     "503": lambda mirror, flags: mirror.upstream.fail(503),
+    "error page as 200": lambda mirror, flags: mirror.upstream.fail(200),
     "offline": lambda mirror, flags: mirror.start("--offline", *flags),
 }
 
@@ -126,6 +128,7 @@ def test_an_outage_never_reads_as_not_found(mirror, upstream, model, outage):
                          ("HEAD", "/acme/tiny/resolve/other-branch/config.json"),
                          ("HEAD", "/acme/unseen/resolve/main/config.json"),
                          ("GET", f"{model.api}/tree/main/onnx"),
+                         ("GET", f"{model.api}/revision/{model.head}?blobs=true"),
                          ("GET", "/api/models/acme/unseen/revision/main")]:
         for token in [None, "hf_alice"]:
             reply = mirror.ask("/hf" + path, method, token=token)
@@ -135,6 +138,40 @@ def test_an_outage_never_reads_as_not_found(mirror, upstream, model, outage):
     upstream.recover()
     mirror.start()
     assert mirror.fetch("/hf/acme/tiny/resolve/main/weights.bin") == model.files()["weights.bin"]
+    assert len(mirror.ask(f"/hf{model.api}/tree/main/onnx").json()) == 1
+
+
+def test_a_warm_snapshot_outlasts_its_repository(mirror, hub, model, new_client):
+    mirror.start(*BELIEVE_NO_BRANCH)
+    client = new_client("current by endpoint")
+    assert client.snapshot(model.name) == model.files()
+
+    hub.remove(model)
+    for token in [False, "hf_alice"]:
+        assert client.snapshot(model.name, token=token) == model.files()
+
+
+def test_a_callers_token_is_used_when_the_anonymous_quota_is_spent(mirror, upstream, model):
+    mirror.start(*GIVE_UP_SOON)
+    upstream.fail(429, spares_tokens=True, where="/acme/")
+
+    weights = mirror.fetch("/hf/acme/tiny/resolve/main/weights.bin", token="hf_alice")
+    assert weights == model.files()["weights.bin"]
+
+
+def test_a_broken_transfer_resumes_with_a_new_signature(mirror, upstream, hub, model):
+    mirror.start()
+    gate = upstream.hold_files_at(1_000_000)
+    response = mirror.begin("/hf/acme/tiny/resolve/main/weights.bin")
+    start = response.read(900_000)
+
+    assert gate.reached.wait(PATIENCE)
+    hub.expire_signatures()
+    upstream.stop()
+    upstream.forget()
+    upstream.recover()
+    assert start + response.read() == model.files()["weights.bin"]
+    assert upstream.file_bytes <= 600_000
 
 
 def test_a_cdn_that_has_lost_a_file_does_not_make_it_absent(mirror, upstream, model):

@@ -17,7 +17,7 @@ CDN = "us.aws.cdn.hf.co"
 XET_STORAGE = "https://cas-server.xethub.hf.co"
 
 _KIND = r"(?P<kind>model|dataset|space)s"
-_NAME = r"(?P<name>[^/]+(?:/[^/]+)??)"
+_NAME = r"(?P<name>[^/]+(?:/[^/]+)?)"
 _REST = r"(?:/(?P<revision>[^/]+)(?:/(?P<path>.*))?)?"
 _ROUTES = [re.compile(route) for route in [
     rf"/api/(?P<action>resolve-cache)/{_KIND}/{_NAME}/(?P<revision>[0-9a-f]{{40}})/(?P<path>.+)",
@@ -72,6 +72,12 @@ class Hub:
         repo = self._repos[kind, name] = Repo(name, kind, access, readers)
         repo.commit(files)
         return repo
+
+    def remove(self, repo):
+        del self._repos[repo.kind, repo.name]
+
+    def expire_signatures(self):
+        self._signed.clear()
 
     def __call__(self, request):
         if request.path == "/api/whoami-v2":

@@ -137,19 +137,19 @@ class Upstream:
             gate.opened.set()
         self._holder.close()
 
-    def fail(self, status, times=float("inf"), where=""):
-        """Answers requests whose path contains `where` with an error."""
-        headers = {}
+    def fail(self, status, times=float("inf"), where="", spares_tokens=False):
+        """Answers requests whose path contains `where` with an error page."""
+        headers = {"Content-Type": "text/html"}
         if status == 429:
-            headers = {"Retry-After": "1", "RateLimit": '"api";r=0;t=1',
-                       "RateLimit-Policy": '"fixed window";"api";q=500;w=300'}
+            headers.update({"Retry-After": "1", "RateLimit": '"api";r=0;t=1',
+                            "RateLimit-Policy": '"fixed window";"api";q=500;w=300'})
 
         def trouble(request):
             nonlocal times
-            if where not in request.path or times <= 0:
+            if where not in request.path or times <= 0 or (spares_tokens and request.token):
                 return None
             times -= 1
-            return Response(status, headers, b"try again later")
+            return Response(status, headers, b"<!DOCTYPE html><html>Try again later</html>")
         self._trouble = trouble
 
     def fall_silent(self):
