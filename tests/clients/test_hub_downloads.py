@@ -125,7 +125,7 @@ def test_odd_files_load_cold_and_with_the_hub_stopped(mirror, upstream, hub, mod
     repo = hub.add("acme/tree", {
         "index.html": page, "README.md": page + b"\n", "templates/base": page + b"\n\n",
         "pointer.txt": model.blobs()["weights.bin"].pointer, "fixture.onnx": b"not a model",
-        "resolve/main/what?#&.txt": b"odd", "one.bin": b"twin", "two.bin": b"twin", "none.bin": b"",
+        "resolve/main/what?#&.txt": b"odd", "none.bin": b"",
     }, kind="space")
     mirror.start()
     client = new_client("current by proxy")
@@ -134,6 +134,18 @@ def test_odd_files_load_cold_and_with_the_hub_stopped(mirror, upstream, hub, mod
         assert client.snapshot(repo.name, repo_type="space") == repo.files()
         mirror.settle()
         upstream.stop()
+
+
+def test_twin_files_are_both_kept_though_the_client_fetches_one(mirror, hub, new_client):
+    repo = hub.add("acme/twins", {"a/vocab.txt": b"words", "b/vocab.txt": b"words",
+                                  "a/model.bin": b"weights", "b/model.bin": b"weights"})
+    mirror.start()
+    assert new_client("current by endpoint").snapshot(repo.name) == repo.files()
+
+    mirror.settle()
+    mirror.start("--offline")
+    for path, data in repo.files().items():
+        assert mirror.fetch(f"/hf/acme/twins/resolve/main/{path}") == data, path
 
 
 def test_the_hubs_errors_reach_the_client_as_its_own_exceptions(
