@@ -9,7 +9,8 @@ namespace api {
 
 Routes all_routes() {
   Routes routes;
-  for (const Routes& group : {mapping_routes(), list_routes()}) {
+  for (const Routes& group : {mapping_routes(), list_routes(), fetch_routes(), drift_routes(),
+                              blob_routes(), job_routes(), overview_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

@@ -25,16 +25,29 @@ Result<bool> Call::flag(std::string_view name) const {
   return value;
 }
 
+Result<std::optional<Sha256>> Call::hash(std::string_view name) const {
+  const std::string text = parameter(name);
+  const std::optional<Sha256> hash = Sha256::from_hex(text);
+  if (hash || text.empty()) return hash;
+  return Error{Errc::invalid, fmt::format("{} is not a SHA-256", name), "give its 64 hex digits"};
+}
+
+Result<Url> Call::url() const {
+  Result<Url> url = Url::parse(parameter("url"));
+  if (!url) return located("url", url.error());
+  return url;
+}
+
 Result<PageRequest> Call::page() const {
   PageRequest page{.after = parameter("cursor"), .limit = max_page_size};
   if (const std::string limit = parameter("limit"); !limit.empty()) {
     page.limit = std::min<std::uint64_t>(parse_number(limit).value_or(0), max_page_size);
     if (page.limit == 0) return Error{Errc::invalid, "limit is not a count", "give 1 to 1000"};
   }
-  if (const std::string text = parameter("url"); !text.empty()) {
-    const Result<Url> url = Url::parse(text);
-    if (!url) return located("url", url.error());
-    page.key = services.secrets.conceal(url->str());
+  if (!parameter("url").empty()) {
+    const Result<Url> only = url();
+    if (!only) return only.error();
+    page.key = services.secrets.conceal(only->str());
   }
   return page;
 }
@@ -48,6 +61,8 @@ Response json_response(const Json& value, int status) {
 Response page_response(Json items, const std::string& next) {
   return json_response({{"items", std::move(items)}, {"next", next.empty() ? Json() : Json(next)}});
 }
+
+Json hash_json(const std::optional<Sha256>& hash) { return hash ? Json(hash->hex()) : Json(); }
 
 std::string id_of(std::string_view key) { return Sha256::of(key).hex().substr(0, 24); }
 

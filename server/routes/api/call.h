@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "common/url.h"
 #include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/routes/services.h"
@@ -24,6 +25,9 @@ struct Call {
 
   [[nodiscard]] std::string parameter(std::string_view name) const;
   [[nodiscard]] Result<bool> flag(std::string_view name) const;
+  [[nodiscard]] Result<std::optional<Sha256>> hash(std::string_view name) const;
+  // From ?url=, which must be there.
+  [[nodiscard]] Result<Url> url() const;
   // From ?url=, ?cursor= and ?limit=.
   [[nodiscard]] Result<PageRequest> page() const;
 };
@@ -45,11 +49,43 @@ using Routes = std::vector<Route>;
 
 Routes mapping_routes();
 Routes list_routes();
+Routes fetch_routes();
+Routes drift_routes();
+Routes blob_routes();
+Routes job_routes();
+Routes overview_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);
 // `next` is empty on the last page.
 Response page_response(Json items, const std::string& next);
 std::string id_of(std::string_view key);
+// Null for none.
+Json hash_json(const std::optional<Sha256>& hash);
+
+// A page of what query(database, page) finds, less the rows of which `describe` makes null.
+Result<Response> list_rows(const Call& call, auto query, auto describe) {
+  Result<PageRequest> page = call.page();
+  if (!page) return page.error();
+  const std::size_t limit = page->limit++;  // One more shows whether another page follows.
+  Json items = Json::array();
+  for (bool has_more = true; has_more;) {
+    const auto rows = call.services.store.catalog().read(query, *page);
+    if (!rows) return rows.error();
+    for (const auto& row : *rows) {
+      Json item = describe(row);
+      if (!item.is_null() && items.size() == limit)
+        return page_response(std::move(items), page->after);
+      if (!item.is_null()) items.push_back(std::move(item));
+      if constexpr (requires { row.id; }) {
+        page->after = std::to_string(row.id);
+      } else {
+        page->after = std::to_string(row.version.id);
+      }
+    }
+    has_more = rows->size() == page->limit;
+  }
+  return page_response(std::move(items), "");
+}
 
 }  // namespace mm::api

@@ -3,6 +3,7 @@
 #include "server/mirror/fills.h"
 #include "server/routes/api/call.h"
 #include "server/routes/unmapped_log.h"
+#include "server/store/aside.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -10,6 +11,7 @@ namespace {
 
 Json json_of(const versions::Artifact& artifact) {
   const Version& version = artifact.version;
+  if (version.key.starts_with(aside_prefix)) return nullptr;
   return {{"id", id_of(version.key)},
           {"url", version.key},
           {"sha256", version.sha256.hex()},
@@ -43,8 +45,10 @@ Json json_of(const Fill& fill) {
   const Fill::State state = fill.state();
   const Draft::Progress progress = state.draft ? state.draft->progress() : Draft::Progress();
   const Duration age = std::chrono::floor<Duration>(now() - fill.began());
-  return {{"id", id_of(fill.order().entry.key)},
-          {"url", fill.order().entry.key},
+  std::string_view key = fill.order().entry.key;
+  if (key.starts_with(aside_prefix)) key.remove_prefix(aside_prefix.size());
+  return {{"id", id_of(key)},
+          {"url", key},
           {"size", progress.size ? Json(*progress.size) : Json()},
           {"received", progress.received},
           {"durable", progress.durable},
@@ -52,22 +56,9 @@ Json json_of(const Fill& fill) {
           {"last_error", state.setback ? Json(state.setback->cause) : Json()}};
 }
 
-std::int64_t row_of(const versions::Artifact& artifact) { return artifact.version.id; }
-std::int64_t row_of(const auto& item) { return item.id; }
-
 template <auto query>
 Result<Response> list(const Call& call) {
-  Result<PageRequest> page = call.page();
-  if (!page) return page.error();
-  const std::size_t limit = page->limit++;  // One more shows whether another page follows.
-  auto rows = call.services.store.catalog().read(query, *page);
-  if (!rows) return rows.error();
-
-  const bool has_more = rows->size() > limit;
-  if (has_more) rows->pop_back();
-  Json items = Json::array();
-  for (const auto& row : *rows) items.push_back(json_of(row));
-  return page_response(std::move(items), has_more ? std::to_string(row_of(rows->back())) : "");
+  return list_rows(call, query, [](const auto& row) { return json_of(row); });
 }
 
 // A count that cannot be written down yet is no reason to fail a list.

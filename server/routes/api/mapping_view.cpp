@@ -4,6 +4,7 @@
 #include "server/mirror/live_map.h"
 #include "server/mirror/target.h"
 #include "server/routes/api/additions.h"
+#include "server/routes/api/jobs.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -24,6 +25,20 @@ std::vector<const Mapping*> mappings_after(const MapInForce& map, std::string_vi
     if (mappings.size() < count) mappings.push_back(mapping);
   }
   return mappings;
+}
+
+Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& mappings) {
+  const Result<bool> wants_unused = call.flag("unused");
+  if (!wants_unused) return wants_unused.error();
+  if (!*wants_unused) return {};
+  const Result<traffic::Filter> filter = traffic_filter(call);
+  if (!filter) return filter.error();
+  return call.services.store.catalog().read([&](Database& database) {
+    std::erase_if(mappings, [&](const Mapping* mapping) {
+      return traffic::was_used(database, call.services.secrets.conceal(mapping->url.str()),
+                               filter->since);
+    });
+  });
 }
 
 }  // namespace
@@ -85,6 +100,8 @@ Result<Response> list_mappings(const Call& call) {
   }
   const bool has_more = mappings.size() > page->limit;
   if (has_more) mappings.pop_back();
+  const std::string next = has_more ? to_hex(secrets.seal(mappings.back()->url.str())) : "";
+  MM_TRY(drop_used_if_asked(call, mappings));
 
   Json items = Json::array();
   for (const Mapping* mapping : mappings) {
@@ -92,8 +109,7 @@ Result<Response> list_mappings(const Call& call) {
     if (!view) return view.error();
     items.push_back(std::move(*view));
   }
-  return page_response(std::move(items),
-                       has_more ? to_hex(secrets.seal(mappings.back()->url.str())) : "");
+  return page_response(std::move(items), next);
 }
 
 Result<Response> get_mapping(const Call& call) {

@@ -7,6 +7,8 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
 #include "server/routes/api/mapping_view.h"
+#include "server/routes/api/subject.h"
+#include "server/store/drift.h"
 
 namespace mm::api {
 namespace {
@@ -35,13 +37,6 @@ Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent int
   return true;
 }
 
-// Upstream's failures are the mapping's fault. Our own keep their status.
-Error as_rejection(const Error& error) {
-  const bool is_ours = error.code == Errc::no_space || error.code == Errc::disk ||
-                       error.code == Errc::busy || error.code == Errc::internal;
-  return is_ours ? error : Error{Errc::unprocessable, error.cause, error.remedy};
-}
-
 Task<Result<Entry>> fetch(const Services& services, const Mapping& mapping) {
   const Target target = target_of(mapping, services.secrets);
   co_return co_await services.mirror.stock().ensure(target);
@@ -51,14 +46,6 @@ Task<> fetch_in_background(const Services& services, Mapping mapping) {
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Result<Entry> stored = co_await fetch(services, mapping);
   services.additions.set_failure(key, stored ? "" : stored.error().message());
-}
-
-Task<Result<Mapping>> read_mapping(const Call& call) {
-  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
-  if (!body) co_return body.error();
-  Result<Mapping> mapping = parse_mapping(*body, call.services.map.current()->file->base);
-  if (!mapping) co_return Error{Errc::invalid, mapping.error().cause, mapping.error().remedy};
-  co_return mapping;
 }
 
 Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent intent) {
@@ -115,7 +102,9 @@ Result<Response> remove_mapping(const Call& call) {
   if (!mapping) return mapping.error();
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
   MM_TRY(services.map.erase(mapping->url));
-  services.additions.set_failure(services.secrets.conceal(mapping->url.str()), "");
+  const std::string key = services.secrets.conceal(mapping->url.str());
+  services.additions.set_failure(key, "");
+  MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
   return Response{.status = 204};
 }
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mm {
+
+// A text file as people save it: drops a BOM, and converts UTF-16 that has one, which Windows
+// PowerShell writes by default.
+std::string as_utf8(std::string_view bytes);
+
+}  // namespace mm

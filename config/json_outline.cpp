@@ -1,0 +1,126 @@
+#include "config/json_outline.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+namespace mm {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+// Past blanks and comments; with `within_line`, no further than the end of the line.
+std::size_t skip_blanks(std::string_view text, std::size_t at, bool within_line = false) {
+  while (true) {
+    at = std::min(text.find_first_not_of(within_line ? " \t" : " \t\r\n", at), text.size());
+    const std::string_view rest = text.substr(at);
+    if (rest.starts_with('#') || rest.starts_with("//")) {
+      at = text.find_first_of("\r\n", at);
+    } else if (rest.starts_with("/*")) {
+      at = std::min(text.find("*/", at + 2), text.size()) + 2;
+    } else {
+      return at;
+    }
+  }
+}
+
+std::size_t end_of_value(std::string_view text, std::size_t at) {
+  if (text[at] == '{' || text[at] == '[') return outline_of(text, at).whole.end;
+  if (text[at] != '"') return std::min(text.find_first_of(",]} \t\r\n#/", at), text.size());
+  for (++at; text.at(at) != '"';) at += text[at] == '\\' ? 2 : 1;
+  return at + 1;
+}
+
+std::size_t start_of_line(std::string_view text, std::size_t at) {
+  return text.substr(0, at).find_last_of("\r\n") + 1;
+}
+
+std::string indent_at(std::string_view text, std::size_t at) {
+  const std::string_view line = text.substr(start_of_line(text, at));
+  return std::string(line.substr(0, line.find_first_not_of(" \t")));
+}
+
+bool starts_line(std::string_view text, std::size_t at) {
+  return start_of_line(text, at) + indent_at(text, at).size() == at;
+}
+
+bool is_line_end(char c) { return c == '\r' || c == '\n'; }
+
+std::string_view line_end_of(std::string_view text) {
+  return text.find("\r\n") == npos ? "\n" : "\r\n";
+}
+
+void insert_only_member(std::string& text, const Outline& outline, std::string_view member) {
+  const std::string outer = indent_at(text, outline.whole.begin);
+  const std::string_view line_end = line_end_of(text);
+  if (!starts_line(text, outline.whole.end - 1)) {
+    text.insert(outline.whole.end - 1, std::string(line_end) + outer);
+  }
+  text.insert(skip_blanks(text, outline.whole.begin + 1, true),
+              fmt::format("{}{}{}{}", line_end, outer, outer.empty() ? "  " : outer, member));
+}
+
+}  // namespace
+
+const Outline::Member* Outline::find(std::string_view key) const {
+  const auto found = std::ranges::find(members, key, &Member::key);
+  return found == members.end() ? nullptr : &*found;
+}
+
+Outline outline_of(std::string_view text, std::size_t begin) {
+  Outline outline;
+  outline.whole.begin = skip_blanks(text, begin);
+  const bool is_object = text.at(outline.whole.begin) == '{';
+  std::size_t at = skip_blanks(text, outline.whole.begin + 1);
+  while (text.at(at) != '}' && text[at] != ']') {
+    Outline::Member member{.begin = at};
+    if (is_object) {
+      const std::size_t key_end = end_of_value(text, at);
+      member.key = nlohmann::json::parse(text.substr(at, key_end - at)).get<std::string>();
+      at = skip_blanks(text, skip_blanks(text, key_end) + 1);
+    }
+    member.value = {at, end_of_value(text, at)};
+    at = skip_blanks(text, member.value.end);
+    if (text.at(at) == ',') member.comma = std::exchange(at, skip_blanks(text, at + 1));
+    outline.members.push_back(std::move(member));
+  }
+  outline.whole.end = at + 1;
+  return outline;
+}
+
+void insert_member(std::string& text, const Outline& outline, std::size_t place,
+                   std::string_view member) {
+  if (outline.members.empty()) {
+    insert_only_member(text, outline, member);
+    return;
+  }
+  const Outline::Member& neighbour = outline.members[place == 0 ? 0 : place - 1];
+  const bool has_own_line = starts_line(text, neighbour.begin);
+  // Right after what comes before, since a comment above the next member belongs to that one.
+  std::size_t at = outline.whole.begin + 1;
+  if (place != 0) at = neighbour.comma ? *neighbour.comma + 1 : neighbour.value.end;
+  if (has_own_line) at = skip_blanks(text, at, true);
+
+  const bool needs_comma = place == 0 || neighbour.comma;
+  const std::string gap =
+      has_own_line ? std::string(line_end_of(text)) + indent_at(text, neighbour.begin) : " ";
+  const bool is_first_inline = place == 0 && !has_own_line;
+  text.insert(at, is_first_inline ? fmt::format("{}, ", member)
+                                  : fmt::format("{}{}{}", gap, member, needs_comma ? "," : ""));
+  if (!needs_comma) text.insert(neighbour.value.end, ",");
+}
+
+void erase_member(std::string& text, const Outline& outline, std::size_t place) {
+  const Outline::Member& member = outline.members.at(place);
+  std::size_t begin = member.begin;
+  std::size_t end = member.comma ? *member.comma + 1 : member.value.end;
+  const std::size_t line_end = skip_blanks(text, end, true);
+  if (starts_line(text, begin) && is_line_end(text[line_end])) {
+    begin = start_of_line(text, begin);
+    end = line_end + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1);
+  }
+  text.erase(begin, end - begin);
+  if (!member.comma && place != 0) text.erase(outline.members[place - 1].comma.value(), 1);
+}
+
+}  // namespace mm

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/byte_range.h"
+
+// Where things are in JSON text, so that one member can change and the rest stay as it was
+// written. The text must be one that parse_json takes, in UTF-8.
+namespace mm {
+
+// Of an object or a list.
+struct Outline {
+  struct Member {
+    std::string key;  // Empty in a list.
+    std::size_t begin = 0;
+    ByteRange value;
+    std::optional<std::size_t> comma;
+  };
+
+  ByteRange whole;
+  std::vector<Member> members;
+
+  [[nodiscard]] const Member* find(std::string_view key) const;
+};
+
+// Of the first value from `begin` on.
+Outline outline_of(std::string_view text, std::size_t begin = 0);
+
+// Both follow the layout of the members that are there, and leave the outline out of date.
+void insert_member(std::string& text, const Outline& outline, std::size_t place,
+                   std::string_view member);
+void erase_member(std::string& text, const Outline& outline, std::size_t place);
+
+}  // namespace mm

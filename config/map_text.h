@@ -1,0 +1,27 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "config/url_map.h"
+
+// Writing URL maps. One mapping or rule takes one line, so that diffs are easy to review.
+namespace mm {
+
+// A member of "mappings". The value uses {BASE}, and leaves out a path that goes without saying.
+std::string key_of(const Mapping& mapping);
+nlohmann::json value_of(const Mapping& mapping, std::string_view base);
+nlohmann::json json_of(const Rule& rule);
+
+// On one line, with fields in the order of the manual.
+std::string inline_text(const nlohmann::json& value);
+// A map of the full form.
+std::string map_text(const nlohmann::json& document);
+
+// These change a map's text and leave the rest of it, comments included, as it is. Empty text
+// stands for a new map. They fail rather than give a map that cannot be read.
+Result<std::string> with_mappings(std::string_view text, std::span<const Mapping> mappings);
+Result<std::string> without_mapping(std::string_view text, const Url& url);
+// Appends those whose pattern it lacks.
+Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules);
+
+}  // namespace mm

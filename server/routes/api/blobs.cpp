@@ -1,0 +1,154 @@
+// Uploading, downloading and removing stored files.
+
+#include <fmt/format.h>
+
+#include "common/crypto.h"
+#include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/api/call.h"
+#include "server/store/aside.h"
+#include "server/store/purge.h"
+
+namespace mm::api {
+namespace {
+
+constexpr std::size_t block_size = 1 * mib;
+
+Result<Sha256> hash_in_path(const Call& call) {
+  if (const std::optional<Sha256> hash = Sha256::from_hex(call.id)) return *hash;
+  return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
+}
+
+// A file on its way into the store. Every call blocks.
+class Upload {
+ public:
+  Upload(Store& store, const Sha256& sha256) : store_(store), sha256_(sha256) {}
+
+  Result<void> begin(const std::optional<std::uint64_t>& size) {
+    // Bytes that are stored already need no room, but are checked like any others.
+    const Result<std::optional<Version>> stored = store_.find_readable(sha256_, "");
+    if (!stored) return stored.error();
+    if (*stored) return {};
+    const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
+    if (!partial) return partial.error();
+    partial_ = *partial;
+    return size ? store_.make_room(*partial_, *size, true) : Result<void>();
+  }
+
+  Result<void> add(const std::string& block) {
+    hasher_.update(block);
+    const std::uint64_t offset = std::exchange(size_, size_ + block.size());
+    if (!partial_) return {};
+    if (size_ > partial_->reserved) MM_TRY(store_.make_room(*partial_, size_, false));
+    return store_.disk().write(*partial_->file, offset, block);
+  }
+
+  // Takes how the receiving went, and leaves nothing behind unless all is well.
+  Result<Response> end(const Result<void>& received) {
+    const Result<void> filed = received ? file() : received;
+    if (filed)
+      return json_response({{"sha256", sha256_.hex()}, {"size", size_}}, partial_ ? 201 : 200);
+    if (partial_) std::ignore = store_.partials().remove(partial_->name);
+    return filed.error();
+  }
+
+ private:
+  Result<void> file() {
+    if (hasher_.sha256() != sha256_) {
+      return Error{Errc::unprocessable,
+                   fmt::format("the bytes that were sent have the SHA-256 {}, not {}",
+                               hasher_.sha256().hex(), sha256_.hex()),
+                   "check the file and the hash"};
+    }
+    if (!partial_) return {};
+    const Description about{.etag = etag_of(sha256_),
+                            .last_modified = std::chrono::floor<std::chrono::seconds>(wall_time()),
+                            .headers = {{"Content-Type", "application/octet-stream"}},
+                            .source = "upload"};
+    return store_.commit(*partial_, {.version = {.key = aside_key(blob_key(sha256_)),
+                                                 .sha256 = sha256_,
+                                                 .size = size_,
+                                                 .description = about}});
+  }
+
+  Store& store_;
+  const Sha256 sha256_;
+  std::shared_ptr<Partial> partial_;
+  Hasher hasher_{Algorithm::sha256};
+  std::uint64_t size_ = 0;
+};
+
+Task<Result<void>> receive(const Call& call, Upload& upload) {
+  const std::optional<std::uint64_t> size =
+      parse_number(call.request.headers.get("Content-Length"));
+  Result<void> state = co_await call.services.disk.run(&Upload::begin, upload, size);
+  std::string block;
+  for (bool has_more = true; state && has_more;) {
+    const Result<std::string_view> piece = co_await call.client.read_body();
+    if (!piece) co_return piece.error();
+    block += *piece;
+    has_more = !piece->empty();
+    if (has_more && block.size() < block_size) continue;
+    state = co_await call.services.disk.run(&Upload::add, upload, block);
+    block.clear();
+  }
+  co_return state;
+}
+
+Task<Result<Response>> put_blob(const Call& call) {
+  const Result<Sha256> hash = hash_in_path(call);
+  if (!hash) co_return hash.error();
+  Upload upload(call.services.store, *hash);
+  const Result<void> received = co_await receive(call, upload);
+  co_return co_await call.services.disk.run(&Upload::end, upload, received);
+}
+
+// Not what only a client's own credentials have opened.
+Result<Blob> open_blob(const Call& call) {
+  Store& store = call.services.store;
+  const Result<Sha256> hash = hash_in_path(call);
+  if (!hash) return hash.error();
+  const Result<std::int64_t> shared = store.catalog().read([&](Database& database) {
+    return database.number("SELECT count(*) FROM versions WHERE sha256 = ? AND visibility < 2",
+                           *hash);
+  });
+  Result<std::optional<Blob>> blob = shared ? store.blobs().open(*hash) : shared.error();
+  if (!blob) return blob.error();
+  if (*blob && *shared != 0) return std::move(**blob);
+  return Error{Errc::not_found, "no stored file has this hash", "fetch it, or upload it"};
+}
+
+Task<Result<Response>> get_blob(const Call& call) {
+  const Result<Blob> blob = co_await call.services.disk.run(open_blob, call);
+  if (!blob) co_return blob.error();
+  const ByteRange whole{0, blob->status.size};
+  call.client.begin({.fields = "Content-Type: application/octet-stream\r\n", .length = whole.end});
+  const bool is_connected = co_await call.client.write(blob->file, whole);
+  if (is_connected) co_await call.client.finish("");
+  co_return Response();
+}
+
+Result<Response> remove_artifacts(const Call& call) {
+  const Services& services = call.services;
+  const Result<Url> url = call.url();
+  if (!url) return url.error();
+  const std::string key = services.secrets.conceal(url->str());
+  if (services.map.is_mapped(key)) {
+    return Error{Errc::conflict, "this URL is mapped, so its files are kept",
+                 "remove the mapping first"};
+  }
+  const Result<Purged> purged = purge(services.store, key);
+  services.mirror.shelf().forget(key);
+  if (!purged) return purged.error();
+  return json_response({{"url", key}, {"versions", purged->versions}, {"freed", purged->freed}});
+}
+
+}  // namespace
+
+Routes blob_routes() {
+  return {{"GET", "/blobs/{sha256}", get_blob},
+          {"PUT", "/blobs/{sha256}", put_blob},
+          {"DELETE", "/artifacts", on_worker<remove_artifacts>}};
+}
+
+}  // namespace mm::api

@@ -1,0 +1,173 @@
+// What the mirror is, has and would do.
+
+#include "common/version.h"
+#include "config/map_text.h"
+#include "server/mirror/fills.h"
+#include "server/mirror/live_map.h"
+#include "server/mirror/target.h"
+#include "server/routes/api/mapping_view.h"
+#include "server/routes/traffic_log.h"
+#include "server/routes/trust.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+constexpr std::string_view openapi =
+#include "openapi.inc"
+    ;
+
+Result<Response> describe_api(const Call& /*call*/) {
+  return response_of("application/json", std::string(openapi));
+}
+
+Result<Json> store_json(Store& store) {
+  const Result<eviction::Usage> usage = store.catalog().read(eviction::usage);
+  const Result<DiskSpace> space = usage ? store.disk().space(store.folder().path()) : usage.error();
+  if (!space) return space.error();
+  const std::optional<std::uint64_t>& max_size = store.settings().max_size;
+  return Json{{"folder", store.folder().path().string()},
+              {"files", usage->blobs},
+              {"bytes", usage->blob_bytes},
+              {"unfinished_bytes", usage->partial_bytes},
+              {"max_size", max_size ? Json(*max_size) : Json()},
+              {"disk_capacity", space->capacity},
+              {"disk_available", space->available}};
+}
+
+Json outcomes_json(const TrafficLog::Totals& totals) {
+  Json outcomes;
+  for (std::size_t at = 0; at < totals.size(); ++at) {
+    outcomes[std::string(name_of(static_cast<Outcome>(at)))] = {{"requests", totals[at].requests},
+                                                                {"bytes", totals[at].bytes}};
+  }
+  return outcomes;
+}
+
+Result<Response> status(const Call& call) {
+  const Services& services = call.services;
+  const Result<Json> store = store_json(services.store);
+  if (!store) return store.error();
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const auto is_in_force = [&](const auto& item) {
+    return map->find(item.first) == item.second.get();
+  };
+  const std::size_t added = std::ranges::count_if(map->added->items(), is_in_force);
+  return json_response({{"version", version()},
+                        {"started_at", iso_date(services.traffic.began())},
+                        {"listen", services.settings.listen.str()},
+                        {"strict", services.settings.strict},
+                        {"offline", services.settings.offline},
+                        {"map_file", services.settings.map_file.string()},
+                        {"mappings", map->file->mappings.items().size() + added},
+                        {"rules", map->file->rules.size()},
+                        {"fills", services.fills.all().size()},
+                        {"store", *store},
+                        {"outcomes", outcomes_json(services.traffic.totals())},
+                        {"ca_expires_at", iso_date(services.trust.expires())}});
+}
+
+Json rule_json(const Secrets& secrets, Rule rule) {
+  for (std::string& source : rule.sources) source = secrets.conceal(source);
+  return json_of(rule);
+}
+
+Result<Response> list_rules(const Call& call) {
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  Json items = Json::array();
+  for (const Rule& rule : map->file->rules) items.push_back(rule_json(call.services.secrets, rule));
+  return page_response(std::move(items), "");
+}
+
+// What a GET by one way in would lead to.
+Result<Json> course_json(const Services& services, const MapInForce& map, const Url& url,
+                         WayIn way) {
+  const Mode mode{services.settings.strict, services.settings.offline};
+  const auto refused = [](const Error& error) {
+    return Json{{"action", "refuse"}, {"reason", error.message()}};
+  };
+  if (way == WayIn::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
+    return mode.offline ? refused(offline_error()) : Json{{"action", "tunnel"}};
+  }
+  const Routing routing = route(map, mode, way, true, url);
+  if (routing.course == Routing::Course::pass) return Json{{"action", "pass"}};
+  if (routing.course == Routing::Course::refuse) {
+    return refused(refusal(routing, mode, "GET", services.secrets.conceal(url.str())));
+  }
+
+  const Target target = target_of(url, routing, services.secrets);
+  const Result<Knowledge> known =
+      services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  if (!known) return known.error();
+  const std::optional<Entry>& entry = known->entry;
+  std::optional<Sha256> hash = expected_hash(target, *known);
+  if (!target.is_frozen() && entry) hash = entry->version.sha256;
+  const Result<std::optional<Version>> stored =
+      hash ? services.store.find_readable(*hash, target.key) : std::optional<Version>();
+  if (!stored) return stored.error();
+  if (!*stored && mode.offline) return refused(offline_error());
+  const Result<Order> order = order_for(target, *known, services.secrets, "", {});
+  if (!order) return refused(order.error());
+
+  Json course = {{"action", "fetch"}, {"sha256", hash_json(hash)}, {"sources", Json::array()}};
+  for (const Source& source : order->sources) course["sources"].push_back(source.name);
+  if (*stored) {
+    const bool stands =
+        target.is_frozen() || mode.offline || is_fresh(*entry, target.ttl, wall_time());
+    course["action"] = stands ? "serve" : "revalidate";
+  }
+  return course;
+}
+
+Result<Response> explain_under(const Call& call, const MapInForce& map) {
+  const Services& services = call.services;
+  const Result<Url> url = call.url();
+  if (!url) return url.error();
+  const Routing routing = route(map, {}, WayIn::mirror_url, true, *url);
+  Json answer = {
+      {"url", services.secrets.conceal(url->str())}, {"mapping", nullptr}, {"rule", nullptr}};
+  if (routing.rule != nullptr) {
+    answer["rule"] = rule_json(services.secrets, *routing.rule);
+    answer["rule"]["number"] = routing.rule - map.file->rules.data() + 1;
+  }
+  if (routing.mapping != nullptr) {
+    const Result<Json> view = view_of(services, map, *routing.mapping);
+    if (!view) return view.error();
+    answer["mapping"] = *view;
+  }
+  for (const WayIn way : {WayIn::proxy, WayIn::mirror_url}) {
+    const Result<Json> course = course_json(services, map, *url, way);
+    if (!course) return course.error();
+    answer[way == WayIn::proxy ? "by_proxy" : "by_mirror_url"] = *course;
+  }
+  return json_response(answer);
+}
+
+Result<Response> explain(const Call& call) {
+  return explain_under(call, *call.services.map.current());
+}
+
+Result<Response> explain_under_text(const Call& call, const std::string& text) {
+  Result<UrlMap> file = parse_url_map(text);
+  if (!file) return Error{Errc::invalid, file.error().cause, file.error().remedy};
+  return explain_under(
+      call, {std::make_shared<const UrlMap>(std::move(*file)), call.services.map.current()->added});
+}
+
+Task<Result<Response>> explain_under_body(const Call& call) {
+  const Result<std::string> text = co_await read_whole_body(call.client, max_map_size);
+  if (!text) co_return text.error();
+  co_return co_await call.services.disk.run(explain_under_text, call, *text);
+}
+
+}  // namespace
+
+Routes overview_routes() {
+  return {{"GET", "/openapi.json", on_worker<describe_api>},
+          {"GET", "/status", on_worker<status>},
+          {"GET", "/rules", on_worker<list_rules>},
+          {"GET", "/explanation", on_worker<explain>},
+          {"POST", "/explanation", explain_under_body}};
+}
+
+}  // namespace mm::api

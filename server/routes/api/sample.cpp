@@ -1,0 +1,64 @@
+#include "server/routes/api/sample.h"
+
+#include "server/mirror/fills.h"
+#include "server/mirror/stock.h"
+#include "server/policy/impostor.h"
+#include "server/store/aside.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+Result<std::optional<Version>> version_of(Store& store, const std::string& key) {
+  const Result<Knowledge> known = store.catalog().read(versions::knowledge_of, EntryKey{key});
+  if (!known) return known.error();
+  std::error_code absent;
+  if (!known->entry || !fs::exists(store.blobs().path_of(known->entry->version.sha256), absent)) {
+    return std::nullopt;
+  }
+  return std::optional(known->entry->version);
+}
+
+Result<Order> order_of(const Services& services, const Sampling& sampling) {
+  const std::string name = services.secrets.conceal(sampling.url.str());
+  const Target target{.url = sampling.url, .key = aside_key(name), .pin = sampling.sha256};
+  Result<Order> order = order_for(target, {}, services.secrets, "", {});
+  if (!order) return order;
+  order->sources = {{.url = sampling.url, .name = name}};
+  order->has_fallback = !sampling.retries;
+  if (!sampling.trusts_validators) return order;
+  // What that URL gave before need only be confirmed.
+  for (const std::string& key : {target.key, name}) {
+    const Result<std::optional<Version>> version = version_of(services.store, key);
+    if (!version) return version.error();
+    const std::optional<Version>& before = *version;
+    if (!before || before->description.source != name || before->description.status != 200 ||
+        sampling.sha256.value_or(before->sha256) != before->sha256) {
+      continue;
+    }
+    order->previous = before;
+    order->previous_will_do = true;
+    break;
+  }
+  return order;
+}
+
+}  // namespace
+
+Task<Result<Version>> take_sample(const Services& services, const Sampling& sampling) {
+  if (services.settings.offline) co_return offline_error();
+  const Result<Order> order = co_await services.disk.run(order_of, services, sampling);
+  if (!order) co_return order.error();
+  const Result<Fills::Joined> joined = services.fills.join_or_start(*order, [] { return true; });
+  if (!joined) co_return joined.error();
+  const Fill::State state = co_await joined->fill->wait();
+  if (state.outcome && state.outcome->has_error()) co_return state.outcome->error();
+  if (state.is_page) co_return impostor_error(Content::page, order->sources.front().name);
+  const Result<std::optional<Version>> version =
+      co_await services.disk.run(version_of, services.store, order->entry.key);
+  if (!version) co_return version.error();
+  if (!*version) co_return vanished();
+  co_return **version;
+}
+
+}  // namespace mm::api

@@ -1,0 +1,50 @@
+#include "server/routes/api/subject.h"
+
+#include "common/json.h"
+#include "server/mirror/live_map.h"
+#include "server/routes/api/mapping_view.h"
+
+namespace mm::api {
+namespace {
+
+Result<Mapping> mapping_in(const Call& call, std::string_view body) {
+  Result<Mapping> mapping = parse_mapping(body, call.services.map.current()->file->base);
+  if (!mapping) return Error{Errc::invalid, mapping.error().cause, mapping.error().remedy};
+  return mapping;
+}
+
+Result<Subject> subject_in(const Call& call, const std::string& body) {
+  const Result<Json> object = parse_json(body);
+  const bool is_by_id =
+      object && object->size() == 1 && object->contains("id") && object->at("id").is_string();
+  Call by_id = call;
+  if (is_by_id) by_id.id = object->at("id").get<std::string>();
+  const Result<Mapping> mapping = is_by_id ? mapping_with_id(by_id) : mapping_in(call, body);
+  if (!mapping) return mapping.error();
+  return Subject{*mapping, is_by_id};
+}
+
+}  // namespace
+
+Task<Result<Subject>> read_subject(const Call& call) {
+  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  if (!body) co_return body.error();
+  co_return co_await call.services.disk.run(subject_in, call, *body);
+}
+
+Task<Result<Mapping>> read_mapping(const Call& call) {
+  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  if (!body) co_return body.error();
+  co_return mapping_in(call, *body);
+}
+
+bool is_our_failure(const Error& error) {
+  return error.code == Errc::no_space || error.code == Errc::disk || error.code == Errc::busy ||
+         error.code == Errc::internal;
+}
+
+Error as_rejection(const Error& error) {
+  return is_our_failure(error) ? error : Error{Errc::unprocessable, error.cause, error.remedy};
+}
+
+}  // namespace mm::api

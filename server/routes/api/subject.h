@@ -1,0 +1,21 @@
+#pragma once
+
+#include "config/mapping.h"
+#include "server/routes/api/call.h"
+
+namespace mm::api {
+
+// The mapping that an operation is about. The body is {"id": …} for one that is in force, or else
+// a whole mapping, such as one from a branch's own map file.
+struct Subject {
+  Mapping mapping;
+  bool is_by_id = false;
+};
+Task<Result<Subject>> read_subject(const Call& call);
+Task<Result<Mapping>> read_mapping(const Call& call);
+
+// Upstream's failures are the mapping's fault. Our own keep their status.
+bool is_our_failure(const Error& error);
+Error as_rejection(const Error& error);
+
+}  // namespace mm::api

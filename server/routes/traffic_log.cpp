@@ -1,0 +1,86 @@
+#include "server/routes/traffic_log.h"
+
+#include <atomic>
+
+#include "server/routes/api/api.h"
+
+namespace mm {
+namespace {
+
+using traffic::Kind;
+
+std::optional<Kind> kind_of(const Visit& visit) {
+  switch (visit.outcome) {
+    case Outcome::hit:
+    case Outcome::stale:
+    case Outcome::revalidated:
+    case Outcome::miss:
+    case Outcome::collapsed:
+    case Outcome::relayed:
+      return visit.client.status() < 400 ? std::optional(Kind::mirrored) : std::nullopt;
+    case Outcome::passed:
+      if (!visit.request.only_reads() || visit.client.status() >= 400) return Kind::passed_other;
+      return visit.is_binary ? Kind::passed_binary : Kind::passed_read;
+    case Outcome::tunnelled: return Kind::tunnelled;
+    default: return std::nullopt;
+  }
+}
+
+std::size_t thread_number() {
+  static std::atomic<std::size_t> threads = 0;
+  thread_local const std::size_t number = threads++;
+  return number;
+}
+
+}  // namespace
+
+void TrafficLog::note(const Visit& visit) {
+  if (visit.url.starts_with(api_prefix)) return;
+  const std::optional<Kind> kind = kind_of(visit);
+  Shard& shard = shards_[thread_number() % shards_.size()];
+  const std::scoped_lock lock(shard.mutex);
+  Count& count = shard.totals[static_cast<std::size_t>(visit.outcome)];
+  ++count.requests;
+  count.bytes += visit.client.body_bytes();
+  if (!kind) return;
+
+  // Neither a job's name nor a URL holds a control character.
+  shard.name.assign(visit.job).append(1, static_cast<char>(*kind)).append(visit.url) += '\n';
+  if (visit.sha256) shard.name += visit.sha256->bytes();
+  const Time time = wall_time();
+  auto found = shard.pending.find(shard.name);
+  if (found == shard.pending.end()) {
+    if (std::ssize(shard.pending) >= traffic::retained_rows) return;
+    const traffic::Item item{visit.job, visit.url, *kind, visit.sha256, 0, time};
+    found = shard.pending.emplace(shard.name, item).first;
+  }
+  ++found->second.requests;
+  found->second.last_seen = time;
+}
+
+TrafficLog::Totals TrafficLog::totals() {
+  Totals sums{};
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    for (std::size_t outcome = 0; outcome < sums.size(); ++outcome) {
+      sums[outcome].requests += shard.totals[outcome].requests;
+      sums[outcome].bytes += shard.totals[outcome].bytes;
+    }
+  }
+  return sums;
+}
+
+Result<void> TrafficLog::flush() {
+  const std::scoped_lock one_at_a_time(flushing_);
+  std::vector<traffic::Item> seen;
+  for (Shard& shard : shards_) {
+    std::unique_lock lock(shard.mutex);
+    auto pending = std::exchange(shard.pending, {});
+    lock.unlock();
+    for (auto& [name, item] : pending) seen.push_back(std::move(item));
+  }
+  if (seen.empty()) return {};
+  return store_.catalog().write(Durability::relaxed, traffic::note, seen);
+}
+
+}  // namespace mm

@@ -1,0 +1,50 @@
+#include "server/store/drift.h"
+
+#include <fmt/format.h>
+
+#include "server/store/activity.h"
+
+namespace mm::drift {
+namespace {
+
+std::string hex_of(const std::optional<Sha256>& hash) { return hash ? hash->hex() : ""; }
+
+}  // namespace
+
+Finding record(Database& database, Finding finding, std::optional<bool> acknowledge) {
+  const std::vector<Finding> rows = list(database, {.key = finding.key});
+  const Finding before = rows.empty() ? Finding() : rows.front();
+  finding.acknowledged = finding.is_dead() && acknowledge.value_or(before.acknowledged);
+  const bool is_news =
+      finding.state != before.state || finding.upstream_sha256 != before.upstream_sha256;
+  if (is_news && (finding.state == changed || finding.state == gone)) {
+    activity::note_event(database, {finding.checked_at, "drift", finding.key,
+                                    fmt::format("{}: {}", finding.state, finding.detail)});
+  }
+  finding.id = database.number(
+      "INSERT OR REPLACE INTO drift (key, state, sha256, upstream_sha256, detail, acknowledged,"
+      " checked_at) VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
+      finding.key, finding.state, hex_of(finding.sha256), hex_of(finding.upstream_sha256),
+      finding.detail, finding.acknowledged, finding.checked_at);
+  return finding;
+}
+
+void forget(Database& database, const std::string& key) {
+  database.run("DELETE FROM drift WHERE key = ?", key);
+}
+
+std::vector<Finding> list(Database& database, const PageRequest& page) {
+  Rows rows = database.query(
+      "SELECT key, state, sha256, upstream_sha256, detail, acknowledged, checked_at, id FROM drift"
+      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+      page.key, activity::id_bound(page), page.limit);
+  std::vector<Finding> found;
+  while (rows.next()) {
+    found.push_back({rows.text(0), rows.text(1), Sha256::from_hex(rows.text(2)),
+                     Sha256::from_hex(rows.text(3)), rows.text(4), rows.integer(5) != 0,
+                     rows.time(6), rows.integer(7)});
+  }
+  return found;
+}
+
+}  // namespace mm::drift

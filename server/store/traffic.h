@@ -1,0 +1,52 @@
+#pragma once
+
+#include "common/sqlite.h"
+#include "server/store/records.h"
+
+// What each job has asked for. The rows that were used longest ago go at the limit.
+namespace mm::traffic {
+
+constexpr int retained_rows = 100'000;
+
+// The numbers are stored.
+enum class Kind : std::uint8_t {
+  mirrored = 0,
+  passed_read = 1,    // A GET or HEAD that upstream did not refuse.
+  passed_binary = 2,  // The same, answered with what looks like a download.
+  passed_other = 3,
+  tunnelled = 4,  // The key is HOST:PORT.
+};
+
+struct Item {
+  std::string job;
+  std::string key;
+  Kind kind = Kind::mirrored;
+  std::optional<Sha256> sha256;
+  std::uint64_t requests = 0;
+  Time first_seen;
+  Time last_seen;
+  std::optional<std::uint64_t> size;  // If those bytes are stored.
+  std::int64_t id = 0;
+};
+
+struct Filter {
+  std::optional<std::string> job;
+  std::optional<Sha256> sha256;
+  Time since;
+};
+
+struct Job {
+  std::string name;
+  std::uint64_t requests = 0;
+  std::uint64_t files = 0;
+  Time last_seen;
+};
+
+void note(Database& database, const std::vector<Item>& seen);
+// Newest first. The cursor is an id.
+std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter);
+// By name, which is the cursor.
+std::vector<Job> jobs(Database& database, const PageRequest& page);
+bool was_used(Database& database, const std::string& key, Time since);
+
+}  // namespace mm::traffic

@@ -1,0 +1,134 @@
+#include "server/upstream/git.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "common/text.h"
+#include "common/version.h"
+#include "server/policy/site.h"
+
+namespace mm {
+namespace {
+
+constexpr std::size_t max_answer_size = 64 * mib;
+constexpr int max_redirects = 5;
+constexpr std::size_t length_digits = 4;
+
+std::string packet(std::string_view line) {
+  return fmt::format("{:04x}{}\n", length_digits + line.size() + 1, line);
+}
+
+// Up to the first that is cut off or malformed. Separators are left out.
+std::vector<std::string_view> packets_in(std::string_view body) {
+  std::vector<std::string_view> lines;
+  while (body.size() >= length_digits) {
+    std::size_t length = 0;
+    const char* const digits = body.data();
+    const bool is_hex =
+        std::from_chars(digits, digits + length_digits, length, 16).ptr == digits + length_digits;
+    if (!is_hex || length > body.size()) break;
+    if (length > length_digits)
+      lines.push_back(trim(body.substr(length_digits, length - length_digits)));
+    body.remove_prefix(std::max(length, length_digits));
+  }
+  return lines;
+}
+
+// In either version of the protocol.
+std::vector<GitRef> refs_in(std::string_view body) {
+  std::vector<GitRef> refs;
+  for (const std::string_view line : packets_in(body)) {
+    const std::vector<std::string_view> words = split(cut(line, '\0').first, ' ');
+    if (words.size() < 2 || !is_commit(words[0])) continue;
+    const auto [label, peeled] = cut(words.back(), ':');
+    const std::string commit(label == "peeled" && is_commit(peeled) ? peeled : words[0]);
+    if (!refs.empty() && words[1] == refs.back().name + "^{}") refs.back().commit = commit;
+    if (!words[1].ends_with("^{}")) refs.push_back({std::string(words[1]), commit});
+  }
+  return refs;
+}
+
+// A pack is not wanted, only what is said before it.
+Task<Result<std::string>> read_answer(Exchange& exchange, Duration patience) {
+  const std::string start_of_pack = packet("packfile");
+  std::string body;
+  while (body.size() < max_answer_size) {
+    const Result<std::string_view> piece = co_await exchange.read(patience);
+    if (!piece) co_return piece.error();
+    const std::size_t searched = body.size() - std::min(body.size(), start_of_pack.size());
+    body += *piece;
+    if (piece->empty() || body.find(start_of_pack, searched) != std::string::npos) co_return body;
+  }
+  co_return Error{Errc::protocol, "the repository has too many refs", "name the commit"};
+}
+
+// A command of version 2, or without one, a GET.
+Task<Result<std::string>> ask(const Uplink& uplink, std::string address, std::string command) {
+  const Duration patience = uplink.settings.stall_timeout;
+  Outgoing request{.headers = {{"User-Agent", fmt::format("git/modelmirror-{}", version())}}};
+  if (!command.empty()) {
+    request.method = "POST";
+    request.headers.add("Git-Protocol", "version=2");
+    request.headers.add("Content-Type", "application/x-git-upload-pack-request");
+    request.has_body = true;
+    request.body_size = command.size();
+  }
+  const Executor executor = co_await this_executor();
+  Result<Url> url = Url::parse(address);
+  for (int hops = 0; url; ++hops) {
+    request.url = *url;
+    Exchange exchange(executor, uplink, request);
+    if (request.has_body) {
+      co_await exchange.write(command, patience);
+      co_await exchange.write("", patience);
+    }
+    const Result<AnswerHead> head = co_await exchange.head(patience);
+    if (!head) co_return head.error();
+    if (head->status == 200) co_return co_await read_answer(exchange, patience);
+    if (!is_redirect(*head) || hops == max_redirects) co_return failure_of({*url, *head});
+    url = request.url.resolve(head->headers.get("Location"));
+  }
+  co_return url.error();
+}
+
+}  // namespace
+
+Task<Result<std::vector<GitRef>>> list_refs(const Uplink& uplink, const std::string& repository,
+                                            const std::vector<std::string>& prefixes) {
+  std::string command = packet("command=ls-refs") + "0001" + packet("peel");
+  for (const std::string& prefix : prefixes) command += packet("ref-prefix " + prefix);
+  Result<std::string> body =
+      co_await ask(uplink, repository + "/git-upload-pack", command + "0000");
+  if (!body || refs_in(*body).empty()) {
+    // Version 0 lists every ref, those of pull requests too.
+    body = co_await ask(uplink, repository + "/info/refs?service=git-upload-pack", "");
+  }
+  if (!body) co_return body.error();
+  co_return refs_in(*body);
+}
+
+// A shallow fetch names the commits at which it stops, so no pack has to be read.
+Task<Result<std::vector<std::string>>> ancestors_at(const Uplink& uplink,
+                                                    const std::string& repository,
+                                                    const std::string& commit,
+                                                    std::uint64_t steps) {
+  const std::string command = packet("command=fetch") + "0001" + packet("want " + commit) +
+                              packet(fmt::format("deepen {}", steps + 1)) + packet("done");
+  const std::string address = repository + "/git-upload-pack";
+  // The filter spares the server packing files, but not every server takes it.
+  Result<std::string> body =
+      co_await ask(uplink, address, command + packet("filter tree:0") + "0000");
+  if (!body || body->find("shallow-info") == std::string::npos) {
+    body = co_await ask(uplink, address, command + "0000");
+  }
+  if (!body) co_return body.error();
+  std::vector<std::string> commits;
+  for (const std::string_view line : packets_in(*body)) {
+    const auto [word, id] = cut(line, ' ');
+    if (word == "shallow" && is_commit(id)) commits.emplace_back(id);
+  }
+  co_return commits;
+}
+
+}  // namespace mm

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "server/policy/github.h"
+#include "server/upstream/exchange.h"
+
+// Asks a repository over git's smart HTTP protocol, which needs no API token and has no quota.
+namespace mm {
+
+// At least those that start with one of the prefixes.
+Task<Result<std::vector<GitRef>>> list_refs(const Uplink& uplink, const std::string& repository,
+                                            const std::vector<std::string>& prefixes);
+
+// The commits that lie `steps` before one: several where history branches, none beyond its start.
+Task<Result<std::vector<std::string>>> ancestors_at(const Uplink& uplink,
+                                                    const std::string& repository,
+                                                    const std::string& commit, std::uint64_t steps);
+
+}  // namespace mm
