@@ -4,6 +4,7 @@ project(modelmirror VERSION 0.1.0 LANGUAGES CXX
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 
 # Each layer may use those above it, and no others.
@@ -18,10 +19,12 @@ layer(server/net USES mm_http OpenSSL::SSL)
 layer(server/mirror USES mm_http mm_store mm_upstream)
 layer(server/routes USES mm_mirror)
 layer(server/app USES mm_net mm_routes)
-layer(cli USES mm_app CLI11::CLI11)
+layer(cli USES mm_app CLI11::CLI11 LibArchive::LibArchive)
 
 set_property(SOURCE common/version.cpp
   PROPERTY COMPILE_DEFINITIONS MODELMIRROR_VERSION="${PROJECT_VERSION}")
+
+embed(mm_routes server/routes/api/openapi.json)
 
 add_executable(modelmirror cli/main.cpp)
 target_link_libraries(modelmirror PRIVATE mm_cli)

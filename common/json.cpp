@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/locale/encoding_utf.hpp>
 #include <span>
 #include <vector>
 
 #include "common/text.h"
+#include "common/text_encoding.h"
 #include "common/url.h"
 
 namespace mm {
@@ -16,24 +16,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr auto npos = std::string_view::npos;
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(big_endian ? (first * 256) + second : (second * 256) + first);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
-}
-
-// Windows PowerShell writes UTF-16 by default.
-std::string as_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
-  return std::string(bytes);
-}
 
 std::size_t closing_quote(std::string_view text, std::size_t opening) {
   for (std::size_t at = text.find('"', opening + 1); at != npos; at = text.find('"', at + 1)) {

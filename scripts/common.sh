@@ -20,7 +20,7 @@ packages_for() {
     build)
       echo g++ cmake ninja-build ccache mold "libboost$boost-dev" "libboost-url$boost-dev" \
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
-        libspdlog-dev libfmt-dev ca-certificates
+        libspdlog-dev libfmt-dev libarchive-dev ca-certificates
       ;;
     test) echo libgtest-dev libgmock-dev curl wget git python3-requests ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck ;;

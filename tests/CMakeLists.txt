@@ -30,3 +30,13 @@ suite(config USES mm_config)
 target_sources(config_tests PRIVATE support/scratch.cpp)
 target_compile_definitions(config_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(config_tests PRIVATE -O0)
+
+suite(commands USES mm_support)
+add_dependencies(commands_tests modelmirror)
+set_target_properties(commands_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+target_compile_definitions(commands_tests PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
+target_compile_options(commands_tests PRIVATE -O0)
+
+suite(routes USES mm_routes)
+target_compile_definitions(routes_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(routes_tests PRIVATE -O0)

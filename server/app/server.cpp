@@ -15,6 +15,7 @@
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/router.h"
+#include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
 
 namespace mm {
@@ -161,6 +162,7 @@ class Server::Parts {
   void write_down_counts() {
     report(store_.flush_uses());
     report(unmapped_.flush());
+    report(traffic_.flush());
   }
 
   const Settings& settings_ = base->settings;
@@ -173,9 +175,10 @@ class Server::Parts {
   Fills fills_{loops_.front().executor(), store_, fill_pool_, uplink_, settings_.max_fills};
   Mirror mirror_{settings_, *base->secrets, store_, disk_pool_, uplink_, fills_};
   UnmappedLog unmapped_{store_};
+  TrafficLog traffic_{store_};
   Additions additions_;
   Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
-                  mirror_, unmapped_, additions_, base->ca},
+                  mirror_, unmapped_, traffic_, additions_, base->ca},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> chores_;

@@ -36,6 +36,7 @@ struct Visit {
   std::string url;  // Without secrets.
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
+  bool is_binary = false;        // What was passed through looked like a download.
 };
 
 }  // namespace mm

@@ -1,6 +1,7 @@
 #include "server/routes/pass_through.h"
 
 #include "common/text.h"
+#include "config/recording.h"
 #include "server/routes/admission.h"
 
 namespace mm {
@@ -79,6 +80,7 @@ Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const U
   if (!head) co_return head.error();
   const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
   if (!length) co_return length.error();
+  visit.is_binary = is_binary_answer(head->headers);
   const std::string fields = fields_for_client(head->headers, way);
   visit.client.begin(
       {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});

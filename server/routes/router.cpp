@@ -7,6 +7,7 @@
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
 #include "server/routes/pages.h"
+#include "server/routes/traffic_log.h"
 #include "server/routes/ways_in.h"
 #include "server/upstream/exchange.h"
 
@@ -35,6 +36,7 @@ Task<> Router::handle(const Request& request, Responder& client) {
     done = Error{Errc::internal, exception.what(), "try again"};
   }
   if (done) {
+    services_.traffic.note(visit);
     log_.record(visit, now() - began, "");
     co_return;
   }
@@ -56,6 +58,7 @@ Task<> Router::fail(Visit& visit, const Error& error, Instant began) {
   // A response that has begun is aborted by leaving it unfinished.
   if (visit.client.status() == 0)
     co_await send_error(visit.request, visit.client, error, visit.url);
+  services_.traffic.note(visit);
   log_.record(visit, now() - began, error.cause);
 }
 

@@ -10,6 +10,7 @@ class LiveMap;
 class Mirror;
 class Secrets;
 class Store;
+class TrafficLog;
 class Trust;
 class UnmappedLog;
 class Workers;
@@ -26,6 +27,7 @@ struct Services {
   Fills& fills;
   Mirror& mirror;
   UnmappedLog& unmapped;
+  TrafficLog& traffic;
   Additions& additions;
   Trust& trust;
 };
