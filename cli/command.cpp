@@ -40,8 +40,7 @@ std::vector<Parameter> parameters_of(const Command& command) {
         {"--server", "URL",
          "The mirror to use (default: MODELMIRROR_SERVER, or else the data folder)"});
   }
-  if (command.scope != Scope::server)
-    parameters.push_back({"--json", "", "Print the result as JSON"});
+  parameters.push_back({"--json", "", "Print the result as JSON"});
   return parameters;
 }
 

@@ -83,8 +83,18 @@ GivenOptions given(const std::map<std::string_view, CLI::Option*>& declared) {
   return values;
 }
 
-int run(const Binding& binding) {
-  const Arguments arguments{given(binding.parameters), given(binding.settings)};
+// CLI11 would split a word such as "[a,b]", so it never sees the command that `run` is given.
+int count_own_words(std::span<const char* const> words) {
+  const auto is_end = [](std::string_view word) { return word == "--"; };
+  const bool has_command = words.size() > 1 && words[1] == std::string_view("run");
+  return static_cast<int>((has_command ? std::ranges::find_if(words, is_end) : words.end()) -
+                          words.begin());
+}
+
+int run(const Binding& binding, std::span<const char* const> rest) {
+  Arguments arguments{given(binding.parameters), given(binding.settings)};
+  for (std::size_t at = 1; at < rest.size(); ++at)
+    arguments.values["COMMAND"].emplace_back(rest[at]);
   const Result<Exit> done = binding.command->run(arguments);
   if (done) return static_cast<int>(*done);
   print_error(arguments, done.error());
@@ -103,13 +113,15 @@ int run_command_line(int count, const char* const* arguments) {
   bindings.reserve(commands.size());
   for (const Command& command : commands) bindings.push_back(bind(root, command));
 
+  const std::span words(arguments, count);
+  const int own_words = count_own_words(words);
   try {
-    root.parse(count, arguments);
+    root.parse(own_words, arguments);
   } catch (const CLI::ParseError& error) {
     return static_cast<int>(root.exit(error) == 0 ? Exit::success : Exit::bad_input);
   }
   for (const Binding& binding : bindings) {
-    if (binding.app->parsed()) return run(binding);
+    if (binding.app->parsed()) return run(binding, words.subspan(own_words));
   }
   fmt::print(stderr, "{}", root.help());
   return static_cast<int>(Exit::bad_input);

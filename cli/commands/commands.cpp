@@ -5,7 +5,25 @@ namespace mm::cli {
 std::vector<Command> all_commands() {
   return {
       serve_command(),
+      run_command(),
+      env_command(),
       add_command(),
+      get_command(),
+      sync_command(),
+      lock_command(),
+      drift_command(),
+      accept_command(),
+      history_command(),
+      ls_command(),
+      rm_command(),
+      status_command(),
+      explain_command(),
+      map_import_command(),
+      map_scan_command(),
+      map_check_command(),
+      map_pin_command(),
+      bundle_export_command(),
+      bundle_import_command(),
   };
 }
 

@@ -5,6 +5,24 @@
 namespace mm::cli {
 
 Command serve_command();
+Command run_command();
+Command env_command();
 Command add_command();
+Command get_command();
+Command sync_command();
+Command lock_command();
+Command drift_command();
+Command accept_command();
+Command history_command();
+Command ls_command();
+Command rm_command();
+Command status_command();
+Command explain_command();
+Command map_import_command();
+Command map_scan_command();
+Command map_check_command();
+Command map_pin_command();
+Command bundle_export_command();
+Command bundle_import_command();
 
 }  // namespace mm::cli

@@ -4,6 +4,8 @@
 #include <csignal>
 
 #include "cli/commands/commands.h"
+#include "cli/output.h"
+#include "common/json.h"
 #include "server/app/server.h"
 
 namespace mm::cli {
@@ -26,6 +28,10 @@ Result<Exit> serve(const Arguments& arguments) {
   spdlog::info("the data folder is {}", settings->data_dir.string());
   spdlog::info("listening on {}://{}", settings->tls_cert.empty() ? "http" : "https",
                server.settings().listen.str());
+  if (arguments.wants_json()) {
+    print_line(dump_json({{"url", server.url()}, {"data_dir", settings->data_dir.string()}}));
+    std::ignore = std::fflush(stdout);
+  }
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) server.reload_map();
   spdlog::info("stopping once the running responses have ended");

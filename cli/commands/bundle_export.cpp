@@ -1,0 +1,127 @@
+#include <fmt/format.h>
+
+#include "cli/batch.h"
+#include "cli/commands/bundle_format.h"
+#include "cli/commands/commands.h"
+#include "cli/part_file.h"
+#include "cli/tar.h"
+#include "cli/workbench.h"
+#include "common/crypto.h"
+#include "config/fields.h"
+#include "config/map_text.h"
+#include "server/policy/secrets.h"
+
+namespace mm::cli {
+namespace {
+
+struct Contents {
+  std::vector<Mapping> mappings;
+  std::map<Sha256, std::uint64_t> sizes;
+  std::uint64_t bytes = 0;
+};
+
+// A bundle that lacks a file would fail where nothing can be fetched, so all must be there.
+Result<Contents> gather(const Workbench& bench, unsigned threads) {
+  const Result<std::vector<Item>> items = bench.items();
+  if (!items) return items.error();
+  if (items->empty())
+    return Error{Errc::not_found, "there are no mappings to bundle", "name a map with --map"};
+  std::vector<Result<Stored>> files(items->size());
+  in_parallel(bench.admin(), items->size(), threads,
+              [&](std::size_t at) { files[at] = bench.fetch((*items)[at]); });
+  Contents contents;
+  for (std::size_t at = 0; at < files.size(); ++at) {
+    if (!files[at]) return located((*items)[at].name(), files[at].error());
+    contents.mappings.push_back(pinned_to((*items)[at].mapping, *files[at]));
+    if (contents.sizes.emplace(files[at]->sha256, files[at]->size).second)
+      contents.bytes += files[at]->size;
+  }
+  return contents;
+}
+
+Result<std::string> pinned_map(const Workbench& bench, const std::vector<Mapping>& mappings) {
+  if (bench.has_file()) {
+    const Result<std::string> text = read_text_file(bench.file(), max_map_size);
+    return text ? with_mappings(*text, mappings) : text;
+  }
+  const Result<Json> rules = bench.admin().list("/rules");
+  if (!rules) return rules.error();
+  Json map = {{"version", 1}, {"rules", *rules}};
+  for (Mapping mapping : mappings) {
+    if (has_secret_query(mapping.url.str())) {
+      return Error{Errc::invalid,
+                   "the mirror does not give the secret in " + mapping.url.str() + " back",
+                   "bundle a map file that has this URL, with --map"};
+    }
+    std::erase_if(mapping.sources,
+                  [](const Url& source) { return has_secret_query(source.str()); });
+    map["mappings"][key_of(mapping)] = value_of(mapping, "");
+  }
+  return map_text(map);
+}
+
+Result<void> write_tar(const AdminClient& admin, const File& file, std::string_view map,
+                       const Contents& contents) {
+  TarWriter tar(file);
+  MM_TRY(tar.begin(std::string(bundled_map), map.size()));
+  MM_TRY(tar.write(map));
+  Progress progress("bundle");
+  std::uint64_t done = 0;
+  for (const auto& [sha256, size] : contents.sizes) {
+    Hasher hasher(Algorithm::sha256);
+    MM_TRY(tar.begin(std::string(bundled_files) + sha256.hex(), size));
+    MM_TRY(admin.read("/api/v1/blobs/" + sha256.hex(), [&](std::string_view piece) {
+      hasher.update(piece);
+      progress.update(done += piece.size(), contents.bytes);
+      return tar.write(piece);
+    }));
+    if (hasher.sha256() != sha256) {
+      return Error{Errc::wrong_bytes, fmt::format("the stored file {} is damaged", sha256.hex()),
+                   "run: modelmirror verify --repair"};
+    }
+  }
+  return tar.finish();
+}
+
+Result<Exit> bundle_export(const Arguments& arguments) {
+  const std::string file = arguments.one(arguments.has("FILE") ? "FILE" : "-o,--output");
+  if (file.empty())
+    return Error{Errc::invalid, "the bundle has no name", "give one, such as models.tar"};
+  const Result<unsigned> threads = parallelism(arguments);
+  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
+  const Result<Contents> contents = bench ? gather(*bench, *threads) : bench.error();
+  const Result<std::string> map =
+      contents ? pinned_map(*bench, contents->mappings) : contents.error();
+  Result<PartFile> part = map ? PartFile::open(file) : map.error();
+  if (!part) return part.error();
+  MM_TRY(part->restart(""));
+  MM_TRY(write_tar(bench->admin(), part->file(), *map, *contents));
+  MM_TRY(part->publish());
+  if (arguments.wants_json()) {
+    print_json({{"file", file},
+                {"mappings", contents->mappings.size()},
+                {"files", contents->sizes.size()},
+                {"bytes", contents->bytes}});
+  } else {
+    print_line(fmt::format("{} holds {} mappings and {} files ({})", file,
+                           contents->mappings.size(), contents->sizes.size(),
+                           format_size(contents->bytes)));
+  }
+  return Exit::success;
+}
+
+}  // namespace
+
+Command bundle_export_command() {
+  return {.name = "bundle export",
+          .summary = "Write one tar of a map and its files, fetching those that are not stored",
+          .example = "modelmirror bundle export models.tar --map url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"FILE", "", "The tar to write"},
+                         {"-o,--output", "FILE", "The same"},
+                         map_parameter,
+                         parallel_parameter},
+          .run = bundle_export};
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,200 @@
+// drift, accept and history.
+
+#include "server/store/drift.h"
+
+#include <fmt/format.h>
+
+#include "cli/batch.h"
+#include "cli/commands/commands.h"
+#include "cli/map_file.h"
+#include "cli/workbench.h"
+#include "common/json.h"
+#include "config/map_text.h"
+#include "server/policy/map_review.h"
+
+namespace mm::cli {
+namespace {
+
+bool is_dead(const Json& finding) {
+  return drift::Finding{.state = text_of(finding, "state")}.is_dead();
+}
+
+Exit exit_for_finding(const Json& finding) {
+  const std::string state = text_of(finding, "state");
+  if (state == drift::unchanged || finding.value("acknowledged", false)) return Exit::success;
+  return state == drift::unreachable ? Exit::failure : Exit::no;
+}
+
+Result<Json> check(const Arguments& arguments, const Workbench& bench, const Item& item) {
+  const bool is_marked = item.mapping.note.find(dead_link_mark) != std::string::npos;
+  std::string route = fmt::format("/drift?full={}", arguments.has("--full"));
+  if (is_marked || arguments.has("--acknowledge")) route += "&acknowledge=true";
+  return bench.admin().call("POST", route, item.subject());
+}
+
+// In the map, an acknowledgement holds for every mirror that uses the file.
+Result<void> mark_dead_links(const Workbench& bench, const std::vector<Item>& items,
+                             const Json& findings) {
+  std::vector<Mapping> marked;
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    const std::string& note = items[at].mapping.note;
+    if (!is_dead(findings[at]) || note.find(dead_link_mark) != std::string::npos) continue;
+    marked.push_back(items[at].mapping);
+    marked.back().note = trim(fmt::format("{} {}", dead_link_mark, note));
+  }
+  return edit_file(bench.file(),
+                   [&](std::string_view text) { return with_mappings(text, marked); });
+}
+
+void print_findings(const Json& findings) {
+  std::map<std::string, int> counts;
+  for (const Json& finding : findings) {
+    const std::string state = text_of(finding, "state");
+    ++counts[state];
+    print_line(fmt::format("{:<11} {}{}", state, text_of(finding, "url"),
+                           finding.value("acknowledged", false) ? " (acknowledged)" : ""));
+    if (const std::string detail = text_of(finding, "detail"); !detail.empty()) {
+      print_line(fmt::format("{:<11} {}", "", detail));
+    }
+  }
+  if (counts.contains("changed")) {
+    print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL");
+  }
+}
+
+Result<Exit> check_drift(const Arguments& arguments) {
+  const Result<unsigned> threads = parallelism(arguments);
+  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
+  const Result<std::vector<Item>> items =
+      bench ? bench->items(arguments.all("URL")) : bench.error();
+  if (!items) return items.error();
+  std::vector<Result<Json>> results(items->size());
+  in_parallel(bench->admin(), items->size(), *threads,
+              [&](std::size_t at) { results[at] = check(arguments, *bench, (*items)[at]); });
+
+  Exit exit = Exit::success;
+  Json findings = Json::array();
+  for (std::size_t at = 0; at < results.size(); ++at) {
+    const Result<Json>& result = results[at];
+    findings.push_back(result ? *result
+                              : Json{{"url", (*items)[at].name()},
+                                     {"state", "failed"},
+                                     {"detail", result.error().message()}});
+    exit = worse(exit, result ? exit_for_finding(*result) : Exit::failure);
+  }
+  if (arguments.has("--acknowledge") && bench->has_file())
+    MM_TRY(mark_dead_links(*bench, *items, findings));
+  if (items->empty()) print_note("there are no mappings; name a map with --map");
+  if (arguments.wants_json()) {
+    print_json({{"items", findings}});
+  } else {
+    print_findings(findings);
+  }
+  return exit;
+}
+
+Result<Exit> accept(const Arguments& arguments) {
+  const Result<Workbench> bench = Workbench::open(arguments);
+  const Result<std::vector<Item>> items =
+      bench ? bench->items(arguments.all("URL")) : bench.error();
+  if (!items) return items.error();
+  const Item& item = items->front();
+  const FillWatch watch(bench->admin(), fs::path(item.mapping.url.path()).filename());
+  Result<Json> accepted =
+      bench->admin().call("POST",
+                          fmt::format("/acceptances?undo={}&{}", arguments.has("--undo"),
+                                      query_parameter("sha256", arguments.one("--sha256"))),
+                          item.subject());
+  if (!accepted) return accepted.error();
+  if (bench->has_file()) {
+    Result<Mapping> next = parse_mapping(dump_json((*accepted)["mapping"]), "");
+    if (!next) return next.error();
+    next->path = item.mapping.path;
+    MM_TRY(edit_file(bench->file(),
+                     [&](std::string_view text) { return with_mappings(text, {&*next, 1}); }));
+    accepted->erase("mapping");
+  }
+
+  const std::string before = text_of(*accepted, "previous_sha256");
+  const std::string after = text_of(*accepted, "sha256");
+  if (arguments.wants_json()) {
+    print_json(*accepted);
+    return Exit::success;
+  }
+  print_line(fmt::format("{}  {}", after, item.name()));
+  if (before == after) {
+    print_note("it had those bytes already");
+  } else if (!before.empty()) {
+    print_note(fmt::format("it was {}, which --undo brings back", before));
+  }
+  return Exit::success;
+}
+
+Result<Exit> history(const Arguments& arguments) {
+  const Result<Url> url = Url::parse(arguments.one("URL"));
+  const Result<Workbench> bench = url ? Workbench::open(arguments) : url.error();
+  if (!bench) return bench.error();
+  const std::string query = query_parameter("url", url->str());
+  const Result<Json> versions = bench->admin().list("/artifacts?" + query);
+  const Result<Json> events = versions ? bench->admin().list("/events?" + query) : versions;
+  if (!events) return events.error();
+  if (versions->empty() && events->empty()) {
+    return Error{Errc::not_found, "the mirror knows nothing of " + shown(*url), "check the URL"};
+  }
+  if (arguments.wants_json()) {
+    print_json({{"url", shown(*url)}, {"items", *versions}, {"events", *events}});
+    return Exit::success;
+  }
+  for (const Json& version : *versions) {
+    print_line(fmt::format("{}  {}  {:>10}{}", text_of(version, "fetched_at"),
+                           text_of(version, "sha256"),
+                           format_size(version.value("size", std::uint64_t{0})),
+                           version.value("current", false) ? "  current" : ""));
+  }
+  if (!events->empty()) print_line("");
+  for (const Json& event : *events) {
+    print_line(trim(fmt::format("{}  {}  {}", text_of(event, "time"), text_of(event, "kind"),
+                                text_of(event, "detail"))));
+  }
+  return Exit::success;
+}
+
+}  // namespace
+
+Command drift_command() {
+  return {.name = "drift",
+          .summary = "Compare mappings with their own URLs: unchanged, changed or gone",
+          .example = "modelmirror drift --map url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"URL", "", "Only these mappings", false, true},
+                         {"--acknowledge", "",
+                          "Note the links that are dead as known, so that they fail no more"},
+                         {"--full", "",
+                          "Download each file, even if upstream says that it has not changed"},
+                         map_parameter,
+                         parallel_parameter},
+          .run = check_drift};
+}
+
+Command accept_command() {
+  return {.name = "accept",
+          .summary = "Give jobs the bytes that a mapped URL has now",
+          .example = "modelmirror accept https://example.com/a.onnx --map url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"URL", "", "The mapped URL", true},
+                         {"--sha256", "HASH", "Exactly this version, as drift or history shows it"},
+                         {"--undo", "", "Go back to the version before"},
+                         map_parameter},
+          .run = accept};
+}
+
+Command history_command() {
+  return {.name = "history",
+          .summary = "List the versions that a URL has had, and what happened to it",
+          .example = "modelmirror history https://example.com/a.onnx",
+          .scope = Scope::client,
+          .parameters = {{"URL", "", "The URL", true}},
+          .run = history};
+}
+
+}  // namespace mm::cli

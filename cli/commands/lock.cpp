@@ -1,0 +1,44 @@
+#include <fmt/format.h>
+
+#include "cli/batch.h"
+#include "cli/commands/commands.h"
+#include "cli/map_file.h"
+#include "cli/workbench.h"
+#include "config/map_text.h"
+
+namespace mm::cli {
+namespace {
+
+Result<Exit> lock(const Arguments& arguments) {
+  const Result<Workbench> bench = Workbench::open(arguments);
+  if (!bench) return bench.error();
+  const FillWatch watch(bench->admin(), "lock");
+  const Result<Json> made = bench->admin().call(
+      "POST", fmt::format("/locks?{}&{}", query_parameter("job", arguments.one("--job")),
+                          query_parameter("since", arguments.one("--since"))));
+  if (!made) return made.error();
+  for (const Json& note : made->at("notes")) print_note("warning: " + note.get<std::string>());
+  const Json& map = made->at("map");
+  if (map.at("mappings").empty() && map.at("rules").empty()) {
+    return Error{Errc::not_found, "no such traffic is recorded",
+                 "see the jobs with: modelmirror ls --jobs"};
+  }
+  MM_TRY(write_result(arguments, map_text(map)));
+  return Exit::success;
+}
+
+}  // namespace
+
+Command lock_command() {
+  return {.name = "lock",
+          .summary = "Print a pinned map of the traffic that the mirror has recorded",
+          .example = "modelmirror lock --job nightly -o url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"--job", "NAME", "Only this job's requests"},
+                         {"--since", "DURATION", "Only requests as recent as this, such as 7d"},
+                         {"--map", "FILE", "The map to take sources from, if no mirror is running"},
+                         output_parameter},
+          .run = lock};
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,179 @@
+// ls and rm.
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "cli/commands/commands.h"
+#include "cli/map_file.h"
+#include "cli/workbench.h"
+#include "config/map_text.h"
+#include "server/policy/map_review.h"
+
+namespace mm::cli {
+namespace {
+
+std::string file_line(const Json& item) {
+  const std::string size =
+      item.contains("size") ? format_size(item["size"].get<std::uint64_t>()) : "-";
+  const std::string hash = text_of(item, "sha256");
+  return fmt::format("{:<8} {:<12} {:>10}  {}", text_of(item, "state"),
+                     hash.empty() ? "-" : hash.substr(0, 12), size, text_of(item, "url"));
+}
+
+std::string job_line(const Json& item) {
+  return fmt::format("{}  {:>7} requests {:>5} files  {}", text_of(item, "last_seen"),
+                     text_of(item, "requests"), text_of(item, "files"), text_of(item, "job"));
+}
+
+std::string traffic_line(const Json& item) {
+  const std::string hash = text_of(item, "sha256");
+  return fmt::format("{:<64}  {}", hash.empty() ? text_of(item, "kind") : hash,
+                     text_of(item, "url"));
+}
+
+std::string unmapped_line(const Json& item) {
+  return fmt::format("{:>7} requests {:>7} refused  {}", text_of(item, "requests"),
+                     text_of(item, "refused"), text_of(item, "url"));
+}
+
+// The mappings, and then what is cached without one.
+Result<Json> all_files(const AdminClient& admin) {
+  Result<Json> items = admin.list("/mappings");
+  Result<Json> artifacts = items ? admin.list("/artifacts") : items;
+  if (!artifacts) return artifacts;
+  std::set<std::string> listed;
+  for (const Json& mapping : *items) listed.insert(text_of(mapping, "url"));
+  for (Json& artifact : *artifacts) {
+    if (artifact["current"] != true || !listed.insert(text_of(artifact, "url")).second) continue;
+    artifact["state"] = "cached";
+    items->push_back(std::move(artifact));
+  }
+  return items;
+}
+
+// A mirror that runs with another map knows only which of a file's pins it has.
+Result<Json> files_of_map(const Workbench& bench) {
+  const Result<std::vector<Item>> items = bench.items();
+  if (!items) return items.error();
+  Json files = Json::array();
+  for (const Item& item : *items) {
+    const Result<Stored> stored = bench.look_up(item);
+    if (!stored && stored.error().code != Errc::not_found) return stored.error();
+    Json file = json_of(stored ? pinned_to(item.mapping, *stored) : item.mapping);
+    file.erase("sources");
+    file["url"] = item.name();
+    file["state"] = stored ? "stored" : "pending";
+    files.push_back(std::move(file));
+  }
+  return files;
+}
+
+struct Listed {
+  Result<Json> items;
+  std::string (*line)(const Json& item);
+};
+
+Listed listed_for(const Arguments& arguments, const Workbench& bench) {
+  const AdminClient& admin = bench.admin();
+  const std::string since = query_parameter("since", arguments.one("--since"));
+  if (arguments.has("--jobs")) return {admin.list("/jobs"), job_line};
+  if (arguments.has("--unmapped")) return {admin.list("/unmapped"), unmapped_line};
+  if (arguments.has("--unused")) return {admin.list("/mappings?unused=true&" + since), file_line};
+  if (arguments.has("--job")) {
+    return {admin.list(fmt::format("/traffic?{}&{}", query_parameter("job", arguments.one("--job")),
+                                   since)),
+            traffic_line};
+  }
+  return {bench.has_file() ? files_of_map(bench) : all_files(admin), file_line};
+}
+
+Result<Exit> ls(const Arguments& arguments) {
+  const Result<Workbench> bench = Workbench::open(arguments);
+  if (!bench) return bench.error();
+  const Listed listed = listed_for(arguments, *bench);
+  if (!listed.items) return listed.items.error();
+  Json items = Json::array();
+  for (const Json& item : *listed.items) {
+    if (text_of(item, "url").find(arguments.one("TEXT")) == std::string::npos) continue;
+    items.push_back(item);
+    if (!arguments.wants_json()) print_line(listed.line(item));
+  }
+  if (arguments.wants_json()) print_json({{"items", items}});
+  return Exit::success;
+}
+
+Result<Json> remove_from_mirror(const Arguments& arguments, const Url& url) {
+  const Result<Workbench> bench = Workbench::open(arguments);
+  const Result<std::optional<Item>> item = bench ? bench->find(url) : bench.error();
+  if (!item) return item.error();
+  Json result = {
+      {"url", shown(url)}, {"mapping", item->has_value()}, {"versions", 0}, {"freed", 0}};
+  if (*item) MM_TRY(bench->admin().call("DELETE", "/mappings/" + (*item)->id));
+  if (*item && !arguments.has("--purge")) return result;
+  const Result<Json> purged =
+      bench->admin().call("DELETE", "/artifacts?" + query_parameter("url", url.str()));
+  if (!purged) return purged.error();
+  result.update(*purged);
+  if (*item || result["versions"] != 0) return result;
+  return Error{Errc::not_found, shown(url) + " is neither mapped nor stored",
+               "see what is with: modelmirror ls"};
+}
+
+Result<Json> remove_from_file(const Arguments& arguments, const Url& url) {
+  if (arguments.has("--purge")) {
+    return Error{Errc::invalid, "--purge is about the mirror, and --map about a file",
+                 "run rm once with each"};
+  }
+  MM_TRY(edit_file(arguments.one("--map"),
+                   [&](std::string_view text) { return without_mapping(text, url); }));
+  return Json{{"url", shown(url)}, {"mapping", true}, {"versions", 0}, {"freed", 0}};
+}
+
+Result<Exit> rm(const Arguments& arguments) {
+  const Result<Url> url = Url::parse(arguments.one("URL"));
+  if (!url) return url.error();
+  const Result<Json> removed = arguments.has("--map") ? remove_from_file(arguments, *url)
+                                                      : remove_from_mirror(arguments, *url);
+  if (!removed) return removed.error();
+  if (arguments.wants_json()) {
+    print_json(*removed);
+    return Exit::success;
+  }
+  if (removed->at("mapping") == true) print_line("removed the mapping of " + shown(*url));
+  if (removed->at("versions") != 0) {
+    print_line(fmt::format("removed what was stored of {}, which frees {}", shown(*url),
+                           format_size(removed->value("freed", std::uint64_t{0}))));
+  }
+  return Exit::success;
+}
+
+}  // namespace
+
+Command ls_command() {
+  return {.name = "ls",
+          .summary = "List the mappings and the cached files, or who has used them",
+          .example = "modelmirror ls --unused --since 90d",
+          .scope = Scope::client,
+          .parameters = {{"TEXT", "", "Only URLs with this in them"},
+                         {"--unused", "", "The mappings that nobody has asked for"},
+                         {"--unmapped", "", "What jobs have asked for outside the map"},
+                         {"--jobs", "", "The jobs that have used the mirror"},
+                         {"--job", "NAME", "The hashes and URLs that this job has had"},
+                         {"--since", "DURATION", "For --unused and --job: look back only this far"},
+                         map_parameter},
+          .run = ls};
+}
+
+Command rm_command() {
+  return {.name = "rm",
+          .summary = "Remove a URL's mapping, or else its cached copy",
+          .example = "modelmirror rm https://example.com/a.onnx --map url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"URL", "", "The URL", true},
+                         {"--purge", "", "Remove a mapping's files and history too"},
+                         map_parameter},
+          .run = rm};
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "cli/batch.h"
+#include "cli/commands/commands.h"
+#include "cli/map_file.h"
+#include "cli/workbench.h"
+#include "common/json.h"
+#include "config/fields.h"
+#include "server/policy/map_review.h"
+
+namespace mm::cli {
+namespace {
+
+using Remarks = std::vector<Remark>;
+
+Remarks review_text(const std::string& text) {
+  const Result<UrlMap> map = parse_url_map(text);
+  if (!map) return {{true, "invalid", "", map.error().message()}};
+  const Json document = parse_json(text).value();
+  const Json* rules = find_field(document, "rules");
+  return review(*map, rules != nullptr ? rules->size() : 0);
+}
+
+// Every source is asked, whatever is stored, and must have what the pin or the first one has.
+Result<Remarks> review_sources(const Workbench& bench, const Mapping& mapping) {
+  const bool is_known_dead = mapping.note.find(dead_link_mark) != std::string::npos;
+  std::optional<Sha256> expected = mapping.sha256;
+  Remarks remarks;
+  for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
+    const Result<Stored> found = bench.sample(source, expected, false);
+    const std::string name = "the source " + shown(source);
+    if (!found && found.error().code != Errc::unprocessable) return found.error();
+    if (!found) {
+      remarks.push_back({!is_known_dead || source != mapping.url, "bad_source", shown(mapping.url),
+                         fmt::format("{} is dead or wrong: {}", name, found.error().cause)});
+      continue;
+    }
+    expected = found->sha256;
+    if (mapping.size.value_or(found->size) != found->size) {
+      remarks.push_back({true, "size", shown(mapping.url),
+                         fmt::format("{} has {} bytes, not {}; correct the size", name, found->size,
+                                     *mapping.size)});
+    }
+  }
+  return remarks;
+}
+
+Result<void> review_by_fetching(const Arguments& arguments, const fs::path& file,
+                                Remarks& remarks) {
+  const Result<unsigned> threads = parallelism(arguments);
+  const Result<Workbench> bench = threads ? Workbench::open(arguments, file) : threads.error();
+  const Result<std::vector<Item>> items = bench ? bench->items() : bench.error();
+  if (!items) return items.error();
+  std::vector<Result<Remarks>> results(items->size());
+  in_parallel(bench->admin(), items->size(), *threads,
+              [&](std::size_t at) { results[at] = review_sources(*bench, (*items)[at].mapping); });
+  for (const Result<Remarks>& result : results) {
+    if (!result) return result.error();
+    remarks.insert(remarks.end(), result->begin(), result->end());
+  }
+  return {};
+}
+
+Result<Exit> map_check(const Arguments& arguments) {
+  const Result<fs::path> file = map_file_of(arguments, "FILE");
+  const Result<std::string> text = file ? read_text_file(*file, max_map_size) : file.error();
+  if (!text) return text.error();
+  Remarks remarks = review_text(*text);
+  if (arguments.has("--fetch") && parse_url_map(*text))
+    MM_TRY(review_by_fetching(arguments, *file, remarks));
+
+  const auto errors = std::ranges::count(remarks, true, &Remark::is_error);
+  const auto warnings = std::ssize(remarks) - errors;
+  Json items = Json::array();
+  for (const Remark& remark : remarks) {
+    const char* const level = remark.is_error ? "error" : "warning";
+    items.push_back({{"level", level},
+                     {"kind", remark.kind},
+                     {"subject", remark.subject},
+                     {"text", remark.text}});
+    if (arguments.wants_json()) continue;
+    print_line(fmt::format("{}: {}: {}{}{}", file->string(), level, remark.subject,
+                           remark.subject.empty() ? "" : ": ", remark.text));
+  }
+  if (arguments.wants_json()) {
+    print_json({{"items", items}, {"errors", errors}, {"warnings", warnings}});
+  } else {
+    print_line(remarks.empty() ? file->string() + " is in order"
+                               : fmt::format("{} errors, {} warnings", errors, warnings));
+  }
+  return errors != 0 || (warnings != 0 && arguments.has("--strict")) ? Exit::no : Exit::success;
+}
+
+}  // namespace
+
+Command map_check_command() {
+  return {.name = "map check",
+          .summary = "Find mistakes, shadowed rules, unpinned entries and branch URLs in a map",
+          .example = "modelmirror map check url_map.json --fetch",
+          .scope = Scope::client,
+          .parameters = {{"FILE", "", "The map (default: url_map.json)"},
+                         {"--map", "FILE", "The same"},
+                         {"--fetch", "", "Also ask every source, to find dead or wrong ones"},
+                         {"--strict", "", "Exit with 1 on warnings too"},
+                         parallel_parameter},
+          .run = map_check};
+}
+
+}  // namespace mm::cli

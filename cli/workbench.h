@@ -1,0 +1,67 @@
+#pragma once
+
+#include "cli/admin_client.h"
+#include "config/url_map.h"
+
+namespace mm::cli {
+
+constexpr Parameter map_parameter{"--map", "FILE",
+                                  "Use this map file, and not the mirror's own mappings"};
+
+// A mapping that a command works on.
+struct Item {
+  Mapping mapping;  // If it comes from the mirror, its secrets are concealed.
+  std::string id;   // Empty unless it comes from the mirror.
+
+  [[nodiscard]] std::string name() const;
+  // The body that names it to the admin API.
+  [[nodiscard]] Json subject() const;
+};
+
+// A file that the mirror has.
+struct Stored {
+  Sha256 sha256;
+  std::uint64_t size = 0;
+  bool was_fetched = false;
+};
+
+// A mirror, and the map that a command works on: the file of --map, or else the mirror's own.
+class Workbench {
+ public:
+  static Result<Workbench> open(const Arguments& arguments);
+  static Result<Workbench> open(const Arguments& arguments, const fs::path& map_file);
+
+  [[nodiscard]] const AdminClient& admin() const { return admin_; }
+  [[nodiscard]] bool has_file() const { return !file_.empty(); }
+  [[nodiscard]] const fs::path& file() const { return file_; }
+  // Empty without a file.
+  [[nodiscard]] const UrlMap& map() const { return map_; }
+
+  // All of them, or those of these URLs, which must be mapped.
+  [[nodiscard]] Result<std::vector<Item>> items(const std::vector<std::string>& urls = {}) const;
+  [[nodiscard]] Result<std::optional<Item>> find(const Url& url) const;
+  // Adds them, or replaces those of the same URLs. Their files must be stored.
+  [[nodiscard]] Result<void> record(const std::vector<Mapping>& mappings) const;
+
+  // Has the mirror fetch a mapping's file, unless it is stored.
+  [[nodiscard]] Result<Stored> fetch(const Item& item) const;
+  // The same, but it fetches nothing.
+  [[nodiscard]] Result<Stored> look_up(const Item& item) const;
+  // What a URL has now, which must have the hash if one is given.
+  [[nodiscard]] Result<Stored> sample(const Url& url, const std::optional<Sha256>& sha256,
+                                      bool retries = true) const;
+
+ private:
+  explicit Workbench(AdminClient admin) : admin_(std::move(admin)) {}
+
+  AdminClient admin_;
+  fs::path file_;
+  UrlMap map_;
+};
+
+// Sets the pin and the size.
+Mapping pinned_to(Mapping mapping, const Stored& stored);
+// A field of an answer, for people: text as it is, and nothing for null.
+std::string text_of(const Json& object, std::string_view field);
+
+}  // namespace mm::cli
