@@ -24,6 +24,10 @@ std::vector<Command> all_commands() {
       map_pin_command(),
       bundle_export_command(),
       bundle_import_command(),
+      verify_command(),
+      gc_command(),
+      backup_command(),
+      ca_rotate_command(),
   };
 }
 

@@ -24,5 +24,9 @@ Command map_check_command();
 Command map_pin_command();
 Command bundle_export_command();
 Command bundle_import_command();
+Command verify_command();
+Command gc_command();
+Command backup_command();
+Command ca_rotate_command();
 
 }  // namespace mm::cli

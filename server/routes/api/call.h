@@ -54,6 +54,10 @@ Routes drift_routes();
 Routes blob_routes();
 Routes job_routes();
 Routes overview_routes();
+Routes verify_routes();
+Routes gc_routes();
+Routes backup_routes();
+Routes ca_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);
