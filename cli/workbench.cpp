@@ -1,8 +1,11 @@
 #include "cli/workbench.h"
 
+#include <fmt/format.h>
+
 #include "cli/map_file.h"
 #include "common/json.h"
 #include "config/map_text.h"
+#include "config/snapshot.h"
 #include "server/policy/map_review.h"
 
 namespace mm::cli {
@@ -24,7 +27,8 @@ Result<Item> item_in(Json view) {
 Result<Stored> stored_in(const Result<Json>& answer) {
   if (!answer) return answer.error();
   return Stored{Sha256::from_hex(text_of(*answer, "sha256")).value_or(Sha256()),
-                answer->value("size", std::uint64_t{0}), answer->value("fetched", true)};
+                answer->value("size", std::uint64_t{0}), answer->value("fetched", true),
+                text_of(*answer, "commit")};
 }
 
 Json body_of(const Mapping& mapping) {
@@ -35,7 +39,7 @@ Json body_of(const Mapping& mapping) {
 
 }  // namespace
 
-std::string Item::name() const { return id.empty() ? shown(mapping.url) : mapping.url.str(); }
+std::string Item::name() const { return id.empty() ? shown(mapping) : name_of(mapping); }
 
 Json Item::subject() const { return id.empty() ? body_of(mapping) : Json{{"id", id}}; }
 
@@ -66,11 +70,11 @@ Result<std::vector<Item>> Workbench::items(const std::vector<std::string>& urls)
   }
   std::vector<Item> found;
   for (const std::string& text : urls) {
-    const Result<Url> url = Url::parse(text);
+    const Result<Url> url = url_named(text);
     const Result<std::optional<Item>> item = url ? find(*url) : url.error();
     if (!item) return item.error();
     if (!*item) {
-      return Error{Errc::not_found, shown(*url) + " is not mapped",
+      return Error{Errc::not_found, quoted_url(text) + " is not mapped",
                    "check the URL, or name the map that has it with --map"};
     }
     found.push_back(**item);
@@ -129,7 +133,41 @@ Result<Stored> Workbench::sample(const Url& url, const std::optional<Sha256>& sh
       admin_.call("POST", retries ? "/samples" : "/samples?quick=true", body_of({url, sha256})));
 }
 
+Json Workbench::diff(const Item& item, const std::string& before, const std::string& after) const {
+  if (before.empty() || after.empty() || before == after) return nullptr;
+  const Result<Json> found =
+      admin_.call("GET", fmt::format("/blobs/{}/diff?to={}&{}", before, after,
+                                     query_parameter("url", item.mapping.url.str())));
+  return found ? *found : Json();
+}
+
+void print_diff(const Json& diff, std::size_t indent) {
+  constexpr std::size_t most_shown = 20;
+  const Json changes = diff.is_object() ? diff.value("changes", Json::array()) : Json::array();
+  for (std::size_t at = 0; at < std::min(changes.size(), most_shown); ++at) {
+    print_line(std::string(indent, ' ') + changes[at].get<std::string>());
+  }
+  if (changes.size() > most_shown) {
+    print_line(fmt::format("{:{}}and {} more; see: modelmirror diff", "", indent,
+                           changes.size() - most_shown));
+  }
+}
+
+std::string shown(const Mapping& mapping) {
+  return mapping.snapshot ? name_of(mapping) : shown(mapping.url);
+}
+
+std::string pin_of(const Mapping& mapping) {
+  if (mapping.snapshot) return mapping.snapshot->commit;
+  return mapping.sha256 ? mapping.sha256->hex() : "";
+}
+
 Mapping pinned_to(Mapping mapping, const Stored& stored) {
+  if (mapping.snapshot) {
+    mapping.sources = snapshot_of(*HubPath::of(mapping.url), stored.commit).sources;
+    mapping.snapshot->commit = stored.commit;
+    return mapping;
+  }
   mapping.sha256 = stored.sha256;
   mapping.size = stored.size;
   return mapping;

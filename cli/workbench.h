@@ -2,6 +2,7 @@
 
 #include "cli/admin_client.h"
 #include "config/url_map.h"
+#include "server/policy/map_review.h"
 
 namespace mm::cli {
 
@@ -23,6 +24,7 @@ struct Stored {
   Sha256 sha256;
   std::uint64_t size = 0;
   bool was_fetched = false;
+  std::string commit;  // In place of a hash, for a snapshot.
 };
 
 // A mirror, and the map that a command works on: the file of --map, or else the mirror's own.
@@ -51,6 +53,10 @@ class Workbench {
   [[nodiscard]] Result<Stored> sample(const Url& url, const std::optional<Sha256>& sha256,
                                       bool retries = true) const;
 
+  // What has changed inside a model, between two stored versions. Null if that cannot be told.
+  [[nodiscard]] Json diff(const Item& item, const std::string& before,
+                          const std::string& after) const;
+
  private:
   explicit Workbench(AdminClient admin) : admin_(std::move(admin)) {}
 
@@ -59,7 +65,14 @@ class Workbench {
   UrlMap map_;
 };
 
-// Sets the pin and the size.
+void print_diff(const Json& diff, std::size_t indent);
+
+using mm::shown;
+// Its hf:// name, or its URL without secrets.
+std::string shown(const Mapping& mapping);
+// Its hash or its commit, or nothing.
+std::string pin_of(const Mapping& mapping);
+// Sets the pin and the size, or the commit.
 Mapping pinned_to(Mapping mapping, const Stored& stored);
 // A field of an answer, for people: text as it is, and nothing for null.
 std::string text_of(const Json& object, std::string_view field);

@@ -7,6 +7,7 @@
 #include "common/units.h"
 #include "config/json_outline.h"
 #include "config/mapping_json.h"
+#include "config/snapshot.h"
 
 namespace mm {
 namespace {
@@ -16,7 +17,7 @@ using Json = nlohmann::json;
 constexpr std::string_view new_map = "{\n  \"version\": 1,\n  \"mappings\": {}\n}\n";
 constexpr auto field_order = std::to_array<std::string_view>(
     {"version", "base", "mappings", "rules", "presets", "match", "action", "ttl", "commit",
-     "sha256", "size", "sources", "ignore_query", "path", "note"});
+     "include", "sha256", "size", "sources", "ignore_query", "path", "note"});
 
 std::vector<std::string> ordered_keys(const Json& object) {
   std::vector<std::string> keys;
@@ -69,7 +70,7 @@ Outline outline_of_mappings(std::string& text) {
 std::vector<std::size_t> places_of(const Outline& mappings, const Url& url) {
   std::vector<std::size_t> places;
   for (std::size_t at = mappings.members.size(); at-- > 0;) {
-    const Result<Url> key = Url::parse(mappings.members[at].key);
+    const Result<Url> key = url_named(mappings.members[at].key);
     if (key && *key == url) places.push_back(at);
   }
   return places;
@@ -136,11 +137,14 @@ Result<std::string> edited(std::string_view original, Change change) {
 
 }  // namespace
 
-std::string key_of(const Mapping& mapping) { return mapping.url.spelling(); }
+std::string key_of(const Mapping& mapping) {
+  return mapping.snapshot ? name_of(mapping) : mapping.url.spelling();
+}
 
 Json value_of(const Mapping& mapping, std::string_view base) {
   Json value = json_of(mapping);
   value.erase("url");
+  if (mapping.snapshot) return value;
   value.erase("path");
   for (std::size_t at = 0; at < mapping.sources.size() && !base.empty(); ++at) {
     const std::string& source = mapping.sources[at].spelling();

@@ -3,10 +3,11 @@
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/commit_pin.h"
-#include "cli/part_file.h"
+#include "cli/companions.h"
+#include "cli/upload.h"
 #include "common/json.h"
+#include "config/hub_path.h"
 #include "server/policy/github.h"
-#include "server/policy/impostor.h"
 #include "server/policy/map_review.h"
 #include "server/policy/secrets.h"
 
@@ -22,44 +23,16 @@ Result<Mapping> wanted_mapping(const Arguments& arguments, const Workbench& benc
   if (arguments.has("--source")) fields["sources"] = arguments.all("--source");
   if (arguments.has("--path")) fields["path"] = arguments.one("--path");
   if (arguments.has("--note")) fields["note"] = arguments.one("--note");
+  if (arguments.has("--include")) fields["include"] = arguments.all("--include");
+  if (is_hub_name(arguments.one("URL"))) {
+    if (arguments.has("--commit")) fields["commit"] = arguments.one("--commit");
+    if (arguments.has("--file"))
+      return Error{Errc::invalid, "a snapshot is not one file", "leave --file out"};
+  } else if (arguments.has("--include")) {
+    return Error{Errc::invalid, "--include is for a snapshot",
+                 "name one as hf://OWNER/REPO@REVISION"};
+  }
   return parse_mapping(dump_json(fields), bench.map().base);
-}
-
-Result<void> check_is_no_impostor(const File& file, std::uint64_t size, const Url& url) {
-  std::string start(std::min<std::uint64_t>(size, sniff_size), '\0');
-  MM_TRY(file.read(0, start));
-  const Content content = sniff(start, start.size() == size, "");
-  if (content == Content::lfs_pointer || (content == Content::page && !has_page_name(url))) {
-    return impostor_error(content, file.path().string());
-  }
-  return {};
-}
-
-Result<Stored> upload(const AdminClient& admin, const fs::path& path, const Mapping& mapping) {
-  if (std::error_code absent; !fs::is_regular_file(path, absent)) {
-    return Error{Errc::invalid, path.string() + " is not a file", "check --file"};
-  }
-  const Result<File> file = File::open(path);
-  const Result<FileStatus> status = file ? file->status() : file.error();
-  const Result<Sha256> sha256 = status ? hash_of(*file) : status.error();
-  if (!sha256) return sha256.error();
-  if (!mapping.sha256) MM_TRY(check_is_no_impostor(*file, status->size, mapping.url));
-  if (mapping.sha256.value_or(*sha256) != *sha256) {
-    return Error{Errc::wrong_bytes,
-                 fmt::format("{} has the SHA-256 {}, not {}", path.string(), sha256->hex(),
-                             mapping.sha256->hex()),
-                 "check the file and the hash"};
-  }
-  Progress progress(path.filename().string());
-  std::string block;
-  std::uint64_t sent = 0;
-  MM_TRY(admin.upload(*sha256, status->size, [&]() -> Result<std::string_view> {
-    progress.update(sent, status->size);
-    block.resize(std::min(mib, status->size - sent));
-    MM_TRY(file->read(std::exchange(sent, sent + block.size()), block));
-    return std::string_view(block);
-  }));
-  return Stored{*sha256, status->size};
 }
 
 // A source is asked even if its bytes are stored, since other mirrors will depend on it.
@@ -130,6 +103,32 @@ bool says_anything_new(const Arguments& arguments, const Workbench& bench, const
          mapping.note != before.note;
 }
 
+Result<std::vector<Mapping>> add_snapshot(const Workbench& bench, const Mapping& mapping,
+                                          const std::optional<Item>& present) {
+  const FillWatch watch(bench.admin(), shown(mapping));
+  const Result<Stored> stored = bench.fetch({mapping});
+  if (!stored) return stored.error();
+  const std::vector pinned = {pinned_to(mapping, *stored)};
+  if (!present || present->mapping != pinned.front()) MM_TRY(bench.record(pinned));
+  return pinned;
+}
+
+// Nothing is recorded unless the whole set can be. The first `recorded` are in the map already.
+Result<std::vector<Mapping>> record_set(const Arguments& arguments, const Workbench& bench,
+                                        std::vector<Mapping> set, std::ptrdiff_t recorded) {
+  if (!arguments.has("--no-companions")) {
+    const FillWatch watch(bench.admin(), "companions");
+    const std::optional<fs::path> folder =
+        arguments.has("--file") ? std::optional(fs::path(arguments.one("--file")).parent_path())
+                                : std::nullopt;
+    const Result<std::vector<Mapping>> companions = fetch_companions(bench, set, folder);
+    if (!companions) return companions.error();
+    set.insert(set.end(), companions->begin(), companions->end());
+  }
+  MM_TRY(bench.record({set.begin() + recorded, set.end()}));
+  return set;
+}
+
 Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const Workbench& bench) {
   const Result<Mapping> given = wanted_mapping(arguments, bench, std::nullopt);
   const Result<std::optional<Item>> found = given ? bench.find(given->url) : given.error();
@@ -137,13 +136,14 @@ Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const Work
   const std::optional<Item>& present = *found;
   Result<Mapping> mapping = wanted_mapping(arguments, bench, present);
   if (!mapping) return mapping.error();
+  if (mapping->snapshot) return add_snapshot(bench, *mapping, present);
   if (present) {
     MM_TRY(hold_to_present(bench, *present, *mapping));
     if (!says_anything_new(arguments, bench, *present, *mapping)) {
       const FillWatch watch(bench.admin(), fs::path(mapping->url.path()).filename());
       const Result<Stored> stored = bench.fetch(*present);
       if (!stored) return stored.error();
-      return std::vector{pinned_to(*mapping, *stored)};
+      return record_set(arguments, bench, {pinned_to(*mapping, *stored)}, 1);
     }
     const auto is_secret = [](const Url& url) { return has_secret_query(url.str()); };
     if (!bench.has_file() && !arguments.has("--source") &&
@@ -153,13 +153,13 @@ Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const Work
     }
   }
   Result<std::vector<Mapping>> mappings = check_and_pin(arguments, bench, *mapping);
-  if (mappings) MM_TRY(bench.record(*mappings));
-  return mappings;
+  return mappings ? record_set(arguments, bench, *mappings, 0) : mappings;
 }
 
 Json shown_json(const Mapping& mapping) {
   Json object = json_of(mapping);
-  object["url"] = shown(mapping.url);
+  if (mapping.snapshot) return object;
+  object["url"] = shown(mapping);
   object["sources"] = Json::array();
   for (const Url& source : mapping.sources) object["sources"].push_back(shown(source));
   return object;
@@ -175,8 +175,7 @@ Result<Exit> add(const Arguments& arguments) {
   result["also"] = Json::array();
   for (const Mapping& mapping : *mappings) {
     if (&mapping != mappings->data()) result["also"].push_back(shown_json(mapping));
-    if (!arguments.wants_json())
-      print_line(fmt::format("{}  {}", mapping.sha256->hex(), shown(mapping.url)));
+    if (!arguments.wants_json()) print_line(fmt::format("{}  {}", pin_of(mapping), shown(mapping)));
   }
   if (arguments.wants_json()) print_json(result);
   return Exit::success;
@@ -192,16 +191,19 @@ Command add_command() {
           "modelmirror add https://example.com/a.onnx --source https://copy.example/a.onnx --map "
           "url_map.json",
       .scope = Scope::client,
-      .parameters = {{"URL", "", "The URL that jobs ask for", true},
-                     {"--sha256", "HASH", "The hash that the file must have"},
-                     {"--source", "URL", "Where to fetch it instead, tried in order", false, true},
-                     {"--file", "FILE", "Upload this file instead, for a link that is dead"},
-                     {"--path", "PATH", "Its name under /files"},
-                     {"--note", "TEXT", "Free text to keep with it"},
-                     {"--pin-commit", "",
-                      "Fetch a GitHub branch URL from a commit that has the same bytes"},
-                     {"--commit", "ID", "The commit for --pin-commit (default: search the branch)"},
-                     {"--map", "FILE", "Record it in this file, and not in the mirror"}},
+      .parameters =
+          {{"URL", "", "The URL that jobs ask for, or hf://OWNER/REPO@REVISION", true},
+           {"--sha256", "HASH", "The hash that the file must have"},
+           {"--source", "URL", "Where to fetch it instead, tried in order", false, true},
+           {"--file", "FILE", "Upload this file instead, for a link that is dead"},
+           {"--path", "PATH", "Its name under /files"},
+           {"--note", "TEXT", "Free text to keep with it"},
+           {"--pin-commit", "", "Fetch a GitHub branch URL from a commit that has the same bytes"},
+           {"--commit", "ID", "The commit for --pin-commit or a snapshot (default: look it up)"},
+           {"--include", "GLOB", "The files of a snapshot to fetch now (default: all)", false,
+            true},
+           {"--no-companions", "", "Leave out the files that it names, such as a model's weights"},
+           {"--map", "FILE", "Record it in this file, and not in the mirror"}},
       .run = add};
 }
 

@@ -7,6 +7,7 @@
 #include "cli/tar.h"
 #include "cli/workbench.h"
 #include "common/crypto.h"
+#include "common/json.h"
 #include "config/fields.h"
 #include "config/map_text.h"
 #include "server/policy/secrets.h"
@@ -18,7 +19,30 @@ struct Contents {
   std::vector<Mapping> mappings;
   std::map<Sha256, std::uint64_t> sizes;
   std::uint64_t bytes = 0;
+  Json records = Json::object();
+
+  void add(const Sha256& sha256, std::uint64_t size) {
+    if (sizes.emplace(sha256, size).second) bytes += size;
+  }
 };
+
+Result<void> add_snapshot(const AdminClient& admin, const Mapping& snapshot, Contents& contents) {
+  const Result<Json> records = admin.list("/snapshots/" + pin_of(snapshot));
+  const Result<Json> stored = records ? admin.call("POST", "/fetches", json_of(snapshot)) : records;
+  if (!stored) return stored.error();
+  for (const Json& record : *records) {
+    contents.add(Sha256::from_hex(text_of(record, "sha256")).value_or(Sha256()),
+                 record.value("size", std::uint64_t{0}));
+  }
+  for (const Json& file : stored->at("files")) {
+    if (contents.sizes.contains(Sha256::from_hex(text_of(file, "sha256")).value_or(Sha256())))
+      continue;
+    return Error{Errc::denied, text_of(file, "url") + " is private, so it cannot be bundled",
+                 "leave it out of the map"};
+  }
+  contents.records[pin_of(snapshot)] = *records;
+  return {};
+}
 
 // A bundle that lacks a file would fail where nothing can be fetched, so all must be there.
 Result<Contents> gather(const Workbench& bench, unsigned threads) {
@@ -33,8 +57,11 @@ Result<Contents> gather(const Workbench& bench, unsigned threads) {
   for (std::size_t at = 0; at < files.size(); ++at) {
     if (!files[at]) return located((*items)[at].name(), files[at].error());
     contents.mappings.push_back(pinned_to((*items)[at].mapping, *files[at]));
-    if (contents.sizes.emplace(files[at]->sha256, files[at]->size).second)
-      contents.bytes += files[at]->size;
+    if (contents.mappings.back().snapshot) {
+      MM_TRY(add_snapshot(bench.admin(), contents.mappings.back(), contents));
+    } else {
+      contents.add(files[at]->sha256, files[at]->size);
+    }
   }
   return contents;
 }
@@ -65,6 +92,11 @@ Result<void> write_tar(const AdminClient& admin, const File& file, std::string_v
   TarWriter tar(file);
   MM_TRY(tar.begin(std::string(bundled_map), map.size()));
   MM_TRY(tar.write(map));
+  if (!contents.records.empty()) {
+    const std::string records = dump_json(contents.records);
+    MM_TRY(tar.begin(std::string(bundled_records), records.size()));
+    MM_TRY(tar.write(records));
+  }
   Progress progress("bundle");
   std::uint64_t done = 0;
   for (const auto& [sha256, size] : contents.sizes) {

@@ -6,6 +6,8 @@
 namespace mm::cli {
 
 constexpr std::string_view bundled_map = "url_map.json";
+// By commit, what the Hub said about each of a snapshot's files and listings.
+constexpr std::string_view bundled_records = "snapshots.json";
 constexpr std::string_view bundled_files = "sha256/";
 
 }  // namespace mm::cli

@@ -8,6 +8,8 @@
 #include "cli/progress.h"
 #include "cli/tar.h"
 #include "cli/workbench.h"
+#include "common/encoding.h"
+#include "common/json.h"
 #include "config/fields.h"
 #include "config/map_text.h"
 #include "server/policy/map_review.h"
@@ -17,6 +19,7 @@ namespace {
 
 struct Unpacked {
   std::string map;
+  std::string records = "{}";
   std::set<Sha256> files;
   std::uint64_t bytes = 0;
 };
@@ -49,10 +52,10 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
     if (!member) return member.error();
     if (!*member) return unpacked;
     const std::string& name = (*member)->name;
-    if (name == bundled_map) {
+    if (name == bundled_map || name == bundled_records) {
       const Result<std::string> text = read_member(tar);
       if (!text) return text.error();
-      unpacked.map = *text;
+      (name == bundled_map ? unpacked.map : unpacked.records) = *text;
     } else if (const auto hash = Sha256::from_hex(
                    name.starts_with(bundled_files) ? name.substr(bundled_files.size()) : "")) {
       const Result<void> uploaded = admin.upload(*hash, (*member)->size, read);
@@ -62,22 +65,31 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
   }
 }
 
+Result<void> file_records(const AdminClient& admin, const std::string& text) {
+  const Result<Json> commits = parse_json(text);
+  if (!commits) return located(bundled_records, commits.error());
+  for (const auto& commit : commits->items()) {
+    for (const Json& record : commit.value())
+      MM_TRY(admin.call("POST", "/snapshots/" + percent_encode(commit.key()), record));
+  }
+  return {};
+}
+
 // Those that the mirror or the file lacks. Nothing is recorded unless all can be.
 Result<std::vector<Mapping>> new_mappings(const Workbench& bench, const UrlMap& map,
                                           const Unpacked& unpacked) {
   std::vector<Mapping> mappings;
   for (const auto& [url, mapping] : map.mappings.items()) {
-    if (!mapping->sha256 || !unpacked.files.contains(*mapping->sha256)) {
+    if (!mapping->snapshot && !(mapping->sha256 && unpacked.files.contains(*mapping->sha256))) {
       return Error{Errc::unprocessable, "the bundle lacks the file of " + shown(mapping->url),
                    "copy or export it again"};
     }
     const Result<std::optional<Item>> present = bench.find(mapping->url);
     if (!present) return present.error();
-    if (*present && (*present)->mapping.sha256.value_or(*mapping->sha256) != *mapping->sha256) {
-      print_note(fmt::format("{} was pinned to {}", shown(mapping->url),
-                             (*present)->mapping.sha256->hex()));
-    }
-    if (!*present || (*present)->mapping.sha256 != mapping->sha256) mappings.push_back(*mapping);
+    const std::string before = *present ? pin_of((*present)->mapping) : "";
+    if (before == pin_of(*mapping)) continue;
+    if (!before.empty()) print_note(fmt::format("{} was pinned to {}", shown(*mapping), before));
+    mappings.push_back(*mapping);
   }
   return mappings;
 }
@@ -111,6 +123,7 @@ Result<Exit> bundle_import(const Arguments& arguments) {
   if (!map) return located("the bundle's map", map.error());
   const Result<std::vector<Mapping>> mappings = new_mappings(*bench, *map, *unpacked);
   if (!mappings) return mappings.error();
+  MM_TRY(file_records(bench->admin(), unpacked->records));
   MM_TRY(record(*bench, *map, unpacked->map, *mappings));
   const std::size_t count = map->mappings.items().size();
   if (arguments.wants_json()) {

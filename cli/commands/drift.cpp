@@ -1,4 +1,4 @@
-// drift, accept and history.
+// drift and history.
 
 #include "server/store/drift.h"
 
@@ -8,8 +8,8 @@
 #include "cli/commands/commands.h"
 #include "cli/map_file.h"
 #include "cli/workbench.h"
-#include "common/json.h"
 #include "config/map_text.h"
+#include "config/snapshot.h"
 #include "server/policy/map_review.h"
 
 namespace mm::cli {
@@ -29,7 +29,11 @@ Result<Json> check(const Arguments& arguments, const Workbench& bench, const Ite
   const bool is_marked = item.mapping.note.find(dead_link_mark) != std::string::npos;
   std::string route = fmt::format("/drift?full={}", arguments.has("--full"));
   if (is_marked || arguments.has("--acknowledge")) route += "&acknowledge=true";
-  return bench.admin().call("POST", route, item.subject());
+  Result<Json> finding = bench.admin().call("POST", route, item.subject());
+  if (finding)
+    (*finding)["diff"] =
+        bench.diff(item, text_of(*finding, "sha256"), text_of(*finding, "upstream_sha256"));
+  return finding;
 }
 
 // In the map, an acknowledgement holds for every mirror that uses the file.
@@ -56,6 +60,7 @@ void print_findings(const Json& findings) {
     if (const std::string detail = text_of(finding, "detail"); !detail.empty()) {
       print_line(fmt::format("{:<11} {}", "", detail));
     }
+    print_diff(finding.value("diff", Json()), 12);
   }
   if (counts.contains("changed")) {
     print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL");
@@ -93,45 +98,8 @@ Result<Exit> check_drift(const Arguments& arguments) {
   return exit;
 }
 
-Result<Exit> accept(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
-  const Result<std::vector<Item>> items =
-      bench ? bench->items(arguments.all("URL")) : bench.error();
-  if (!items) return items.error();
-  const Item& item = items->front();
-  const FillWatch watch(bench->admin(), fs::path(item.mapping.url.path()).filename());
-  Result<Json> accepted =
-      bench->admin().call("POST",
-                          fmt::format("/acceptances?undo={}&{}", arguments.has("--undo"),
-                                      query_parameter("sha256", arguments.one("--sha256"))),
-                          item.subject());
-  if (!accepted) return accepted.error();
-  if (bench->has_file()) {
-    Result<Mapping> next = parse_mapping(dump_json((*accepted)["mapping"]), "");
-    if (!next) return next.error();
-    next->path = item.mapping.path;
-    MM_TRY(edit_file(bench->file(),
-                     [&](std::string_view text) { return with_mappings(text, {&*next, 1}); }));
-    accepted->erase("mapping");
-  }
-
-  const std::string before = text_of(*accepted, "previous_sha256");
-  const std::string after = text_of(*accepted, "sha256");
-  if (arguments.wants_json()) {
-    print_json(*accepted);
-    return Exit::success;
-  }
-  print_line(fmt::format("{}  {}", after, item.name()));
-  if (before == after) {
-    print_note("it had those bytes already");
-  } else if (!before.empty()) {
-    print_note(fmt::format("it was {}, which --undo brings back", before));
-  }
-  return Exit::success;
-}
-
 Result<Exit> history(const Arguments& arguments) {
-  const Result<Url> url = Url::parse(arguments.one("URL"));
+  const Result<Url> url = url_named(arguments.one("URL"));
   const Result<Workbench> bench = url ? Workbench::open(arguments) : url.error();
   if (!bench) return bench.error();
   const std::string query = query_parameter("url", url->str());
@@ -174,18 +142,6 @@ Command drift_command() {
                          map_parameter,
                          parallel_parameter},
           .run = check_drift};
-}
-
-Command accept_command() {
-  return {.name = "accept",
-          .summary = "Give jobs the bytes that a mapped URL has now",
-          .example = "modelmirror accept https://example.com/a.onnx --map url_map.json",
-          .scope = Scope::client,
-          .parameters = {{"URL", "", "The mapped URL", true},
-                         {"--sha256", "HASH", "Exactly this version, as drift or history shows it"},
-                         {"--undo", "", "Go back to the version before"},
-                         map_parameter},
-          .run = accept};
 }
 
 Command history_command() {

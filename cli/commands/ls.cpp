@@ -8,6 +8,7 @@
 #include "cli/map_file.h"
 #include "cli/workbench.h"
 #include "config/map_text.h"
+#include "config/snapshot.h"
 #include "server/policy/map_review.h"
 
 namespace mm::cli {
@@ -16,7 +17,7 @@ namespace {
 std::string file_line(const Json& item) {
   const std::string size =
       item.contains("size") ? format_size(item["size"].get<std::uint64_t>()) : "-";
-  const std::string hash = text_of(item, "sha256");
+  const std::string hash = text_of(item, item.contains("commit") ? "commit" : "sha256");
   return fmt::format("{:<8} {:<12} {:>10}  {}", text_of(item, "state"),
                      hash.empty() ? "-" : hash.substr(0, 12), size, text_of(item, "url"));
 }
@@ -131,7 +132,7 @@ Result<Json> remove_from_file(const Arguments& arguments, const Url& url) {
 }
 
 Result<Exit> rm(const Arguments& arguments) {
-  const Result<Url> url = Url::parse(arguments.one("URL"));
+  const Result<Url> url = url_named(arguments.one("URL"));
   if (!url) return url.error();
   const Result<Json> removed = arguments.has("--map") ? remove_from_file(arguments, *url)
                                                       : remove_from_mirror(arguments, *url);

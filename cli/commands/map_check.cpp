@@ -21,8 +21,17 @@ Remarks review_text(const std::string& text) {
   return review(*map, rules != nullptr ? rules->size() : 0);
 }
 
+// The Hub checks its own files, so it is enough that it knows the commit.
+Result<Remarks> review_snapshot(const Workbench& bench, const Mapping& snapshot) {
+  const Result<Stored> found = bench.sample(snapshot.sources.front(), std::nullopt, false);
+  if (found) return Remarks();
+  if (found.error().code != Errc::unprocessable) return found.error();
+  return Remarks{{true, "bad_source", shown(snapshot), found.error().cause}};
+}
+
 // Every source is asked, whatever is stored, and must have what the pin or the first one has.
 Result<Remarks> review_sources(const Workbench& bench, const Mapping& mapping) {
+  if (mapping.snapshot) return review_snapshot(bench, mapping);
   const bool is_known_dead = mapping.note.find(dead_link_mark) != std::string::npos;
   std::optional<Sha256> expected = mapping.sha256;
   Remarks remarks;

@@ -18,6 +18,7 @@ struct Pinning {
 Pinning pin(const Workbench& bench, const Item& item) {
   Pinning pinning;
   Mapping mapping = item.mapping;
+  if (mapping.snapshot) return pinning;
   if (!mapping.sha256) {
     const Result<Stored> stored = bench.fetch(item);
     if (!stored) return {.failure = stored.error()};

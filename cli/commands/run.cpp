@@ -113,6 +113,7 @@ Result<std::string> merged(std::string_view text, const UrlMap& lock) {
     Mapping& mapping = mappings.emplace_back(present != nullptr ? *present : *locked);
     mapping.sha256 = locked->sha256;
     mapping.size = locked->size;
+    if (mapping.snapshot) mapping.snapshot->commit = locked->snapshot->commit;
   }
   const Result<std::string> pinned = with_mappings(text, mappings);
   return pinned ? with_rules(*pinned, lock.rules) : pinned;

@@ -2,6 +2,7 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/companions.h"
 #include "cli/workbench.h"
 
 namespace mm::cli {
@@ -12,8 +13,30 @@ Json outcome_of(const Item& item, const Result<Stored>& stored) {
     return {{"url", item.name()}, {"state", "failed"}, {"error", stored.error().message()}};
   return {{"url", item.name()},
           {"state", stored->was_fetched ? "fetched" : "stored"},
-          {"sha256", stored->sha256.hex()},
+          {item.mapping.snapshot ? "commit" : "sha256", pin_of(pinned_to(item.mapping, *stored))},
           {"size", stored->size}};
+}
+
+// They are pinned in the mirror, since a map file changes only when that is asked for.
+Result<void> sync_companions(const Workbench& bench, const Mapping& mapping) {
+  const Result<std::vector<Mapping>> companions = fetch_companions(bench, {mapping});
+  if (!companions) return companions.error();
+  for (const Mapping& companion : *companions) {
+    const Result<Json> added =
+        bench.admin().call("POST", "/mappings?wait=true", json_of(companion));
+    // An earlier run, or another member of the set, has pinned it.
+    if (!added && added.error().code != Errc::conflict) return added.error();
+    print_note(fmt::format("{} is pinned in the mirror, as a companion that the map lacks",
+                           shown(companion)));
+  }
+  return {};
+}
+
+Result<Stored> sync_item(const Arguments& arguments, const Workbench& bench, const Item& item) {
+  Result<Stored> stored = bench.fetch(item);
+  if (stored && !arguments.has("--no-companions"))
+    MM_TRY(sync_companions(bench, pinned_to(item.mapping, *stored)));
+  return stored;
 }
 
 Result<Exit> sync(const Arguments& arguments) {
@@ -26,7 +49,7 @@ Result<Exit> sync(const Arguments& arguments) {
   std::vector<Result<Stored>> results(items->size());
   in_parallel(bench->admin(), items->size(), *threads, [&](std::size_t at) {
     const Item& item = (*items)[at];
-    const Result<Stored>& stored = results[at] = bench->fetch(item);
+    const Result<Stored>& stored = results[at] = sync_item(arguments, *bench, item);
     if (!stored) print_note(fmt::format("error: {}: {}", item.name(), stored.error().message()));
     if (stored && stored->was_fetched && !arguments.wants_json()) {
       print_line(fmt::format("fetched  {} ({})", item.name(), format_size(stored->size)));
@@ -58,6 +81,8 @@ Command sync_command() {
           .example = "modelmirror sync --map url_map.json",
           .scope = Scope::client,
           .parameters = {{"URL", "", "Only these mappings", false, true},
+                         {"--no-companions", "",
+                          "Leave out files that mapped ones name, but that the map lacks"},
                          map_parameter,
                          parallel_parameter},
           .run = sync};

@@ -113,7 +113,9 @@ class MappingReview {
 std::vector<Remark> review(const UrlMap& map, std::size_t own_rules) {
   std::vector<Remark> remarks;
   MappingReview mappings(map, remarks);
-  for (const auto& [url, mapping] : map.mappings.items()) mappings.review(*mapping);
+  for (const auto& [url, mapping] : map.mappings.items()) {
+    if (!mapping->snapshot) mappings.review(*mapping);
+  }
   for (const Rule& rule : std::span(map.rules).first(own_rules)) review_rule(map, rule, remarks);
   return remarks;
 }

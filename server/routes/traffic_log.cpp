@@ -42,17 +42,24 @@ void TrafficLog::note(const Visit& visit) {
   Count& count = shard.totals[static_cast<std::size_t>(visit.outcome)];
   ++count.requests;
   count.bytes += visit.client.body_bytes();
-  if (!kind) return;
+  if (kind) shard.note(visit.job, visit.url, *kind, visit.sha256);
+  if (const std::optional<Visit::Revision>& revision = visit.snapshot) {
+    shard.note(visit.job, traffic::snapshot_key(revision->name, revision->commit), Kind::snapshot,
+               std::nullopt);
+  }
+}
 
+void TrafficLog::Shard::note(const std::string& job, const std::string& key, Kind kind,
+                             const std::optional<Sha256>& sha256) {
   // Neither a job's name nor a URL holds a control character.
-  shard.name.assign(visit.job).append(1, static_cast<char>(*kind)).append(visit.url) += '\n';
-  if (visit.sha256) shard.name += visit.sha256->bytes();
+  name.assign(job).append(1, static_cast<char>(kind)).append(key) += '\n';
+  if (sha256) name += sha256->bytes();
   const Time time = wall_time();
-  auto found = shard.pending.find(shard.name);
-  if (found == shard.pending.end()) {
-    if (std::ssize(shard.pending) >= traffic::retained_rows) return;
-    const traffic::Item item{visit.job, visit.url, *kind, visit.sha256, 0, time};
-    found = shard.pending.emplace(shard.name, item).first;
+  auto found = pending.find(name);
+  if (found == pending.end()) {
+    if (std::ssize(pending) >= traffic::retained_rows) return;
+    const traffic::Item item{job, key, kind, sha256, 0, time};
+    found = pending.emplace(name, item).first;
   }
   ++found->second.requests;
   found->second.last_seen = time;

@@ -35,6 +35,9 @@ class TrafficLog {
     Totals totals{};
     TextMap<traffic::Item> pending;
     std::string name;  // Kept for its capacity.
+
+    void note(const std::string& job, const std::string& key, traffic::Kind kind,
+              const std::optional<Sha256>& sha256);
   };
 
   Store& store_;

@@ -15,7 +15,13 @@ enum class Kind : std::uint8_t {
   passed_binary = 2,  // The same, answered with what looks like a download.
   passed_other = 3,
   tunnelled = 4,  // The key is HOST:PORT.
+  snapshot = 5,   // See snapshot_key().
 };
+
+// A revision on the Hub, and the commit that has answered for it.
+inline std::string snapshot_key(const std::string& name, const std::string& commit) {
+  return name + " " + commit;
+}
 
 struct Item {
   std::string job;

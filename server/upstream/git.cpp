@@ -6,7 +6,7 @@
 
 #include "common/text.h"
 #include "common/version.h"
-#include "server/policy/site.h"
+#include "config/hub_path.h"
 
 namespace mm {
 namespace {

@@ -5,13 +5,16 @@ namespace mm::test {
 Command Commands::command(Words arguments) const {
   const std::filesystem::path& home = mirror.scratch().path();
   arguments.insert(arguments.begin(), MODELMIRROR_BINARY);
-  return {.words = arguments,
-          .home = home,
-          .environment = {"MODELMIRROR_CONNECT_TO=::127.0.0.1:" + std::to_string(origin.port()),
-                          "MODELMIRROR_ALLOW_UPSTREAM=127.0.0.1/32",
-                          "MODELMIRROR_UPSTREAM_CA=" + (home / "origin.pem").string(),
-                          "MODELMIRROR_DATA_DIR=" + (home / data_dir).string(),
-                          std::string("MODELMIRROR_ADMIN_TOKEN=") + Server::admin_token}};
+  Command made{
+      .words = arguments,
+      .home = home,
+      .environment = {"MODELMIRROR_CONNECT_TO=::127.0.0.1:" + std::to_string(origin.port()),
+                      "MODELMIRROR_ALLOW_UPSTREAM=127.0.0.1/32",
+                      "MODELMIRROR_UPSTREAM_CA=" + (home / "origin.pem").string(),
+                      "MODELMIRROR_DATA_DIR=" + (home / data_dir).string(),
+                      std::string("MODELMIRROR_ADMIN_TOKEN=") + Server::admin_token}};
+  made.environment.insert(made.environment.end(), variables.begin(), variables.end());
+  return made;
 }
 
 Outcome Commands::cli(const Words& arguments) const {

@@ -28,6 +28,7 @@ class Commands : public Scenario {
   const std::string hash = sha256_hex(model);
   const std::string other_hash = sha256_hex(other_model);
   std::string data_dir = "data";
+  Words variables;
 };
 
 testing::AssertionResult exited(const Outcome& outcome, int exit_code);

@@ -87,6 +87,21 @@ TEST_F(RunCommand, KeepsTheLockOfAFailedRunAndAllOfAMapThatIsItsOwnLock) {
   EXPECT_TRUE(contains(read("map.json"), hash));
 }
 
+TEST_F(RunCommand, TwoJobsWithDifferentPinsBothPassThroughOneParent) {
+  origin.on(path, file(model));
+  mirror.start();
+  ASSERT_TRUE(delivered(mirror.get(url), model));
+  ASSERT_TRUE(mirror.stores(url));
+  origin.on(path, file(other_model));
+  for (const std::string& pin : {hash, other_hash}) {
+    data_dir = pin;
+    write("branch.json", map_with_mapping(url, {{"sha256", pin}}).dump());
+    const Words flags = {"--map", "branch.json", "--strict", "--parent", mirror.url()};
+    EXPECT_TRUE(exited(run_job(flags, "curl -fsS -o got " + url), 0));
+    EXPECT_EQ(sha256_hex(read("got")), pin);
+  }
+}
+
 using EnvCommand = Commands;
 
 TEST_F(EnvCommand, SetsAShellUp) {

@@ -9,9 +9,10 @@ namespace api {
 
 Routes all_routes() {
   Routes routes;
-  for (const Routes& group : {mapping_routes(), list_routes(), fetch_routes(), drift_routes(),
-                              blob_routes(), job_routes(), overview_routes(), verify_routes(),
-                              gc_routes(), backup_routes(), ca_routes()}) {
+  for (const Routes& group :
+       {mapping_routes(), list_routes(), fetch_routes(), drift_routes(), acceptance_routes(),
+        blob_routes(), job_routes(), snapshot_routes(), overview_routes(), verify_routes(),
+        gc_routes(), backup_routes(), ca_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/crypto.h"
+#include "server/formats/inspect.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/call.h"
@@ -128,6 +129,20 @@ Task<Result<Response>> get_blob(const Call& call) {
   co_return Response();
 }
 
+Result<Response> list_companions(const Call& call) {
+  const Result<Blob> blob = open_blob(call);
+  const Result<formats::SharedSource> source =
+      blob ? formats::source_of(blob->file, blob->status.size) : blob.error();
+  const Result<std::vector<formats::Companion>> companions =
+      source ? formats::companions_of(**source, call.parameter("name")) : source.error();
+  if (!companions) return companions.error();
+  Json items = Json::array();
+  for (const formats::Companion& companion : *companions) {
+    items.push_back({{"name", companion.name}, {"required", companion.required}});
+  }
+  return page_response(std::move(items), "");
+}
+
 Result<Response> remove_artifacts(const Call& call) {
   const Services& services = call.services;
   const Result<Url> url = call.url();
@@ -148,6 +163,7 @@ Result<Response> remove_artifacts(const Call& call) {
 Routes blob_routes() {
   return {{"GET", "/blobs/{sha256}", get_blob},
           {"PUT", "/blobs/{sha256}", put_blob},
+          {"GET", "/blobs/{sha256}/companions", on_worker<list_companions>},
           {"DELETE", "/artifacts", on_worker<remove_artifacts>}};
 }
 

@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/option_values.h"
+#include "config/snapshot.h"
 #include "server/policy/secrets.h"
 #include "server/routes/address.h"
 
@@ -33,7 +34,7 @@ Result<std::optional<Sha256>> Call::hash(std::string_view name) const {
 }
 
 Result<Url> Call::url() const {
-  Result<Url> url = Url::parse(parameter("url"));
+  Result<Url> url = url_named(parameter("url"));
   if (!url) return located("url", url.error());
   return url;
 }

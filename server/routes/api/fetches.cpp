@@ -1,10 +1,11 @@
 // Getting files into the store, and finding out about sources, without changing the map.
 
+#include "config/hub_path.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
-#include "server/policy/site.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/sample.h"
+#include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
 #include "server/store/aside.h"
 #include "server/upstream/git.h"
@@ -13,6 +14,8 @@ namespace mm::api {
 namespace {
 
 constexpr std::uint64_t max_steps_back = 100'000;
+
+Error not_stored() { return {Errc::not_found, "this is not stored", "fetch it, or upload it"}; }
 
 Json file_json(const std::string& url, const Version& version) {
   return {{"url", url}, {"sha256", version.sha256.hex()}, {"size", version.size}};
@@ -32,19 +35,36 @@ Task<Result<Target>> target_for(const Services& services, const Mapping& mapping
   co_return target;
 }
 
+Task<Result<Response>> fetch_snapshot(const Services& services, const Subject& subject,
+                                      bool only_stored) {
+  const Result<Mapping> snapshot = co_await with_commit(services, subject.mapping);
+  if (!snapshot) co_return snapshot.error();
+  if (only_stored) {
+    const Result<bool> is_stored = co_await services.disk.run(has_snapshot, services, *snapshot);
+    if (!is_stored) co_return is_stored.error();
+    if (!*is_stored) co_return not_stored();
+    co_return json_response({{"commit", snapshot->snapshot->commit}, {"fetched", false}});
+  }
+  const Result<Json> stored = co_await store_snapshot(services, *snapshot);
+  if (subject.is_by_id)
+    services.additions.set_failure(snapshot->url.str(), stored ? "" : stored.error().message());
+  if (!stored) co_return as_rejection(stored.error());
+  co_return json_response(*stored);
+}
+
 Task<Result<Response>> fetch(const Call& call) {
   const Services& services = call.services;
   const Result<Subject> subject = co_await read_subject(call);
   const Result<bool> only_stored = subject ? call.flag("stored") : subject.error();
   if (!only_stored) co_return only_stored.error();
+  if (subject->mapping.snapshot)
+    co_return co_await fetch_snapshot(services, *subject, *only_stored);
   const Result<Target> target = co_await target_for(services, subject->mapping);
   if (!target) co_return target.error();
   const std::string everyone;
   const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(*target, everyone);
   if (!held) co_return held.error();
-  if (*only_stored && !held->ready) {
-    co_return Error{Errc::not_found, "this file is not stored", "fetch it, or upload it"};
-  }
+  if (*only_stored && !held->ready) co_return not_stored();
 
   const std::string key = services.secrets.conceal(subject->mapping.url.str());
   const Result<Entry> entry = co_await services.mirror.stock().ensure(*target);

@@ -11,6 +11,7 @@ namespace {
 
 std::string_view name_of(traffic::Kind kind) {
   if (kind == traffic::Kind::mirrored) return "mirrored";
+  if (kind == traffic::Kind::snapshot) return "snapshot";
   return kind == traffic::Kind::tunnelled ? "tunnelled" : "passed";
 }
 

@@ -4,9 +4,11 @@
 
 #include <set>
 
+#include "common/encoding.h"
 #include "config/map_text.h"
 #include "config/presets.h"
 #include "config/recording.h"
+#include "config/snapshot.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/jobs.h"
@@ -20,6 +22,7 @@ using traffic::Kind;
 bool is_for_a_file(Kind kind, const Url& url, const Routing& routing) {
   if (kind == Kind::passed_other) return false;
   if (routing.mapping != nullptr) return true;
+  if (url.origin() == hub_origin) return false;
   const Rule* rule = routing.rule != nullptr ? routing.rule : recording_map().rule_for(url);
   return rule != nullptr ? rule->action == Action::mirror : kind != Kind::passed_read;
 }
@@ -29,6 +32,13 @@ std::string pass_pattern_for(const Url& url) {
   static const UrlMap registries{.rules = preset_rules("packages").value()};
   const Rule* registry = registries.rule_for(url);
   return registry != nullptr ? registry->match.str() : without_query(url);
+}
+
+std::string glob_for(std::string_view name) {
+  std::string glob;
+  for (const char c : name)
+    glob.append(c == '*' || c == '?' || c == '[' || c == '\\' ? "\\" : "") += c;
+  return glob;
 }
 
 Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
@@ -54,12 +64,19 @@ class Lock {
       pass_tunnel(item.key);
       co_return;
     }
+    if (item.kind == Kind::snapshot) {
+      const std::size_t gap = item.key.rfind(' ');
+      commits_.emplace(item.key.substr(0, gap), item.key.substr(gap + 1));
+      co_return;
+    }
     const Mapping* by_hash = item.sha256 ? map_->find_by_pin(*item.sha256) : nullptr;
     Result<Url> url = Url::parse(item.key);
     if (!url && by_hash != nullptr) url = by_hash->url;
     if (!url) co_return;
+    if (is_left_to_snapshot(item, *url)) co_return;
     const Routing routing = route(*map_, {}, WayIn::mirror_url, true, *url);
-    if (!is_for_a_file(item.kind, *url, routing)) {
+    const bool is_hub_file = item.kind == Kind::mirrored && HubPath::of(*url);
+    if (!is_hub_file && !is_for_a_file(item.kind, *url, routing)) {
       passes_.insert(pass_pattern_for(*url));
       co_return;
     }
@@ -72,6 +89,7 @@ class Lock {
 
   [[nodiscard]] Json json() const {
     Json map = {{"version", 1}, {"mappings", mappings_}, {"rules", Json::array()}};
+    map["mappings"].update(snapshots());
     for (const std::string& pattern : passes_) {
       if (Pattern::parse(pattern)) map["rules"].push_back({{"match", pattern}, {"action", "pass"}});
     }
@@ -79,6 +97,33 @@ class Lock {
   }
 
  private:
+  // A commit settles its listings, and the files of which only the head was asked for.
+  bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
+    const std::optional<HubPath> path = HubPath::of(url);
+    if (!path || item.kind != Kind::mirrored || !is_commit(path->revision)) {
+      return path && path->part() == HubPath::Part::listing && item.kind == Kind::mirrored;
+    }
+    if (path->part() != HubPath::Part::file) return true;
+    files_[path->revision].insert(glob_for(percent_decode(cut(path->rest, '?').first.substr(1))));
+    return !item.sha256;
+  }
+
+  // Each includes only the files that were used, or `sync` would fetch whole repositories.
+  [[nodiscard]] Json snapshots() const {
+    std::set<std::string> under_branches;
+    for (const auto& [name, commit] : commits_) {
+      if (!name.ends_with(commit))
+        under_branches.insert(fmt::format("{}@{}", cut(name, '@').first, commit));
+    }
+    Json snapshots = Json::object();
+    for (const auto& [name, commit] : commits_) {
+      if (under_branches.contains(name)) continue;
+      snapshots[name] = {{"commit", commit}};
+      if (files_.contains(commit)) snapshots[name]["include"] = files_.at(commit);
+    }
+    return snapshots;
+  }
+
   void pass_tunnel(const std::string& authority) {
     const Result<Url> url =
         Url::parse((authority.ends_with(":80") ? "http://" : "https://") + authority);
@@ -126,6 +171,8 @@ class Lock {
   const Services& services_;
   const std::shared_ptr<const MapInForce> map_;
   Json mappings_ = Json::object();
+  std::map<std::string, std::string> commits_;          // By hf:// name.
+  std::map<std::string, std::set<std::string>> files_;  // By commit.
   std::set<std::string> passes_;
   std::set<std::string> notes_;
 };

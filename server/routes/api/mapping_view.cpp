@@ -1,10 +1,12 @@
 #include "server/routes/api/mapping_view.h"
 
 #include "common/encoding.h"
+#include "config/snapshot.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/target.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/jobs.h"
+#include "server/routes/api/snapshots.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -27,6 +29,25 @@ std::vector<const Mapping*> mappings_after(const MapInForce& map, std::string_vi
   return mappings;
 }
 
+const char* origin_of(const MapInForce& map, const Mapping& mapping) {
+  return map.file->mappings.find(mapping.url.str()) != nullptr ? "file" : "api";
+}
+
+Result<Json> snapshot_view(const Services& services, const MapInForce& map,
+                           const Mapping& mapping) {
+  const Result<bool> is_stored = has_snapshot(services, mapping);
+  if (!is_stored) return is_stored.error();
+  Json view = json_of(mapping);
+  view.update({{"id", id_of(mapping.url.str())},
+               {"pinned", true},
+               {"origin", origin_of(map, mapping)},
+               {"state", *is_stored ? "stored" : "pending"}});
+  if (const std::string cause = services.additions.failure(mapping.url.str()); !cause.empty()) {
+    view.update({{"state", "failed"}, {"error", cause}});
+  }
+  return view;
+}
+
 Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& mappings) {
   const Result<bool> wants_unused = call.flag("unused");
   if (!wants_unused) return wants_unused.error();
@@ -35,8 +56,10 @@ Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& m
   if (!filter) return filter.error();
   return call.services.store.catalog().read([&](Database& database) {
     std::erase_if(mappings, [&](const Mapping* mapping) {
-      return traffic::was_used(database, call.services.secrets.conceal(mapping->url.str()),
-                               filter->since);
+      const std::string key =
+          mapping->snapshot ? traffic::snapshot_key(name_of(*mapping), mapping->snapshot->commit)
+                            : call.services.secrets.conceal(mapping->url.str());
+      return traffic::was_used(database, key, filter->since);
     });
   });
 }
@@ -44,6 +67,7 @@ Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& m
 }  // namespace
 
 Result<Json> view_of(const Services& services, const MapInForce& map, const Mapping& mapping) {
+  if (mapping.snapshot) return snapshot_view(services, map, mapping);
   const Target target = target_of(mapping, services.secrets);
   const Result<Knowledge> known =
       services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
@@ -56,7 +80,7 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   for (const Url& url : mapping.sources)
     view["sources"].push_back(services.secrets.conceal(url.str()));
   view["pinned"] = mapping.sha256.has_value();
-  view["origin"] = map.file->mappings.find(mapping.url.str()) != nullptr ? "file" : "api";
+  view["origin"] = origin_of(map, mapping);
   view["state"] = "pending";
   if (const std::optional<Sha256> hash = expected_hash(target, *known))
     view["sha256"] = hash->hex();
@@ -91,7 +115,7 @@ Result<Response> list_mappings(const Call& call) {
   if (!page) return page.error();
 
   std::vector<const Mapping*> mappings;
-  if (const Result<Url> url = Url::parse(call.parameter("url"))) {
+  if (const Result<Url> url = call.url()) {
     if (const Mapping* mapping = map->find(url->str())) mappings.push_back(mapping);
   } else {
     // The cursor is a URL, which may hold a secret.

@@ -7,6 +7,7 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
 #include "server/routes/api/mapping_view.h"
+#include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
 #include "server/store/drift.h"
 
@@ -37,19 +38,27 @@ Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent int
   return true;
 }
 
-Task<Result<Entry>> fetch(const Services& services, const Mapping& mapping) {
+Task<Result<void>> fetch(const Services& services, const Mapping& mapping) {
+  if (mapping.snapshot) {
+    const Result<Json> files = co_await store_snapshot(services, mapping);
+    co_return files ? Result<void>() : files.error();
+  }
   const Target target = target_of(mapping, services.secrets);
-  co_return co_await services.mirror.stock().ensure(target);
+  const Result<Entry> entry = co_await services.mirror.stock().ensure(target);
+  co_return entry ? Result<void>() : entry.error();
 }
 
 Task<> fetch_in_background(const Services& services, Mapping mapping) {
   const std::string key = services.secrets.conceal(mapping.url.str());
-  const Result<Entry> stored = co_await fetch(services, mapping);
+  const Result<void> stored = co_await fetch(services, mapping);
   services.additions.set_failure(key, stored ? "" : stored.error().message());
 }
 
-Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent intent) {
+Task<Result<Response>> install(const Call& call, const Mapping& given, Intent intent) {
   const Services& services = call.services;
+  const Result<Mapping> complete = co_await with_commit(services, given);
+  if (!complete) co_return complete.error();
+  const Mapping& mapping = *complete;
   const Result<bool> waits = call.flag("wait");
   if (!waits) co_return waits.error();
   const Result<Additions::Claim> claim = services.additions.claim(mapping);
@@ -60,7 +69,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent 
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Store::Hold hold = services.store.hold(key);
   if (*waits) {
-    const Result<Entry> stored = co_await fetch(services, mapping);
+    const Result<void> stored = co_await fetch(services, mapping);
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {

@@ -80,8 +80,7 @@ Result<Response> list_rules(const Call& call) {
 }
 
 // What a GET by one way in would lead to.
-Result<Json> course_json(const Services& services, const MapInForce& map, const Url& url,
-                         WayIn way) {
+Result<Json> course_json(const Services& services, const MapInForce& map, Url url, WayIn way) {
   const Mode mode{services.settings.strict, services.settings.offline};
   const auto refused = [](const Error& error) {
     return Json{{"action", "refuse"}, {"reason", error.message()}};
@@ -89,13 +88,19 @@ Result<Json> course_json(const Services& services, const MapInForce& map, const 
   if (way == WayIn::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
     return mode.offline ? refused(offline_error()) : Json{{"action", "tunnel"}};
   }
-  const Routing routing = route(map, mode, way, true, url);
+  const Routing routing =
+      route_by_either_name(map, mode, way, true, url, services.settings.upstream);
   if (routing.course == Routing::Course::pass) return Json{{"action", "pass"}};
   if (routing.course == Routing::Course::refuse) {
     return refused(refusal(routing, mode, "GET", services.secrets.conceal(url.str())));
   }
 
-  const Target target = target_of(url, routing, services.secrets);
+  const bool is_in_snapshot = routing.snapshot != nullptr && routing.hub_path;
+  if (is_in_snapshot) url = routing.hub_path->at(routing.snapshot->snapshot->commit).url();
+  const Mapping* mapping = is_in_snapshot ? map.find(url.str()) : routing.mapping;
+  const Routing file{.mapping = mapping != nullptr && !mapping->snapshot ? mapping : nullptr,
+                     .rule = routing.rule};
+  const Target target = target_of(url, file, services.secrets);
   const Result<Knowledge> known =
       services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
   if (!known) return known.error();
@@ -121,17 +126,19 @@ Result<Json> course_json(const Services& services, const MapInForce& map, const 
 
 Result<Response> explain_under(const Call& call, const MapInForce& map) {
   const Services& services = call.services;
-  const Result<Url> url = call.url();
+  Result<Url> url = call.url();
   if (!url) return url.error();
-  const Routing routing = route(map, {}, WayIn::mirror_url, true, *url);
+  const Routing routing =
+      route_by_either_name(map, {}, WayIn::mirror_url, true, *url, services.settings.upstream);
+  const Mapping* mapping = routing.mapping != nullptr ? routing.mapping : routing.snapshot;
   Json answer = {
       {"url", services.secrets.conceal(url->str())}, {"mapping", nullptr}, {"rule", nullptr}};
-  if (routing.rule != nullptr) {
+  if (routing.rule != nullptr && mapping == nullptr) {
     answer["rule"] = rule_json(services.secrets, *routing.rule);
     answer["rule"]["number"] = routing.rule - map.file->rules.data() + 1;
   }
-  if (routing.mapping != nullptr) {
-    const Result<Json> view = view_of(services, map, *routing.mapping);
+  if (mapping != nullptr) {
+    const Result<Json> view = view_of(services, map, *mapping);
     if (!view) return view.error();
     answer["mapping"] = *view;
   }

@@ -1,7 +1,9 @@
 #include "server/routes/api/sample.h"
 
 #include "server/mirror/fills.h"
+#include "server/mirror/reply.h"
 #include "server/mirror/stock.h"
+#include "server/policy/credentials.h"
 #include "server/policy/impostor.h"
 #include "server/store/aside.h"
 #include "server/store/versions.h"
@@ -9,8 +11,8 @@
 namespace mm::api {
 namespace {
 
-Result<std::optional<Version>> version_of(Store& store, const std::string& key) {
-  const Result<Knowledge> known = store.catalog().read(versions::knowledge_of, EntryKey{key});
+Result<std::optional<Version>> version_of(Store& store, const EntryKey& key) {
+  const Result<Knowledge> known = store.catalog().read(versions::knowledge_of, key);
   if (!known) return known.error();
   std::error_code absent;
   if (!known->entry || !fs::exists(store.blobs().path_of(known->entry->version.sha256), absent)) {
@@ -19,17 +21,19 @@ Result<std::optional<Version>> version_of(Store& store, const std::string& key) 
   return std::optional(known->entry->version);
 }
 
-Result<Order> order_of(const Services& services, const Sampling& sampling) {
+Result<Order> order_of(const Services& services, const Sampling& sampling,
+                       const Headers& credentials) {
+  const std::string audience = credentials.empty() ? "" : services.secrets.audience_of(credentials);
   const std::string name = services.secrets.conceal(sampling.url.str());
   const Target target{.url = sampling.url, .key = aside_key(name), .pin = sampling.sha256};
-  Result<Order> order = order_for(target, {}, services.secrets, "", {});
+  Result<Order> order = order_for(target, {}, services.secrets, audience, credentials);
   if (!order) return order;
-  order->sources = {{.url = sampling.url, .name = name}};
+  order->sources = {{.url = sampling.url, .name = name, .credentials = credentials}};
   order->has_fallback = !sampling.retries;
   if (!sampling.trusts_validators) return order;
   // What that URL gave before need only be confirmed.
   for (const std::string& key : {target.key, name}) {
-    const Result<std::optional<Version>> version = version_of(services.store, key);
+    const Result<std::optional<Version>> version = version_of(services.store, {key, audience});
     if (!version) return version.error();
     const std::optional<Version>& before = *version;
     if (!before || before->description.source != name || before->description.status != 200 ||
@@ -43,11 +47,9 @@ Result<Order> order_of(const Services& services, const Sampling& sampling) {
   return order;
 }
 
-}  // namespace
-
-Task<Result<Version>> take_sample(const Services& services, const Sampling& sampling) {
-  if (services.settings.offline) co_return offline_error();
-  const Result<Order> order = co_await services.disk.run(order_of, services, sampling);
+Task<Result<Version>> take_with(const Services& services, const Sampling& sampling,
+                                const Headers& credentials) {
+  const Result<Order> order = co_await services.disk.run(order_of, services, sampling, credentials);
   if (!order) co_return order.error();
   const Result<Fills::Joined> joined = services.fills.join_or_start(*order, [] { return true; });
   if (!joined) co_return joined.error();
@@ -55,10 +57,22 @@ Task<Result<Version>> take_sample(const Services& services, const Sampling& samp
   if (state.outcome && state.outcome->has_error()) co_return state.outcome->error();
   if (state.is_page) co_return impostor_error(Content::page, order->sources.front().name);
   const Result<std::optional<Version>> version =
-      co_await services.disk.run(version_of, services.store, order->entry.key);
+      co_await services.disk.run(version_of, services.store, order->entry);
   if (!version) co_return version.error();
   if (!*version) co_return vanished();
+  if ((*version)->description.status != 200) co_return absence_of(**version);
   co_return **version;
+}
+
+}  // namespace
+
+Task<Result<Version>> take_sample(const Services& services, const Sampling& sampling) {
+  if (services.settings.offline) co_return offline_error();
+  const Headers anonymous;
+  const Headers own = own_credentials(sampling.url, services.settings.upstream);
+  Result<Version> version = co_await take_with(services, sampling, anonymous);
+  if (version || own.empty() || !may_need_credentials(version.error())) co_return version;
+  co_return co_await take_with(services, sampling, own);
 }
 
 }  // namespace mm::api

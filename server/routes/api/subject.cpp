@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
 #include "server/routes/api/mapping_view.h"
 
 namespace mm::api {
@@ -36,6 +37,17 @@ Task<Result<Mapping>> read_mapping(const Call& call) {
   const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
   if (!body) co_return body.error();
   co_return mapping_in(call, *body);
+}
+
+Task<Result<std::optional<Sha256>>> held_hash(const Services& services, const Mapping& mapping) {
+  const Target target = target_of(mapping, services.secrets);
+  const std::string everyone;
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const Mapping* in_force = map->find(mapping.url.str());
+  if (mapping.sha256 && in_force != nullptr && *in_force != mapping) co_return mapping.sha256;
+  const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(target, everyone);
+  if (!held) co_return held.error();
+  co_return expected_hash(target, held->known);
 }
 
 bool is_our_failure(const Error& error) {

@@ -14,6 +14,9 @@ struct Subject {
 Task<Result<Subject>> read_subject(const Call& call);
 Task<Result<Mapping>> read_mapping(const Call& call);
 
+// The hash that jobs get for a mapping, if it has one yet. Stored bytes become its history.
+Task<Result<std::optional<Sha256>>> held_hash(const Services& services, const Mapping& mapping);
+
 // Upstream's failures are the mapping's fault. Our own keep their status.
 bool is_our_failure(const Error& error);
 Error as_rejection(const Error& error);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/workbench.h"
+
+namespace mm::cli {
+
+// A file that belongs beside another, such as a model's weights.
+struct Companion {
+  std::string name;  // Relative to the other.
+  Url url;
+  bool is_required = true;
+};
+
+// Those that the stored file of a pinned mapping names.
+Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mapping& mapping);
+
+// Fetches the companions of pinned mappings, and theirs in turn, and returns pinned mappings for
+// those that the map lacks. Each comes from beside its file's sources, or from `local_folder`.
+Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
+                                              const std::vector<Mapping>& mappings,
+                                              const std::optional<fs::path>& local_folder = {});
+
+}  // namespace mm::cli

@@ -1,0 +1,158 @@
+// Moving a mapping to other bytes.
+
+#include <fmt/format.h>
+
+#include "config/snapshot.h"
+#include "server/mirror/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/api/sample.h"
+#include "server/routes/api/snapshots.h"
+#include "server/routes/api/subject.h"
+#include "server/routes/hub/snapshots.h"
+#include "server/store/activity.h"
+#include "server/store/aside.h"
+#include "server/store/drift.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+Result<Sha256> version_before(const Services& services, const std::string& key,
+                              const std::optional<Sha256>& held) {
+  MM_TRY(services.store.flush_uses());
+  Result<std::vector<versions::Artifact>> history =
+      services.store.catalog().read(versions::list, PageRequest{.key = key, .limit = 1000});
+  if (!history) return history.error();
+  std::erase_if(*history, [&](const auto& artifact) { return artifact.version.sha256 == held; });
+  const auto latest = std::ranges::max_element(*history, {}, &versions::Artifact::used_at);
+  if (latest != history->end()) return latest->version.sha256;
+  return Error{Errc::not_found, "no other version of this URL is stored",
+               "name the hash to go back to"};
+}
+
+// The hash that the query asks for: one that it names, the one before, or else upstream's.
+Task<Result<Sha256>> hash_to_accept(const Call& call, const Mapping& mapping,
+                                    const std::optional<Sha256>& held) {
+  const Services& services = call.services;
+  const Result<std::optional<Sha256>> named = call.hash("sha256");
+  const Result<bool> undoes = named ? call.flag("undo") : named.error();
+  if (!undoes) co_return undoes.error();
+  if (*named) co_return **named;
+  const std::string key = services.secrets.conceal(mapping.url.str());
+  if (*undoes) co_return co_await services.disk.run(version_before, services, key, held);
+  const Sampling sampling{.url = mapping.url, .trusts_validators = false};
+  const Result<Version> found = co_await take_sample(services, sampling);
+  if (!found) co_return as_rejection(found.error());
+  co_return found->sha256;
+}
+
+// Other sources have the bytes of before, so the URL itself goes first if it has these, else last.
+Result<Mapping> repinned(const Services& services, Mapping mapping, const Sha256& sha256) {
+  const Result<Knowledge> upstream = services.store.catalog().read(
+      versions::knowledge_of, EntryKey{aside_key(services.secrets.conceal(mapping.url.str()))});
+  if (!upstream) return upstream.error();
+  mapping.sha256 = sha256;
+  mapping.size.reset();
+  std::vector<Url>& sources = mapping.sources;
+  if (sources.empty()) return mapping;
+  const bool was_source = std::erase(sources, mapping.url) != 0;
+  if (!upstream->entry || upstream->entry->version.sha256 == sha256) {
+    sources.insert(sources.begin(), mapping.url);
+  } else if (was_source) {
+    sources.push_back(mapping.url);
+  }
+  return mapping;
+}
+
+Result<void> conclude(const Services& services, const Subject& subject, const Mapping& next,
+                      const std::string& before) {
+  const std::string key = services.secrets.conceal(next.url.str());
+  if (subject.is_by_id && services.map.current()->file->mappings.find(next.url.str()) == nullptr) {
+    MM_TRY(services.map.put(next));
+  }
+  MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
+  return services.store.note_event(
+      "accepted", key,
+      fmt::format("{} in place of {}", next.snapshot ? next.snapshot->commit : next.sha256->hex(),
+                  before));
+}
+
+Result<Mapping> snapshot_before(const Services& services, const Mapping& snapshot) {
+  const Result<std::vector<activity::Event>> events = services.store.catalog().read(
+      activity::events, PageRequest{.key = snapshot.url.str(), .limit = activity::retained_rows});
+  if (!events) return events.error();
+  const auto last = std::ranges::find(*events, "accepted", &activity::Event::kind);
+  if (last == events->end()) {
+    return Error{Errc::not_found, "no other commit of it is on record",
+                 "name one with: modelmirror add NAME --commit ID"};
+  }
+  Mapping before = snapshot_of(*HubPath::of(snapshot.url), split(last->detail, ' ').back());
+  before.snapshot->include = snapshot.snapshot->include;
+  before.note = snapshot.note;
+  return before;
+}
+
+Task<Result<Response>> accept_snapshot(const Call& call, const Subject& subject) {
+  const Services& services = call.services;
+  const Result<bool> undoes = call.flag("undo");
+  if (!undoes) co_return undoes.error();
+  Result<Mapping> next;
+  if (*undoes) next = co_await services.disk.run(snapshot_before, services, subject.mapping);
+  if (!*undoes) next = co_await hub::with_current_commit(services, subject.mapping);
+  if (!next) co_return as_rejection(next.error());
+  Result<Json> answer = co_await store_snapshot(services, *next);
+  if (!answer) co_return as_rejection(answer.error());
+  const std::string& before = subject.mapping.snapshot->commit;
+  if (before != next->snapshot->commit) {
+    const Result<void> done =
+        co_await services.disk.run(conclude, services, subject, *next, before);
+    if (!done) co_return done.error();
+  }
+  (*answer)["previous_commit"] = before;
+  if (!subject.is_by_id) (*answer)["mapping"] = json_of(*next);
+  co_return json_response(*answer);
+}
+
+Task<Result<Response>> accept(const Call& call) {
+  const Services& services = call.services;
+  const Result<Subject> subject = co_await read_subject(call);
+  if (!subject) co_return subject.error();
+  const Mapping& mapping = subject->mapping;
+  if (subject->is_by_id && (mapping.sha256 || mapping.snapshot) &&
+      services.map.current()->file->mappings.find(mapping.url.str()) != nullptr) {
+    co_return Error{Errc::conflict, "the map file pins this URL, and the server never writes it",
+                    "run: modelmirror accept URL --map FILE"};
+  }
+  if (mapping.snapshot) co_return co_await accept_snapshot(call, *subject);
+  const Store::Hold hold = services.store.hold(services.secrets.conceal(mapping.url.str()));
+  const Result<std::optional<Sha256>> before = co_await held_hash(services, mapping);
+  if (!before) co_return before.error();
+  const Result<Sha256> hash = co_await hash_to_accept(call, mapping, *before);
+  if (!hash) co_return hash.error();
+
+  Result<Mapping> next = mapping;
+  if (*before != *hash) next = co_await services.disk.run(repinned, services, mapping, *hash);
+  if (!next) co_return next.error();
+  next->sha256 = *hash;
+  const Target target = target_of(*next, services.secrets);
+  const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
+  if (!stored) co_return as_rejection(stored.error());
+  if (mapping.size) next->size = stored->version.size;
+  if (*before != *hash) {
+    const std::string old = *before ? (*before)->hex() : "nothing";
+    const Result<void> done = co_await services.disk.run(conclude, services, *subject, *next, old);
+    if (!done) co_return done.error();
+  }
+  Json answer = {{"url", target.key},
+                 {"sha256", hash->hex()},
+                 {"size", stored->version.size},
+                 {"previous_sha256", hash_json(*before)}};
+  if (!subject->is_by_id) answer["mapping"] = mm::json_of(*next);
+  co_return json_response(answer);
+}
+
+}  // namespace
+
+Routes acceptance_routes() { return {{"POST", "/acceptances", accept}}; }
+
+}  // namespace mm::api

@@ -1,0 +1,148 @@
+#include "server/routes/api/snapshots.h"
+
+#include "common/json.h"
+#include "config/fields.h"
+#include "config/snapshot.h"
+#include "server/mirror/fills.h"
+#include "server/routes/api/subject.h"
+#include "server/routes/hub/snapshots.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+std::optional<HubPath> path_at_commit(std::string_view key) {
+  const Result<Url> url = Url::parse(key);
+  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+  return path && is_commit(path->revision) ? path : std::nullopt;
+}
+
+// All that anyone may have of a commit: listings, files, and answers that a file is absent.
+std::vector<Version> versions_at(Database& database, const std::string& commit) {
+  std::vector<std::string> keys;
+  for (Rows rows =
+           database.query("SELECT key FROM entries WHERE audience = '' AND instr(key, ?)", commit);
+       rows.next();) {
+    if (path_at_commit(rows.text(0))) keys.push_back(rows.text(0));
+  }
+  std::vector<Version> versions;
+  for (const std::string& key : keys) {
+    const std::optional<Entry> entry = versions::knowledge_of(database, {key}).entry;
+    if (entry && entry->version.visibility == Visibility::everyone)
+      versions.push_back(entry->version);
+  }
+  return versions;
+}
+
+Result<Response> list_records(const Call& call) {
+  if (!is_commit(call.id))
+    return Error{Errc::invalid, "this is not a commit", "give its 40 hex digits"};
+  const Result<std::vector<Version>> versions =
+      call.services.store.catalog().read(versions_at, call.id);
+  if (!versions) return versions.error();
+  Json items = Json::array();
+  for (const Version& version : *versions) {
+    const Description& about = version.description;
+    items.push_back({{"url", version.key},
+                     {"sha256", version.sha256.hex()},
+                     {"size", version.size},
+                     {"status", about.status},
+                     {"etag", about.etag},
+                     {"last_modified", http_date(about.last_modified)},
+                     {"headers", about.headers.wire()}});
+  }
+  return page_response(std::move(items), "");
+}
+
+Result<Version> version_in(const Json& record, std::string_view commit) {
+  const auto text = [&](std::string_view field) {
+    const Json* value = record.is_object() ? find_field(record, field) : nullptr;
+    return value != nullptr ? scalar_text(*value) : "";
+  };
+  const std::optional<HubPath> path = path_at_commit(text("url"));
+  const std::optional<Sha256> sha256 = Sha256::from_hex(text("sha256"));
+  const std::optional<std::uint64_t> size = parse_number(text("size"));
+  if (!path || path->revision != commit || !sha256 || !size ||
+      (text("status") != "200" && text("status") != "404")) {
+    return Error{Errc::invalid, "this is not a record of that commit", "send one as GET gives it"};
+  }
+  Headers headers = Headers::parse(text("headers")).end_to_end();
+  headers.remove("Content-Length");
+  return Version{
+      .key = path->url().str(),
+      .sha256 = *sha256,
+      .size = *size,
+      .description = {.status = text("status") == "200" ? 200 : 404,
+                      .etag = printable(text("etag")),
+                      .last_modified = parse_http_date(text("last_modified")).value_or(Time()),
+                      .headers = headers,
+                      .source = "upload"}};
+}
+
+Result<Response> file_record(const Call& call, const std::string& body) {
+  const Result<Json> record = parse_json(body);
+  const Result<Version> version = record ? version_in(*record, call.id) : record.error();
+  if (!version) return version.error();
+  const Result<std::optional<Version>> readable =
+      call.services.store.find_readable(version->sha256, "");
+  if (!readable) return readable.error();
+  const Result<bool> filed = *readable ? call.services.store.reuse({.version = *version}) : false;
+  if (!filed) return filed.error();
+  if (*filed) return json_response({{"url", version->key}}, 201);
+  return Error{Errc::unprocessable, "its file is not stored", "upload that first"};
+}
+
+Task<Result<Response>> add_record(const Call& call) {
+  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  if (!body) co_return body.error();
+  co_return co_await call.services.disk.run(file_record, call, *body);
+}
+
+}  // namespace
+
+Task<Result<Mapping>> with_commit(const Services& services, const Mapping& mapping) {
+  if (!mapping.snapshot || !mapping.snapshot->commit.empty()) co_return mapping;
+  Result<Mapping> current = co_await hub::with_current_commit(services, mapping);
+  if (!current) co_return as_rejection(current.error());
+  co_return current;
+}
+
+Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snapshot) {
+  const Time began = wall_time();
+  const Result<std::vector<Entry>> entries = co_await hub::fetch_snapshot(services, snapshot);
+  if (!entries) co_return entries.error();
+  Json files = Json::array();
+  std::uint64_t size = 0;
+  bool has_fetched = false;
+  for (const Entry& entry : *entries) {
+    const Version& file = entry.version;
+    files.push_back({{"url", file.key}, {"sha256", file.sha256.hex()}, {"size", file.size}});
+    size += file.size;
+    has_fetched = has_fetched || file.fetched_at >= began;
+  }
+  co_return Json{{"url", name_of(snapshot)},
+                 {"commit", snapshot.snapshot->commit},
+                 {"size", size},
+                 {"fetched", has_fetched},
+                 {"files", files}};
+}
+
+// Its listing comes before its files, so this is as near as the catalog can tell.
+Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
+  const std::string& commit = snapshot.snapshot->commit;
+  const auto is_of_commit = [&](const auto& fill) {
+    return fill->order().entry.key.find(commit) != std::string::npos;
+  };
+  if (std::ranges::any_of(services.fills.all(), is_of_commit)) return false;
+  const std::string key = HubPath::of(snapshot.url)->at(commit).tree().url().str();
+  return services.store.catalog().read([&](Database& database) {
+    return database.number("SELECT count(*) FROM entries WHERE key = ?", key) != 0;
+  });
+}
+
+Routes snapshot_routes() {
+  return {{"GET", "/snapshots/{commit}", on_worker<list_records>},
+          {"POST", "/snapshots/{commit}", add_record}};
+}
+
+}  // namespace mm::api
