@@ -28,6 +28,9 @@ std::vector<Command> all_commands() {
       gc_command(),
       backup_command(),
       ca_rotate_command(),
+      inspect_command(),
+      diff_command(),
+      extract_command(),
   };
 }
 

@@ -28,5 +28,8 @@ Command verify_command();
 Command gc_command();
 Command backup_command();
 Command ca_rotate_command();
+Command inspect_command();
+Command diff_command();
+Command extract_command();
 
 }  // namespace mm::cli
