@@ -1,6 +1,7 @@
 #include "server/routes/api/stored_model.h"
 
 #include "server/formats/names.h"
+#include "server/store/aside.h"
 #include "server/store/places.h"
 #include "server/store/store.h"
 
@@ -41,6 +42,7 @@ Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std
     return Error{Errc::not_found, "that URL has never had these bytes", "leave out ?url="};
   }
   StoredModel model{.key = *place ? (*place)->key : ""};
+  if (model.key.starts_with(aside_prefix)) model.key.erase(0, aside_prefix.size());
   const Result<Url> url = Url::parse(model.key);
   const formats::OpenCompanion open =
       [&](const std::string& name) -> Result<formats::SharedSource> {
