@@ -20,7 +20,7 @@ packages_for() {
     build)
       echo g++ cmake ninja-build ccache mold "libboost$boost-dev" "libboost-url$boost-dev" \
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
-        libspdlog-dev libfmt-dev libexpat1-dev zlib1g-dev ca-certificates
+        libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev ca-certificates
       ;;
     clients) echo aria2 nodejs ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;

@@ -1,26 +1,183 @@
 #include <fmt/format.h>
 
-#include "cli/admin_client.h"
+#include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/commit_pin.h"
+#include "cli/companions.h"
+#include "cli/upload.h"
+#include "common/json.h"
+#include "config/hub_path.h"
+#include "server/policy/github.h"
+#include "server/policy/map_review.h"
+#include "server/policy/secrets.h"
 
 namespace mm::cli {
 namespace {
 
-Result<Exit> add(const Arguments& arguments) {
-  Json mapping = {{"url", arguments.one("URL")}};
-  if (arguments.has("--sha256")) mapping["sha256"] = arguments.one("--sha256");
-  if (arguments.has("--source")) mapping["sources"] = arguments.all("--source");
-  if (arguments.has("--path")) mapping["path"] = arguments.one("--path");
-
-  const Result<AdminClient> admin = AdminClient::connect(arguments);
-  if (!admin) return admin.error();
-  const Result<Json> added = admin->call("POST", "/mappings?wait=true", mapping);
-  if (!added) return added.error();
-  if (arguments.wants_json()) {
-    print_json(*added);
-  } else {
-    print_line(fmt::format("{}  {}", added->value("sha256", ""), added->value("url", "")));
+// What the flags say, over what the URL is mapped to already.
+Result<Mapping> wanted_mapping(const Arguments& arguments, const Workbench& bench,
+                               const std::optional<Item>& present) {
+  Json fields = present ? json_of(present->mapping) : Json::object();
+  fields["url"] = arguments.one("URL");
+  if (arguments.has("--sha256")) fields["sha256"] = arguments.one("--sha256");
+  if (arguments.has("--source")) fields["sources"] = arguments.all("--source");
+  if (arguments.has("--path")) fields["path"] = arguments.one("--path");
+  if (arguments.has("--note")) fields["note"] = arguments.one("--note");
+  if (arguments.has("--include")) fields["include"] = arguments.all("--include");
+  if (is_hub_name(arguments.one("URL"))) {
+    if (arguments.has("--commit")) fields["commit"] = arguments.one("--commit");
+    if (arguments.has("--file"))
+      return Error{Errc::invalid, "a snapshot is not one file", "leave --file out"};
+  } else if (arguments.has("--include")) {
+    return Error{Errc::invalid, "--include is for a snapshot",
+                 "name one as hf://OWNER/REPO@REVISION"};
   }
+  return parse_mapping(dump_json(fields), bench.map().base);
+}
+
+// A source is asked even if its bytes are stored, since other mirrors will depend on it.
+Result<Stored> fetch_from_sources(const Workbench& bench, const Mapping& mapping) {
+  std::vector<Error> failures;
+  for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
+    Result<Stored> stored = bench.sample(source, mapping.sha256);
+    if (!stored && stored.error().code == Errc::unprocessable) {
+      failures.push_back(stored.error());
+      continue;
+    }
+    for (const Error& failure : failures) print_note("warning: " + failure.cause);
+    return stored;
+  }
+  Error error = failures.front();
+  for (const Error& failure : std::span(failures).subspan(1)) error.cause += "; " + failure.cause;
+  if (!mapping.sources.empty()) return error;
+  Result<Stored> stored = bench.look_up({mapping});
+  if (!stored) return Error{error.code, error.cause, "or name a copy with --source or --file"};
+  print_note("warning: the stored copy is pinned, since " + error.cause);
+  return stored;
+}
+
+// Jobs keep getting the same bytes until someone accepts others.
+Result<void> hold_to_present(const Workbench& bench, const Item& present, Mapping& mapping) {
+  std::optional<Sha256> held = present.mapping.sha256;
+  if (const Result<Stored> stored = bench.look_up(present)) held = stored->sha256;
+  if (present.mapping.sha256 && mapping.sha256 != held) {
+    return Error{Errc::conflict,
+                 fmt::format("{} is pinned to {} already", present.name(), held->hex()),
+                 "move it to other bytes with: modelmirror accept"};
+  }
+  if (!mapping.sha256) mapping.sha256 = held;
+  return {};
+}
+
+Result<std::vector<Mapping>> check_and_pin(const Arguments& arguments, const Workbench& bench,
+                                           Mapping mapping) {
+  if (arguments.has("--file")) {
+    const Result<Stored> stored = upload(bench.admin(), arguments.one("--file"), mapping);
+    if (!stored) return stored.error();
+    mapping = pinned_to(mapping, *stored);
+  }
+  const FillWatch watch(bench.admin(), fs::path(mapping.url.path()).filename());
+  const bool pins_commit = arguments.has("--pin-commit") || arguments.has("--commit");
+  const std::optional<GitHubFile> file = GitHubFile::parse(mapping.url);
+  if (pins_commit && !file) {
+    return Error{Errc::invalid, shown(mapping.url) + " is not a file in a GitHub repository",
+                 "leave --pin-commit out"};
+  }
+  const bool needs_commit = pins_commit && (arguments.has("--commit") || follows_a_branch(mapping));
+  if (!arguments.has("--file") && (!needs_commit || arguments.has("--source"))) {
+    const Result<Stored> stored = fetch_from_sources(bench, mapping);
+    if (!stored) return stored.error();
+    mapping = pinned_to(mapping, *stored);
+  }
+  if (needs_commit) return pin_to_commit(bench, mapping, arguments.one("--commit"));
+  return std::vector{mapping};
+}
+
+bool says_anything_new(const Arguments& arguments, const Workbench& bench, const Item& present,
+                       const Mapping& mapping) {
+  const Mapping& before = present.mapping;
+  const bool is_pinned = before.sha256 || (!bench.has_file() && !arguments.has("--sha256"));
+  return !is_pinned || arguments.has("--file") || arguments.has("--commit") ||
+         (arguments.has("--pin-commit") && follows_a_branch(mapping)) ||
+         mapping.sources != before.sources || mapping.path != before.path ||
+         mapping.note != before.note;
+}
+
+Result<std::vector<Mapping>> add_snapshot(const Workbench& bench, const Mapping& mapping,
+                                          const std::optional<Item>& present) {
+  const FillWatch watch(bench.admin(), shown(mapping));
+  const Result<Stored> stored = bench.fetch({mapping});
+  if (!stored) return stored.error();
+  const std::vector pinned = {pinned_to(mapping, *stored)};
+  if (!present || present->mapping != pinned.front()) MM_TRY(bench.record(pinned));
+  return pinned;
+}
+
+// Nothing is recorded unless the whole set can be. The first `recorded` are in the map already.
+Result<std::vector<Mapping>> record_set(const Arguments& arguments, const Workbench& bench,
+                                        std::vector<Mapping> set, std::ptrdiff_t recorded) {
+  if (!arguments.has("--no-companions")) {
+    const FillWatch watch(bench.admin(), "companions");
+    const std::optional<fs::path> folder =
+        arguments.has("--file") ? std::optional(fs::path(arguments.one("--file")).parent_path())
+                                : std::nullopt;
+    const Result<std::vector<Mapping>> companions = fetch_companions(bench, set, folder);
+    if (!companions) return companions.error();
+    set.insert(set.end(), companions->begin(), companions->end());
+  }
+  MM_TRY(bench.record({set.begin() + recorded, set.end()}));
+  return set;
+}
+
+Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const Workbench& bench) {
+  const Result<Mapping> given = wanted_mapping(arguments, bench, std::nullopt);
+  const Result<std::optional<Item>> found = given ? bench.find(given->url) : given.error();
+  if (!found) return found.error();
+  const std::optional<Item>& present = *found;
+  Result<Mapping> mapping = wanted_mapping(arguments, bench, present);
+  if (!mapping) return mapping.error();
+  if (mapping->snapshot) return add_snapshot(bench, *mapping, present);
+  if (present) {
+    MM_TRY(hold_to_present(bench, *present, *mapping));
+    if (!says_anything_new(arguments, bench, *present, *mapping)) {
+      const FillWatch watch(bench.admin(), fs::path(mapping->url.path()).filename());
+      const Result<Stored> stored = bench.fetch(*present);
+      if (!stored) return stored.error();
+      return record_set(arguments, bench, {pinned_to(*mapping, *stored)}, 1);
+    }
+    const auto is_secret = [](const Url& url) { return has_secret_query(url.str()); };
+    if (!bench.has_file() && !arguments.has("--source") &&
+        std::ranges::any_of(mapping->sources, is_secret)) {
+      return Error{Errc::invalid, "the mirror does not give the secrets in its sources back",
+                   "give each --source again"};
+    }
+  }
+  Result<std::vector<Mapping>> mappings = check_and_pin(arguments, bench, *mapping);
+  return mappings ? record_set(arguments, bench, *mappings, 0) : mappings;
+}
+
+Json shown_json(const Mapping& mapping) {
+  Json object = json_of(mapping);
+  if (mapping.snapshot) return object;
+  object["url"] = shown(mapping);
+  object["sources"] = Json::array();
+  for (const Url& source : mapping.sources) object["sources"].push_back(shown(source));
+  return object;
+}
+
+Result<Exit> add(const Arguments& arguments) {
+  const Result<Workbench> bench = Workbench::open(arguments);
+  const Result<std::vector<Mapping>> mappings =
+      bench ? add_mappings(arguments, *bench) : bench.error();
+  if (!mappings) return mappings.error();
+  Json result = shown_json(mappings->front());
+  result["state"] = "stored";
+  result["also"] = Json::array();
+  for (const Mapping& mapping : *mappings) {
+    if (&mapping != mappings->data()) result["also"].push_back(shown_json(mapping));
+    if (!arguments.wants_json()) print_line(fmt::format("{}  {}", pin_of(mapping), shown(mapping)));
+  }
+  if (arguments.wants_json()) print_json(result);
   return Exit::success;
 }
 
@@ -29,13 +186,24 @@ Result<Exit> add(const Arguments& arguments) {
 Command add_command() {
   return {
       .name = "add",
-      .summary = "Fetch a URL, and keep serving those bytes for it",
-      .example = "modelmirror add https://example.com/a.onnx --source https://copy.example/a.onnx",
+      .summary = "Fetch a URL, check it, pin it, and keep serving those bytes for it",
+      .example =
+          "modelmirror add https://example.com/a.onnx --source https://copy.example/a.onnx --map "
+          "url_map.json",
       .scope = Scope::client,
-      .parameters = {{"URL", "", "The URL that jobs ask for", true},
-                     {"--sha256", "HASH", "The hash that the file must have"},
-                     {"--source", "URL", "Where to fetch it instead, tried in order", false, true},
-                     {"--path", "PATH", "Its name under /files"}},
+      .parameters =
+          {{"URL", "", "The URL that jobs ask for, or hf://OWNER/REPO@REVISION", true},
+           {"--sha256", "HASH", "The hash that the file must have"},
+           {"--source", "URL", "Where to fetch it instead, tried in order", false, true},
+           {"--file", "FILE", "Upload this file instead, for a link that is dead"},
+           {"--path", "PATH", "Its name under /files"},
+           {"--note", "TEXT", "Free text to keep with it"},
+           {"--pin-commit", "", "Fetch a GitHub branch URL from a commit that has the same bytes"},
+           {"--commit", "ID", "The commit for --pin-commit or a snapshot (default: look it up)"},
+           {"--include", "GLOB", "The files of a snapshot to fetch now (default: all)", false,
+            true},
+           {"--no-companions", "", "Leave out the files that it names, such as a model's weights"},
+           {"--map", "FILE", "Record it in this file, and not in the mirror"}},
       .run = add};
 }
 

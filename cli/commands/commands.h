@@ -5,7 +5,25 @@
 namespace mm::cli {
 
 Command serve_command();
+Command run_command();
+Command env_command();
 Command add_command();
+Command get_command();
+Command sync_command();
+Command lock_command();
+Command drift_command();
+Command accept_command();
+Command history_command();
+Command ls_command();
+Command rm_command();
+Command status_command();
+Command explain_command();
+Command map_import_command();
+Command map_scan_command();
+Command map_check_command();
+Command map_pin_command();
+Command bundle_export_command();
+Command bundle_import_command();
 Command verify_command();
 Command gc_command();
 Command backup_command();

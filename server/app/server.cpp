@@ -15,6 +15,7 @@
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/router.h"
+#include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/inspection.h"
 
@@ -178,6 +179,7 @@ class Server::Parts {
   void write_down_counts() {
     report(store_.flush_uses());
     report(unmapped_.flush());
+    report(traffic_.flush());
   }
 
   const Settings& settings_ = base->settings;
@@ -193,9 +195,10 @@ class Server::Parts {
   Mirror mirror_{settings_,  *base->secrets, store_,  shelf_,
                  *base->map, disk_pool_,     uplink_, fills_};
   UnmappedLog unmapped_{store_};
+  TrafficLog traffic_{store_};
   Additions additions_;
   Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
-                  mirror_, unmapped_, additions_, base->ca},
+                  mirror_, unmapped_, traffic_, additions_, base->ca},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> chores_;

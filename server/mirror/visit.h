@@ -44,6 +44,8 @@ struct Visit {
     std::string commit;
   };
   std::optional<Revision> snapshot;
+
+  bool is_binary = false;  // What was passed through looked like a download.
 };
 
 }  // namespace mm

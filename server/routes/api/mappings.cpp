@@ -7,6 +7,9 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
 #include "server/routes/api/mapping_view.h"
+#include "server/routes/api/snapshots.h"
+#include "server/routes/api/subject.h"
+#include "server/store/drift.h"
 
 namespace mm::api {
 namespace {
@@ -35,38 +38,27 @@ Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent int
   return true;
 }
 
-// Upstream's failures are the mapping's fault. Our own keep their status.
-Error as_rejection(const Error& error) {
-  const bool is_ours = error.code == Errc::no_space || error.code == Errc::disk ||
-                       error.code == Errc::busy || error.code == Errc::internal;
-  return is_ours ? error : Error{Errc::unprocessable, error.cause, error.remedy};
-}
-
-Task<Result<Entry>> fetch(const Services& services, const Mapping& mapping) {
+Task<Result<void>> fetch(const Services& services, const Mapping& mapping) {
+  if (mapping.snapshot) {
+    const Result<Json> files = co_await store_snapshot(services, mapping);
+    co_return files ? Result<void>() : files.error();
+  }
   const Target target = target_of(mapping, services.secrets);
-  co_return co_await services.mirror.stock().ensure(target);
+  const Result<Entry> entry = co_await services.mirror.stock().ensure(target);
+  co_return entry ? Result<void>() : entry.error();
 }
 
 Task<> fetch_in_background(const Services& services, Mapping mapping) {
   const std::string key = services.secrets.conceal(mapping.url.str());
-  const Result<Entry> stored = co_await fetch(services, mapping);
+  const Result<void> stored = co_await fetch(services, mapping);
   services.additions.set_failure(key, stored ? "" : stored.error().message());
 }
 
-Task<Result<Mapping>> read_mapping(const Call& call) {
-  if (parse_number(call.request.headers.get("Content-Length")) > max_body_size) {
-    co_return Error{Errc::too_large, "the request's body is over " + format_size(max_body_size),
-                    "send a smaller one"};
-  }
-  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
-  if (!body) co_return body.error();
-  Result<Mapping> mapping = parse_mapping(*body, call.services.map.current()->file->base);
-  if (!mapping) co_return Error{Errc::invalid, mapping.error().cause, mapping.error().remedy};
-  co_return mapping;
-}
-
-Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent intent) {
+Task<Result<Response>> install(const Call& call, const Mapping& given, Intent intent) {
   const Services& services = call.services;
+  const Result<Mapping> complete = co_await with_commit(services, given);
+  if (!complete) co_return complete.error();
+  const Mapping& mapping = *complete;
   const Result<bool> waits = call.flag("wait");
   if (!waits) co_return waits.error();
   const Result<Additions::Claim> claim = services.additions.claim(mapping);
@@ -77,7 +69,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& mapping, Intent 
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Store::Hold hold = services.store.hold(key);
   if (*waits) {
-    const Result<Entry> stored = co_await fetch(services, mapping);
+    const Result<void> stored = co_await fetch(services, mapping);
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {
@@ -120,7 +112,9 @@ Result<Response> remove_mapping(const Call& call) {
   if (!mapping) return mapping.error();
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
   MM_TRY(services.map.erase(mapping->url));
-  services.additions.set_failure(services.secrets.conceal(mapping->url.str()), "");
+  const std::string key = services.secrets.conceal(mapping->url.str());
+  services.additions.set_failure(key, "");
+  MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
   return Response{.status = 204};
 }
 
