@@ -7,6 +7,12 @@ namespace {
 constexpr std::uint64_t hash_step = 8 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
+Result<void> commit(Workshop& workshop, const Partial& partial, const Filing& filing) {
+  MM_TRY(workshop.store.commit(partial, filing));
+  workshop.promises.redeem(filing.version.sha256, filing.version.key);
+  return {};
+}
+
 }  // namespace
 
 Assembly::Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_ptr<Partial> partial,
@@ -55,8 +61,17 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
   written_.add(range);
   state_.extents.add(range.within({counts_from, open_end}));
   draft_->add(range.within({counts_from, open_end}));
-  if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
+  hash_in_place(range, bytes);
+if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
   co_return true;
+}
+
+void Assembly::hash_in_place(ByteRange range, std::string_view bytes) {
+  if (!workshop_.hashes_in_place || is_worker_hashing_ || !range.contains(hashed_)) return;
+  const ByteRange next = range.within({hashed_, extents().prefix()});
+  verifier_.update(bytes.substr(next.begin - range.begin, next.size()));
+  hashed_ += next.size();
+  upkeep_changed_.notify();
 }
 
 // A file of unknown size gets its room in steps.
@@ -138,8 +153,9 @@ Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
       co_await draft_->changes().wait(draft_->changes().epoch());
       continue;
     }
-    const Result<void> hashed =
-        co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+    is_worker_hashing_ = true;
+const Result<void> hashed = co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+is_worker_hashing_ = false;
     if (!hashed) failure_ = hashed.error();
     hashed_ = end;
     upkeep_changed_.notify();
@@ -217,8 +233,7 @@ Task<Result<void>> Assembly::conclude() {
   co_await stop_upkeep();
   if (failure_) co_return *failure_;
 
-  Result<void> stored =
-      co_await workshop_.workers.run(&Store::commit, workshop_.store, *partial_, filing);
+  Result<void> stored = co_await workshop_.workers.run(commit, workshop_, *partial_, filing);
   if (stored) draft_->pass(sha256);
   co_return stored;
 }

@@ -57,7 +57,8 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   Task<Result<void>> make_room(std::uint64_t end);
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);
-  Task<> keep_hashing(std::shared_ptr<Assembly> self);
+  void hash_in_place(ByteRange range, std::string_view bytes);
+Task<> keep_hashing(std::shared_ptr<Assembly> self);
   Task<> keep_durable(std::shared_ptr<Assembly> self);
   Task<> save();
   Task<> wait_for_hash();
@@ -76,7 +77,8 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   std::optional<Error> failure_;  // Of the disk. Nothing in the file can be trusted after it.
   bool is_joined_;
   bool takes_ranges_;
-  bool read_to_end_ = false;
+  bool is_worker_hashing_ = false;
+bool read_to_end_ = false;
   bool stopping_ = false;
   int upkeep_tasks_ = 0;
   Wakeup upkeep_changed_;

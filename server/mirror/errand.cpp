@@ -77,7 +77,7 @@ Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insi
   const Result<Order> order = co_await stock_.order(target_, held, credentials_);
   if (!order) co_return order.error();
   if (ready == nullptr && visit_.request.is_head() && !fills_.find(order->id)) {
-    const Result<bool> answered = co_await probe(visit_, *order, uplink_);
+    const Result<bool> answered = co_await probe(visit_, *order, uplink_, fills_);
     if (!answered) co_return answered.error();
     if (*answered) co_return Step::answered;
   }

@@ -4,6 +4,7 @@
 
 #include "server/mirror/filler.h"
 #include "server/mirror/set_refresh.h"
+#include "server/policy/site.h"
 
 namespace mm {
 namespace {
@@ -12,6 +13,11 @@ Task<> close_down(Workshop& workshop) {
   workshop.closing = true;
   workshop.closed.notify();
   co_return;
+}
+
+Task<> note_promise(Workshop& workshop, Order order, Filing filing) {
+  const auto note = [&] { workshop.promises.note(order, filing); return true; };
+  co_await workshop.workers.run(std::ref(note));
 }
 
 // Clients probe for optional files all day, and that is nothing for an operator to look at.
@@ -41,6 +47,16 @@ Result<Fills::Joined> Fills::join_or_start(const Order& order,
   running_.emplace(order.id, fill);
   spawn(executor_, run(fill));
   return Joined{fill, false};
+}
+
+void Fills::note_described(const Order& order, const Description& about, const Identity& identity) {
+  if (!identity.checksum || !identity.size || order.learning != Learning::none || order.sha256 || !site_for(order.url).vouches_for_content()) return;
+  if (const std::optional<Sha256> sha256 = identity.announced_sha256()) {
+    spawn(executor_, note_promise(workshop_, order, order.filing(about, *sha256, *identity.size)));
+  } else if (identity.checksum->is_git_id) {
+    // The store cannot be searched by that, but such a file is small.
+    std::ignore = join_or_start(order, [] { return true; });
+  }
 }
 
 Task<> Fills::run(std::shared_ptr<Fill> fill) {

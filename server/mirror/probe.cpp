@@ -25,7 +25,7 @@ bool fits(const Order& order, const Identity& identity) {
 
 }  // namespace
 
-Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink) {
+Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink, Fills& fills) {
   const Source& source = order.sources.front();
   const Headers no_fields;
   Fetch fetch(uplink);
@@ -38,7 +38,8 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink)
   const Description about = describe(order, *answer, *identity, wall_time());
   const std::optional<std::uint64_t> size = identity->size;
   const std::string fields = fields_of(about, order.sha256, order.visibility);
-  visit.outcome = Outcome::miss;
+  fills.note_described(order, about, *identity);
+visit.outcome = Outcome::miss;
   const Result<void> begun = begin_reply(
       visit, fields, select(visit.request.headers, {about.etag, about.last_modified, size}), size);
   if (!begun) co_return begun.error();

@@ -2,11 +2,12 @@
 
 #include "server/mirror/order.h"
 #include "server/mirror/visit.h"
+#include "server/mirror/fills.h"
 
 namespace mm {
 
 // Answers a HEAD for a file that is not stored from upstream's own answer to HEAD. False if that
 // leaves any doubt, since hosts get HEAD wrong in many ways; a fill must then find out.
-Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink);
+Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink, Fills& fills);
 
 }  // namespace mm

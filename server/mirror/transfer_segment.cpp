@@ -4,7 +4,6 @@
 
 #include "server/mirror/transfer.h"
 #include "server/policy/site.h"
-#include "server/store/versions.h"
 
 namespace mm {
 namespace {
@@ -19,15 +18,6 @@ bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 bool rejects_range(const Error& error) {
   const int status = error.upstream_status;
   return status == 0 || status == 304 || status == 412 || status == 416 || status == 501;
-}
-
-bool may_read(Store& store, const Order& order, const Sha256& sha256) {
-  if (order.previous && order.previous->sha256 == sha256) return true;
-  if (const auto readable = store.find_readable(sha256, order.entry.key); readable && *readable)
-    return true;
-  if (order.entry.audience.empty()) return false;
-  const auto granted = store.catalog().read(versions::granted, sha256, order.entry.audience);
-  return granted && granted->has_value();
 }
 
 Error partial_only(const Source& source) {

@@ -5,6 +5,8 @@
 #include "server/mirror/hosts.h"
 #include "server/store/store.h"
 #include "server/upstream/exchange.h"
+#include "server/mirror/promises.h"
+#include "config/machine.h"
 
 namespace mm {
 
@@ -18,8 +20,11 @@ struct Workshop {
   const LiveMap& map;
   Workers& workers;  // For hashing and syncing.
   const Uplink& uplink;
-  Hosts hosts{uplink.settings.connections_per_host};
+  Promises promises{store};
+Hosts hosts{uplink.settings.connections_per_host};
   Pacer pacer{uplink.settings.rate};
+// With one core, another thread could only add a copy and two switches.
+const bool hashes_in_place = usable_cores() == 1;
   bool closing = false;
   Wakeup closed;
 };
