@@ -73,9 +73,11 @@ Task<> send_error(const Request& request, Responder& client, const Error& error,
   co_await client.finish(text);
 }
 
-Task<Result<std::string>> read_whole_body(Responder& client, std::size_t limit) {
+Task<Result<std::string>> read_whole_body(const Request& request, Responder& client,
+                                          std::size_t limit) {
+  const std::uint64_t announced = parse_number(request.headers.get("Content-Length")).value_or(0);
   std::string body;
-  while (body.size() <= limit) {
+  while (announced <= limit && body.size() <= limit) {
     const Result<std::string_view> piece = co_await client.read_body();
     if (!piece) co_return piece.error();
     if (piece->empty()) co_return body;

@@ -25,7 +25,8 @@ Task<> send(Responder& client, const Response& response);
 Task<> send_error(const Request& request, Responder& client, const Error& error,
                   std::string_view url);
 
-Task<Result<std::string>> read_whole_body(Responder& client, std::size_t limit);
+Task<Result<std::string>> read_whole_body(const Request& request, Responder& client,
+                                          std::size_t limit);
 
 // `allowed` is a list such as "GET, HEAD".
 Error wrong_method(std::string_view allowed);

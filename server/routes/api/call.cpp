@@ -39,6 +39,10 @@ Result<Url> Call::url() const {
   return url;
 }
 
+Task<Result<std::string>> Call::body(std::size_t limit) const {
+  return read_whole_body(request, client, limit);
+}
+
 Result<PageRequest> Call::page() const {
   PageRequest page{.after = parameter("cursor"), .limit = max_page_size};
   if (const std::string limit = parameter("limit"); !limit.empty()) {

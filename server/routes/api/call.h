@@ -25,6 +25,7 @@ struct Call {
 
   [[nodiscard]] std::string parameter(std::string_view name) const;
   [[nodiscard]] Result<bool> flag(std::string_view name) const;
+  [[nodiscard]] Task<Result<std::string>> body(std::size_t limit = max_body_size) const;
   [[nodiscard]] Result<std::optional<Sha256>> hash(std::string_view name) const;
   // From ?url=, which must be there.
   [[nodiscard]] Result<Url> url() const;

@@ -162,7 +162,7 @@ Result<Response> explain_under_text(const Call& call, const std::string& text) {
 }
 
 Task<Result<Response>> explain_under_body(const Call& call) {
-  const Result<std::string> text = co_await read_whole_body(call.client, max_map_size);
+  const Result<std::string> text = co_await call.body(max_map_size);
   if (!text) co_return text.error();
   co_return co_await call.services.disk.run(explain_under_text, call, *text);
 }

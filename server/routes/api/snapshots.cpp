@@ -93,7 +93,7 @@ Result<Response> file_record(const Call& call, const std::string& body) {
 }
 
 Task<Result<Response>> add_record(const Call& call) {
-  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  const Result<std::string> body = co_await call.body();
   if (!body) co_return body.error();
   co_return co_await call.services.disk.run(file_record, call, *body);
 }

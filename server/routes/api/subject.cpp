@@ -28,13 +28,13 @@ Result<Subject> subject_in(const Call& call, const std::string& body) {
 }  // namespace
 
 Task<Result<Subject>> read_subject(const Call& call) {
-  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  const Result<std::string> body = co_await call.body();
   if (!body) co_return body.error();
   co_return co_await call.services.disk.run(subject_in, call, *body);
 }
 
 Task<Result<Mapping>> read_mapping(const Call& call) {
-  const Result<std::string> body = co_await read_whole_body(call.client, max_body_size);
+  const Result<std::string> body = co_await call.body();
   if (!body) co_return body.error();
   co_return mapping_in(call, *body);
 }
