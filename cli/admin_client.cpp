@@ -107,7 +107,7 @@ Result<void> AdminClient::find_server(const Settings& settings) {
   own.allowed_clients.clear();
   own.tls_cert.clear();
   own.store.scrub_rate = 0;
-  Result<std::unique_ptr<Server>> started = Server::start(own, {});
+  Result<std::unique_ptr<Server>> started = Server::start(own, {.does_upkeep = false});
   if (started) {
     stand_in_ = std::move(*started);
     server_ = stand_in_->url();

@@ -71,7 +71,7 @@ TEST(Workload, WouldNoticeAMissingSync) {
   Promises promises;
   Image image;
   {
-    const FaultyDisk catalog_only(folder.path());
+    FaultyDisk catalog_only(folder.path());
     run_workload(careless, folder.path(), promises);
     image = catalog_only.after(Crash::names_ahead);
   }
