@@ -15,7 +15,9 @@
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/router.h"
+#include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
+#include "server/store/inspection.h"
 
 namespace mm {
 namespace {
@@ -35,7 +37,10 @@ void report(const Result<void>& done) {
 
 // What has to be opened, and so can fail, before anything runs.
 struct Foundation {
-  explicit Foundation(Settings given) : settings(std::move(given)), map_file(settings.map_file) {}
+  Foundation(Settings given, Disk* other_disk)
+      : settings(std::move(given)),
+        map_file(settings.map_file),
+        disk(other_disk != nullptr ? *other_disk : real_disk) {}
 
   Result<void> open(const ServerOptions& options) {
     Result<UrlMap> file = map_file.load();
@@ -92,7 +97,8 @@ struct Foundation {
 
   Settings settings;
   MapFile map_file;
-  Disk disk;
+  Disk real_disk;
+  Disk& disk;
   std::unique_ptr<Store> store;
   std::string secret_key;
   std::unique_ptr<Secrets> secrets;
@@ -112,8 +118,9 @@ class Server::Parts {
         log_(options.access_log) {
     store_.attach(
         {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
-         .take_uses = [this] { return mirror_.shelf().take_uses(); },
-         .on_changed = [this](const std::string& key) { mirror_.shelf().forget(key); }});
+         .take_uses = [this] { return shelf_.take_uses(); },
+         .on_changed = [this](const std::string& key) { shelf_.forget(key); },
+         .knows_map = !settings_.map_file.empty()});
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);
     for (unsigned count = 0; count < settings_.threads; ++count) {
@@ -125,6 +132,7 @@ class Server::Parts {
                 settings_.idle_timeout, settings_.max_connections},
         executors);
     start_chores();
+    if (options.does_upkeep) start_upkeep();
   }
   Parts(const Parts&) = delete;
 
@@ -149,8 +157,18 @@ class Server::Parts {
  private:
   void start_chores() {
     chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
-    chores_.emplace_back(1s, [this](const auto&) { write_down_counts(); });
-    chores_.emplace_back(1min, [this](const auto&) { report(store_.tidy()); });
+    // Lists and eviction write them down when they need them.
+    chores_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
+  }
+
+  void start_upkeep() {
+    const auto pause_for = [](Duration limit) {
+      return std::clamp<Duration>(limit / 2, 250ms, 1min);
+    };
+    chores_.emplace_back(pause_for(settings_.store.abandon_after),
+                         [this](const auto&) { report(store_.tidy()); });
+    chores_.emplace_back(pause_for(settings_.store.scrub_interval),
+                         [this](const auto& stop) { report(scrub(store_, stop)); });
     chores_.emplace_back(24h, [this](const auto&) {
       if (base->ca.expires() > wall_time() + Trust::warning_period) return;
       spdlog::warn("the CA expires on {}; run: modelmirror ca rotate",
@@ -161,6 +179,7 @@ class Server::Parts {
   void write_down_counts() {
     report(store_.flush_uses());
     report(unmapped_.flush());
+    report(traffic_.flush());
   }
 
   const Settings& settings_ = base->settings;
@@ -170,19 +189,23 @@ class Server::Parts {
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
   std::list<EventLoop> loops_{1};    // The first is for fills.
-  Fills fills_{loops_.front().executor(), store_, fill_pool_, uplink_, settings_.max_fills};
-  Mirror mirror_{settings_, *base->secrets, store_, disk_pool_, uplink_, fills_};
+  Shelf shelf_{store_};
+  Fills fills_{loops_.front().executor(), store_, shelf_, *base->map, fill_pool_, uplink_,
+               settings_.max_fills};
+  Mirror mirror_{settings_,  *base->secrets, store_,  shelf_,
+                 *base->map, disk_pool_,     uplink_, fills_};
   UnmappedLog unmapped_{store_};
+  TrafficLog traffic_{store_};
   Additions additions_;
   Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
-                  mirror_, unmapped_, additions_, base->ca},
+                  mirror_, unmapped_, traffic_, additions_, base->ca},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> chores_;
 };
 
 Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions options) {
-  auto base = std::make_unique<Foundation>(std::move(settings));
+  auto base = std::make_unique<Foundation>(std::move(settings), options.disk);
   MM_TRY(base->open(options));
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
   if (!options.is_throwaway) {

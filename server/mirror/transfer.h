@@ -64,6 +64,9 @@ class Transfer {
   Task<> run_segment(std::list<Segment>::iterator segment);
   Task<Result<void>> carry(Segment& segment);
   [[nodiscard]] Headers request_fields(const Segment& segment) const;
+  Task<Result<Answer>> ask(Segment& segment, const Headers& fields);
+  Task<> reuse_announced(const Answer& answer, const Identity& identity);
+  Task<Result<void>> file_absence(const Answer& answer);
   Task<Result<void>> begin_draft(const Answer& answer, const Offer& offer);
   Result<void> continue_draft(Segment& segment, const Offer& offer);
   Task<Result<bool>> reuse(const Description& description, const Sha256& sha256,
@@ -83,7 +86,8 @@ class Transfer {
   Ramp ramp_;
   Duration latency_{};
   bool source_takes_ranges_ = false;
-  Instant calm_until_;  // No new connection before this.
+  Instant calm_until_;       // No new connection before this.
+  Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.
   std::optional<Setback> setback_;
   bool is_hopeless_ = false;
   std::optional<Instant> last_progress_;

@@ -1,6 +1,8 @@
 #include "server/routes/pass_through.h"
 
 #include "common/text.h"
+#include "config/recording.h"
+#include "server/policy/hub_site.h"
 #include "server/routes/admission.h"
 
 namespace mm {
@@ -67,7 +69,7 @@ Task<Result<void>> download(Exchange& exchange, Responder& client, Duration pati
 
 Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const Uplink& uplink) {
   const Duration patience = stall_timeouts * uplink.settings.stall_timeout;
-  const Outgoing request = outgoing(visit.request, url);
+  const Outgoing request = outgoing(visit.request, real_url(url, uplink.settings));
   visit.outcome = Outcome::passed;
   Exchange exchange(co_await this_executor(), uplink, request);
   if (request.has_body) {
@@ -79,6 +81,7 @@ Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const U
   if (!head) co_return head.error();
   const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
   if (!length) co_return length.error();
+  visit.is_binary = is_binary_answer(head->headers);
   const std::string fields = fields_for_client(head->headers, way);
   visit.client.begin(
       {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});

@@ -1,0 +1,91 @@
+#include <fmt/format.h>
+
+#include "cli/batch.h"
+#include "cli/commands/commands.h"
+#include "cli/companions.h"
+#include "cli/workbench.h"
+
+namespace mm::cli {
+namespace {
+
+Json outcome_of(const Item& item, const Result<Stored>& stored) {
+  if (!stored)
+    return {{"url", item.name()}, {"state", "failed"}, {"error", stored.error().message()}};
+  return {{"url", item.name()},
+          {"state", stored->was_fetched ? "fetched" : "stored"},
+          {item.mapping.snapshot ? "commit" : "sha256", pin_of(pinned_to(item.mapping, *stored))},
+          {"size", stored->size}};
+}
+
+// They are pinned in the mirror, since a map file changes only when that is asked for.
+Result<void> sync_companions(const Workbench& bench, const Mapping& mapping) {
+  const Result<std::vector<Mapping>> companions = fetch_companions(bench, {mapping});
+  if (!companions) return companions.error();
+  for (const Mapping& companion : *companions) {
+    const Result<Json> added =
+        bench.admin().call("POST", "/mappings?wait=true", json_of(companion));
+    // An earlier run, or another member of the set, has pinned it.
+    if (!added && added.error().code != Errc::conflict) return added.error();
+    print_note(fmt::format("{} is pinned in the mirror, as a companion that the map lacks",
+                           shown(companion)));
+  }
+  return {};
+}
+
+Result<Stored> sync_item(const Arguments& arguments, const Workbench& bench, const Item& item) {
+  Result<Stored> stored = bench.fetch(item);
+  if (stored && !arguments.has("--no-companions"))
+    MM_TRY(sync_companions(bench, pinned_to(item.mapping, *stored)));
+  return stored;
+}
+
+Result<Exit> sync(const Arguments& arguments) {
+  const Result<unsigned> threads = parallelism(arguments);
+  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
+  const Result<std::vector<Item>> items =
+      bench ? bench->items(arguments.all("URL")) : bench.error();
+  if (!items) return items.error();
+
+  std::vector<Result<Stored>> results(items->size());
+  in_parallel(bench->admin(), items->size(), *threads, [&](std::size_t at) {
+    const Item& item = (*items)[at];
+    const Result<Stored>& stored = results[at] = sync_item(arguments, *bench, item);
+    if (!stored) print_note(fmt::format("error: {}: {}", item.name(), stored.error().message()));
+    if (stored && stored->was_fetched && !arguments.wants_json()) {
+      print_line(fmt::format("fetched  {} ({})", item.name(), format_size(stored->size)));
+    }
+  });
+
+  Exit exit = Exit::success;
+  Json report = {{"items", Json::array()}, {"fetched", 0}, {"stored", 0}, {"failed", 0}};
+  for (std::size_t at = 0; at < results.size(); ++at) {
+    if (!results[at]) exit = worse(exit, exit_for(results[at].error()));
+    report["items"].push_back(outcome_of((*items)[at], results[at]));
+    Json& count = report[text_of(report["items"].back(), "state")];
+    count = count.get<int>() + 1;
+  }
+  if (arguments.wants_json()) {
+    print_json(report);
+  } else {
+    print_line(fmt::format("{} fetched, {} stored already, {} failed", text_of(report, "fetched"),
+                           text_of(report, "stored"), text_of(report, "failed")));
+  }
+  return exit;
+}
+
+}  // namespace
+
+Command sync_command() {
+  return {.name = "sync",
+          .summary = "Fetch everything in the map that is not stored",
+          .example = "modelmirror sync --map url_map.json",
+          .scope = Scope::client,
+          .parameters = {{"URL", "", "Only these mappings", false, true},
+                         {"--no-companions", "",
+                          "Leave out files that mapped ones name, but that the map lacks"},
+                         map_parameter,
+                         parallel_parameter},
+          .run = sync};
+}
+
+}  // namespace mm::cli

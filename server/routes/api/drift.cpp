@@ -1,0 +1,118 @@
+// Comparing mappings with their own URLs.
+
+#include "server/store/drift.h"
+
+#include <fmt/format.h>
+
+#include "config/snapshot.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/address.h"
+#include "server/routes/api/sample.h"
+#include "server/routes/api/subject.h"
+#include "server/routes/hub/snapshots.h"
+
+namespace mm::api {
+namespace {
+
+// A snapshot goes by its hf:// name.
+std::string name_of_key(const std::string& key) {
+  const Result<Url> url = Url::parse(key);
+  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+  return path && path->operation == "revision" ? path->name() : key;
+}
+
+Json json_of(const drift::Finding& finding) {
+  return {{"id", id_of(finding.key)},
+          {"url", name_of_key(finding.key)},
+          {"state", finding.state},
+          {"sha256", hash_json(finding.sha256)},
+          {"upstream_sha256", hash_json(finding.upstream_sha256)},
+          {"detail", finding.detail},
+          {"acknowledged", finding.acknowledged},
+          {"checked_at", iso_date(finding.checked_at)}};
+}
+
+// S3 says 403 of a key that it lacks, and other hosts put a page in a file's place.
+bool means_gone(const Error& error) {
+  const int status = error.upstream_status;
+  return status == 403 || status == 404 || status == 410 || error.code == Errc::impostor;
+}
+
+Result<drift::Finding> dead_link(drift::Finding finding, const Error& error) {
+  if (is_our_failure(error) || error.code == Errc::offline) return error;
+  finding.state = means_gone(error) ? drift::gone : drift::unreachable;
+  finding.detail = error.cause;
+  return finding;
+}
+
+Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Mapping& snapshot) {
+  drift::Finding finding{.key = snapshot.url.str()};
+  const Result<Mapping> current = co_await hub::with_current_commit(services, snapshot);
+  if (!current) co_return dead_link(finding, current.error());
+  const std::string& commit = current->snapshot->commit;
+  finding.state = commit == snapshot.snapshot->commit ? drift::unchanged : drift::changed;
+  if (finding.state == drift::changed) finding.detail = "it is now at the commit " + commit;
+  co_return finding;
+}
+
+Task<Result<drift::Finding>> compare(const Services& services, const Mapping& mapping,
+                                     bool in_full) {
+  if (mapping.snapshot) co_return co_await compare_snapshot(services, mapping);
+  const Result<std::optional<Sha256>> held = co_await held_hash(services, mapping);
+  if (!held) co_return held.error();
+  const Target target = target_of(mapping, services.secrets);
+  drift::Finding finding{.key = target.key, .sha256 = *held};
+  Sampling sampling{.url = mapping.url, .trusts_validators = !in_full, .retries = false};
+  Result<Version> found = co_await take_sample(services, sampling);
+  if (!found && found.error().code == Errc::impostor && finding.sha256) {
+    sampling.sha256 = finding.sha256;  // A pin may well be that of a page.
+    const Result<Version> pinned = co_await take_sample(services, sampling);
+    if (pinned) found = pinned;
+  }
+  if (!found) co_return dead_link(finding, found.error());
+  if (!finding.sha256) {
+    const Result<Entry> first = co_await services.mirror.stock().ensure(target);
+    if (!first) co_return as_rejection(first.error());
+    finding.sha256 = first->version.sha256;
+  }
+  finding.upstream_sha256 = found->sha256;
+  finding.state = finding.sha256 == found->sha256 ? drift::unchanged : drift::changed;
+  if (finding.state == drift::changed) finding.detail = "upstream now has " + found->sha256.hex();
+  co_return finding;
+}
+
+Result<Response> record(const Call& call, drift::Finding& finding) {
+  std::optional<bool> acknowledge;
+  if (!query_values(call.query, "acknowledge").empty()) {
+    const Result<bool> given = call.flag("acknowledge");
+    if (!given) return given.error();
+    acknowledge = *given;
+  }
+  finding.checked_at = wall_time();
+  const Result<drift::Finding> recorded =
+      call.services.store.catalog().write(Durability::full, drift::record, finding, acknowledge);
+  if (!recorded) return recorded.error();
+  return json_response(json_of(*recorded));
+}
+
+Task<Result<Response>> check_drift(const Call& call) {
+  const Result<Subject> subject = co_await read_subject(call);
+  const Result<bool> in_full = subject ? call.flag("full") : subject.error();
+  if (!in_full) co_return in_full.error();
+  Result<drift::Finding> finding = co_await compare(call.services, subject->mapping, *in_full);
+  if (!finding) co_return finding.error();
+  co_return co_await call.services.disk.run(record, call, *finding);
+}
+
+Result<Response> list_drift(const Call& call) {
+  return list_rows(call, drift::list,
+                   [](const drift::Finding& finding) { return json_of(finding); });
+}
+
+}  // namespace
+
+Routes drift_routes() {
+  return {{"GET", "/drift", on_worker<list_drift>}, {"POST", "/drift", check_drift}};
+}
+
+}  // namespace mm::api
