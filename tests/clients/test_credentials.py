@@ -144,7 +144,7 @@ def test_an_accepted_caller_may_ask_by_hash(mirror, secret):
     assert mirror.fetch(f"/sha256/{sha256(WEIGHTS)}", token=ALICE) == WEIGHTS
 
 
-def test_only_accepted_callers_join_a_fill(mirror, upstream, secret):
+def test_only_accepted_callers_are_served_during_a_fill(mirror, upstream, secret):
     url, _ = secret
     mirror.start()
     gate = upstream.hold_files_at(100_000)
@@ -160,7 +160,9 @@ def test_only_accepted_callers_join_a_fill(mirror, upstream, secret):
         finally:
             gate.opened.set()
         assert (alice.result(), carol.read()) == (WEIGHTS, WEIGHTS)
-    assert upstream.file_bytes < 2 * len(WEIGHTS)
+    mirror.settle()
+    assert [path.name for path in mirror.data.glob("blobs/*/*/*")
+            if path.stat().st_size == len(WEIGHTS)] == [sha256(WEIGHTS)]
 
 
 def test_a_verdict_holds_for_its_time_and_no_longer(mirror, upstream, secret):

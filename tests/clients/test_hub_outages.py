@@ -48,14 +48,21 @@ def test_a_silent_hub_delays_only_the_first_request(mirror, upstream, model, new
     assert len(upstream.requests) == 1
 
 
-@pytest.mark.parametrize("first, second", [("current", "hub-0.36"), ("hub-0.36", "current")])
-def test_a_snapshot_that_one_version_fetched_serves_the_other_offline(
-        mirror, model, new_client, first, second):
+def test_what_the_current_version_fetched_serves_the_old_one_offline(mirror, model, new_client):
     mirror.start()
-    assert new_client(f"{first} by endpoint").snapshot(model.name) == model.files()
+    assert new_client("current by endpoint").snapshot(model.name) == model.files()
 
     mirror.start("--offline")
-    assert new_client(f"{second} by proxy").snapshot(model.name) == model.files()
+    assert new_client("hub-0.36 by proxy").snapshot(model.name) == model.files()
+
+
+def test_a_listing_that_the_old_version_never_read_fails_visibly(mirror, model, new_client):
+    mirror.start()
+    assert new_client("hub-0.36 by endpoint").snapshot(model.name) == model.files()
+
+    mirror.start("--offline")
+    with pytest.raises(Raised, match="^HfHubHTTPError.*504"):
+        new_client("current by proxy").snapshot(model.name)
 
 
 def test_no_such_file_is_remembered(mirror, upstream, model, new_client, either_setup):

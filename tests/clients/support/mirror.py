@@ -59,11 +59,14 @@ class Mirror:
         self._log.touch()
         self._process = None
 
-    def serve_command(self, *flags):
-        return [BINARY, "serve", "--listen", f"127.0.0.1:{self.port}", "--data-dir", self.data,
-                "--threads", "2", "--min-free", "1M", "--allow-upstream", "127.0.0.1/32",
+    def settings(self):
+        return ["--data-dir", self.data, "--threads", "2", "--min-free", "1M",
+                "--allow-upstream", "127.0.0.1/32",
                 "--connect-to", f"::127.0.0.1:{self.upstream.port}",
-                "--upstream-ca", self.upstream.identity.certificate, *flags]
+                "--upstream-ca", self.upstream.identity.certificate]
+
+    def serve_command(self, *flags):
+        return [BINARY, "serve", "--listen", f"127.0.0.1:{self.port}", *self.settings(), *flags]
 
     def start(self, *flags, url_map=None):
         """Starts it, or starts it again on the same port and data."""
