@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 constexpr std::string_view new_map = "{\n  \"version\": 1,\n  \"mappings\": {}\n}\n";
 constexpr auto field_order = std::to_array<std::string_view>(
     {"version", "base", "mappings", "rules", "presets", "match", "action", "ttl", "commit",
-     "include", "sha256", "size", "sources", "ignore_query", "path", "note"});
+     "include", "sha256", "size", "sources", "ignore_query", "validate", "path", "note"});
 
 std::vector<std::string> ordered_keys(const Json& object) {
   std::vector<std::string> keys;
@@ -164,6 +164,7 @@ Json json_of(const Rule& rule) {
   if (rule.ttl) object["ttl"] = rule.ttl == forever ? "forever" : format_duration(*rule.ttl);
   if (!rule.sources.empty()) object["sources"] = rule.sources;
   if (!rule.ignore_query.empty()) object["ignore_query"] = rule.ignore_query;
+  if (!rule.validates) object["validate"] = false;
   if (!rule.note.empty()) object["note"] = rule.note;
   return object;
 }
