@@ -7,6 +7,12 @@ namespace {
 constexpr std::uint64_t hash_step = 8 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
+Result<void> commit(Workshop& workshop, const Partial& partial, const Filing& filing) {
+  MM_TRY(workshop.store.commit(partial, filing));
+  workshop.promises.redeem(filing.version.sha256, filing.version.key);
+  return {};
+}
+
 }  // namespace
 
 Assembly::Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_ptr<Partial> partial,
@@ -55,16 +61,30 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
   written_.add(range);
   state_.extents.add(range.within({counts_from, open_end}));
   draft_->add(range.within({counts_from, open_end}));
-  if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
+  hash_in_place(range, bytes);
+if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
   co_return true;
+}
+
+void Assembly::hash_in_place(ByteRange range, std::string_view bytes) {
+  if (!workshop_.hashes_in_place || is_worker_hashing_ || !range.contains(hashed_)) return;
+  const ByteRange next = range.within({hashed_, extents().prefix()});
+  verifier_.update(bytes.substr(next.begin - range.begin, next.size()));
+  hashed_ += next.size();
+  upkeep_changed_.notify();
 }
 
 // A file of unknown size gets its room in steps.
 Task<Result<void>> Assembly::make_room(std::uint64_t end) {
   const bool is_exact = identity().size.has_value();
-  const std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
+  std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
   Result<void> made =
       co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, is_exact);
+  if (!made && !is_exact && made.error().code == Errc::no_space) {
+    size = end;  // It may well fit without the margin.
+    made =
+        co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, false);
+  }
   if (made) room_ = std::max(room_, size);
   co_return made;
 }
@@ -108,7 +128,8 @@ Result<void> Assembly::continue_with(const Identity& identity) {
   }
   state_.identity = identity;
   state_.identity.size = size;
-  state_.identity.checksum = checksum;
+  // A SHA-256 can be taken up late, since that is computed anyway.
+  if (checksum || !identity.announced_sha256()) state_.identity.checksum = checksum;
   if (size) draft_->set_size(*size);
   return {};
 }
@@ -132,8 +153,9 @@ Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
       co_await draft_->changes().wait(draft_->changes().epoch());
       continue;
     }
-    const Result<void> hashed =
-        co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+    is_worker_hashing_ = true;
+const Result<void> hashed = co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+is_worker_hashing_ = false;
     if (!hashed) failure_ = hashed.error();
     hashed_ = end;
     upkeep_changed_.notify();
@@ -193,6 +215,9 @@ Task<Result<void>> Assembly::conclude() {
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
 
   const Sha256 sha256 = verifier_.sha256();
+  if (!order.sha256 && identity().announced_sha256().value_or(sha256) != sha256) {
+    co_return file_changed(identity().source);
+  }
   const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
   if (content_ == Content::file) {
     const Result<void> admitted =
@@ -208,8 +233,7 @@ Task<Result<void>> Assembly::conclude() {
   co_await stop_upkeep();
   if (failure_) co_return *failure_;
 
-  Result<void> stored =
-      co_await workshop_.workers.run(&Store::commit, workshop_.store, *partial_, filing);
+  Result<void> stored = co_await workshop_.workers.run(commit, workshop_, *partial_, filing);
   if (stored) draft_->pass(sha256);
   co_return stored;
 }
