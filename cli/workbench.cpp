@@ -133,9 +133,11 @@ Result<Stored> Workbench::sample(const Url& url, const std::optional<Sha256>& sh
       admin_.call("POST", retries ? "/samples" : "/samples?quick=true", body_of({url, sha256})));
 }
 
-Json Workbench::diff(const std::string& before, const std::string& after) const {
+Json Workbench::diff(const Item& item, const std::string& before, const std::string& after) const {
   if (before.empty() || after.empty() || before == after) return nullptr;
-  const Result<Json> found = admin_.call("GET", fmt::format("/blobs/{}/diff?to={}", before, after));
+  const Result<Json> found =
+      admin_.call("GET", fmt::format("/blobs/{}/diff?to={}&{}", before, after,
+                                     query_parameter("url", item.mapping.url.str())));
   return found ? *found : Json();
 }
 

@@ -54,7 +54,8 @@ class Workbench {
                                       bool retries = true) const;
 
   // What has changed inside a model, between two stored versions. Null if that cannot be told.
-  [[nodiscard]] Json diff(const std::string& before, const std::string& after) const;
+  [[nodiscard]] Json diff(const Item& item, const std::string& before,
+                          const std::string& after) const;
 
  private:
   explicit Workbench(AdminClient admin) : admin_(std::move(admin)) {}

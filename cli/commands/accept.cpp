@@ -79,7 +79,7 @@ class Acceptance {
     }
     result->erase("mapping");
     (*result)["diff"] =
-        bench_.diff(text_of(*result, "previous_sha256"), text_of(*result, "sha256"));
+        bench_.diff(item, text_of(*result, "previous_sha256"), text_of(*result, "sha256"));
     results_.push_back(std::move(*result));
     ids_.push_back(item.id);
     return {};

@@ -32,7 +32,7 @@ Result<Json> check(const Arguments& arguments, const Workbench& bench, const Ite
   Result<Json> finding = bench.admin().call("POST", route, item.subject());
   if (finding)
     (*finding)["diff"] =
-        bench.diff(text_of(*finding, "sha256"), text_of(*finding, "upstream_sha256"));
+        bench.diff(item, text_of(*finding, "sha256"), text_of(*finding, "upstream_sha256"));
   return finding;
 }
 

@@ -58,7 +58,8 @@ std::vector<Variable> runner_variables(const MirrorAccess& access) {
   }
   variables.push_back({"NODE_EXTRA_CA_CERTS", std::string(ca_file), true});
   variables.push_back({"NODE_USE_ENV_PROXY", "1"});
-  const std::string prefix = access.token.empty() ? "" : "/t/" + access.token;
+  std::string prefix = access.job.empty() ? "" : "/j/" + percent_encode(access.job);
+  if (!access.token.empty()) prefix += "/t/" + access.token;
   variables.push_back({"HF_ENDPOINT", fmt::format("{}{}/hf", access.server.origin(), prefix)});
   variables.push_back({"WGETRC", std::string(wget_file), true});
   return variables;

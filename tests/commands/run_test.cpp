@@ -108,7 +108,7 @@ TEST_F(EnvCommand, SetsAShellUp) {
   origin.on(path, file(model));
   mirror.start({"--client-token", "a-token-for-clients"});
   const Outcome env = cli({"env", "--job", "nightly", "--client-token", "a-token-for-clients"});
-  ASSERT_TRUE(exited(env, 0, "HF_ENDPOINT=" + mirror.url() + "/t/"));
+  ASSERT_TRUE(exited(env, 0, "HF_ENDPOINT=" + mirror.url() + "/j/nightly/t/"));
   const std::string script = env.out + R"(: "${https_proxy:?}"; curl -fsS -o got )" + secure_url;
   EXPECT_TRUE(exited(run({.words = {"sh", "-ec", script}, .home = mirror.scratch().path()}), 0));
   EXPECT_TRUE(read("got") == model);
