@@ -69,14 +69,19 @@ bool is_servable_path(std::string_view path) {
   return !has("/./") && !has("/../") && !has_control_character(path);
 }
 
+// Fields are trimmed when they are read, so blanks at either end could not be written down.
+std::string normal_path(std::string_view path) {
+  path = trim(path);
+  return std::string(path.substr(std::min(path.find_first_not_of("/ \t"), path.size())));
+}
+
 std::string default_path(const Mapping& mapping, std::string_view base) {
   const std::span<const Url> sources =
       mapping.sources.empty() ? std::span(&mapping.url, 1) : std::span(mapping.sources);
   for (const Url& source : sources) {
     const std::string_view location = cut(source.str(), '?').first;
     if (!location.starts_with(base) || !location.substr(base.size()).starts_with('/')) continue;
-    std::string path = percent_decode(location.substr(base.size()));
-    path.erase(0, path.find_first_not_of('/'));
+    std::string path = normal_path(percent_decode(location.substr(base.size())));
     if (is_servable_path(path)) return path;
   }
   return {};
@@ -89,8 +94,7 @@ Result<void> read_path(const Json& object, std::string_view base, Mapping& mappi
   }
   const Result<std::string_view> path = text_field(object, "path");
   if (!path) return path.error();
-  mapping.path = *path;
-  mapping.path.erase(0, path->find_first_not_of('/'));
+  mapping.path = normal_path(*path);
   if (is_servable_path(mapping.path)) return {};
   return invalid(
       fmt::format("the path \"{}\" has . or .. or a control character", printable(*path)),
