@@ -78,7 +78,7 @@ Zoo::Zoo(unsigned seed) : seed_(seed) {
     file.path = fmt::format("/{}/{}.bin", file.kind == Kind::changing ? "new" : "old", number);
     // On both sides of the size up to which the mirror keeps a file in memory.
     const std::size_t size = 6 * kib + random() % (number % 8 == 0 ? 120 * kib : 24 * kib);
-    file.versions.fill(test::weights(size, random()));
+    file.versions.fill(test::weights(size, static_cast<unsigned>(random())));
     file.versions[1][10] ^= 1;
     file.versions[1].back() ^= 1;
     file.digest = test::repr_digest(file.versions[0]);

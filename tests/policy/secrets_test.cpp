@@ -10,12 +10,12 @@ TEST(Conceal, HidesTheValuesThatSignALinkAndKeepsThemApart) {
 
   for (const std::string name : {"token", "X-Amz-Signature", "X-Amz-Credential", "sig", "%74oken",
                                  "X-Goog-Signature", "Key-Pair-Id", "access_token", "jwt"}) {
-    const std::string start = "https://zoo.test/a?v=1&" + name + "=";
-    const std::string shown = secrets.conceal(start + "s3cr3t");
-    EXPECT_TRUE(shown.starts_with(start)) << shown;
+    const std::string before_value = "https://zoo.test/a?v=1&" + name + "=";
+    const std::string shown = secrets.conceal(before_value + "s3cr3t");
+    EXPECT_TRUE(shown.starts_with(before_value)) << shown;
     EXPECT_EQ(shown.find("s3cr3t"), std::string::npos) << shown;
-    EXPECT_NE(shown, secrets.conceal(start + "other"));
-    EXPECT_NE(shown, Secrets("another key").conceal(start + "s3cr3t"));
+    EXPECT_NE(shown, secrets.conceal(before_value + "other"));
+    EXPECT_NE(shown, Secrets("another key").conceal(before_value + "s3cr3t"));
   }
 }
 
