@@ -39,12 +39,13 @@ Result<Stored> upload(const AdminClient& admin, const fs::path& path, const Mapp
   Progress progress(path.filename().string());
   std::string block;
   std::uint64_t sent = 0;
-  MM_TRY(admin.upload(*sha256, status->size, [&]() -> Result<std::string_view> {
+  const auto read = [&]() -> Result<std::string_view> {
     progress.update(sent, status->size);
     block.resize(std::min(mib, status->size - sent));
     MM_TRY(file->read(std::exchange(sent, sent + block.size()), block));
     return std::string_view(block);
-  }));
+  };
+  MM_TRY(admin.upload(*sha256, status->size, read));
   return Stored{*sha256, status->size};
 }
 

@@ -134,10 +134,8 @@ Result<Stored> Workbench::sample(const Url& url, const std::optional<Sha256>& sh
 }
 
 Json Workbench::diff(const Item& item, const std::string& before, const std::string& after) const {
-  if (before.empty() || after.empty() || before == after) return nullptr;
-  const Result<Json> found =
-      admin_.call("GET", fmt::format("/blobs/{}/diff?to={}&{}", before, after,
-                                     query_parameter("url", item.mapping.url.str())));
+  if (item.mapping.snapshot || before.empty() || after.empty() || before == after) return nullptr;
+  const Result<Json> found = admin_.call("GET", fmt::format("/blobs/{}/diff?to={}", before, after));
   return found ? *found : Json();
 }
 

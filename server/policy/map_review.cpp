@@ -64,7 +64,7 @@ class MappingReview {
     if (!mapping.sha256)
       warn("unpinned", "it is unpinned; give it a sha256 with: modelmirror map pin");
     if (follows_a_branch(mapping)) {
-      warn("branch_url", "it names a branch, which can move; run: modelmirror map pin");
+      warn("branch_url", "it names a branch or a tag, which can move; run: modelmirror map pin");
     }
     const Mapping* twin = mapping.sha256 ? map_.mappings.find_by_pin(*mapping.sha256) : nullptr;
     if (twin != nullptr && twin->size && mapping.size && twin->size != mapping.size) {

@@ -16,11 +16,11 @@ class Snapshots : public Commands {
                 reply(200, Json({{"id", "o/r"}, {"sha", commit}}).dump()));
     }
     Json tree = Json::array();
-    for (const std::string name : {"w.weights", "unused.weights"}) {
-      tree.push_back({{"type", "file"}, {"path", name}, {"size", content.size()}, {"oid", commit}});
+    for (const std::string leaf : {"w.weights", "unused.weights"}) {
+      tree.push_back({{"type", "file"}, {"path", leaf}, {"size", content.size()}, {"oid", commit}});
       const Headers headers = {{"X-Repo-Commit", commit},
                                {"X-Linked-ETag", '"' + sha256_hex(content) + '"'}};
-      origin.on(std::string("/o/r/resolve/").append(commit).append("/").append(name),
+      origin.on(std::string("/o/r/resolve/").append(commit).append("/").append(leaf),
                 file(content, {.headers = headers}));
     }
     origin.on("/api/models/o/r/tree/" + commit, reply(200, tree.dump()));

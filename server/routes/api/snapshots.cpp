@@ -111,6 +111,15 @@ Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snaps
   const Time began = wall_time();
   const Result<std::vector<Entry>> entries = co_await hub::fetch_snapshot(services, snapshot);
   if (!entries) co_return entries.error();
+  // A listing is read as it arrives, and may not be committed yet.
+  const std::vector<std::shared_ptr<Fill>> fills = services.fills.all();
+  for (const std::shared_ptr<Fill>& fill : fills) {
+    const std::optional<HubPath> path = path_at_commit(fill->order().entry.key);
+    if (!path || path->revision != snapshot.snapshot->commit ||
+        path->part() != HubPath::Part::listing)
+      continue;
+    co_await fill->wait();
+  }
   Json files = Json::array();
   std::uint64_t size = 0;
   bool has_fetched = false;
