@@ -12,9 +12,7 @@ void check_mapping(const UrlMap& map, const Mapping& mapping) {
   require(map.mappings.find(mapping.url.str()) == &mapping, "a mapping is found by its URL");
   require(map.concerns(mapping.url.host(), mapping.url.port()), "its host is intercepted");
   const Result<Mapping> again = parse_mapping(dump_json(json_of(mapping)), "");
-  // A path that is written out is trimmed, and one that comes from a source is not.
-  const bool has_outer_blank = trim(mapping.path) != mapping.path;
-  require(has_outer_blank || (again && *again == mapping), "it survives being written as JSON");
+  require(again && *again == mapping, "it survives being written as JSON");
   if (mapping.path.empty()) return;
   const Mapping* by_path = map.mappings.find_by_path(mapping.path);
   require(by_path != nullptr && by_path->sha256 == mapping.sha256, "its path leads to its bytes");
