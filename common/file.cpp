@@ -36,7 +36,7 @@ Result<void> File::read(std::uint64_t offset, std::span<char> into) const {
 
 Result<void> File::for_each_block(ByteRange range,
                                   const std::function<void(std::string_view)>& visit) const {
-  thread_local std::vector<char> buffer(128 * kib);
+  static thread_local std::vector<char> buffer(128 * kib);
   for (; !range.empty(); range.begin += buffer.size()) {
     const std::size_t count = range.first(buffer.size()).size();
     MM_TRY(read(range.begin, {buffer.data(), count}));

@@ -78,14 +78,15 @@ class Result : public boost::system::result<T, Error> {
 };
 
 // What Result::value() calls when there is none.
-[[noreturn]] void throw_exception_from_error(const Error& error, const boost::source_location&);
+[[noreturn]] void throw_exception_from_error(const Error& error,
+                                             const boost::source_location& where);
 
 }  // namespace mm
 
 // Returns the error of a Result, if it has one. Not for coroutines.
-#define MM_TRY(expression)                         \
-  do {                                             \
-    if (auto mm_tried = (expression); !mm_tried) { \
-      return mm_tried.error();                     \
-    }                                              \
+#define MM_TRY(expression)                                \
+  do {                                                    \
+    if (const auto& mm_tried = (expression); !mm_tried) { \
+      return mm_tried.error();                            \
+    }                                                     \
   } while (false)

@@ -22,8 +22,8 @@ constexpr std::size_t max_host_length = 254;  // RFC 1035's 253, and a final dot
 
 std::optional<char> escape_at(std::string_view text, std::size_t at) {
   if (text[at] != '%' || text.size() - at < 3) return std::nullopt;
-  const int high = boost::urls::grammar::hexdig_value(text[at + 1]);
-  const int low = boost::urls::grammar::hexdig_value(text[at + 2]);
+  const auto high = boost::urls::grammar::hexdig_value(text[at + 1]);
+  const auto low = boost::urls::grammar::hexdig_value(text[at + 2]);
   if (high < 0 || low < 0) return std::nullopt;
   return static_cast<char>((high * 16) + low);
 }

@@ -3,7 +3,7 @@ include(GoogleTest)
 
 # Makes the sources under a folder one test program, <last part of the folder's name>_tests.
 function(suite folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT USES)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "USES;PROPERTIES")
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)
   endif()
@@ -12,7 +12,7 @@ function(suite folder)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE ${arg_USES} GTest::gmock_main)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST
-    PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name})
+    PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name} ${arg_PROPERTIES})
 endfunction()
 suite(net USES mm_net)
 
@@ -32,7 +32,11 @@ add_dependencies(faults_tests modelmirror)
 set_target_properties(faults_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
 target_compile_options(faults_tests PRIVATE -O0)
 
-suite(store TIMEOUT 900 USES mm_app mm_support)
+# These decide for themselves what survives a crash, so real syncs would only be waited for.
+if(IS_DIRECTORY /dev/shm)
+  set(in_memory ENVIRONMENT TMPDIR=/dev/shm)
+endif()
+suite(store TIMEOUT 900 USES mm_app mm_support PROPERTIES ${in_memory})
 target_compile_definitions(store_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(store_tests PRIVATE -O0)
 suite(policy USES mm_policy)

@@ -113,7 +113,7 @@ Result<std::string> StringReader::quoted(bool with_plus) {
   Result<std::string> text = expression();
   if (!text) return text;
   Result<std::string> safe = std::string(with_plus ? "" : "/");
-  if (take(",") && !(at_ < tokens_.size() && tokens_[at_].is(")"))) {
+  if (take(",") && (at_ >= tokens_.size() || !tokens_[at_].is(")"))) {
     if (take("safe")) MM_TRY(expect("="));
     safe = expression();
     if (!safe) return safe;

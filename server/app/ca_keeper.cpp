@@ -39,7 +39,8 @@ Result<void> CaKeeper::install(const PemPair& pem, std::string roots) {
   if (!loaded) return loaded.error();
   const std::scoped_lock lock(mutex_);
   authority_ = std::move(*loaded);
-  roots_ = roots.empty() ? authority_->certificate_pem() : std::move(roots);
+  roots_ = std::move(roots);
+  if (roots_.empty()) roots_ = authority_->certificate_pem();
   return {};
 }
 

@@ -62,7 +62,7 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
   state_.extents.add(range.within({counts_from, open_end}));
   draft_->add(range.within({counts_from, open_end}));
   hash_in_place(range, bytes);
-if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
+  if (const Result<void> shown = show_if_recognised(false); !shown) co_return shown.error();
   co_return true;
 }
 
@@ -154,8 +154,9 @@ Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
       continue;
     }
     is_worker_hashing_ = true;
-const Result<void> hashed = co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
-is_worker_hashing_ = false;
+    const Result<void> hashed =
+        co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+    is_worker_hashing_ = false;
     if (!hashed) failure_ = hashed.error();
     hashed_ = end;
     upkeep_changed_.notify();

@@ -58,7 +58,7 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);
   void hash_in_place(ByteRange range, std::string_view bytes);
-Task<> keep_hashing(std::shared_ptr<Assembly> self);
+  Task<> keep_hashing(std::shared_ptr<Assembly> self);
   Task<> keep_durable(std::shared_ptr<Assembly> self);
   Task<> save();
   Task<> wait_for_hash();
@@ -78,7 +78,7 @@ Task<> keep_hashing(std::shared_ptr<Assembly> self);
   bool is_joined_;
   bool takes_ranges_;
   bool is_worker_hashing_ = false;
-bool read_to_end_ = false;
+  bool read_to_end_ = false;
   bool stopping_ = false;
   int upkeep_tasks_ = 0;
   Wakeup upkeep_changed_;

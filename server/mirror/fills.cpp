@@ -16,7 +16,10 @@ Task<> close_down(Workshop& workshop) {
 }
 
 Task<> note_promise(Workshop& workshop, Order order, Filing filing) {
-  const auto note = [&] { workshop.promises.note(order, filing); return true; };
+  const auto note = [&] {
+    workshop.promises.note(order, filing);
+    return true;
+  };
   co_await workshop.workers.run(std::ref(note));
 }
 
@@ -50,7 +53,9 @@ Result<Fills::Joined> Fills::join_or_start(const Order& order,
 }
 
 void Fills::note_described(const Order& order, const Description& about, const Identity& identity) {
-  if (!identity.checksum || !identity.size || order.learning != Learning::none || order.sha256 || !site_for(order.url).vouches_for_content()) return;
+  if (!identity.checksum || !identity.size || order.learning != Learning::none || order.sha256 ||
+      !site_for(order.url).vouches_for_content())
+    return;
   if (const std::optional<Sha256> sha256 = identity.announced_sha256()) {
     spawn(executor_, note_promise(workshop_, order, order.filing(about, *sha256, *identity.size)));
   } else if (identity.checksum->is_git_id) {

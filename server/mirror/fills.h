@@ -29,9 +29,9 @@ class Fills {
   [[nodiscard]] std::vector<std::shared_ptr<Fill>> all() const;
 
   // Upstream has described a file in answer to HEAD, and its GET may never come.
-void note_described(const Order& order, const Description& about, const Identity& identity);
+  void note_described(const Order& order, const Description& about, const Identity& identity);
 
-// Stops every fill at a point from which it can be resumed. Blocks until they have.
+  // Stops every fill at a point from which it can be resumed. Blocks until they have.
   void close(Instant deadline);
 
  private:

@@ -39,7 +39,7 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink,
   const std::optional<std::uint64_t> size = identity->size;
   const std::string fields = fields_of(about, order.sha256, order.visibility);
   fills.note_described(order, about, *identity);
-visit.outcome = Outcome::miss;
+  visit.outcome = Outcome::miss;
   const Result<void> begun = begin_reply(
       visit, fields, select(visit.request.headers, {about.etag, about.last_modified, size}), size);
   if (!begun) co_return begun.error();

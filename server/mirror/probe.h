@@ -1,8 +1,8 @@
 #pragma once
 
+#include "server/mirror/fills.h"
 #include "server/mirror/order.h"
 #include "server/mirror/visit.h"
-#include "server/mirror/fills.h"
 
 namespace mm {
 

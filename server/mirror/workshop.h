@@ -2,11 +2,11 @@
 
 #include "common/wakeup.h"
 #include "common/workers.h"
+#include "config/machine.h"
 #include "server/mirror/hosts.h"
+#include "server/mirror/promises.h"
 #include "server/store/store.h"
 #include "server/upstream/exchange.h"
-#include "server/mirror/promises.h"
-#include "config/machine.h"
 
 namespace mm {
 
@@ -21,10 +21,10 @@ struct Workshop {
   Workers& workers;  // For hashing and syncing.
   const Uplink& uplink;
   Promises promises{store};
-Hosts hosts{uplink.settings.connections_per_host};
+  Hosts hosts{uplink.settings.connections_per_host};
   Pacer pacer{uplink.settings.rate};
-// With one core, another thread could only add a copy and two switches.
-const bool hashes_in_place = usable_cores() == 1;
+  // With one core, another thread could only add a copy and two switches.
+  const bool hashes_in_place = usable_cores() == 1;
   bool closing = false;
   Wakeup closed;
 };

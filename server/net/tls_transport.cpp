@@ -100,7 +100,7 @@ bool TlsTransport::encrypt(std::string_view plain) {
 }
 
 bool TlsTransport::encrypt(std::string_view head, const File& file, ByteRange range) {
-  thread_local std::array<char, 4 * record_size> plain;
+  static thread_local std::array<char, 4 * record_size> plain;
   encrypted_.reserve(head.size() + range.size() + kib);
   if (!encrypt(head)) return false;
   while (!range.empty()) {

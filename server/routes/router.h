@@ -10,7 +10,7 @@ namespace mm {
 // Admits each request, hands it to its route, reports its error and logs it.
 class Router final : public Handler {
  public:
-  Router(Services services, AccessLog& log) : services_(std::move(services)), log_(log) {}
+  Router(const Services& services, AccessLog& log) : services_(services), log_(log) {}
 
   Task<> handle(const Request& request, Responder& client) override;
   Task<> refuse(const Request& request, Responder& client, const Error& error) override;

@@ -148,7 +148,7 @@ Result<void> Blobs::remove(const Sha256& sha256) {
   const fs::path path = path_of(sha256);
   MM_TRY(disk_.remove(path));
   // Or a power cut could bring back a file that is no longer counted.
-  const Result<void> synced = disk_.sync_directory(path.parent_path());
+  Result<void> synced = disk_.sync_directory(path.parent_path());
   if (!synced && synced.error().code != Errc::not_found) return synced;
   return catalog_.write(Durability::relaxed, blob_rows::erase, sha256);
 }

@@ -136,7 +136,7 @@ Result<std::vector<Sha256>> files_to_inspect(Store& store, const std::string& pr
   Result<std::vector<Sha256>> files = hashes_in(store.folder().blobs() / prefix);
   if (!files) return files;
   const Result<std::vector<Sha256>> expected = store.catalog().read(blob_rows::expected, prefix);
-  if (!expected) return expected;
+  if (!expected) return expected.error();
   std::set<Sha256> all(files->begin(), files->end());
   all.insert(expected->begin(), expected->end());
   return std::vector(all.begin(), all.end());

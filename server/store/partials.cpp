@@ -85,7 +85,7 @@ Result<void> Partials::checkpoint(const Partial& partial, const std::string& sta
 }
 
 Result<void> Partials::remove(const std::string& name) {
-  const Result<void> removed = disk_.remove(folder_.fills() / name);
+  Result<void> removed = disk_.remove(folder_.fills() / name);
   MM_TRY(catalog_.write(Durability::relaxed, [&](Database& database) {
     // A file that would not go is still counted, but is never resumed.
     database.run(removed ? "DELETE FROM partials WHERE name = ?"

@@ -120,7 +120,8 @@ class RateLimits : public Stocked {
                 [lifted, early = early, serve = file(content_of(number))](Exchange& exchange) {
                   if (lifted->load() == Instant()) {
                     *lifted = now() + 2s;
-                    return exchange.reply(429, "later", {{"Retry-After", "2"}});
+                    exchange.reply(429, "later", {{"Retry-After", "2"}});
+                    return;
                   }
                   if (now() + 50ms < lifted->load()) ++*early;
                   serve(exchange);

@@ -164,7 +164,7 @@ TEST_F(Limits, AmbiguousFramingIsRefusedAndEndsTheConnection) {
            "POST http://other.test/upload HTTP/1.0\r\nTransfer-Encoding: chunked",
            "GET /healthz HTTP/1.1\r\nNote: no host",
        }) {
-    Connection client = send_raw(head + "\r\n\r\n" + hidden);
+    Connection client = send_raw(std::string(head).append("\r\n\r\n").append(hidden));
     EXPECT_TRUE(has_status(client.finish(), 400)) << head;
     EXPECT_EQ(client.wire().read_some(kib), "") << head;
   }

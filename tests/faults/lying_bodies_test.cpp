@@ -99,7 +99,10 @@ using Compression = Scenario;
 
 TEST_F(Compression, WhatTheFirstClientAcceptsDoesNotDecideWhatOthersGet) {
   origin.on(path, [plain = file(model)](Exchange& exchange) {
-    if (!contains(exchange.request().headers["Accept-Encoding"], "gzip")) return plain(exchange);
+    if (!contains(exchange.request().headers["Accept-Encoding"], "gzip")) {
+      plain(exchange);
+      return;
+    }
     exchange.reply(200, "squeezed", {{"Content-Encoding", "gzip"}, {"Vary", "Accept-Encoding"}});
   });
   mirror.start();

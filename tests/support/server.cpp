@@ -80,7 +80,7 @@ void Server::restart(const Words& flags) {
   start(flags);
 }
 
-void Server::limit(int resource, std::uint64_t value) {
+void Server::limit(int resource, std::uint64_t value) const {
   const rlimit limits{value, value};
   checked(::prlimit(process_id(), static_cast<__rlimit_resource>(resource), &limits, nullptr),
           "prlimit");

@@ -30,7 +30,7 @@ class Server {
   void crash();
   void signal(int number) { process_->signal(number); }
   // Lowers a limit such as RLIMIT_NOFILE for the rest of this run.
-  void limit(int resource, std::uint64_t value);
+  void limit(int resource, std::uint64_t value) const;
   [[nodiscard]] pid_t process_id() const { return process_->id(); }
   [[nodiscard]] bool is_running() const { return process_.has_value(); }
 
