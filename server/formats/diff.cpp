@@ -28,7 +28,7 @@ auto by_name(const Items& items) {
 
 // FLOAT and f32 are one type, so a model can be compared with its conversion.
 bool same_type(const std::string& a, const std::string& b) {
-  return a == b || (element_type(a) && element_type(a) == element_type(b));
+  return a == b || (element_type(a) != nullptr && element_type(a) == element_type(b));
 }
 
 // What a dimension accepts. A symbol accepts anything, as an unknown one does; a range does not.

@@ -66,7 +66,7 @@ std::string NpzWriter::name_for(std::string_view tensor) {
 }
 
 Result<std::string> NpzWriter::add(const Tensor& tensor, NumpyForm form, TensorData& data) {
-  const std::string name = name_for(tensor.name);
+  std::string name = name_for(tensor.name);
   const std::string path = name + ".npy";
   const std::string header = npy_header(form);
   const U64 offset = written_;

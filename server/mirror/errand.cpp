@@ -89,16 +89,20 @@ Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insi
 
   visit_.outcome = joined->was_running ? Outcome::collapsed : Outcome::miss;
   if (ready != nullptr) co_return co_await revalidate(*joined->fill, *ready);
+  if (joined->was_running) co_return co_await follow_late(*joined->fill, insist);
+  co_return co_await follow(*joined->fill);
+}
+
+// For a fill that was running already, and may be all but over.
+Task<Result<Errand::Step>> Errand::follow_late(Fill& fill, bool insist) {
+  const std::shared_ptr<Draft> draft = fill.state().draft;
+  const Draft::Verdict verdict = draft ? draft->progress().verdict : Draft::Verdict::pending;
   // A file that has passed its checks is as good as stored.
-  const std::shared_ptr<Draft> draft = joined->fill->state().draft;
-  if (joined->was_running && draft && draft->progress().verdict == Draft::Verdict::passed) {
-    visit_.outcome = Outcome::hit;
-  }
-  // A client that retries at once may find the fill that has just aborted it.
-  const bool came_after_failure = draft && draft->progress().verdict == Draft::Verdict::failed;
-  Result<Step> step = co_await follow(*joined->fill);
-  if (!step && step.error().code == Errc::wrong_bytes && came_after_failure &&
-      joined->was_running && !insist && visit_.client.status() == 0) {
+  if (verdict == Draft::Verdict::passed) visit_.outcome = Outcome::hit;
+  Result<Step> step = co_await follow(fill);
+  // A client that retries at once may have found the fill that has just aborted it.
+  if (!step && step.error().code == Errc::wrong_bytes && verdict == Draft::Verdict::failed &&
+      !insist && visit_.client.status() == 0) {
     co_return Step::look_again;
   }
   co_return step;

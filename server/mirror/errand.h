@@ -32,6 +32,7 @@ class Errand {
   Task<Result<Step>> send(const Ready& ready, Outcome outcome);
   Task<Result<Step>> revalidate(Fill& fill, const Ready& stale);
   Task<Result<Step>> follow(Fill& fill);
+  Task<Result<Step>> follow_late(Fill& fill, bool insist);
   Task<Result<bool>> read(Draft& draft, const Order& order);
   Task<Result<Step>> recover(const Order& order, const Error& error);
 

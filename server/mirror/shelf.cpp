@@ -90,7 +90,7 @@ Result<std::shared_ptr<const Ready>> Shelf::prepare(const Entry& entry,
   const Version& version = entry.version;
   Result<std::optional<Blob>> opened = store_.blobs().open(version.sha256);
   if (!opened) return opened.error();
-  const auto ready = std::make_shared<Ready>();
+  auto ready = std::make_shared<Ready>();
   ready->learned = learned;
   ready->tally = std::make_shared<Tally>();
   ready->tally->version_id = version.id;

@@ -80,11 +80,10 @@ class Hub final : public Site {
   }
 
   [[nodiscard]] std::optional<Checksum> checksum(const Answer& answer) const override {
-    const std::optional<Checksum> announced = announced_checksum(answer);
     const std::string digest = from_hex(hash_in(answer)).value_or("");
     const std::string_view coding = answer.head.headers.get("Content-Encoding");
     if (digest.empty() || !is_file(answer.asked) || !(coding.empty() || coding == "identity")) {
-      return announced;
+      return announced_checksum(answer);
     }
     if (digest.size() == digest_size(Algorithm::sha256)) return Checksum{Algorithm::sha256, digest};
     return Checksum{Algorithm::sha1, digest, true};

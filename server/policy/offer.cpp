@@ -83,10 +83,10 @@ Result<Offer> offer_of(const Answer& answer, std::string_view source) {
 
 std::optional<Identity> foretold_by(const Answer& redirect, std::string_view source) {
   const Site& site = site_for(redirect.asked);
-  const Identity identity{.source = std::string(source),
-                          .size = site.size_behind(redirect),
-                          .etag = std::string(redirect.head.headers.get("X-Linked-ETag")),
-                          .checksum = site.checksum(redirect)};
+  Identity identity{.source = std::string(source),
+                    .size = site.size_behind(redirect),
+                    .etag = std::string(redirect.head.headers.get("X-Linked-ETag")),
+                    .checksum = site.checksum(redirect)};
   if (!identity.size || !identity.announced_sha256()) return std::nullopt;
   return identity;
 }

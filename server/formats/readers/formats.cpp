@@ -50,7 +50,7 @@ std::span<const Format* const> all_formats() {
 
 void read_any(Reading& reading) {
   const Format* format = format_by_content(reading.file.up_to(0, head_size), reading.name);
-  reading.report.claimed = format && has_suffix(reading.name, format->suffixes);
+  reading.report.claimed = format != nullptr && has_suffix(reading.name, format->suffixes);
   if (!format) format = format_by_name(reading.name);
   if (!format) give_up("its format is not known");
   reading.report.format = format->name;

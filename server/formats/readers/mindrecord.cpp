@@ -34,7 +34,7 @@ void add_columns(Reading& reading, const Json& schema) {
   for (const auto& [name, column] : schema.items()) {
     Port port{.name = name, .type = text_at(column, "type"), .shape = std::vector<Dimension>()};
     for (const Json& size : member_at(column, "shape")) {
-      port.shape->push_back(size.is_number_integer() ? size.get<std::int64_t>() : -1);
+      port.shape->emplace_back(size.is_number_integer() ? size.get<std::int64_t>() : -1);
     }
     reading.add(reading.report.columns, std::move(port));
   }

@@ -37,7 +37,7 @@ template <class Number>
 Number little_endian(std::string_view bytes) {
   static_assert(std::endian::native == std::endian::little);
   Number number{};
-  std::memcpy(&number, bytes.data(), sizeof number);
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
   return number;
 }
 
