@@ -39,6 +39,7 @@ std::map<Image, Wreck> unfinished_wrecks() {
   std::map<std::vector<fs::path>, std::pair<Image, Wreck>> by_names;
   for (const auto& [image, wreck] : wrecks_of(run_workload, Crash::process)) {
     std::vector<fs::path> names;
+    names.reserve(image.files.size());
     for (const auto& [name, entry] : image.files) names.push_back(name);
     auto& earliest = by_names.try_emplace(names, image, wreck).first->second;
     // A partial is at its most interesting late, and a blob's name just after it has changed.

@@ -46,6 +46,7 @@ void add_described(Reading& reading, ByteRange data, const std::string& name, co
 
 void check_layout(Reading& reading, ByteRange data) {
   std::vector<const Tensor*> tensors;
+  tensors.reserve(reading.report.tensors.size());
   for (const Tensor& tensor : reading.report.tensors) tensors.push_back(&tensor);
   std::ranges::sort(tensors, {}, &Tensor::name);
   const auto twice = std::ranges::adjacent_find(tensors, {}, &Tensor::name);

@@ -1,6 +1,7 @@
 #include <charconv>
 #include <numeric>
 
+#include <memory>
 #include "common/text.h"
 #include "server/formats/readers/formats.h"
 
@@ -17,7 +18,8 @@ std::optional<std::uint64_t> parse_field(std::string_view field) {
   field = trim(cut(trim(field), '\0').first);
   std::uint64_t value = 0;
   const char* end = field.data() + field.size();
-  if (std::from_chars(field.data(), end, value, 8).ptr != end) return std::nullopt;
+  if (std::from_chars(std::to_address(field.begin()), end, value, 8).ptr != end)
+    return std::nullopt;
   return value;
 }
 
