@@ -36,7 +36,7 @@ TEST(Json, LeavesStringsAlone) {
 
 TEST(Json, RefusesWhatItWouldHaveToGuessAt) {
   for (const std::string_view text : {""sv, "// c"sv, "[,]"sv, "[1,,]"sv, "{} {}"sv, "{} /*"sv,
-                                      "{}\0x"sv, "[1e999]"sv, "[\"\xe8\"]"sv, "[\"a"sv}) {
+                                      "{}\0x"sv, "[1e999]"sv, "[\"\xe8\"]"sv, R"(["a)"sv}) {
     EXPECT_FALSE(parse_json(text)) << text;
   }
 }

@@ -58,6 +58,7 @@ std::vector<std::string> listed(const Items& items) {
 
 inline void PrintTo(const Report& report, std::ostream* stream) { *stream << to_json(report); }
 
+// NOLINTBEGIN(readability-identifier-naming): matchers are named as GoogleMock's own.
 MATCHER(IsValid, "") { return arg.verdict() == Verdict::valid; }
 MATCHER(IsUnchecked, "") { return arg.verdict() == Verdict::unchecked; }
 MATCHER(IsRefused, "") { return arg.refusal() != nullptr; }
@@ -67,6 +68,7 @@ MATCHER_P3(Blames, fault, companion, words, "") {
          problem->text.find(words) != std::string::npos && arg.verdict() == Verdict::invalid &&
          !arg.refusal();
 }
+// NOLINTEND(readability-identifier-naming)
 
 using testing::ElementsAre;
 using testing::IsEmpty;
