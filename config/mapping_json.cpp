@@ -34,7 +34,7 @@ Result<void> read_pin(const Json& object, Mapping& mapping) {
   mapping.sha256 = Sha256::from_hex(hex);
   if (mapping.sha256) return {};
   return invalid(
-      fmt::format("\"sha256\" is not 64 hexadecimal digits: \"{}\"", printable(hex.substr(0, 130))),
+      fmt::format(R"("sha256" is not 64 hexadecimal digits: "{}")", printable(hex.substr(0, 130))),
       "copy the hash that sha256sum prints, or leave the field out");
 }
 

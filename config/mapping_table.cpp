@@ -58,7 +58,7 @@ Result<void> MappingTable::put(Mapping mapping) {
     return Error{.code = Errc::conflict,
                  .cause = fmt::format("the path \"{}\" already names another file, that of {}",
                                       printable(mapping.path), quoted_url(rival->url.str())),
-                 .remedy = "give one of them another \"path\", or both the same \"sha256\""};
+                 .remedy = R"(give one of them another "path", or both the same "sha256")"};
   }
   erase(mapping.url.str());
   const Item item = std::make_shared<const Mapping>(std::move(mapping));

@@ -108,7 +108,7 @@ Result<std::vector<Mapping>> add_snapshot(const Workbench& bench, const Mapping&
   const FillWatch watch(bench.admin(), shown(mapping));
   const Result<Stored> stored = bench.fetch({mapping});
   if (!stored) return stored.error();
-  const std::vector pinned = {pinned_to(mapping, *stored)};
+  std::vector pinned = {pinned_to(mapping, *stored)};
   if (!present || present->mapping != pinned.front()) MM_TRY(bench.record(pinned));
   return pinned;
 }
