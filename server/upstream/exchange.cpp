@@ -36,6 +36,8 @@ class Exchange::State {
               request.is_for_parent ? Purpose::parent : Purpose::request) {
     // A paused HTTP/2 stream buffers without bound, and segments need connections of their own.
     easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+    // What follows too short a Content-Length would be read as the answer to the next request.
+    easy_.set(CURLOPT_FORBID_REUSE, 1L);
     easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(backlog_limit));
     easy_.set_list(CURLOPT_HTTPHEADER, header_lines(request, uplink));
     easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
@@ -90,8 +92,6 @@ class Exchange::State {
     easy_.set(CURLOPT_INFILESIZE_LARGE, size ? static_cast<curl_off_t>(*size) : curl_off_t{-1});
     easy_.set(CURLOPT_READFUNCTION, call_back<&State::on_upload, State>);
     easy_.set(CURLOPT_READDATA, this);
-    // The body cannot be sent twice, so it must not meet a connection that has gone stale.
-    easy_.set(CURLOPT_FRESH_CONNECT, 1L);
   }
 
   [[nodiscard]] std::optional<Error> failure() const {
