@@ -3,18 +3,15 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
-#include "common/url_syntax.h"
 
 namespace mm {
 
 namespace {
 
-// Only a --connect-to that names the parent applies to it. The last entry changes nothing, but
-// keeps libcurl from lending this connection to a request that has not passed the address checks.
-std::vector<std::string> routes_to_parent(const Url& url, const UpstreamSettings& settings) {
+// Only a --connect-to that names a host applies to the parent.
+std::vector<std::string> routes_to_parent(const UpstreamSettings& settings) {
   std::vector<std::string> routes = settings.connect_to;
   std::erase_if(routes, [](const std::string& route) { return route.starts_with(':'); });
-  routes.push_back(fmt::format("::{}:{}", split_authority(url.authority()).host, url.port()));
   return routes;
 }
 
@@ -44,7 +41,7 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
   set_list(CURLOPT_CONNECT_TO,
-           purpose == Purpose::parent ? routes_to_parent(url_, settings) : settings.connect_to);
+           purpose == Purpose::parent ? routes_to_parent(settings) : settings.connect_to);
   if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
 
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {

@@ -46,7 +46,7 @@ Task<Result<Answer>> Fetch::open(const Source& source, Method method, const Head
 }
 
 Task<Result<Answer>> Fetch::follow(Answer redirect) {
-  const Result<void> taken = co_await take_redirect(redirect);
+  const Result<void> taken = take_redirect(redirect);
   if (!taken) co_return taken.error();
   co_return co_await ask(std::move(redirect), Until::end);
 }
@@ -71,29 +71,20 @@ Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
     answer.head = std::move(*head);
     if (!is_redirect(answer.head) || (until == Until::foretold && foretold_by(answer, "")))
       co_return answer;
-    const Result<void> taken = co_await take_redirect(answer);
+    const Result<void> taken = take_redirect(answer);
     if (!taken) co_return taken.error();
   }
   co_return cancelled();
 }
 
-Task<Result<void>> Fetch::take_redirect(Answer& answer) {
+Result<void> Fetch::take_redirect(Answer& answer) const {
   const UpstreamSettings& settings = uplink_.settings;
   Result<Url> target =
       redirect_target(real_url(answer.url, settings), answer.head, answer.redirects.size());
-  if (!target) co_return target.error();
+  if (!target) return target.error();
   answer.url = known_url(std::move(*target), settings);
   answer.redirects.push_back(std::move(answer.head.headers));
-  co_await discard_body();
-  co_return Result<void>();
-}
-
-// A connection can be used again only if its answer was read to the end.
-Task<> Fetch::discard_body() {
-  for (int pieces = 0; pieces < 3 && exchange_; ++pieces) {
-    const Result<std::string_view> piece = co_await exchange_->read(50ms);
-    if (!piece || piece->empty()) break;
-  }
+  return {};
 }
 
 Task<Result<std::string_view>> Fetch::read() {

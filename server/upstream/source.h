@@ -39,8 +39,7 @@ class Fetch {
 
  private:
   Task<Result<Answer>> ask(Answer answer, Until until);
-  Task<Result<void>> take_redirect(Answer& answer);
-  Task<> discard_body();
+  Result<void> take_redirect(Answer& answer) const;
 
   const Uplink& uplink_;
   const Source* source_ = nullptr;
