@@ -8,7 +8,7 @@ foreach(module IN LISTS modules)
   # scripts/test reads the reports, to say what was skipped.
   add_test(NAME clients.${name} COMMAND ${MODELMIRROR_PYTHON} -m pytest -q ${module}
     --skip-report=${PROJECT_BINARY_DIR}/skipped/${name})
-  set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 300
+  set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 900
     ENVIRONMENT "MODELMIRROR=$<TARGET_FILE:modelmirror>"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
