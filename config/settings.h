@@ -47,6 +47,21 @@ struct StoreSettings {
   std::uint64_t scrub_rate = 16 * mib;  // Bytes a second; 0 for no scrub.
 };
 
+// A place in an S3-compatible store: s3://name/prefix.
+struct BucketPath {
+  std::string name;
+  std::string prefix;  // Empty, or ends with a slash.
+};
+
+struct BucketSettings {
+  std::optional<BucketPath> path;  // --bucket
+  std::string endpoint;            // With no final slash. Empty for AWS.
+  std::string region;              // Empty for what the AWS variables or the profile say.
+  bool read_only = false;
+};
+
+enum class LogFormat : std::uint8_t { text, json };
+
 struct Settings {
   Endpoint listen;  // Port 0 takes any free one.
   std::filesystem::path data_dir;
@@ -77,7 +92,10 @@ struct Settings {
   Duration idle_timeout = 60s;
   Duration drain_timeout = 10s;
 
+  LogFormat log_format = LogFormat::text;
+
   StoreSettings store;
+  BucketSettings bucket;
   UpstreamSettings upstream;
 };
 
