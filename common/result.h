@@ -43,6 +43,7 @@ enum class Errc : std::uint8_t {
   impostor,
   // Our own state.
   offline,
+  bucket,
   busy,
   no_space,
   disk,
@@ -60,6 +61,10 @@ struct Error {
     return remedy.empty() ? cause : cause + "; " + remedy;
   }
 };
+
+inline Error invalid(std::string cause, std::string remedy) {
+  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
+}
 
 // Boost's result, less the constructor that forwards anything to T. In Boost 1.81 that one turns a
 // copy of Result<bool>(false) into true.

@@ -12,12 +12,6 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
-Error invalid(std::string_view text, std::string_view problem, std::string remedy) {
-  return {.code = Errc::invalid,
-          .cause = fmt::format("{} {}", quoted_url(text), problem),
-          .remedy = std::move(remedy)};
-}
-
 Error too_long(std::size_t length) {
   return {.code = Errc::url_too_long,
           .cause =
@@ -26,7 +20,7 @@ Error too_long(std::size_t length) {
 }
 
 Error has_control(std::string_view text) {
-  return invalid(text, "has a control character", "remove it, or write it as %XX");
+  return invalid_url(text, "has a control character", "remove it, or write it as %XX");
 }
 
 Error bad_authority(std::string_view text, std::string_view authority) {
@@ -36,11 +30,11 @@ Error bad_authority(std::string_view text, std::string_view authority) {
             .remedy = "leave them out, and send an Authorization header"};
   }
   if (std::string host; !append_normal_host(host, split_authority(authority).host)) {
-    return invalid(
+    return invalid_url(
         text, "has no valid host",
         "write a name in ASCII (xn-- for other scripts), or an IPv6 address in brackets");
   }
-  return invalid(text, "has no valid port", "use a number from 1 to 65535");
+  return invalid_url(text, "has no valid port", "use a number from 1 to 65535");
 }
 
 std::string_view scheme_of(std::string_view text) {
@@ -75,7 +69,7 @@ Result<Url> Url::parse(std::string_view text) {
   if (text.size() > max_url_length) return too_long(text.size());
   const std::string_view scheme = scheme_of(text);
   if (scheme.empty()) {
-    return invalid(text, "is not an HTTP URL", "start it with https:// or http://");
+    return invalid_url(text, "is not an HTTP URL", "start it with https:// or http://");
   }
   const auto [rest, fragment] = cut(text.substr(scheme.size() + 3), '#');
   const std::string_view authority(
@@ -138,6 +132,10 @@ std::string_view Url::host() const {
 
 std::string_view Url::query() const {
   return path_end_ == normal_.size() ? std::string_view() : part(path_end_ + 1, normal_.size());
+}
+
+Error invalid_url(std::string_view text, std::string_view problem, std::string remedy) {
+  return invalid(fmt::format("{} {}", quoted_url(text), problem), std::move(remedy));
 }
 
 std::string quoted_url(std::string_view text) {

@@ -56,4 +56,7 @@ class Url {
 // Text that is meant as a URL, fit for a message: printable, short, and with no query or password.
 std::string quoted_url(std::string_view text);
 
+// `problem` ends a sentence that starts with the quoted text.
+Error invalid_url(std::string_view text, std::string_view problem, std::string remedy);
+
 }  // namespace mm

@@ -22,10 +22,6 @@ constexpr auto api_fields =
     std::to_array<std::string_view>({"url", "sha256", "size", "sources", "path", "note"});
 constexpr Names map_fields = Names(api_fields).subspan(1);
 
-Error invalid(std::string cause, std::string remedy) {
-  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
-}
-
 Result<void> read_pin(const Json& object, Mapping& mapping) {
   if (find_field(object, "sha256") == nullptr) return {};
   const Result<std::string_view> text = text_field(object, "sha256");

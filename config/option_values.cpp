@@ -18,10 +18,6 @@ namespace {
 constexpr auto npos = std::string_view::npos;
 constexpr unsigned max_threads = 1024;
 
-Error invalid(std::string cause, std::string remedy) {
-  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
-}
-
 Error is_not(std::string_view kind, std::string_view text, std::string remedy) {
   return invalid(fmt::format("\"{}\" is not {}", printable(text), kind), std::move(remedy));
 }

@@ -12,12 +12,6 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 
-Error invalid(std::string_view pattern, std::string_view problem, std::string remedy) {
-  return {.code = Errc::invalid,
-          .cause = fmt::format("{} {}", quoted_url(pattern), problem),
-          .remedy = std::move(remedy)};
-}
-
 // A final dot names the same host, and must not lead around a rule.
 std::string_view without_final_dot(std::string_view host) {
   return host.ends_with('.') ? host.substr(0, host.size() - 1) : host;
@@ -57,9 +51,9 @@ std::string_view port_text(const Url& url) {
 
 Result<Pattern> Pattern::parse(std::string_view text) {
   text = trim(text);
-  if (text.size() > max_url_length) return invalid(text, "is too long", "shorten it");
-  if (has_control_character(text)) return invalid(text, "has a control character", "remove it");
-  if (text.find("***") != npos) return invalid(text, "has three stars in a row", "use * or **");
+  if (text.size() > max_url_length) return invalid_url(text, "is too long", "shorten it");
+  if (has_control_character(text)) return invalid_url(text, "has a control character", "remove it");
+  if (text.find("***") != npos) return invalid_url(text, "has three stars in a row", "use * or **");
 
   Pattern pattern;
   pattern.text_ = text;
@@ -71,7 +65,7 @@ Result<Pattern> Pattern::parse(std::string_view text) {
   const std::size_t slashes = text.find("://");
   const std::string scheme = lower(text.substr(0, slashes));
   if (slashes == npos || (scheme != "*" && default_port(scheme) == 0)) {
-    return invalid(text, "is not a URL pattern", "start it with https://, http:// or *://");
+    return invalid_url(text, "is not a URL pattern", "start it with https://, http:// or *://");
   }
   pattern.scheme_ = Glob(scheme, ':');
 
@@ -84,7 +78,8 @@ Result<Pattern> Pattern::parse(std::string_view text) {
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?"));
   MM_TRY(pattern.set_authority(authority));
   // As a URL it would mean the front page alone, and a `deny` rule would quietly deny nothing.
-  if (authority == rest) return invalid(text, "has no path", "end it in /** for the whole host");
+  if (authority == rest)
+    return invalid_url(text, "has no path", "end it in /** for the whole host");
   pattern.set_target(rest.substr(authority.size()));
   return pattern;
 }
@@ -97,18 +92,20 @@ Result<void> Pattern::set_authority(std::string_view authority) {
   const auto [host, port] = split_authority(authority);
   const std::optional<std::string> normal = normal_host_pattern(host);
   if (!normal || authority.find('@') != npos) {
-    return invalid(text_, "has no valid host", "write one such as example.com or *.example.com");
+    return invalid_url(text_, "has no valid host",
+                       "write one such as example.com or *.example.com");
   }
   if (has_loose_double_star(*normal)) {
-    return invalid(text_, "could match unrelated hosts",
-                   "write **.example.com for every subdomain, or example.com/** for every path");
+    return invalid_url(
+        text_, "could match unrelated hosts",
+        "write **.example.com for every subdomain, or example.com/** for every path");
   }
   host_ = Glob(*normal, '.');
   if (port.empty()) return {};
   port_kind_ = port == "*" ? Port::any : Port::fixed;
   port_ = parse_port(port).value_or(0);
   if (port_kind_ == Port::fixed && port_ == 0) {
-    return invalid(text_, "has no valid port", "use a number from 1 to 65535, or *");
+    return invalid_url(text_, "has no valid port", "use a number from 1 to 65535, or *");
   }
   return {};
 }

@@ -20,10 +20,6 @@ using Values = std::vector<std::string>;
 
 constexpr std::uint64_t max_config_size = 1 * mib;
 
-Error invalid(std::string cause, std::string remedy) {
-  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
-}
-
 Result<const Option*> option_for_key(std::string_view key) {
   std::string name(key);
   std::ranges::replace(name, '_', '-');

@@ -77,35 +77,37 @@ bool has_dot_segment(std::string_view url) {
   });
 }
 
-Error invalid(std::string_view source, std::string_view problem, std::string remedy) {
+Error invalid_source(std::string_view source, std::string_view problem, std::string remedy) {
   return {.code = Errc::invalid,
           .cause = fmt::format("the source {} {}", quoted_url(source), problem),
           .remedy = std::move(remedy)};
 }
 
 Error does_not_fit(std::string_view source) {
-  return invalid(source, "would lead to another host or folder for this URL",
-                 "ask for another URL, or correct the rule's match and sources");
+  return invalid_source(source, "would lead to another host or folder for this URL",
+                        "ask for another URL, or correct the rule's match and sources");
 }
 
 }  // namespace
 
 Result<void> check_source_template(std::string_view source, std::size_t wildcards) {
   if (!istarts_with(source, "https://") && !istarts_with(source, "http://")) {
-    return invalid(source, "is not an HTTP URL", "start it with https://, http:// or {BASE}");
+    return invalid_source(source, "is not an HTTP URL",
+                          "start it with https://, http:// or {BASE}");
   }
-  if (has_dot_segment(source)) return invalid(source, "has . or .. in its path", "remove them");
+  if (has_dot_segment(source))
+    return invalid_source(source, "has . or .. in its path", "remove them");
   for (auto next = next_placeholder(source, 0); next;
        next = next_placeholder(source, source.size() - next->after.size())) {
     if (next->number == 0 || next->number > wildcards) {
-      return invalid(source,
-                     fmt::format("uses {{{}}}, but the pattern has {} wildcard{}", next->number,
-                                 wildcards, wildcards == 1 ? "" : "s"),
-                     "count each * and ** from the left, starting at {1}");
+      return invalid_source(source,
+                            fmt::format("uses {{{}}}, but the pattern has {} wildcard{}",
+                                        next->number, wildcards, wildcards == 1 ? "" : "s"),
+                            "count each * and ** from the left, starting at {1}");
     }
     if (extends_host(*next)) {
-      return invalid(source, "would let a request choose its host",
-                     fmt::format("put a / before {{{}}}", next->number));
+      return invalid_source(source, "would let a request choose its host",
+                            fmt::format("put a / before {{{}}}", next->number));
     }
   }
   MM_TRY(fill_source_template(source, {.captures = Captures(wildcards, "1")}));

@@ -22,10 +22,6 @@ constexpr auto map_fields =
 constexpr auto rule_fields = std::to_array<std::string_view>(
     {"match", "action", "ttl", "sources", "ignore_query", "validate", "note"});
 
-Error invalid(std::string cause, std::string remedy) {
-  return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
-}
-
 Result<Action> parse_action(std::string_view name) {
   if (iequals(name, "mirror")) return Action::mirror;
   if (iequals(name, "pass")) return Action::pass;

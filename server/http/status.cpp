@@ -56,6 +56,7 @@ ErrorStatus status_of(const Error& error) {
     case Errc::wrong_bytes: return {502, "Upstream bytes failed their check", ours};
     case Errc::impostor: return {502, "Upstream sent something else than the file", ours};
     case Errc::offline: return {504, "Not stored and mirror is offline", ours};
+    case Errc::bucket: return {503, "Bucket unavailable", ours};
     case Errc::busy: return {503, "Mirror is busy", "connection_limit_reached"};
     case Errc::no_space: return {507, "Mirror is out of space", "proxy_internal_error"};
     case Errc::disk: return {507, "Mirror's disk failed", "proxy_internal_error"};

@@ -25,7 +25,7 @@ std::string text_of(const Bio& bio) {
   return {data, size};
 }
 
-Error invalid(std::string cause, std::string remedy) {
+Error invalid_pem(std::string cause, std::string remedy) {
   ERR_clear_error();
   return {.code = Errc::invalid, .cause = std::move(cause), .remedy = std::move(remedy)};
 }
@@ -42,12 +42,12 @@ Result<std::vector<Certificate>> parse_chain(std::string_view pem) {
     chain.emplace_back(certificate, X509_free);
   }
   if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
-    return invalid(fmt::format("certificate {} in the file is damaged", chain.size() + 1),
-                   "export it again as PEM");
+    return invalid_pem(fmt::format("certificate {} in the file is damaged", chain.size() + 1),
+                       "export it again as PEM");
   }
   if (chain.empty()) {
-    return invalid("the certificate file holds no PEM certificate",
-                   "give a file with a '-----BEGIN CERTIFICATE-----' block");
+    return invalid_pem("the certificate file holds no PEM certificate",
+                       "give a file with a '-----BEGIN CERTIFICATE-----' block");
   }
   ERR_clear_error();
   return chain;
@@ -58,11 +58,11 @@ Result<PrivateKey> parse_key(std::string_view pem) {
   EVP_PKEY* key = PEM_read_bio_PrivateKey(reading(pem).get(), nullptr, refuse_password, &encrypted);
   if (key != nullptr) return PrivateKey(key, EVP_PKEY_free);
   if (encrypted) {
-    return invalid("the private key is encrypted, and a server cannot ask for a password",
-                   "decrypt it with 'openssl pkey -in KEY -out PLAIN_KEY'");
+    return invalid_pem("the private key is encrypted, and a server cannot ask for a password",
+                       "decrypt it with 'openssl pkey -in KEY -out PLAIN_KEY'");
   }
-  return invalid("the key file holds no PEM private key",
-                 "give a file with a '-----BEGIN PRIVATE KEY-----' block");
+  return invalid_pem("the key file holds no PEM private key",
+                     "give a file with a '-----BEGIN PRIVATE KEY-----' block");
 }
 
 }  // namespace
@@ -73,8 +73,9 @@ Result<Credentials> Credentials::parse(std::string_view certificate_pem, std::st
   Result<PrivateKey> key = parse_key(key_pem);
   if (!key) return key.error();
   if (X509_check_private_key(chain->front().get(), key->get()) != 1) {
-    return invalid("the private key does not belong to the first certificate in the file",
-                   "give the matching key, and put the certificate before those of its issuers");
+    return invalid_pem(
+        "the private key does not belong to the first certificate in the file",
+        "give the matching key, and put the certificate before those of its issuers");
   }
   return Credentials{.chain = std::move(*chain), .key = std::move(*key)};
 }
