@@ -1,4 +1,3 @@
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -6,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/command_line.h"
+#include "server/monitor/log.h"
 
 namespace {
 
@@ -17,8 +17,7 @@ void prepare_process() {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("modelmirror"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%SZ %l: %v", spdlog::pattern_time_type::utc);
+  mm::start_logging(mm::LogFormat::text);
 }
 
 }  // namespace

@@ -41,6 +41,12 @@ Result<bool> parse_switch(std::string_view text) {
   return is_not("on or off", text, "write true or false");
 }
 
+Result<LogFormat> parse_log_format(std::string_view text) {
+  if (iequals(text, "text")) return LogFormat::text;
+  if (iequals(text, "json")) return LogFormat::json;
+  return is_not("a log format", text, "write text or json");
+}
+
 Result<unsigned> parse_thread_count(std::string_view text) {
   const std::uint64_t count = parse_number(text).value_or(0);
   if (count >= 1 && count <= max_threads) return static_cast<unsigned>(count);

@@ -12,6 +12,7 @@
 namespace mm {
 
 Result<bool> parse_switch(std::string_view text);
+Result<LogFormat> parse_log_format(std::string_view text);
 Result<unsigned> parse_thread_count(std::string_view text);
 Result<unsigned> parse_limit(std::string_view text);
 // A duration above zero.

@@ -48,6 +48,9 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/so
 
 suite(common USES mm_common)
 
+suite(monitor USES mm_monitor)
+target_compile_options(monitor_tests PRIVATE -O0)
+
 add_subdirectory(formats)
 
 suite(config USES mm_config)

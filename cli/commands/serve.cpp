@@ -7,14 +7,21 @@
 #include "cli/output.h"
 #include "common/json.h"
 #include "server/app/server.h"
+#include "server/monitor/log.h"
+#include "common/text.h"
 
 namespace mm::cli {
 namespace {
 
-Result<Exit> serve(const Arguments& arguments) {
-  const Result<Settings> settings = arguments.load_settings();
-  if (!settings) return settings.error();
+// So that a mistake in another setting is reported in that format too.
+LogFormat format_asked_for(const Arguments& arguments) {
+  GivenOptions given = arguments.settings;
+  given.merge(options_from_environment());
+  const std::vector<std::string>& names = given["log-format"];
+  return !names.empty() && iequals(names.back(), "json") ? LogFormat::json : LogFormat::text;
+}
 
+Result<Exit> serve_until_signal(const Arguments& arguments, const Settings& settings) {
   // Blocked before any thread starts, so that only this one gets them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -22,14 +29,14 @@ Result<Exit> serve(const Arguments& arguments) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
   const Result<std::unique_ptr<Server>> started =
-      Server::start(*settings, {.access_log = STDOUT_FILENO});
+      Server::start(settings, {.access_log = STDOUT_FILENO});
   if (!started) return started.error();
   Server& server = **started;
-  spdlog::info("the data folder is {}", settings->data_dir.string());
-  spdlog::info("listening on {}://{}", settings->tls_cert.empty() ? "http" : "https",
+  spdlog::info("the data folder is {}", settings.data_dir.string());
+  spdlog::info("listening on {}://{}", settings.tls_cert.empty() ? "http" : "https",
                server.settings().listen.str());
   if (arguments.wants_json()) {
-    print_line(dump_json({{"url", server.url()}, {"data_dir", settings->data_dir.string()}}));
+    print_line(dump_json({{"url", server.url()}, {"data_dir", settings.data_dir.string()}}));
     std::ignore = std::fflush(stdout);
   }
 
@@ -40,6 +47,16 @@ Result<Exit> serve(const Arguments& arguments) {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   return Exit::success;
+}
+
+Result<Exit> serve(const Arguments& arguments) {
+  const Result<Settings> settings = arguments.load_settings();
+  const LogFormat format = settings ? settings->log_format : format_asked_for(arguments);
+  start_logging(format);
+  Result<Exit> done = settings ? serve_until_signal(arguments, *settings) : settings.error();
+  if (done || format == LogFormat::text) return done;
+  spdlog::error("{}", done.error().message());
+  return exit_for(done.error());
 }
 
 }  // namespace

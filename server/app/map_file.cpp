@@ -3,7 +3,14 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include "server/monitor/metrics.h"
+
 namespace mm {
+namespace {
+
+metrics::Gauge is_broken("map_broken", "1 while the map file cannot be loaded, else 0.");
+
+}  // namespace
 
 MapFile::Stamp MapFile::stamp() const {
   struct stat status{};
@@ -25,6 +32,7 @@ void MapFile::poll(LiveMap& map, Store& store) {
   if (!is_asked_.exchange(false) && (seen == loaded_ || !has_settled)) return;
 
   Result<UrlMap> loaded = load();
+  is_broken.set(loaded ? 0 : 1);
   if (loaded) {
     map.replace_file(std::move(*loaded));
     spdlog::info("reloaded {}", path_.string());

@@ -115,7 +115,7 @@ class Server::Parts {
   Parts(std::unique_ptr<Foundation> foundation, const ServerOptions& options)
       : base(std::move(foundation)),
         uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
-        log_(options.access_log) {
+        log_(options.access_log, settings_.log_format) {
     store_.attach(
         {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
          .take_uses = [this] { return shelf_.take_uses(); },

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "server/mirror/transfer.h"
+#include "server/upstream/tally.h"
 
 namespace mm {
 namespace {
@@ -25,6 +26,9 @@ class Filler {
       setback->is_aside = order_.sources[turn->source].is_parent();
       if (!setback->is_aside) job_.fill->report(setback->error);
       const Errc code = setback->error.code;
+      if (code == Errc::wrong_bytes || code == Errc::impostor) {
+        tally::failure(order_.sources[turn->source].url, code);
+      }
       if (setback->is_aside && (code == Errc::timeout || code == Errc::dns)) parent_down_ = setback;
       retries.note(turn->source, *setback, now());
     }

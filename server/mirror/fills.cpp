@@ -5,9 +5,18 @@
 #include "server/mirror/filler.h"
 #include "server/mirror/set_refresh.h"
 #include "server/policy/site.h"
+#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {
+
+metrics::Counters ended_fills("fills_total", "Fetches and revalidations that have ended.",
+                              {"result"}, {"done", "refused", "failed"});
+
+std::string_view result_of(const Result<void>& outcome) {
+  if (outcome) return "done";
+  return outcome.error().code == Errc::upstream_refused ? "refused" : "failed";
+}
 
 Task<> close_down(Workshop& workshop) {
   workshop.closing = true;
@@ -86,6 +95,7 @@ Task<> Fills::run(std::shared_ptr<Fill> fill) {
     co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order.entry.key,
                                    detail);
   }
+  ended_fills.add({result_of(outcome)});
   // It leaves the table as its outcome shows, so that a failure is never handed to a later request.
   const std::scoped_lock lock(mutex_);
   running_.erase(order.id);

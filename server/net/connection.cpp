@@ -8,6 +8,7 @@
 #include "common/url.h"
 #include "server/net/authority.h"
 #include "server/net/tunnel.h"
+#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {
@@ -16,6 +17,9 @@ constexpr char tls_handshake_record = 0x16;
 constexpr Duration linger_limit = 2s;
 // What is inside a tunnel may think for a long time between bytes.
 constexpr int tunnel_patience = 10;
+
+metrics::Counter failed_handshakes("intercept_failures_total",
+                                   "Failed TLS handshakes with clients, in intercepted tunnels.");
 
 }  // namespace
 
@@ -109,6 +113,7 @@ Task<bool> Connection::enter(Interception interception) {
     started = context.error();
   }
   if (!started) {
+    failed_handshakes.add();
     spdlog::warn("TLS with {} for {} failed: {}; have that client trust /ca.pem, as /env.sh does",
                  request_.peer.name, url.host(), printable(started.error().cause));
   }

@@ -16,6 +16,7 @@
 #include "common/completion.h"
 #include "common/on_exit.h"
 #include "server/net/connection.h"
+#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {
@@ -23,6 +24,10 @@ namespace {
 using Acceptor = asio::posix::basic_stream_descriptor<Executor>;
 
 constexpr std::size_t accepts_in_a_turn = 512;
+
+metrics::Gauge open_connections("connections", "Open client connections.");
+metrics::Counter turned_away("connections_refused_total",
+                             "Connections turned away at --max-connections or the limit on files.");
 
 Endpoint endpoint_of(const Fd& socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage storage{};
@@ -53,6 +58,7 @@ void turn_away(const Fd& socket) {
       "Proxy-Status: modelmirror; error=connection_limit_reached; "
       "details=\"try again, or raise --max-connections and the limit on open files\"\r\n"
       "Retry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+  if (socket) turned_away.add();
   std::array<char, 4096> request{};
   ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
   ::recv(socket.get(), request.data(), request.size(), 0);
@@ -139,7 +145,9 @@ class Listener::State {
 
   Task<> serve(Lane& lane, Fd socket) {
     std::unique_ptr<Connection> connection;
+    open_connections.add(1);
     const OnExit leave([&] {
+      open_connections.add(-1);
       lane.connections.erase(connection.get());
       const std::scoped_lock lock(mutex_);
       if (--count_ == 0) emptied_.notify_all();

@@ -1,19 +1,23 @@
 #include "server/routes/access_log.h"
 
 #include <fmt/compile.h>
-#include <unistd.h>
 
 #include <condition_variable>
 #include <mutex>
 
 #include "common/text.h"
 #include "common/units.h"
+#include "server/monitor/metrics.h"
+#include "server/monitor/log.h"
 
 namespace mm {
 namespace {
 
 constexpr std::size_t backlog_limit = 8 * mib;
 constexpr Duration batch_interval = 20ms;
+
+metrics::Counter dropped_lines("log_lines_dropped_total",
+                               "Lines of the access log that were dropped, as it was read too slowly.");
 
 std::string_view timestamp() {
   thread_local std::time_t made = 0;
@@ -25,7 +29,7 @@ std::string_view timestamp() {
 
 std::string_view or_dash(std::string_view text) { return text.empty() ? "-" : text; }
 
-void format_line(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
+void format_text(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
                  std::string_view cause) {
   const auto microseconds = std::chrono::floor<std::chrono::microseconds>(took).count();
   const Responder& client = visit.client;
@@ -40,12 +44,29 @@ void format_line(fmt::memory_buffer& line, const Visit& visit, Instant::duration
   line.push_back('\n');
 }
 
-void write_all(int fd, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t count = ::write(fd, text.data(), text.size());
-    if (count < 0 && errno != EINTR) return;
-    text.remove_prefix(std::max<ssize_t>(count, 0));
-  }
+void append_member(fmt::memory_buffer& line, std::string_view name, std::string_view text) {
+  if (text.empty()) return;
+  fmt::format_to(fmt::appender(line), FMT_COMPILE(R"(,"{}":)"), name);
+  append_json_string(line, text);
+}
+
+void format_json(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
+                 std::string_view cause) {
+  const auto microseconds = std::chrono::floor<std::chrono::microseconds>(took).count();
+  const Responder& client = visit.client;
+  const auto out = fmt::appender(line);
+  fmt::format_to(out, FMT_COMPILE(R"({{"time":"{}","level":"info","message":"request")"),
+                 timestamp());
+  append_member(line, "client", visit.request.peer.name);
+  append_member(line, "method", visit.request.method);
+  append_member(line, "url", visit.url);
+  fmt::format_to(
+      out, FMT_COMPILE(R"(,"status":{},"outcome":"{}","bytes":{},"duration_ms":{}.{:03},"aborted":{})"),
+      client.status(), name_of(visit.outcome), client.body_bytes(), microseconds / 1000,
+      microseconds % 1000, !client.finished());
+  append_member(line, "job", visit.job);
+  append_member(line, "cause", cause);
+  line.append(std::string_view("}\n"));
 }
 
 }  // namespace
@@ -59,10 +80,10 @@ struct AccessLog::Backlog {
   bool closed = false;
 };
 
-AccessLog::AccessLog(int fd) {
+AccessLog::AccessLog(int fd, LogFormat format) : format_(format) {
   if (fd < 0) return;
   backlog_ = std::make_shared<Backlog>();
-  writer_ = std::thread(write_out, backlog_, fd);
+  writer_ = std::thread(write_out, backlog_, fd, format);
 }
 
 AccessLog::~AccessLog() {
@@ -82,7 +103,7 @@ AccessLog::~AccessLog() {
 void AccessLog::record(const Visit& visit, Instant::duration took, std::string_view cause) {
   if (!backlog_) return;
   fmt::memory_buffer line;
-  format_line(line, visit, took, cause);
+  (format_ == LogFormat::json ? format_json : format_text)(line, visit, took, cause);
 
   const std::scoped_lock lock(backlog_->mutex);
   if (backlog_->lines.empty()) backlog_->changed.notify_all();
@@ -90,10 +111,12 @@ void AccessLog::record(const Visit& visit, Instant::duration took, std::string_v
     backlog_->lines.append(line.data(), line.size());
   } else {
     ++backlog_->dropped;
+    dropped_lines.add();
   }
 }
 
-void AccessLog::write_out(const std::shared_ptr<Backlog>& backlog, int fd) {
+void AccessLog::write_out(const std::shared_ptr<Backlog>& backlog, int fd, LogFormat format) {
+  const LogOutput output(fd);
   std::string batch;
   std::unique_lock lock(backlog->mutex);
   while (!backlog->closing || !backlog->lines.empty()) {
@@ -101,10 +124,10 @@ void AccessLog::write_out(const std::shared_ptr<Backlog>& backlog, int fd) {
     backlog->changed.wait_for(lock, batch_interval, [&] { return backlog->closing; });
     batch.swap(backlog->lines);
     if (const std::uint64_t dropped = std::exchange(backlog->dropped, 0)) {
-      batch += fmt::format("{} lines were dropped, as the log is read too slowly\n", dropped);
+      batch += log_line(format, wall_time(), "warning", fmt::format("{} lines were dropped, as the log is read too slowly", dropped));
     }
     lock.unlock();
-    write_all(fd, batch);
+    output.write(batch);
     batch.clear();
     lock.lock();
   }

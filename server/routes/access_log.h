@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "server/mirror/visit.h"
+#include "config/settings.h"
 
 namespace mm {
 
@@ -13,7 +14,7 @@ namespace mm {
 class AccessLog {
  public:
   // Keeps no log if `fd` is negative.
-  explicit AccessLog(int fd);
+  AccessLog(int fd, LogFormat format);
   AccessLog(const AccessLog&) = delete;
   ~AccessLog();
 
@@ -21,8 +22,9 @@ class AccessLog {
 
  private:
   struct Backlog;
-  static void write_out(const std::shared_ptr<Backlog>& backlog, int fd);
+  static void write_out(const std::shared_ptr<Backlog>& backlog, int fd, LogFormat format);
 
+  const LogFormat format_;
   std::shared_ptr<Backlog> backlog_;
   std::thread writer_;
 };

@@ -71,4 +71,17 @@ Result<void> check_admin(const Request& request, std::string_view admin_token) {
                .headers = {{"WWW-Authenticate", R"(Bearer realm="modelmirror")"}}};
 }
 
+Result<void> check_scraper(const Request& request, const Address& address, const Settings& settings) {
+  if (check_admin(request, settings.admin_token)) return {};
+  MM_TRY(check_network(request, settings));
+  if (check_token(request, address, settings) ||
+      same_secret(proof(request.headers.get("Authorization"), "Bearer"), settings.client_token)) {
+    return {};
+  }
+  return Error{.code = Errc::unauthorized,
+               .cause = "the token is missing or wrong",
+               .remedy = "send the client token or the admin token, as Authorization: Bearer TOKEN",
+               .headers = {{"WWW-Authenticate", R"(Bearer realm="modelmirror")"}}};
+}
+
 }  // namespace mm

@@ -32,8 +32,8 @@ std::string shown(const Address& address, const Secrets& secrets) {
 }  // namespace
 
 Task<> Router::handle(const Request& request, Responder& client) {
-  const Instant began = now();
-  Visit visit{request, client, job_of(request)};
+  Stopwatch watch(client);
+  Visit visit{request, watch, job_of(request)};
   // As it is from a client that has put the token in the place of the user name.
   if (!visit.job.empty() && !services_.settings.client_token.empty() &&
       same_secret(visit.job, services_.settings.client_token)) {
@@ -51,27 +51,32 @@ Task<> Router::handle(const Request& request, Responder& client) {
     done = Error{Errc::internal, exception.what(), "try again"};
   }
   if (done) {
-    services_.traffic.note(visit);
-    log_.record(visit, now() - began, "");
+    record(visit, watch, nullptr);
     co_return;
   }
   if (visit.url.empty() && address) visit.url = shown(*address, services_.secrets);
-  co_await fail(visit, done.error(), began);
+  co_await fail(visit, watch, done.error());
 }
 
 Task<> Router::refuse(const Request& request, Responder& client, const Error& error) {
-  Visit visit{request, client};
-  co_await fail(visit, error, now());
+  Stopwatch watch(client);
+  Visit visit{request, watch};
+  co_await fail(visit, watch, error);
 }
 
-Task<> Router::fail(Visit& visit, const Error& error, Instant began) {
+Task<> Router::fail(Visit& visit, const Stopwatch& watch, const Error& error) {
   const bool is_refusal = status_of(error).status < 500 && error.code != Errc::upstream_refused;
   visit.outcome = is_refusal ? Outcome::refused : Outcome::failed;
   // A response that has begun is aborted by leaving it unfinished.
   if (visit.client.status() == 0)
     co_await send_error(visit.request, visit.client, error, visit.url);
+  record(visit, watch, &error);
+}
+
+void Router::record(const Visit& visit, const Stopwatch& watch, const Error* error) {
+  Monitoring::count(visit, watch.first_byte(), error);
   services_.traffic.note(visit);
-  log_.record(visit, now() - began, error.cause);
+  log_.record(visit, watch.elapsed(), error != nullptr ? error->cause : std::string_view());
 }
 
 Result<void> Router::admit(const Request& request, const Address& address) const {
@@ -91,6 +96,7 @@ Task<Result<void>> Router::dispatch(Visit& visit, Address& address) {
                             path.starts_with(hash_prefix);
   if (!address.url && mirrored.empty()) visit.url = printable(path);
   if (path.starts_with(api_prefix)) return serve_api(services_, visit, address);
+  if (Monitoring::has_route(path)) return monitoring_.serve(visit, address);
   if (!names_a_file) return serve_page(services_, visit, address);
 
   if (const Result<void> admitted = admit(visit.request, address); !admitted) {

@@ -4,6 +4,8 @@
 #include "server/routes/access_log.h"
 #include "server/routes/address.h"
 #include "server/routes/services.h"
+#include "server/routes/monitoring.h"
+#include "server/routes/stopwatch.h"
 
 namespace mm {
 
@@ -18,10 +20,12 @@ class Router final : public Handler {
  private:
   [[nodiscard]] Result<void> admit(const Request& request, const Address& address) const;
   Task<Result<void>> dispatch(Visit& visit, Address& address);
-  Task<> fail(Visit& visit, const Error& error, Instant began);
+  Task<> fail(Visit& visit, const Stopwatch& watch, const Error& error);
+  void record(const Visit& visit, const Stopwatch& watch, const Error* error);
 
   const Services services_;
   AccessLog& log_;
+  Monitoring monitoring_{services_};
 };
 
 }  // namespace mm

@@ -2,9 +2,18 @@
 
 #include <limits>
 
+#include "server/monitor/metrics.h"
+
 namespace mm::activity {
+namespace {
+
+metrics::Counters noted_events("events_total", "Events, as the admin API lists them.", {"kind"},
+                               {"changed", "damaged", "drift", "fill_failed", "mismatch", "wrong_source"});
+
+}  // namespace
 
 void note_event(Database& database, const Event& event) {
+  noted_events.add({event.kind});
   const std::int64_t id = database.number(
       "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
       event.kind, event.key, event.detail);

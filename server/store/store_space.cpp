@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include "server/store/store.h"
+#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {
+
+metrics::Counter evicted_files("evicted_files_total", "Stored files removed to make room.");
+metrics::Counter evicted_bytes("evicted_bytes_total", "Size of the files removed to make room.");
 
 std::uint64_t size_of(const Surplus& surplus) {
   std::uint64_t bytes = eviction::size_of(surplus.victims);
@@ -107,7 +111,11 @@ Result<void> Store::remove(const Surplus& surplus) {
   for (const AbandonedPartial& partial : surplus.partials) {
     MM_TRY(partials_.remove_abandoned(partial.name));
   }
-  for (const eviction::Victim& victim : surplus.victims) MM_TRY(evict(victim));
+  for (const eviction::Victim& victim : surplus.victims) {
+    MM_TRY(evict(victim));
+    evicted_files.add();
+    evicted_bytes.add(victim.size);
+  }
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "server/upstream/tally.h"
 
 namespace mm {
 
@@ -63,11 +64,22 @@ void Easy::set_list(CURLoption option, const std::vector<std::string>& items) {
 void Easy::start() {
   const Result<void> allowed = check_name(url_, purpose_, uplink_.settings);
   if (!allowed) fail(allowed.error());
-  if (!outcome_) multi_.add(handle(), *this);
+  if (outcome_) return;
+  tally::request(url_);
+  multi_.add(handle(), *this);
 }
 
 void Easy::fail(Error error) {
-  if (!outcome_) outcome_ = std::move(error);
+  if (!outcome_) {
+    tally::failure(url_, error.code);
+    outcome_ = std::move(error);
+  }
+  wake();
+}
+
+void Easy::cancel() {
+  stop();
+  if (!outcome_) outcome_ = Error{Errc::broken_off, "the transfer was cancelled", "try again"};
   wake();
 }
 

@@ -26,11 +26,14 @@ class Easy : public Multi::Owner {
   // Nothing is called back after this.
   void stop() { multi_.remove(handle()); }
   void fail(Error error);
+  // Ends it with an error that is not upstream's.
+  void cancel();
 
   // Waits for a callback or the end. At the deadline the transfer fails.
   Task<> wait(Instant deadline);
   void wake() { changed_.notify(); }
 
+  [[nodiscard]] const Url& url() const { return url_; }
   [[nodiscard]] CURL* handle() const { return handle_.get(); }
   // Empty while it runs.
   [[nodiscard]] const std::optional<Result<void>>& outcome() const { return outcome_; }

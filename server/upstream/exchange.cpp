@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "server/upstream/easy.h"
+#include "server/upstream/tally.h"
 
 namespace mm {
 namespace {
@@ -81,9 +82,8 @@ class Exchange::State {
   }
 
   void cancel() {
-    easy_.stop();
     arrived_.clear();
-    easy_.fail({Errc::broken_off, "the transfer was cancelled", "try again"});
+    easy_.cancel();
   }
 
  private:
@@ -128,6 +128,7 @@ class Exchange::State {
     if (easy_.outcome()) return;
     if (line.empty()) {
       has_head_ = head_.status >= 200;
+      tally::answer(easy_.url(), head_.status);
       if (!has_head_) head_ = {};  // That was an interim answer.
       easy_.wake();
     } else if (head_.status == 0) {
@@ -158,6 +159,7 @@ class Exchange::State {
       return CURL_WRITEFUNC_PAUSE;
     }
     if (arrived_.empty()) easy_.wake();
+    tally::received(bytes.size());
     arrived_.append(bytes.data(), bytes.size());
     return bytes.size();
   }

@@ -5,6 +5,7 @@
 #include "common/version.h"
 #include "server/policy/hub_site.h"
 #include "server/policy/offer.h"
+#include "server/upstream/tally.h"
 
 namespace mm {
 namespace {
@@ -101,6 +102,7 @@ Task<Result<std::string_view>> Fetch::read() {
   }
   trickled_ = waited_ > patience;
   if (!trickled_) co_return piece;
+  tally::failure(source_->url, Errc::timeout);
   co_return Error{
       Errc::timeout,
       fmt::format("upstream sent only {} bytes in {}", gained_, format_duration(patience)),

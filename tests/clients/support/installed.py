@@ -19,7 +19,7 @@ def _lacking(client):
 
 
 def program(name):
-    return shutil.which(name) or _lacking(name)
+    return shutil.which(name) or shutil.which(name, path=_FOLDER / name / "bin") or _lacking(name)
 
 
 def from_conda(environment, name="python"):

@@ -83,6 +83,9 @@ class Mirror:
         assert self._process.poll() is None, self.log()
         self.ca.write_bytes(self.ask("/ca.pem").body)
 
+    def signal(self, number):
+        self._process.send_signal(number)
+
     def stop(self):
         process, self._process = self._process, None
         if process:

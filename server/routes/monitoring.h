@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+
+#include "server/mirror/visit.h"
+#include "server/routes/address.h"
+#include "server/routes/services.h"
+
+namespace mm {
+
+// /metrics and /readyz.
+class Monitoring {
+ public:
+  explicit Monitoring(const Services& services) : services_(services) {}
+
+  static bool has_route(std::string_view path) { return path == "/metrics" || path == "/readyz"; }
+  Task<Result<void>> serve(Visit& visit, const Address& address);
+
+  // For a request that has ended. Without an error, it neither locks nor allocates.
+  static void count(const Visit& visit, std::optional<Instant::duration> first_byte,
+                    const Error* error);
+
+ private:
+  // Both block.
+  bool is_ready();
+  std::string metrics_text();
+
+  const Services& services_;
+  std::mutex mutex_;
+  Instant next_check_;
+  bool was_ready_ = true;
+};
+
+}  // namespace mm
