@@ -7,6 +7,7 @@ std::vector<Command> all_commands() {
       serve_command(),
       run_command(),
       env_command(),
+      doctor_command(),
       add_command(),
       get_command(),
       sync_command(),

@@ -7,6 +7,7 @@ namespace mm::cli {
 Command serve_command();
 Command run_command();
 Command env_command();
+Command doctor_command();
 Command add_command();
 Command get_command();
 Command sync_command();

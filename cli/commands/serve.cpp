@@ -6,9 +6,9 @@
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "common/json.h"
+#include "common/text.h"
 #include "server/app/server.h"
 #include "server/monitor/log.h"
-#include "common/text.h"
 
 namespace mm::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "server/mirror/filler.h"
 #include "server/mirror/set_refresh.h"
-#include "server/policy/site.h"
 #include "server/monitor/metrics.h"
+#include "server/policy/site.h"
 
 namespace mm {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "common/text.h"
 #include "common/url.h"
+#include "server/monitor/metrics.h"
 #include "server/net/authority.h"
 #include "server/net/tunnel.h"
-#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {

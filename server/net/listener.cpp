@@ -15,8 +15,8 @@
 #include <netinet/tcp.h>
 #include "common/completion.h"
 #include "common/on_exit.h"
-#include "server/net/connection.h"
 #include "server/monitor/metrics.h"
+#include "server/net/connection.h"
 
 namespace mm {
 namespace {

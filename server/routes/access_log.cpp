@@ -7,8 +7,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
-#include "server/monitor/metrics.h"
 #include "server/monitor/log.h"
+#include "server/monitor/metrics.h"
 
 namespace mm {
 namespace {
@@ -16,8 +16,9 @@ namespace {
 constexpr std::size_t backlog_limit = 8 * mib;
 constexpr Duration batch_interval = 20ms;
 
-metrics::Counter dropped_lines("log_lines_dropped_total",
-                               "Lines of the access log that were dropped, as it was read too slowly.");
+metrics::Counter dropped_lines(
+    "log_lines_dropped_total",
+    "Lines of the access log that were dropped, as it was read too slowly.");
 
 std::string_view timestamp() {
   thread_local std::time_t made = 0;
@@ -61,7 +62,8 @@ void format_json(fmt::memory_buffer& line, const Visit& visit, Instant::duration
   append_member(line, "method", visit.request.method);
   append_member(line, "url", visit.url);
   fmt::format_to(
-      out, FMT_COMPILE(R"(,"status":{},"outcome":"{}","bytes":{},"duration_ms":{}.{:03},"aborted":{})"),
+      out,
+      FMT_COMPILE(R"(,"status":{},"outcome":"{}","bytes":{},"duration_ms":{}.{:03},"aborted":{})"),
       client.status(), name_of(visit.outcome), client.body_bytes(), microseconds / 1000,
       microseconds % 1000, !client.finished());
   append_member(line, "job", visit.job);
@@ -124,7 +126,9 @@ void AccessLog::write_out(const std::shared_ptr<Backlog>& backlog, int fd, LogFo
     backlog->changed.wait_for(lock, batch_interval, [&] { return backlog->closing; });
     batch.swap(backlog->lines);
     if (const std::uint64_t dropped = std::exchange(backlog->dropped, 0)) {
-      batch += log_line(format, wall_time(), "warning", fmt::format("{} lines were dropped, as the log is read too slowly", dropped));
+      batch +=
+          log_line(format, wall_time(), "warning",
+                   fmt::format("{} lines were dropped, as the log is read too slowly", dropped));
     }
     lock.unlock();
     output.write(batch);

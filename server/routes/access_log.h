@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "common/clock.h"
-#include "server/mirror/visit.h"
 #include "config/settings.h"
+#include "server/mirror/visit.h"
 
 namespace mm {
 

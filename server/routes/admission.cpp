@@ -71,7 +71,8 @@ Result<void> check_admin(const Request& request, std::string_view admin_token) {
                .headers = {{"WWW-Authenticate", R"(Bearer realm="modelmirror")"}}};
 }
 
-Result<void> check_scraper(const Request& request, const Address& address, const Settings& settings) {
+Result<void> check_scraper(const Request& request, const Address& address,
+                           const Settings& settings) {
   if (check_admin(request, settings.admin_token)) return {};
   MM_TRY(check_network(request, settings));
   if (check_token(request, address, settings) ||

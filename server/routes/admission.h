@@ -16,6 +16,7 @@ Result<void> check_token(const Request& request, const Address& address, const S
 
 Result<void> check_admin(const Request& request, std::string_view admin_token);
 // Metrics are for whoever may use the mirror, and for the admin. Either token may be a bearer's.
-Result<void> check_scraper(const Request& request, const Address& address, const Settings& settings);
+Result<void> check_scraper(const Request& request, const Address& address,
+                           const Settings& settings);
 
 }  // namespace mm

@@ -3,8 +3,8 @@
 #include "server/http/responder.h"
 #include "server/routes/access_log.h"
 #include "server/routes/address.h"
-#include "server/routes/services.h"
 #include "server/routes/monitoring.h"
+#include "server/routes/services.h"
 #include "server/routes/stopwatch.h"
 
 namespace mm {

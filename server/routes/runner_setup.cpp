@@ -90,13 +90,16 @@ modelmirror_direct=${{no_proxy:-${{NO_PROXY:-}}}} &&
   return script + "unset modelmirror_dir modelmirror_roots modelmirror_direct\n";
 }
 
-std::string ca_bundle(std::string_view trusted_roots) {
+std::string system_bundle() {
   for (const char* file : system_bundles) {
-    if (const Result<std::string> roots = read_text(file)) {
-      return fmt::format("{}\n{}", *roots, trusted_roots);
-    }
+    if (File::open(file)) return file;
   }
-  return std::string(trusted_roots);
+  return "";
+}
+
+std::string ca_bundle(std::string_view trusted_roots) {
+  const Result<std::string> roots = read_text(system_bundle());
+  return roots ? fmt::format("{}\n{}", *roots, trusted_roots) : std::string(trusted_roots);
 }
 
 }  // namespace mm

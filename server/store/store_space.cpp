@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "server/store/store.h"
 #include "server/monitor/metrics.h"
+#include "server/store/store.h"
 
 namespace mm {
 namespace {

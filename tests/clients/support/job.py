@@ -23,9 +23,11 @@ class Job:
             "LANG": "C.UTF-8", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1",
             "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
-    def source_env_sh(self):
-        script = self.mirror.ask("/env.sh").body.decode()
-        printed = self.run("sh", "-ec", script + "\nenv -0")
+    def source_env_sh(self, prefix=""):
+        return self.source(self.mirror.ask(prefix + "/env.sh").body.decode())
+
+    def source(self, script, shell="sh"):
+        printed = self.run(shell, "-ec", script + "\nenv -0")
         assert printed.returncode == 0, printed
         self.variables = dict(line.split("=", 1) for line in printed.stdout.split("\0") if line)
         return self
