@@ -30,6 +30,11 @@ embed(mm_routes server/routes/api/openapi.json)
 
 add_executable(modelmirror cli/main.cpp)
 target_link_libraries(modelmirror PRIVATE mm_cli)
+target_link_options(modelmirror PRIVATE LINKER:--as-needed,-z,relro,-z,now)
+
+if(NOT MODELMIRROR_SANITIZE)
+  add_subdirectory(packaging)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

@@ -22,7 +22,8 @@ packages_for() {
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
         libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev ca-certificates
       ;;
-    clients) echo aria2 nodejs ;;
+    package) echo dpkg-dev file ;;
+    clients) echo aria2 nodejs zsh fish man-db lintian systemd ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     test)
       echo libgtest-dev libgmock-dev curl wget git openssl python3-requests python3-pytest \
@@ -65,13 +66,39 @@ install_for() {
 configure() {
   local folder=$1
   shift
-  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$folder" "$@" >/dev/null
+  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$folder" \
+    ${MODELMIRROR_WERROR:+"-DMODELMIRROR_WERROR=$MODELMIRROR_WERROR"} "$@" >/dev/null
 }
 
 # compile FOLDER [TARGET]
 compile() {
   cmake --build "$root/$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$cores}" \
     --target "${2:-all}" >&2
+}
+
+find_conda() {
+  local program
+  for program in ${MODELMIRROR_CONDA:-micromamba mamba conda}; do
+    command -v "$program" && return
+  done
+  fail "found no ${MODELMIRROR_CONDA:-micromamba, mamba or conda};" \
+    "install conda-forge's micromamba, and put it on PATH or name it in MODELMIRROR_CONDA"
+}
+
+# conda_environment PREFIX PACKAGE...: makes it from conda-forge, unless it has them already.
+conda_environment() {
+  local prefix=$1 conda
+  shift
+  # Written last, so that an interrupted install is made again and the tests do not use it.
+  local receipt=$prefix/requested
+  if [[ -f $receipt && $(<"$receipt") == "$*" ]]; then return; fi
+
+  conda=$(find_conda)
+  say "Installing $* in $prefix"
+  rm -rf "$prefix"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels \
+    --channel "${MODELMIRROR_CONDA_CHANNEL:-conda-forge}" "$@" >&2
+  echo "$*" >"$receipt"
 }
 
 # report_skips FOLDER: sums up what tests/clients left there.

@@ -13,6 +13,7 @@
 #include "common/event_loop.h"
 #include "common/text.h"
 #include "config/presets.h"
+#include "config/system_roots.h"
 #include "server/routes/runner_setup.h"
 
 namespace mm::cli::doctor {
@@ -196,7 +197,7 @@ Result<Mirror> examine_mirror(const Url& origin, const std::set<std::string>& to
 
 Runner examine_runner(Environment environment, const Mirror& mirror) {
   const std::vector<Certificate> cas = certificates_in(mirror.ca_pem);
-  Runner runner{.system_roots = examine_roots(system_bundle(), cas),
+  Runner runner{.system_roots = examine_roots(system_roots().string(), cas),
                 .mirrored_hosts = usual_homes_of_models()};
   for (const std::string_view name : root_variables) {
     if (environment.has(name))

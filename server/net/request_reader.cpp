@@ -52,6 +52,9 @@ class Parser final : public http::basic_parser<true> {
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Code&) override {}
   void on_chunk_header_impl(std::uint64_t, Text, Code&) override {}
   void on_finish_impl(Code&) override {}
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(http::field, Text, Text, Code&) override {}
+#endif
   // NOLINTEND(readability-named-parameter)
 
   Request& request_;

@@ -2,18 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "common/encoding.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "config/system_roots.h"
 
 namespace mm {
 namespace {
-
-constexpr std::array system_bundles = {"/etc/ssl/certs/ca-certificates.crt",
-                                       "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                       "/etc/ssl/cert.pem"};
 
 // Single addresses too, as wget, urllib and httpx know no CIDR. An IPv6 CIDR or "[::1]" would
 // crash huggingface_hub.
@@ -90,15 +85,8 @@ modelmirror_direct=${{no_proxy:-${{NO_PROXY:-}}}} &&
   return script + "unset modelmirror_dir modelmirror_roots modelmirror_direct\n";
 }
 
-std::string system_bundle() {
-  for (const char* file : system_bundles) {
-    if (File::open(file)) return file;
-  }
-  return "";
-}
-
 std::string ca_bundle(std::string_view trusted_roots) {
-  const Result<std::string> roots = read_text(system_bundle());
+  const Result<std::string> roots = read_text(system_roots());
   return roots ? fmt::format("{}\n{}", *roots, trusted_roots) : std::string(trusted_roots);
 }
 

@@ -32,9 +32,6 @@ std::vector<Variable> runner_variables(const MirrorAccess& access);
 // Lines for any POSIX shell that write those files and export the variables.
 std::string setup_script(const MirrorAccess& access, std::string_view trusted_roots);
 
-// The file of this machine's roots. Empty if it has none. Blocks.
-std::string system_bundle();
-
 // This machine's roots followed by the mirror's. Blocks.
 std::string ca_bundle(std::string_view trusted_roots);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
+#include "config/system_roots.h"
 #include "server/upstream/tally.h"
 
 namespace mm {
@@ -43,6 +44,11 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
   set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
   set_list(CURLOPT_CONNECT_TO,
            purpose == Purpose::parent ? routes_to_parent(settings) : settings.connect_to);
+  // libcurl knows only where the system that built it keeps its roots.
+  if (const auto& roots = system_roots(); !roots.empty()) {
+    set(CURLOPT_CAINFO, roots.c_str());
+    set(CURLOPT_PROXY_CAINFO, roots.c_str());
+  }
   if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
 
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {

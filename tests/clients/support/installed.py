@@ -18,6 +18,12 @@ def _lacking(client):
     pytest.skip(client)
 
 
+def permission(what, is_given):
+    """For what a container or a hardened kernel may forbid."""
+    if not is_given:
+        _lacking(what)
+
+
 def program(name):
     return shutil.which(name) or shutil.which(name, path=_FOLDER / name / "bin") or _lacking(name)
 
