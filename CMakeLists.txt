@@ -27,6 +27,7 @@ set_property(SOURCE common/version.cpp
   PROPERTY COMPILE_DEFINITIONS MODELMIRROR_VERSION="${PROJECT_VERSION}")
 
 embed(mm_routes server/routes/api/openapi.json)
+embed_web_files(mm_routes web/ui)
 
 add_executable(modelmirror cli/main.cpp)
 target_link_libraries(modelmirror PRIVATE mm_cli)

@@ -23,8 +23,11 @@ packages_for() {
         libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev ca-certificates
       ;;
     package) echo dpkg-dev file ;;
-    clients) echo aria2 nodejs zsh fish man-db lintian systemd ;;
+    clients)
+      echo aria2 nodejs zsh fish man-db lintian systemd chromium chromium-driver python3-selenium
+      ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
+    web-lint) command -v npm >/dev/null || echo nodejs npm ;;
     test)
       echo libgtest-dev libgmock-dev curl wget git openssl python3-requests python3-pytest \
         python3-numpy python3-onnx

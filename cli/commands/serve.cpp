@@ -33,6 +33,7 @@ Result<Exit> serve_until_signal(const Arguments& arguments, const Settings& sett
   if (!started) return started.error();
   Server& server = **started;
   spdlog::info("the data folder is {}", settings.data_dir.string());
+  spdlog::info("the dashboard is at {}/ui", server.url());
   spdlog::info("listening on {}://{}", settings.tls_cert.empty() ? "http" : "https",
                server.settings().listen.str());
   if (arguments.wants_json()) {

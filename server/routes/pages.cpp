@@ -6,6 +6,7 @@
 #include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/routes/admission.h"
+#include "server/routes/dashboard.h"
 #include "server/routes/runner_setup.h"
 #include "server/routes/trust.h"
 
@@ -29,6 +30,7 @@ Response front_page(const Request& request) {
 
 Fetch one file:     curl -fO {1}/https/HOST/PATH
 Set up a CI job:    eval "$(curl -fsS {1}/env.sh || echo false)"
+See it at work:     {1}/ui
 )page",
                                              version(), own_url(request).origin()));
 }
@@ -41,6 +43,7 @@ Task<Result<Response>> page_at(const Services& services, const Visit& visit,
   const Result<void> admitted = check_network(visit.request, services.settings);
   if (!admitted) co_return admitted.error();
   if (path == "/") co_return front_page(visit.request);
+  if (is_dashboard(path)) co_return dashboard_file(path);
   if (path == "/env.sh") co_return env_script(services, visit, address);
   const std::string roots = services.trust.roots();
   if (path == "/ca.pem") co_return response_of(pem, roots);

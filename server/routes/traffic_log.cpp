@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "server/routes/api/api.h"
+#include "server/store/history.h"
 
 namespace mm {
 namespace {
@@ -24,6 +25,26 @@ std::optional<Kind> kind_of(const Visit& visit) {
     case Outcome::tunnelled: return Kind::tunnelled;
     default: return std::nullopt;
   }
+}
+
+history::Period period_between(const TrafficLog::Totals& before, const TrafficLog::Totals& after) {
+  const auto growth = [&](std::initializer_list<Outcome> outcomes) {
+    TrafficLog::Count sum;
+    for (const Outcome outcome : outcomes) {
+      const auto at = static_cast<std::size_t>(outcome);
+      sum.requests += after[at].requests - before[at].requests;
+      sum.bytes += after[at].bytes - before[at].bytes;
+    }
+    return sum;
+  };
+  const TrafficLog::Count hits =
+      growth({Outcome::hit, Outcome::stale, Outcome::revalidated, Outcome::collapsed});
+  const TrafficLog::Count misses = growth({Outcome::miss, Outcome::relayed});
+  return {.hits = hits.requests,
+          .misses = misses.requests,
+          .failures = growth({Outcome::failed}).requests,
+          .saved_bytes = hits.bytes,
+          .missed_bytes = misses.bytes};
 }
 
 std::size_t thread_number() {
@@ -86,8 +107,25 @@ Result<void> TrafficLog::flush() {
     lock.unlock();
     for (auto& [name, item] : pending) seen.push_back(std::move(item));
   }
-  if (seen.empty()) return {};
-  return store_.catalog().write(Durability::relaxed, traffic::note, seen);
+  if (!seen.empty()) MM_TRY(store_.catalog().write(Durability::relaxed, traffic::note, seen));
+  // A gap in a chart is no reason to fail whoever waits for the rest.
+  std::ignore = flush_history();
+  return {};
+}
+
+Result<void> TrafficLog::flush_history() {
+  const Totals current = totals();
+  const Result<eviction::Usage> usage = store_.catalog().read(eviction::usage);
+  if (!usage) return usage.error();
+  history::Period period = period_between(flushed_, current);
+  period.time = wall_time();
+  period.stored_bytes = usage->blob_bytes;
+  // An idle mirror leaves its disk alone.
+  const Result<bool> is_news = store_.catalog().read(history::is_news, period);
+  if (!is_news) return is_news.error();
+  if (*is_news) MM_TRY(store_.catalog().write(Durability::relaxed, history::note, period));
+  flushed_ = current;
+  return {};
 }
 
 }  // namespace mm

@@ -40,9 +40,12 @@ class TrafficLog {
               const std::optional<Sha256>& sha256);
   };
 
+  Result<void> flush_history();
+
   Store& store_;
   const Time began_ = wall_time();
   std::mutex flushing_;
+  Totals flushed_{};
   std::array<Shard, 16> shards_;
 };
 

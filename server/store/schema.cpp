@@ -141,6 +141,18 @@ CREATE TABLE drift (
   checked_at INTEGER NOT NULL
 );
 )sql",
+    R"sql(
+-- One row for each minute in which something happened. `stored_bytes` is as that minute ended.
+CREATE TABLE history (
+  time INTEGER PRIMARY KEY,
+  hits INTEGER NOT NULL,
+  misses INTEGER NOT NULL,
+  failures INTEGER NOT NULL,
+  saved_bytes INTEGER NOT NULL,
+  missed_bytes INTEGER NOT NULL,
+  stored_bytes INTEGER NOT NULL
+);
+)sql",
 };
 
 }  // namespace

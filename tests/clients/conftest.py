@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.basics import content  # noqa: E402
+from support.browser import Page, start_browser  # noqa: E402
 from support.hub import Hub  # noqa: E402
 from support.hub_client import HubClient  # noqa: E402
 from support.mirror import BINARY, Mirror  # noqa: E402
@@ -64,6 +65,20 @@ def mirror(upstream):
         server = Mirror(Path(folder), upstream)
         yield server
         server.close()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with start_browser() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser, mirror):
+    """The dashboard of a mirror that the test starts."""
+    dashboard = Page(browser, mirror)
+    yield dashboard
+    dashboard.close()
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/json.h"
+#include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
@@ -113,11 +115,62 @@ Task<Result<Response>> accept_snapshot(const Call& call, const Subject& subject)
   co_return json_response(*answer);
 }
 
+// The mapping as a member of a map file's "mappings".
+std::string map_line(const Services& services, Mapping mapping) {
+  const auto conceal = [&](Url& url) {
+    // Concealing can make a URL too long.
+    const Result<Url> concealed = Url::parse(services.secrets.conceal(url.spelling()));
+    url = concealed ? *concealed : Url::parse(cut(url.str(), '?').first).value();
+  };
+  conceal(mapping.url);
+  std::ranges::for_each(mapping.sources, conceal);
+  return fmt::format("{}: {}", dump_json(key_of(mapping)),
+                     inline_text(value_of(mapping, services.map.current()->file->base)));
+}
+
+Result<Mapping> with_stored_pin(const Services& services, const Mapping& mapping,
+                                const Sha256& sha256) {
+  const auto row = services.store.catalog().read(blob_rows::find, sha256);
+  if (!row) return row.error();
+  if (!*row) return Error{Errc::not_found, "no stored file has this hash", "check for drift again"};
+  Result<Mapping> next = repinned(services, mapping, sha256);
+  if (next && mapping.size) next->size = (*row)->size;
+  return next;
+}
+
+Task<Result<Mapping>> proposed(const Call& call, const Mapping& mapping) {
+  const Services& services = call.services;
+  if (mapping.snapshot) {
+    const Result<bool> undoes = call.flag("undo");
+    if (!undoes) co_return undoes.error();
+    if (*undoes) co_return co_await services.disk.run(snapshot_before, services, mapping);
+    const Result<Mapping> next = co_await hub::with_current_commit(services, mapping);
+    co_return next ? next : as_rejection(next.error());
+  }
+  const Result<std::optional<Sha256>> held = co_await held_hash(services, mapping);
+  if (!held) co_return held.error();
+  const Result<Sha256> hash = co_await hash_to_accept(call, mapping, *held);
+  if (!hash) co_return hash.error();
+  co_return co_await services.disk.run(with_stored_pin, services, mapping, *hash);
+}
+
+// What accepting would make of the mapping. Jobs keep getting what they got.
+Task<Result<Response>> preview(const Call& call, const Mapping& mapping) {
+  const Result<Mapping> next = co_await proposed(call, mapping);
+  if (!next) co_return next.error();
+  const Json answer = {{"url", call.services.secrets.conceal(name_of(mapping))},
+                       {"old_line", map_line(call.services, mapping)},
+                       {"new_line", map_line(call.services, *next)}};
+  co_return json_response(answer);
+}
+
 Task<Result<Response>> accept(const Call& call) {
   const Services& services = call.services;
   const Result<Subject> subject = co_await read_subject(call);
-  if (!subject) co_return subject.error();
+  const Result<bool> is_dry_run = subject ? call.flag("dry_run") : subject.error();
+  if (!is_dry_run) co_return is_dry_run.error();
   const Mapping& mapping = subject->mapping;
+  if (*is_dry_run) co_return co_await preview(call, mapping);
   if (subject->is_by_id && (mapping.sha256 || mapping.snapshot) &&
       services.map.current()->file->mappings.find(mapping.url.str()) != nullptr) {
     co_return Error{Errc::conflict, "the map file pins this URL, and the server never writes it",

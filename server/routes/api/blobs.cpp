@@ -4,9 +4,11 @@
 
 #include "common/crypto.h"
 #include "server/formats/inspect.h"
+#include "server/formats/names.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/call.h"
+#include "server/routes/api/keys.h"
 #include "server/store/aside.h"
 #include "server/store/purge.h"
 
@@ -136,9 +138,13 @@ Result<Response> list_companions(const Call& call) {
   const Result<std::vector<formats::Companion>> companions =
       source ? formats::companions_of(**source, call.parameter("name")) : source.error();
   if (!companions) return companions.error();
+  const Result<Url> own = call.url();
   Json items = Json::array();
   for (const formats::Companion& companion : *companions) {
     items.push_back({{"name", companion.name}, {"required", companion.required}});
+    const std::optional<std::string> name = formats::safe_name(companion.name);
+    if (!own || !name) continue;
+    if (const Result<Url> url = formats::url_beside(*own, *name)) items.back()["url"] = url->str();
   }
   return page_response(std::move(items), "");
 }
@@ -147,7 +153,7 @@ Result<Response> remove_artifacts(const Call& call) {
   const Services& services = call.services;
   const Result<Url> url = call.url();
   if (!url) return url.error();
-  const std::string key = services.secrets.conceal(url->str());
+  const std::string key = key_for(services.secrets, *url);
   if (services.map.is_mapped(key)) {
     return Error{Errc::conflict, "this URL is mapped, so its files are kept",
                  "remove the mapping first"};

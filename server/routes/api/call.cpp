@@ -8,6 +8,7 @@
 #include "config/snapshot.h"
 #include "server/policy/secrets.h"
 #include "server/routes/address.h"
+#include "server/routes/api/keys.h"
 
 namespace mm::api {
 namespace {
@@ -52,7 +53,7 @@ Result<PageRequest> Call::page() const {
   if (!parameter("url").empty()) {
     const Result<Url> only = url();
     if (!only) return only.error();
-    page.key = services.secrets.conceal(only->str());
+    page.key = key_for(services.secrets, *only);
   }
   return page;
 }

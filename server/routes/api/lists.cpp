@@ -1,27 +1,26 @@
 // What is stored, what is being fetched and what has happened.
 
 #include "server/mirror/fills.h"
+#include "server/mirror/live_map.h"
 #include "server/routes/api/call.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/aside.h"
-#include "server/store/versions.h"
+#include "server/store/search.h"
 
 namespace mm::api {
 namespace {
 
-Json json_of(const versions::Artifact& artifact) {
-  const Version& version = artifact.version;
-  if (version.key.starts_with(aside_prefix)) return nullptr;
-  return {{"id", id_of(version.key)},
-          {"url", version.key},
-          {"sha256", version.sha256.hex()},
-          {"size", version.size},
-          {"source", version.description.source},
-          {"fetched_at", iso_date(version.fetched_at)},
-          {"used_at", iso_date(artifact.used_at)},
-          {"hits", artifact.hits},
-          {"current", artifact.current},
-          {"private", version.visibility != Visibility::everyone}};
+Json json_of(const search::Match& match) {
+  return {{"id", id_of(match.key)},
+          {"url", match.key},
+          {"sha256", match.sha256.hex()},
+          {"size", match.size},
+          {"source", match.source},
+          {"fetched_at", iso_date(match.fetched_at)},
+          {"used_at", iso_date(match.used_at)},
+          {"hits", match.hits},
+          {"current", match.is_current},
+          {"private", match.is_private}};
 }
 
 Json json_of(const activity::Unmapped& item) {
@@ -64,7 +63,19 @@ Result<Response> list(const Call& call) {
 // A count that cannot be written down yet is no reason to fail a list.
 Result<Response> list_artifacts(const Call& call) {
   std::ignore = call.services.store.flush_uses();
-  return list<versions::list>(call);
+  const Result<PageRequest> page = call.page();
+  const Result<search::Query> query =
+      page ? search::parse_query(call.parameter("q"), call.parameter("sort")) : page.error();
+  if (!query) return query.error();
+  const Result<search::Page> found =
+      call.services.store.catalog().read(search::find, *query, *page);
+  if (!found) return found.error();
+  Json items = Json::array();
+  for (const search::Match& match : found->matches) {
+    items.push_back(json_of(match));
+    items.back()["mapped"] = call.services.map.is_mapped(match.key);
+  }
+  return page_response(std::move(items), found->next);
 }
 
 Result<Response> list_unmapped(const Call& call) {

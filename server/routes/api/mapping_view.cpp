@@ -6,6 +6,7 @@
 #include "server/mirror/target.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/jobs.h"
+#include "server/routes/api/keys.h"
 #include "server/routes/api/snapshots.h"
 #include "server/store/versions.h"
 
@@ -116,7 +117,8 @@ Result<Response> list_mappings(const Call& call) {
 
   std::vector<const Mapping*> mappings;
   if (const Result<Url> url = call.url()) {
-    if (const Mapping* mapping = map->find(url->str())) mappings.push_back(mapping);
+    const Mapping* mapping = mapping_with_key(*map, secrets, url->str());
+    if (mapping != nullptr) mappings.push_back(mapping);
   } else {
     // The cursor is a URL, which may hold a secret.
     const std::string after = secrets.unseal(from_hex(page->after).value_or("")).value_or("");

@@ -5,6 +5,8 @@
 #include "server/mirror/fills.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/target.h"
+#include "server/routes/api/attention.h"
+#include "server/routes/api/history.h"
 #include "server/routes/api/mapping_view.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/trust.h"
@@ -58,6 +60,7 @@ Result<Response> status(const Call& call) {
                         {"listen", services.settings.listen.str()},
                         {"strict", services.settings.strict},
                         {"offline", services.settings.offline},
+                        {"needs_client_token", !services.settings.client_token.empty()},
                         {"map_file", services.settings.map_file.string()},
                         {"mappings", map->file->mappings.items().size() + added},
                         {"rules", map->file->rules.size()},
@@ -172,6 +175,9 @@ Task<Result<Response>> explain_under_body(const Call& call) {
 Routes overview_routes() {
   return {{"GET", "/openapi.json", on_worker<describe_api>},
           {"GET", "/status", on_worker<status>},
+          {"GET", "/history", on_worker<list_history>},
+          {"GET", "/attention", on_worker<list_concerns>},
+          {"DELETE", "/attention/{id}", on_worker<dismiss_concern>},
           {"GET", "/rules", on_worker<list_rules>},
           {"GET", "/explanation", on_worker<explain>},
           {"POST", "/explanation", explain_under_body}};

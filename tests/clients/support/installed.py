@@ -1,5 +1,6 @@
 """Finds the clients, which scripts/clients installs."""
 
+import importlib.util
 import os
 import shutil
 from pathlib import Path
@@ -26,6 +27,10 @@ def permission(what, is_given):
 
 def program(name):
     return shutil.which(name) or shutil.which(name, path=_FOLDER / name / "bin") or _lacking(name)
+
+
+def module(name):
+    return importlib.util.find_spec(name) or _lacking(f"Python's {name}")
 
 
 def from_conda(environment, name="python"):

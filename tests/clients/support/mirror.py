@@ -134,6 +134,10 @@ class Mirror:
             return None
         return reply.body if reply.status in (200, 206) and reply.is_complete else None
 
+    def api(self, method, route, body=None):
+        return self.ask(f"/api/v1/{route}", method, token=ADMIN_TOKEN,
+                        body=body and json.dumps(body))
+
     def list(self, route):
         return self.ask(f"/api/v1/{route}", token=ADMIN_TOKEN).json()["items"]
 

@@ -1,0 +1,10 @@
+# Run by embed_web_files(): writes SOURCE, which holds FILES under their paths in FOLDER.
+set(code "#include \"server/routes/web_files.h\"\n\nusing namespace std::literals;\n\n")
+string(APPEND code "std::span<const mm::WebFile> mm::web_files() {\n")
+string(APPEND code "  static constexpr WebFile files[] = {\n")
+foreach(file IN LISTS FILES)
+  file(RELATIVE_PATH path ${FOLDER} ${file})
+  file(READ ${file} text)
+  string(APPEND code "{\"${path}\", R\"embedded(${text})embedded\"sv},\n")
+endforeach()
+file(WRITE ${SOURCE} "${code}  };\n  return files;\n}\n")

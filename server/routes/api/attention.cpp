@@ -1,0 +1,116 @@
+#include "server/routes/api/attention.h"
+
+#include "config/snapshot.h"
+#include "server/mirror/live_map.h"
+#include "server/routes/api/keys.h"
+#include "server/routes/traffic_log.h"
+#include "server/routes/trust.h"
+#include "server/routes/unmapped_log.h"
+#include "server/store/concerns.h"
+
+namespace mm::api {
+namespace {
+
+using concerns::Concern;
+using concerns::Kind;
+
+bool is_still_refused(const Services& services, const MapInForce& map, const std::string& key) {
+  Result<Url> url = Url::parse(key);
+  if (!url) return services.settings.offline;  // A tunnel.
+  const Routing routing =
+      route_by_either_name(map, {}, WayIn::proxy, true, *url, services.settings.upstream);
+  return (services.settings.strict || services.settings.offline) && routing.is_unmapped() &&
+         mapping_with_key(map, services.secrets, key) == nullptr;
+}
+
+// A commit to the map file is how a drift is accepted there.
+bool is_drift_of(const Mapping& mapping, const Concern& concern) {
+  if (mapping.snapshot) return !concern.detail.ends_with(mapping.snapshot->commit);
+  return !mapping.sha256 || mapping.sha256 == concern.checked_sha256;
+}
+
+bool applies(const Services& services, const MapInForce& map, const Concern& concern) {
+  const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
+  switch (concern.kind) {
+    // The server would not have started on a map that was still broken.
+    case Kind::map_broken: return concern.time >= services.traffic.began();
+    case Kind::drift: return mapping != nullptr && is_drift_of(*mapping, concern);
+    case Kind::dead_source: return mapping != nullptr;
+    case Kind::refused: return is_still_refused(services, map, concern.key);
+    default: return true;
+  }
+}
+
+Result<std::vector<Concern>> open_concerns(const Services& services, const MapInForce& map) {
+  std::ignore = services.unmapped.flush();
+  Result<std::vector<Concern>> found = services.store.catalog().read(concerns::find);
+  if (!found) return found;
+  std::erase_if(*found, [&](const Concern& concern) { return !applies(services, map, concern); });
+  if (const Time end = services.trust.expires(); end <= wall_time() + Trust::warning_period) {
+    found->push_back({Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
+  }
+  std::ranges::sort(*found, [](const Concern& a, const Concern& b) {
+    return std::tie(a.kind, b.time, a.key) < std::tie(b.kind, a.time, b.key);
+  });
+  return found;
+}
+
+std::string id_of_concern(const Concern& concern) {
+  return id_of(std::string(name_of(concern.kind)) + " " + concern.key);
+}
+
+// A client of the Hub needs more than one URL, so its whole revision is what to map.
+Json name_to_map(const std::string& key) {
+  const Result<Url> url = Url::parse(key);
+  if (!url || is_concealed(key)) return nullptr;
+  const std::optional<HubPath> path = HubPath::of(*url);
+  return path ? path->name() : key;
+}
+
+Json concern_json(const Services& services, const MapInForce& map, const Concern& concern) {
+  const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
+  return {{"id", id_of_concern(concern)},
+          {"kind", name_of(concern.kind)},
+          {"url", mapping != nullptr && mapping->snapshot ? name_of(*mapping) : concern.key},
+          {"detail", concern.detail},
+          {"time", iso_date(concern.time)},
+          {"mapping_id", mapping != nullptr ? Json(id_of(concern.key)) : Json()},
+          {"map_as", services.map.is_mapped(concern.key) ? Json() : name_to_map(concern.key)}};
+}
+
+}  // namespace
+
+Result<Response> list_concerns(const Call& call) {
+  const Result<PageRequest> page = call.page();
+  if (!page) return page.error();
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const Result<std::vector<Concern>> found = open_concerns(call.services, *map);
+  if (!found) return found.error();
+  std::map<std::string, std::size_t> counts;
+  Json items = Json::array();
+  for (const Concern& concern : *found) {
+    if (!page->key.empty() && concern.key != page->key) continue;
+    if (++counts[std::string(name_of(concern.kind))] > page->limit) continue;
+    items.push_back(concern_json(call.services, *map, concern));
+  }
+  return json_response({{"counts", counts}, {"items", std::move(items)}});
+}
+
+Result<Response> dismiss_concern(const Call& call) {
+  const Services& services = call.services;
+  const Result<std::vector<Concern>> found = open_concerns(services, *services.map.current());
+  if (!found) return found.error();
+  const auto concern = std::ranges::find(*found, call.id, id_of_concern);
+  if (concern == found->end()) {
+    return Error{Errc::not_found, "no open concern has this id", "list them at /api/v1/attention"};
+  }
+  if (concern->kind == Kind::map_broken || concern->kind == Kind::ca_expiring) {
+    return Error{Errc::conflict, "this goes only when it is mended",
+                 concern->kind == Kind::map_broken ? "mend the map file" : "rotate the CA"};
+  }
+  MM_TRY(
+      services.store.catalog().write(Durability::full, concerns::dismiss, *concern, wall_time()));
+  return Response{.status = 204};
+}
+
+}  // namespace mm::api

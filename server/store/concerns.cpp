@@ -1,0 +1,123 @@
+#include "server/store/concerns.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+#include <set>
+
+#include "server/store/activity.h"
+#include "server/store/aside.h"
+#include "server/store/drift.h"
+
+namespace mm::concerns {
+namespace {
+
+constexpr std::string_view dismissed = "dismissed";
+
+std::optional<Kind> raised_by(std::string_view event) {
+  // A drift event that no check accounts for is a fill that met other bytes than the pin.
+  static const std::map<std::string_view, Kind> kinds = {
+      {"map_broken", Kind::map_broken},    {"damaged", Kind::damaged},
+      {"fill_failed", Kind::fetch_failed}, {"drift", Kind::fetch_failed},
+      {"mismatch", Kind::mismatch},        {"wrong_source", Kind::wrong_source}};
+  const auto found = kinds.find(event);
+  return found == kinds.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool settles_its_key(std::string_view event) {
+  return event == "accepted" || event == "purged" || event == "mapping_replaced" ||
+         event == "mapping_removed" || event == "map_reloaded";
+}
+
+bool has_healed(Database& database, const Concern& concern) {
+  if (concern.kind == Kind::damaged) {
+    return database.number(
+               "SELECT count(*) FROM entries e JOIN versions v ON v.id = e.version_id"
+               " WHERE e.key = ? AND v.sha256 NOT IN (SELECT sha256 FROM blobs)",
+               concern.key) == 0;
+  }
+  return concern.kind == Kind::fetch_failed &&
+         database.number(
+             "SELECT EXISTS (SELECT 1 FROM entries WHERE key = ?1 AND checked_at > ?2)"
+             " OR EXISTS (SELECT 1 FROM drift WHERE key = ?1 AND checked_at >= ?2"
+             " AND state IN ('changed', 'gone'))",
+             concern.key, concern.time) != 0;
+}
+
+// The latest of each kind and key, unless a later event has settled that key.
+void add_events(Database& database, std::vector<Concern>& found) {
+  std::set<std::string> settled;
+  std::set<std::pair<Kind, std::string>> seen;
+  for (const activity::Event& event :
+       activity::events(database, {.limit = activity::retained_rows})) {
+    if (settles_its_key(event.kind)) settled.insert(event.key);
+    const std::optional<Kind> kind = raised_by(event.kind);
+    if (!kind || event.key.starts_with(aside_prefix) || settled.contains(event.key) ||
+        !seen.emplace(*kind, event.key).second) {
+      continue;
+    }
+    Concern concern{*kind, event.key, event.detail, event.time};
+    if (!has_healed(database, concern)) found.push_back(std::move(concern));
+  }
+}
+
+void add_drift(Database& database, std::vector<Concern>& found) {
+  Rows rows = database.query(
+      "SELECT state, key, detail, checked_at, sha256 FROM drift"
+      " WHERE state != ? AND NOT acknowledged",
+      drift::unchanged);
+  while (rows.next()) {
+    found.push_back({rows.text(0) == drift::changed ? Kind::drift : Kind::dead_source, rows.text(1),
+                     rows.text(2), rows.time(3), Sha256::from_hex(rows.text(4))});
+  }
+}
+
+void add_refusals(Database& database, std::vector<Concern>& found) {
+  Rows rows = database.query("SELECT key, refused, last_seen FROM unmapped WHERE refused > 0");
+  while (rows.next()) {
+    const std::uint64_t count = rows.size(1);
+    found.push_back({Kind::refused, rows.text(0),
+                     count == 1 ? "refused once" : fmt::format("refused {} times", count),
+                     rows.time(2)});
+  }
+}
+
+void drop_dismissed(Database& database, std::vector<Concern>& found) {
+  std::map<std::pair<std::string, std::string>, Time> latest;
+  Rows rows =
+      database.query("SELECT detail, key, time FROM events WHERE kind = ? ORDER BY id", dismissed);
+  while (rows.next()) latest[{rows.text(0), rows.text(1)}] = rows.time(2);
+  std::erase_if(found, [&](const Concern& concern) {
+    const auto dismissal = latest.find({std::string(name_of(concern.kind)), concern.key});
+    return dismissal != latest.end() && concern.time <= dismissal->second;
+  });
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  static constexpr std::array names = {"map_broken",   "ca_expiring",  "damaged",
+                                       "fetch_failed", "mismatch",     "drift",
+                                       "dead_source",  "wrong_source", "refused"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::vector<Concern> find(Database& database) {
+  std::vector<Concern> found;
+  add_events(database, found);
+  add_drift(database, found);
+  add_refusals(database, found);
+  drop_dismissed(database, found);
+  return found;
+}
+
+void dismiss(Database& database, const Concern& concern, Time now) {
+  if (concern.kind == Kind::dead_source) {
+    database.run("UPDATE drift SET acknowledged = 1 WHERE key = ?", concern.key);
+  }
+  activity::note_event(
+      database, {now, std::string(dismissed), concern.key, std::string(name_of(concern.kind))});
+}
+
+}  // namespace mm::concerns

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "common/sqlite.h"
+
+// What the catalog knows to be wrong, and nobody has mended or dismissed.
+namespace mm::concerns {
+
+// The most urgent first.
+enum class Kind : std::uint8_t {
+  map_broken,
+  ca_expiring,
+  damaged,
+  fetch_failed,
+  mismatch,
+  drift,
+  dead_source,
+  wrong_source,
+  refused,
+};
+
+std::string_view name_of(Kind kind);
+
+struct Concern {
+  Kind kind = Kind::drift;
+  std::string key;
+  std::string detail;
+  Time time;                             // When it was last seen.
+  std::optional<Sha256> checked_sha256;  // What jobs got when a drift was found.
+};
+
+// Whether each still applies under the map in force is for the caller to say.
+std::vector<Concern> find(Database& database);
+// Until it is seen again; a dead source, for as long as it stays dead.
+void dismiss(Database& database, const Concern& concern, Time now);
+
+}  // namespace mm::concerns

@@ -1,0 +1,123 @@
+import { byId, queryOf, reload, setText } from "./dom.js";
+
+const TOKEN_KEY = "modelmirror.token";
+
+/** @typedef {Record<string, string | null | undefined>} Query */
+
+export class ApiError extends Error {
+  /** @param {string} message @param {number} status 0 if there was no answer. */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+// Never a cookie: the browser would send that with mirrored URLs, and for other sites' pages.
+const token = () => sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
+
+export const isSignedIn = () => token() !== null;
+
+/** @param {string} candidate @param {boolean} remembers */
+export async function signIn(candidate, remembers) {
+  if (!/^[ -~]+$/.test(candidate)) throw new ApiError("not a token", 401);
+  await send("GET", "/status", candidate, {});
+  (remembers ? localStorage : sessionStorage).setItem(TOKEN_KEY, candidate);
+}
+
+export function signOut() {
+  sessionStorage.removeItem(TOKEN_KEY);
+  localStorage.removeItem(TOKEN_KEY);
+  reload();
+}
+
+/**
+ * @param {string} method @param {string} target @param {string} bearer
+ * @param {{ body?: object, signal?: AbortSignal }} options
+ */
+async function send(method, target, bearer, { body, signal }) {
+  const response = await fetch(`/api/v1${target}`, {
+    method,
+    signal,
+    headers: { Authorization: `Bearer ${bearer}` },
+    body: body && JSON.stringify(body),
+  }).catch(() => {
+    signal?.throwIfAborted();
+    throw new ApiError("the mirror does not answer; check that it is running", 0);
+  });
+  if (response.ok) return response.status === 204 ? null : response.json();
+  const problem = await response.json().catch(() => ({}));
+  throw new ApiError(problem.detail ?? `the mirror answered ${response.status}`, response.status);
+}
+
+/**
+ * @param {string} method @param {string} path
+ * @param {{ query?: Query, body?: object, signal?: AbortSignal }} options
+ * @returns {Promise<any>}
+ */
+export async function call(method, path, options = {}) {
+  try {
+    return await send(method, path + queryOf(options.query ?? {}), token() ?? "", options);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 401) signOut();
+    throw error;
+  }
+}
+
+/** @param {string} path @param {Query} query @param {AbortSignal} [signal] */
+export const get = (path, query = {}, signal) => call("GET", path, { query, signal });
+
+/** @param {string} path @param {object} body @param {Query} query */
+export const post = (path, body, query = {}) => call("POST", path, { body, query });
+
+/**
+ * @param {string} url @param {AbortSignal} [signal]
+ * @returns {Promise<Mapping | undefined>}
+ */
+export const mappingOf = async (url, signal) => (await get("/mappings", { url }, signal)).items[0];
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return /^[a-z]+ /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
+}
+
+/** @type {Map<object, string>} Why each failing poll fails. */
+const outages = new Map();
+
+function showOutage() {
+  const [cause] = outages.values();
+  byId("outage").hidden = cause === undefined;
+  setText(byId("outage"), cause ? `${cause}. What you see may be out of date.` : "");
+}
+
+/**
+ * Runs a task now, and again after each pause while the tab is in sight. Gives a function that
+ * runs it out of turn.
+ * @param {number} pause @param {AbortSignal} signal @param {() => Promise<void>} task
+ */
+export async function poll(pause, signal, task) {
+  let timer = 0;
+  let running = Promise.resolve();
+  const attempt = async () => {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    try {
+      if (!document.hidden) await task();
+      outages.delete(task);
+    } catch (error) {
+      if (!signal.aborted) outages.set(task, messageOf(error));
+    }
+    showOutage();
+    timer = setTimeout(run, pause);
+  };
+  // In a row, so that an older answer never replaces a newer one.
+  const run = () => (running = running.then(attempt));
+  await task();
+  timer = setTimeout(run, pause);
+  document.addEventListener("visibilitychange", run, { signal });
+  signal.addEventListener("abort", () => {
+    outages.delete(task);
+    showOutage();
+  });
+  return run;
+}

@@ -1,0 +1,96 @@
+import { call, mappingOf } from "../api.js";
+import { fill, h, route } from "../dom.js";
+import { fileName } from "../format.js";
+import { failure, heading, linkButton, muted, toast, whileBusy } from "../parts/widgets.js";
+
+/**
+ * @param {string} id @param {string} label @param {string} hint @param {string | undefined} value
+ * @param {Record<string, string | boolean>} attributes With `rows`, it takes several lines.
+ */
+function field(id, label, hint, value, attributes = {}) {
+  const input = h("rows" in attributes ? "textarea" : "input", {
+    id, "aria-describedby": `${id}-hint`, "autocomplete": "off", "spellcheck": "false",
+    ...attributes,
+  });
+  input.value = value ?? "";
+  const element = h("div", { class: "field" },
+    h("label", { for: id }, label, !attributes.required && h("span", {}, " optional")),
+    input, h("p", { id: `${id}-hint`, class: "muted" }, hint));
+  const text = () => (element.hidden ? undefined : input.value.trim() || undefined);
+  const lines = () => text()?.split(/\s*\n\s*/);
+  return { element, input, text, lines };
+}
+
+/** @param {Partial<Mapping>} given */
+const fieldsFor = (given) => ({
+  url: field("url", "URL", "What jobs ask for, or hf://owner/name@main for a revision on the Hub.",
+    given.url, { "required": true, "readonly": Boolean(given.id), "data-first": true }),
+  sha256: field("sha256", "SHA-256",
+    "Pins the file. Without it, the hash of the first good fetch is learned and enforced.",
+    given.pinned ? given.sha256 : "",
+    { pattern: "\\s*(sha256:)?[0-9a-fA-F]{64}\\s*", title: "64 hexadecimal digits" }),
+  sources: field("sources", "Sources",
+    "One URL a line, tried in order. They replace the URL, so list it too if it still works.",
+    given.sources?.join("\n"), { rows: "2" }),
+  path: field("path", "Path", "Also serves it as /files/PATH.", given.path),
+  commit: field("commit", "Commit", "Without it, the one that the revision is at now.",
+    given.commit, { pattern: "\\s*[0-9a-fA-F]{40}\\s*", title: "40 hexadecimal digits" }),
+  include: field("include", "Files to fetch now",
+    "One pattern a line, such as *.safetensors. Without any, all of them.",
+    given.include?.join("\n"), { rows: "2" }),
+  note: field("note", "Note", "Why it is here, for whoever comes after you.", given.note),
+});
+
+/** Adds a mapping, or edits the one that ?url= has. @param {Visit} visit */
+export async function mappingFormPage({ query, signal }) {
+  const url = query.get("url") ?? "";
+  const present = url ? await mappingOf(url, signal) : undefined;
+  const fields = fieldsFor(present ?? { url });
+  const showKind = () => {
+    const isRevision = fields.url.text()?.startsWith("hf://") ?? false;
+    const { sha256, sources, path, commit, include } = fields;
+    for (const each of [sha256, sources, path, commit, include]) {
+      each.element.hidden = each.input.disabled = isRevision !== [commit, include].includes(each);
+    }
+  };
+  fields.url.input.addEventListener("input", showKind);
+  showKind();
+
+  const waits = h("input", { type: "checkbox", checked: true });
+  const submit = h("button", { class: "primary" }, present ? "Save" : "Add mapping");
+  const outcome = h("div", { role: "status" });
+  async function save() {
+    const body = {
+      url: fields.url.text(),
+      sha256: fields.sha256.text(),
+      sources: fields.sources.lines(),
+      path: fields.path.text(),
+      commit: fields.commit.text(),
+      include: fields.include.lines(),
+      note: fields.note.text(),
+    };
+    fill(outcome, waits.checked && muted("Fetching the file. That goes on if you leave the page."));
+    const options = { body, query: { wait: String(waits.checked) } };
+    /** @type {Mapping} */
+    const saved = await (present ? call("PUT", `/mappings/${present.id}`, options)
+      : call("POST", "/mappings", options));
+    toast(`Mapped ${fileName(saved.url)}.`);
+    if (!signal.aborted) location.hash = route("artifact", { url: saved.url });
+  }
+
+  const form = h("form", { class: "card form" },
+    ...Object.values(fields).map(({ element }) => element),
+    h("label", { class: "check" }, waits, "Fetch it first, and save only if that works"),
+    outcome,
+    h("div", { class: "controls" }, submit,
+      linkButton("Cancel", present ? route("artifact", { url }) : route("mappings"), "quiet")));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    whileBusy(submit, save).catch((error) => {
+      if (signal.aborted) toast(`The mapping was not saved: ${error.message}`, "bad");
+      else fill(outcome, failure(error));
+    });
+  });
+  const title = present ? "Edit the mapping" : "Add a mapping";
+  return { title, content: [heading(title), form] };
+}

@@ -1,0 +1,129 @@
+import { call, get, poll, post } from "../api.js";
+import { fill, h, liveList, route, setText } from "../dom.js";
+import { ago, count, date, fileName } from "../format.js";
+import { badge, button, card, confirmed, linkButton, nothing, toast, urlLink } from "./widgets.js";
+
+/** @type {Record<string, [string, import("./widgets.js").Tone]>} */
+const KINDS = {
+  map_broken: ["Broken map", "bad"],
+  ca_expiring: ["Expiring CA", "bad"],
+  damaged: ["Damaged", "bad"],
+  fetch_failed: ["Fetch failed", "bad"],
+  mismatch: ["Mismatch", "bad"],
+  drift: ["Drift", "warn"],
+  dead_source: ["Dead source", "warn"],
+  wrong_source: ["Wrong source", "warn"],
+  refused: ["Refused", "info"],
+};
+
+/** Asks a mapping's own URL what it has now, and says so. @param {string} id */
+export async function checkUpstream(id) {
+  /** @type {Drift} */
+  const finding = await post("/drift", { id });
+  if (finding.state === "changed") location.hash = route("drift", { url: finding.url });
+  else if (finding.state === "unchanged") toast("Upstream has the same bytes.");
+  else toast(`Upstream is ${finding.state}: ${finding.detail}`, "bad");
+}
+
+/** @param {Concern} concern @param {string} url */
+async function mapRefused(concern, url) {
+  // Mapping a revision admits all of its files, but only the one that was asked for is fetched now.
+  const file = url.startsWith("hf://") && /\/resolve\/[^/]+\/([\w./-]+)($|\?)/.exec(concern.url);
+  await post("/mappings", { url, include: file ? [file[1]] : undefined });
+  toast(`Mapped ${fileName(url)}.`);
+}
+
+async function rotateCa() {
+  const consequence = "Runners that keep their own copy of the CA will need the new bundle.";
+  if (!await confirmed("Sign with a new CA from now on?", consequence, "Rotate")) return;
+  toast(`The new CA lasts until ${date((await post("/ca/rotate", {})).expires_at)}.`);
+}
+
+/** @param {Concern} concern @param {() => unknown} refresh */
+function remedies(concern, refresh) {
+  const { kind, mapping_id: id, map_as: url } = concern;
+  /** @param {string} label @param {() => Promise<unknown>} action */
+  const act = (label, action, look = "") =>
+    button(label, () => action().finally(refresh), `small ${look}`);
+  if (kind === "map_broken") return [];
+  if (kind === "ca_expiring") return [act("Rotate", rotateCa)];
+
+  const dismiss = act(kind === "dead_source" ? "Acknowledge" : "Dismiss",
+    () => call("DELETE", `/attention/${concern.id}`), "quiet");
+  const fetchAgain = async () => {
+    await post("/fetches", { id });
+    toast(`${fileName(concern.url)} is stored.`);
+  };
+  const form = route("mapping", { url: url ?? concern.url });
+  /** @type {Record<string, import("../dom.js").Child>} */
+  const first = {
+    drift: linkButton("Review", route("drift", { url: concern.url }), "small"),
+    dead_source: id && act("Check again", () => checkUpstream(id)),
+    damaged: id && act("Fetch again", fetchAgain),
+    fetch_failed: id ? act("Try again", fetchAgain)
+      : url && linkButton("Add a source", form, "small"),
+    refused: url && act(url === concern.url ? "Map it" : "Map revision",
+      () => mapRefused(concern, url)),
+  };
+  return [first[kind], dismiss];
+}
+
+/** @param {Concern} concern */
+function explanation({ kind, detail, time, url, map_as: name }) {
+  if (kind === "ca_expiring") return `It lasts until ${date(time)}.`;
+  const brief = detail.replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1…");
+  if (kind === "map_broken") return `${brief}. The last good map stays in force.`;
+  const isMappedByHand = kind === "refused" && !name && url.includes("://");
+  return isMappedByHand ? `${brief}; it holds a secret, so add its mapping by hand` : brief;
+}
+
+/** @param {Concern} first @param {() => unknown} refresh */
+function concernRow(first, refresh) {
+  const [label, tone] = KINDS[first.kind] ?? [first.kind, "plain"];
+  const [detail, time] = [h("span"), h("time")];
+  const subject = first.kind === "ca_expiring" ? "The mirror's CA" : "The map file";
+  const row = h("li", { class: "concern" }, badge(label, tone),
+    h("div", {}, first.url ? urlLink(first.url) : h("b", {}, subject),
+      h("p", { class: "muted" }, time, " · ", detail)),
+    h("div", { class: "controls" }, ...remedies(first, refresh)));
+  const update = (/** @type {Concern} */ concern) => {
+    setText(detail, explanation(concern));
+    setText(time, ago(concern.time));
+    detail.title = concern.detail;
+    time.title = date(concern.time);
+  };
+  return { row, update };
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {{ limit: number, url?: string, onChange?: () => void }} options `limit` is for each kind.
+ */
+export async function concernsCard(signal, { limit, url, onChange }) {
+  const list = h("ul", { class: "rows" });
+  const total = h("span", { class: "tally" });
+  const calm = nothing("Nothing needs you.");
+  const all = h("a", { href: route("attention") });
+  const rest = h("p", { class: "muted" });
+  const element = card("Needs attention", total, list, calm, rest);
+  const keyOf = (/** @type {Concern} */ concern) => `${concern.id} ${concern.mapping_id}`;
+  const show = liveList(list, keyOf, (concern) => concernRow(concern, async () => {
+    await refresh();
+    if (!signal.aborted) onChange?.();
+  }));
+
+  const refresh = await poll(5000, signal, async () => {
+    /** @type {Concerns} */
+    const { items, counts } = await get("/attention", { url, limit: String(limit) }, signal);
+    const sum = Object.values(counts).reduce((a, b) => a + b, 0);
+    show(items);
+    setText(total, sum > 0 ? count(sum) : "");
+    calm.hidden = sum > 0;
+    element.hidden = Boolean(url) && sum === 0;
+    rest.hidden = sum === items.length;
+    setText(all, `See all ${count(sum)}`);
+    if (location.hash === all.hash) setText(rest, `These are the latest ${limit} of each kind.`);
+    else if (!all.parentNode) fill(rest, all);
+  });
+  return { element, refresh };
+}
