@@ -27,6 +27,7 @@ WORKLOADS: dict[str, Callable[[Lab], Iterator[Table]]] = {
     "cold-open-2": fills.open_on_two_cores,
     "segments": fills.segments,
     "small-beside-large": fills.small_beside_large,
+    "small-tls": fills.small_over_tls,
     "upstream-rate": fills.upstream_rate,
     "idle": crowds.idle,
     "herd": crowds.herd,

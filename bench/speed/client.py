@@ -3,7 +3,7 @@
 import hashlib
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO
 from urllib.parse import urlsplit
@@ -46,6 +46,16 @@ def exchange(connection: socket.socket, message: bytes) -> int:
     while left:
         left -= discard(connection, left)
     return size
+
+
+def ask_for_all(server: Server, targets: Sequence[str], size: int) -> None:
+    """Small files of one size, 64 at a time on one connection."""
+    with server.connect() as connection, connection.makefile("rb") as stream:
+        for start in range(0, len(targets), 64):
+            batch = targets[start:start + 64]
+            connection.sendall(b"".join(request(server, target) for target in batch))
+            for _ in batch:
+                require(len(stream.read(read_head(stream))) == size, "a file was cut short")
 
 
 def fetch(server: Server, offer: Offer) -> float:

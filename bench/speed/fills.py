@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from . import client
 from .content import GIB, KIB, MIB, format_size
@@ -14,10 +15,12 @@ from .lab import Lab, against_peers
 from .load import curl
 from .mirror import Mirror
 from .origin import Offer
-from .peers import Nginx
+from .peers import Nginx, NginxWithTls
 from .server import Server
 from .system import Failure, require
 from .table import Figures, Table
+
+SYSTEM_ROOTS = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
 def race(lab: Lab, servers: Sequence[Server], size: int, rate: int, caption: str) -> Table:
@@ -110,6 +113,29 @@ def small_beside_large(lab: Lab) -> Iterator[Table]:
         ("Beside 4 fills, `--upstream-rate 8M`", 4, ["--upstream-rate", "8M"])]
     for row, fills, flags in lab.turns(cases):
         table.add(row, small_files_beside(lab, lab.start(lab.mirror(*flags)), fills))
+    yield table
+
+
+def small_over_tls(lab: Lab) -> Iterator[Table]:
+    """Many small cold files, each on a connection of its own"""
+    front = lab.start(NginxWithTls(lab.place(cores=[lab.plan.load_core])))
+    mirror = lab.mirror()
+    roots = mirror.write("roots.pem", SYSTEM_ROOTS.read_text() + front.certificate.read_text())
+    mirror.flags += ["--upstream-ca", str(roots)]
+    mirror.start()
+    count = max(2, lab.scaled(100))
+    table = Table(f"{count} cold files of 4 KiB in turn, from nginx, with the system's roots.")
+    for row, base in lab.turns([("HTTP", f"http/{front.endpoint}"),
+                                ("HTTPS", f"https/{front.tls_endpoint}")]):
+        cpu_before, waits = mirror.cpu_seconds(), []
+        for _ in range(count):
+            target = f"/{base}{lab.origin.offer(4 * KIB).content.name}"
+            began = time.monotonic()
+            require(len(client.read(mirror, target)) == 4 * KIB, "a file was cut short")
+            waits.append(1000 * (time.monotonic() - began))
+        mirror.wait_for_fills()
+        table.add(row, {"Median wait, ms": statistics.median(waits),
+                        "CPU for a file, ms": 1000 * (mirror.cpu_seconds() - cpu_before) / count})
     yield table
 
 

@@ -1,6 +1,7 @@
 """The same work on a small store and on large ones."""
 
 import os
+import signal
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -61,11 +62,16 @@ class Case:
         step = max(1, self.files // count - 1) | 1
         return range(0, self.files, step)[:count]
 
-    def warm_up(self, few: int, many: int) -> None:
-        self.stock.page_in(self.spread(many))
-        with self.mirror.connect() as connection:
-            for number in self.spread(few):
-                client.exchange(connection, client.request(self.mirror, URL % number))
+    def first_hit_rate(self, count: int) -> float:
+        """Asks a server that has just started for each file once."""
+        self.mirror.stop(signal.SIGKILL)
+        self.mirror.start()
+        numbers = self.spread(count)
+        self.stock.page_in(numbers)
+        urls = [URL % number for number in numbers]
+        began = time.monotonic()
+        client.ask_for_all(self.mirror, urls, FILE_SIZE)
+        return len(urls) / (time.monotonic() - began)
 
     def hit_rate(self, count: int) -> float:
         numbers = self.spread(count)
@@ -106,8 +112,9 @@ def growth(lab: Lab) -> Iterator[Table]:
                  "The smallest store is asked for all that it has.")
     spreads = {"One file": 1, f"Spread over {few:,}": few, f"Spread over {many:,}": many}
     for case in lab.hit_turns(cases):
-        case.warm_up(few, many)
+        first = case.first_hit_rate(many)
         hits.add(case.row, {**{name: case.hit_rate(files) for name, files in spreads.items()},
+                            "First since a start": first,
                             "Peak resident, MiB": case.mirror.peak_resident_mib()})
     for case in cases[1:]:
         hits.compare(f"{case.files:,} to {few:,}", case.row, [cases[0].row], list(spreads))

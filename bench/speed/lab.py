@@ -44,10 +44,10 @@ class Lab(ExitStack):
     def scaled(self, amount: int) -> int:
         return amount // self.plan.shrink
 
-    def place(self, address: str = "127.0.0.1", both_cores: bool = False) -> Place:
-        cores = (self.plan.server_core, self.plan.load_core)
-        return Place(Path(tempfile.mkdtemp(dir=self.folder)), cores if both_cores else cores[:1],
-                     address, self.origin.url)
+    def place(self, address: str = "127.0.0.1", cores: Sequence[int] = ()) -> Place:
+        """On the server's core, unless others are given."""
+        return Place(Path(tempfile.mkdtemp(dir=self.folder)),
+                     tuple(cores) or (self.plan.server_core,), address, self.origin.url)
 
     def own(self, server: S) -> S:
         self.callback(server.stop, signal.SIGKILL)
@@ -66,8 +66,9 @@ class Lab(ExitStack):
     def everyone(self, *flags: str, among: Sequence[str] = tuple(PEERS),
                  address: str = "127.0.0.1", both_cores: bool = False) -> list[Server]:
         """modelmirror with these flags, and then the peers, all started."""
-        servers: list[Server] = [self.mirror(*flags, place=self.place(address, both_cores))]
-        servers += [PEERS[name](self.place(address, both_cores))
+        cores = [self.plan.server_core, self.plan.load_core] if both_cores else []
+        servers: list[Server] = [self.mirror(*flags, place=self.place(address, cores))]
+        servers += [PEERS[name](self.place(address, cores))
                     for name in self.plan.peers if name in among]
         return [self.start(server) for server in servers]
 

@@ -1,5 +1,6 @@
 #include "server/app/map_file.h"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
@@ -21,7 +22,12 @@ MapFile::Stamp MapFile::stamp() const {
 Result<UrlMap> MapFile::load() {
   if (path_.empty()) return default_url_map();
   loaded_ = stamp();
-  return load_url_map(path_);
+  Result<UrlMap> map = load_url_map(path_);
+#ifdef __GLIBC__
+  // The parsed JSON is gone, but it lay below the map, where only this thread could use it again.
+  ::malloc_trim(0);
+#endif
+  return map;
 }
 
 void MapFile::poll(LiveMap& map, Store& store) {

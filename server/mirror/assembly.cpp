@@ -7,6 +7,25 @@ namespace {
 constexpr std::uint64_t hash_step = 8 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
+// Fills that begin together would sync together, and take all the workers and the disk from a
+// small file. So each waits a little for the one before it, and they drift apart.
+class CheckpointTurn {
+ public:
+  CheckpointTurn() { ++count(); }
+  CheckpointTurn(const CheckpointTurn&) = delete;
+  ~CheckpointTurn() { --count(); }
+
+  static bool should_wait(Instant due) {
+    return count() > 0 && now() < due + checkpoint_interval / 2;
+  }
+
+ private:
+  static unsigned& count() {
+    thread_local unsigned on_this_thread = 0;
+    return on_this_thread;
+  }
+};
+
 Result<void> commit(Workshop& workshop, const Partial& partial, const Filing& filing) {
   MM_TRY(workshop.store.commit(partial, filing));
   workshop.promises.redeem(filing.version.sha256, filing.version.key);
@@ -168,7 +187,9 @@ Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
 Task<> Assembly::keep_durable(std::shared_ptr<Assembly> /*self*/) {
   Instant due = now() + checkpoint_interval;
   while (!stopping_) {
-    co_await stop_ordered_.wait(stop_ordered_.epoch(), due);
+    co_await stop_ordered_.wait(stop_ordered_.epoch(), std::max(due, now() + 5ms));
+    if (CheckpointTurn::should_wait(due)) continue;
+    const CheckpointTurn turn;
     due = now() + checkpoint_interval;
     if (!stopping_) co_await save();
   }

@@ -34,20 +34,26 @@ Error unmet(const Selection& selection, std::uint64_t size) {
 
 std::string fields_of(const Description& description, const std::optional<Sha256>& sha256,
                       Visibility visibility) {
-  Headers fields = description.headers;
-  if (!fields.has("Content-Type")) fields.add("Content-Type", "application/octet-stream");
-  if (!fields.has("ETag")) fields.add("ETag", description.etag);
-  fields.add("Last-Modified", http_date(description.last_modified));
-  fields.add("Accept-Ranges", "bytes");
+  std::string fields;
+  fields.reserve(512);
+  const auto add = [&fields](std::string_view name, std::string_view value) {
+    fields.append(name).append(": ").append(value).append("\r\n");
+  };
+  const Headers& kept = description.headers;
+  for (const Header& field : kept) add(field.name, field.value);
+  if (!kept.has("Content-Type")) add("Content-Type", "application/octet-stream");
+  if (!kept.has("ETag")) add("ETag", description.etag);
+  add("Last-Modified", http_date(description.last_modified));
+  add("Accept-Ranges", "bytes");
   if (sha256) {
-    fields.add("Repr-Digest", fmt::format("sha-256=:{}:", to_base64(sha256->bytes())));
-    fields.add("X-Checksum-Sha256", sha256->hex());
+    add("Repr-Digest", fmt::format("sha-256=:{}:", to_base64(sha256->bytes())));
+    add("X-Checksum-Sha256", sha256->hex());
   }
-  if (visibility == Visibility::accepted) fields.add("Cache-Control", "private");
+  if (visibility == Visibility::accepted) add("Cache-Control", "private");
   // Mirror URLs share their origin with the admin API, so nothing in a file may run as a page.
-  fields.add("Content-Security-Policy", "sandbox");
-  fields.add("X-Content-Type-Options", "nosniff");
-  return fields.wire();
+  add("Content-Security-Policy", "sandbox");
+  add("X-Content-Type-Options", "nosniff");
+  return fields;
 }
 
 Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
@@ -85,10 +91,10 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
 
   visit.sha256 = version.sha256;
   const ByteRange range = selection.range;
-  if (!ready.blob) {
+  if (!ready.file) {
     co_await visit.client.finish(std::string_view(ready.body).substr(range.begin, range.size()));
   } else {
-    const bool sent = co_await visit.client.write(ready.blob->file, range);
+    const bool sent = co_await visit.client.write(*ready.file, range);
     if (sent) co_await visit.client.finish("");
   }
   co_return begun;

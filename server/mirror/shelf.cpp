@@ -1,8 +1,8 @@
 #include "server/mirror/shelf.h"
 
-#include <sys/resource.h>
-
+#include "server/mirror/drawer.h"
 #include "server/mirror/order.h"
+#include "server/mirror/page_cache.h"
 #include "server/mirror/reply.h"
 #include "server/store/versions.h"
 
@@ -10,52 +10,58 @@ namespace mm {
 namespace {
 
 constexpr std::uint64_t largest_in_memory = 64 * kib;
-constexpr std::size_t shard_capacity = 8 * mib;
 
-// All 16 shards together hold at most 256, and leave most descriptors to the clients.
-std::size_t files_per_shard() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::clamp<rlim_t>(files.rlim_cur / 4 / 16, 1, 16);
+bool is_as_it_was(const File& file, const Ready& ready) {
+  const Result<FileStatus> status = file.status();
+  return status && *status == ready.file_status;
 }
 
-std::size_t weight_of(const Ready& ready) {
-  static const std::size_t open_file = shard_capacity / files_per_shard();
-  return ready.blob ? open_file : ready.body.size() + 2 * kib;
-}
-
-bool is_intact(const Ready& ready) {
-  if (!ready.blob) return true;
-  const Result<FileStatus> status = ready.blob->file.status();
-  return status && *status == ready.blob->status;
+std::string fields_of(const Version& version) {
+  return fields_of(version.description, version.sha256, version.visibility);
 }
 
 }  // namespace
 
-void Shelf::Shard::erase(Slots::iterator slot) {
-  const auto [first, last] = by_key.equal_range(slot->key.key);
-  by_key.erase(std::find_if(first, last, [&](const auto& item) { return item.second == slot; }));
-  weight -= weight_of(*slot->ready);
-  slots.erase(slot);
-}
+Shelf::Shelf(Store& store) : store_(store), drawers_(Drawer::per_shelf) {}
 
-Shelf::Shard& Shelf::shard_of(std::string_view key) {
-  return shards_.at(TextHash()(key) % shards_.size());
+Shelf::~Shelf() = default;
+
+Drawer& Shelf::drawer_of(std::string_view key) {
+  return drawers_[TextHash()(key) % Drawer::per_shelf];
 }
 
 std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view audience) {
-  Shard& shard = shard_of(key);
-  std::unique_lock lock(shard.mutex);
-  for (auto [item, last] = shard.by_key.equal_range(key); item != last; ++item) {
-    if (item->second->key.audience != audience) continue;
-    shard.slots.splice(shard.slots.begin(), shard.slots, item->second);
-    std::shared_ptr<const Ready> ready = item->second->ready;
-    lock.unlock();
-    if (is_intact(*ready)) return ready;
-    forget(key);
-    break;
+  Drawer& drawer = drawer_of(key);
+  Drawer::Kept kept = drawer.find(key, audience);
+  if (kept.card) {
+    std::shared_ptr<const Ready> ready = restore(*kept.card);
+    if (ready) drawer.put_back(key, audience, ready, kept.generation);
+    return ready;
   }
-  return nullptr;
+  if (kept.ready && kept.ready->file && !is_as_it_was(*kept.ready->file, *kept.ready)) {
+    forget(key);
+    return nullptr;
+  }
+  return std::move(kept.ready);
+}
+
+// The same checks as in prepare(), which is left to deal with whatever fails them.
+std::shared_ptr<const Ready> Shelf::restore(const Card& card) const {
+  auto ready = std::make_shared<Ready>(card.unpack());
+  const Version& version = ready->entry.version;
+  fs::path path = store_.blobs().path_of(version.sha256);
+  Fd opened = page_cache::open(path.c_str());
+  File file(std::move(opened), std::move(path));
+  if (file.fd() < 0 || !is_as_it_was(file, *ready)) return nullptr;
+  ready->fields = fields_of(version);
+  if (version.size > largest_in_memory) {
+    ready->file = std::move(file);
+    return ready;
+  }
+  ready->body.resize(version.size);
+  const bool is_sound =
+      page_cache::read(file, ready->body) && Sha256::of(ready->body) == version.sha256;
+  return is_sound ? ready : nullptr;
 }
 
 Result<Found> Shelf::load(const EntryKey& key) {
@@ -90,55 +96,36 @@ Result<std::shared_ptr<const Ready>> Shelf::prepare(const Entry& entry,
   const Version& version = entry.version;
   Result<std::optional<Blob>> opened = store_.blobs().open(version.sha256);
   if (!opened) return opened.error();
-  auto ready = std::make_shared<Ready>();
-  ready->learned = learned;
-  ready->tally = std::make_shared<Tally>();
+  if (!*opened) return nullptr;
+  Blob& blob = **opened;
+  auto ready = std::make_shared<Ready>(Ready{.entry = entry,
+                                             .learned = learned,
+                                             .fields = fields_of(version),
+                                             .file_status = blob.status,
+                                             .tally = std::make_shared<Tally>()});
   ready->tally->version_id = version.id;
-  ready->entry = entry;
-  ready->fields = fields_of(version.description, version.sha256, version.visibility);
-  ready->blob = std::move(*opened);
-  if (!ready->blob) return nullptr;
-  if (version.size > largest_in_memory) return ready;
+  if (version.size > largest_in_memory) {
+    ready->file = std::move(blob.file);
+    return ready;
+  }
 
   ready->body.resize(version.size);
-  MM_TRY(ready->blob->file.read(0, ready->body));
+  MM_TRY(blob.file.read(0, ready->body));
   if (const Sha256 found = Sha256::of(ready->body); found != version.sha256) {
-    MM_TRY(store_.judge(version.sha256, *ready->blob, found));
+    MM_TRY(store_.judge(version.sha256, blob, found));
     return nullptr;
   }
-  ready->blob.reset();
   return ready;
 }
 
 void Shelf::keep(const EntryKey& key, const std::shared_ptr<const Ready>& ready,
                  std::uint64_t as_of) {
-  Shard& shard = shard_of(key.key);
-  const std::scoped_lock lock(shard.mutex);
-  if (!ready || shard.generation != as_of || changes_under_way_ > 0) return;
-  for (auto [item, last] = shard.by_key.equal_range(key.key); item != last; ++item) {
-    if (item->second->key.audience == key.audience) return;
-  }
-  shard.slots.push_front({key, ready});
-  shard.by_key.emplace(shard.slots.front().key.key, shard.slots.begin());
-  shard.weight += weight_of(*ready);
-  while (shard.weight > shard_capacity) shard.erase(std::prev(shard.slots.end()));
+  if (ready && changes_under_way_ == 0) drawer_of(key.key).keep(key, ready, as_of);
 }
 
-std::uint64_t Shelf::generation(std::string_view key) {
-  Shard& shard = shard_of(key);
-  const std::scoped_lock lock(shard.mutex);
-  return shard.generation;
-}
+std::uint64_t Shelf::generation(std::string_view key) { return drawer_of(key).generation(); }
 
-void Shelf::forget(std::string_view key) {
-  Shard& shard = shard_of(key);
-  const std::scoped_lock lock(shard.mutex);
-  ++shard.generation;
-  for (auto item = shard.by_key.find(key); item != shard.by_key.end();
-       item = shard.by_key.find(key)) {
-    shard.erase(item->second);
-  }
-}
+void Shelf::forget(std::string_view key) { drawer_of(key).forget(key); }
 
 // Meanwhile they come from the catalog alone, whose transaction does the rest.
 Result<void> Shelf::change_together(const std::vector<std::string>& keys,
@@ -167,6 +154,8 @@ std::vector<Use> Shelf::take_uses() {
   for (const std::shared_ptr<Tally>& tally : used) {
     uses.push_back({tally->version_id, tally->hits.exchange(0), tally->used_at.load()});
   }
+  // In the order of the catalog's pages.
+  std::ranges::sort(uses, {}, &Use::version_id);
   return uses;
 }
 

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "common/text.h"
 #include "server/store/store.h"
 
 namespace mm {
+
+class Card;
+class Drawer;
 
 // The hits on a version since they were last written down.
 struct Tally {
@@ -24,7 +26,8 @@ struct Ready {
   std::optional<Sha256> learned;
   std::string fields;
   std::string body;          // If it is small,
-  std::optional<Blob> blob;  // or else.
+  std::optional<File> file;  // or else.
+  FileStatus file_status;    // When its bytes were last known to be right.
   std::shared_ptr<Tally> tally;
 };
 
@@ -36,9 +39,10 @@ struct Found {
 // The recently used entries, in bounded memory and with a bounded number of open files.
 class Shelf {
  public:
-  explicit Shelf(Store& store) : store_(store) {}
+  explicit Shelf(Store& store);
+  ~Shelf();
 
-  // Null unless it is on the shelf, and its file is as it was.
+  // Null unless it is on the shelf, its file is as it was, and the disk need not be waited for.
   std::shared_ptr<const Ready> find(std::string_view key, std::string_view audience);
 
   // These go to the store, and block.
@@ -56,29 +60,14 @@ class Shelf {
   std::vector<Use> take_uses();
 
  private:
-  struct Slot {
-    EntryKey key;
-    std::shared_ptr<const Ready> ready;
-  };
-  using Slots = std::list<Slot>;
-
-  struct Shard {
-    std::mutex mutex;
-    Slots slots;  // The most recently used first.
-    std::unordered_multimap<std::string_view, Slots::iterator> by_key;
-    std::size_t weight = 0;
-    std::uint64_t generation = 0;
-
-    void erase(Slots::iterator slot);
-  };
-
-  Shard& shard_of(std::string_view key);
+  Drawer& drawer_of(std::string_view key);
   Result<std::shared_ptr<const Ready>> prepare(const Entry& entry,
                                                const std::optional<Sha256>& learned);
+  [[nodiscard]] std::shared_ptr<const Ready> restore(const Card& card) const;
   void keep(const EntryKey& key, const std::shared_ptr<const Ready>& ready, std::uint64_t as_of);
 
   Store& store_;
-  std::array<Shard, 16> shards_;
+  std::vector<Drawer> drawers_;
   std::atomic<int> changes_under_way_ = 0;
   std::mutex used_mutex_;
   std::vector<std::shared_ptr<Tally>> used_;

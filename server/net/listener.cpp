@@ -11,11 +11,10 @@
 #include <deque>
 #include <unordered_set>
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include "common/completion.h"
 #include "common/on_exit.h"
 #include "server/monitor/metrics.h"
+#include "server/net/congestion.h"
 #include "server/net/connection.h"
 
 namespace mm {
@@ -43,12 +42,8 @@ Peer peer_of(const Fd& socket) {
       .remote = remote, .local = endpoint_of(socket, ::getsockname), .name = remote.address.str()};
 }
 
-// Within one machine there is no congestion to control, and BBR's pacing costs a third of the CPU
-// of a large hit. Reno is always allowed.
-void skip_pacing_if_local(const Fd& socket, const Peer& peer) {
-  constexpr std::string_view reno = "reno";
-  if (!peer.remote.address.is_loopback() && peer.remote.address != peer.local.address) return;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size());
+bool is_local(const Peer& peer) {
+  return peer.remote.address.is_loopback() || peer.remote.address == peer.local.address;
 }
 
 // Costs nothing that is short: no buffer, no task, and the descriptor only for a moment.
@@ -153,7 +148,7 @@ class Listener::State {
       if (--count_ == 0) emptied_.notify_all();
     });
     Peer peer = peer_of(socket);
-    skip_pacing_if_local(socket, peer);
+    if (is_local(peer)) skip_pacing(socket);
     connection =
         std::make_unique<Connection>(lane.executor, std::move(socket), std::move(peer), service_);
     lane.connections.insert(connection.get());

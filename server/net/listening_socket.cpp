@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "server/net/congestion.h"
 #include "server/net/listener.h"
 
 namespace mm {
@@ -32,6 +33,7 @@ Result<ListeningSocket> ListeningSocket::open(const Endpoint& address) {
   socklen_t size = sizeof storage;
   const int enabled = 1;
   Fd fd(::socket(storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (fd && address.address.is_loopback()) skip_pacing(fd);
   if (!fd || ::setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &enabled, sizeof enabled) != 0 ||
       ::bind(fd.get(), name, size) != 0 || ::listen(fd.get(), SOMAXCONN) != 0 ||
       ::getsockname(fd.get(), name, &size) != 0) {

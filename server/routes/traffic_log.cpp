@@ -47,6 +47,16 @@ history::Period period_between(const TrafficLog::Totals& before, const TrafficLo
           .missed_bytes = misses.bytes};
 }
 
+// Few enough that a fill does not wait long for the catalog.
+std::vector<traffic::Item> take_batch(TextMap<traffic::Item>& pending) {
+  constexpr std::size_t batch_size = 10'000;
+  std::vector<traffic::Item> batch;
+  while (!pending.empty() && batch.size() < batch_size) {
+    batch.push_back(std::move(pending.extract(pending.begin()).mapped()));
+  }
+  return batch;
+}
+
 std::size_t thread_number() {
   static std::atomic<std::size_t> threads = 0;
   thread_local const std::size_t number = threads++;
@@ -100,14 +110,15 @@ TrafficLog::Totals TrafficLog::totals() {
 
 Result<void> TrafficLog::flush() {
   const std::scoped_lock one_at_a_time(flushing_);
-  std::vector<traffic::Item> seen;
   for (Shard& shard : shards_) {
     std::unique_lock lock(shard.mutex);
     auto pending = std::exchange(shard.pending, {});
     lock.unlock();
-    for (auto& [name, item] : pending) seen.push_back(std::move(item));
+    while (!pending.empty()) {
+      MM_TRY(store_.catalog().write(Durability::relaxed, traffic::note, take_batch(pending)));
+    }
   }
-  if (!seen.empty()) MM_TRY(store_.catalog().write(Durability::relaxed, traffic::note, seen));
+
   // A gap in a chart is no reason to fail whoever waits for the rest.
   std::ignore = flush_history();
   return {};

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "config/system_roots.h"
 #include "server/upstream/tally.h"
+#include "server/upstream/roots.h"
 
 namespace mm {
 
@@ -50,6 +51,7 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
     set(CURLOPT_PROXY_CAINFO, roots.c_str());
   }
   if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
+  share_roots(handle());
 
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
     return static_cast<Easy*>(self)->open_socket(*address);

@@ -9,8 +9,10 @@
 namespace mm {
 namespace {
 
-// What may wait for a slow reader before the transfer is paused.
-constexpr std::size_t backlog_limit = 256 * kib;
+constexpr std::size_t receive_size = 128 * kib;
+// What may wait for a slow reader before the transfer is paused. More arrives while even a quick
+// one is being woken, and libcurl copies twice over whatever a pause makes it keep.
+constexpr std::size_t backlog_limit = 4 * receive_size;
 constexpr std::size_t head_limit = 100 * kib;
 
 std::vector<std::string> header_lines(const Outgoing& request, const Uplink& uplink) {
@@ -39,7 +41,7 @@ class Exchange::State {
     easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     // What follows too short a Content-Length would be read as the answer to the next request.
     easy_.set(CURLOPT_FORBID_REUSE, 1L);
-    easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(backlog_limit));
+    easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(receive_size));
     easy_.set_list(CURLOPT_HTTPHEADER, header_lines(request, uplink));
     easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
     easy_.set(CURLOPT_HEADERDATA, this);

@@ -15,6 +15,13 @@ CURLM* new_multi() {
   return multi;
 }
 
+// Connections are never reused, but a resumed session spares the next one its certificates.
+CURLSH* new_sessions() {
+  CURLSH* sessions = curl_share_init();
+  curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+  return sessions;
+}
+
 int curl_events(std::uint32_t events) {
   return ((events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0 ? CURL_CSELECT_IN : 0) |
          ((events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0);
@@ -29,6 +36,7 @@ Multi& Multi::of(const Executor& executor) { return asio::use_service<Multi>(exe
 Multi::Multi(asio::io_context& context)
     : service(context),
       multi_(new_multi()),
+      sessions_(new_sessions()),
       sockets_(context.get_executor(), ::epoll_create1(EPOLL_CLOEXEC)),
       timer_(context.get_executor()) {
   const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self,
@@ -48,12 +56,16 @@ Multi::Multi(asio::io_context& context)
   wait_for_sockets();
 }
 
-Multi::~Multi() { curl_multi_cleanup(multi_); }
+Multi::~Multi() {
+  curl_multi_cleanup(multi_);
+  curl_share_cleanup(sessions_);
+}
 
 void Multi::shutdown() { stopped_ = true; }
 
 void Multi::add(CURL* transfer, Owner& owner) {
   curl_easy_setopt(transfer, CURLOPT_PRIVATE, &owner);
+  curl_easy_setopt(transfer, CURLOPT_SHARE, sessions_);
   if (curl_multi_add_handle(multi_, transfer) != CURLM_OK) owner.on_done(CURLE_OUT_OF_MEMORY);
 }
 

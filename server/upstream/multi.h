@@ -36,6 +36,7 @@ class Multi final : public asio::io_context::service {
   void act(curl_socket_t socket, int events);
 
   CURLM* multi_;
+  CURLSH* sessions_;
   // libcurl closes sockets when it likes, so they go in an epoll set of their own, and Asio
   // watches only that.
   asio::posix::basic_stream_descriptor<Executor> sockets_;

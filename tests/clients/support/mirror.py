@@ -49,6 +49,7 @@ class Mirror:
         self.data = folder / "data"
         self.ca = folder / "ca.pem"
         self.upstream = upstream
+        self.launcher = []  # A command that runs the server, such as taskset.
         self.variables = {"HOME": str(folder), "MODELMIRROR_ADMIN_TOKEN": ADMIN_TOKEN,
                           **{name: value for name, value in os.environ.items()
                              if name == "PATH" or name.endswith("SAN_OPTIONS")}}
@@ -66,7 +67,8 @@ class Mirror:
                 "--upstream-ca", self.upstream.identity.certificate]
 
     def serve_command(self, *flags):
-        return [BINARY, "serve", "--listen", f"127.0.0.1:{self.port}", *self.settings(), *flags]
+        return [*self.launcher, BINARY, "serve", "--listen", f"127.0.0.1:{self.port}",
+                *self.settings(), *flags]
 
     def start(self, *flags, url_map=None):
         """Starts it, or starts it again on the same port and data."""

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "server/mirror/shelf.h"
+
+namespace mm {
+
+// What it takes to make a file Ready again without the catalog, in a few hundred bytes.
+class Card {
+ public:
+  explicit Card(const Ready& ready);
+
+  // All but the fields and the bytes.
+  [[nodiscard]] Ready unpack() const;
+  [[nodiscard]] std::size_t text_size() const { return texts_.size(); }
+
+ private:
+  std::string texts_;  // Each ends with a NUL, which no URL or header field can hold.
+  std::shared_ptr<Tally> tally_;
+  FileStatus file_status_;
+  std::int64_t id_;
+  Time last_modified_;
+  Time fetched_at_;
+  Time checked_at_;
+  std::uint64_t size_;
+  int status_;
+  Visibility visibility_;
+  Sha256 sha256_;
+  std::optional<Sha256> learned_;
+};
+
+}  // namespace mm

@@ -1,0 +1,42 @@
+#include "server/upstream/roots.h"
+
+#include <openssl/ssl.h>
+
+#include <string_view>
+
+namespace mm {
+namespace {
+
+// So long after a change to the roots, a connection may still go by the old ones.
+constexpr long seconds_kept = 60;
+
+CURLcode add_folder(CURL* /*transfer*/, void* context, void* folder) {
+  const int added =
+      SSL_CTX_load_verify_dir(static_cast<SSL_CTX*>(context), static_cast<const char*>(folder));
+  return added == 1 ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
+}
+
+bool uses_our_openssl() {
+  const char* library = curl_version_info(CURLVERSION_NOW)->ssl_version;
+  return library != nullptr &&
+         std::string_view(library).starts_with("OpenSSL/" OPENSSL_MSTR(OPENSSL_VERSION_MAJOR) ".");
+}
+
+}  // namespace
+
+void share_roots([[maybe_unused]] CURL* transfer) {
+#if LIBCURL_VERSION_NUM >= 0x075700
+  curl_easy_setopt(transfer, CURLOPT_CA_CACHE_TIMEOUT, seconds_kept);
+  // libcurl keeps nothing if it also knows of a folder of roots, as Debian's does. So OpenSSL is
+  // told of that folder directly.
+  static const bool is_possible = uses_our_openssl();
+  char* folder = nullptr;
+  curl_easy_getinfo(transfer, CURLINFO_CAPATH, &folder);
+  if (!is_possible || folder == nullptr) return;
+  curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, add_folder);
+  curl_easy_setopt(transfer, CURLOPT_SSL_CTX_DATA, folder);
+  curl_easy_setopt(transfer, CURLOPT_CAPATH, nullptr);
+#endif
+}
+
+}  // namespace mm
