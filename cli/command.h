@@ -19,8 +19,9 @@ enum class Exit : std::uint8_t {
 Exit exit_for(const Error& error);
 
 struct Parameter {
-  std::string_view name;        // "--sha256", "-o,--output", or "URL" for a positional one.
-  std::string_view value_name;  // Empty for a switch or a positional one.
+  std::string_view name;  // "--sha256", "-o,--output", or "URL" for a positional one.
+  std::string_view
+      value_name;  // Empty for a switch or a positional one; "[URL]" if it is optional.
   std::string_view help;
   bool required = false;
   bool repeatable = false;

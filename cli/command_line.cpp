@@ -34,6 +34,7 @@ CLI::Option* declare(CLI::App& app, const Parameter& parameter) {
   CLI::Option* option = app.add_option(name, CLI::callback_t(), help);
   option->type_name(std::string(parameter.value_name))->required(parameter.required);
   if (is_positional && parameter.repeatable) option->expected(1, -1)->allow_extra_args();
+  if (parameter.value_name.starts_with('[')) option->expected(0, 1);
   if (parameter.repeatable) option->take_all();
   if (!is_positional && !parameter.repeatable) option->take_last();
   return option;

@@ -1,6 +1,6 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(CLI11 REQUIRED)
-find_package(CURL 7.85 REQUIRED)
+find_package(CURL 7.88 REQUIRED)
 find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
 find_package(LibArchive REQUIRED)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "common/text.h"
 #include "common/units.h"
@@ -143,6 +144,40 @@ Result<std::string> parse_hub_url(std::string_view text) {
   if (!url->query().empty()) return invalid("the Hub's URL has a query", "leave that out");
   const std::string_view base = trim(url->str(), "/");
   return std::string(base == hub_origin ? "" : base);
+}
+
+Result<BucketPath> parse_bucket_path(std::string_view text) {
+  const std::string_view scheme = "s3://";
+  const std::vector<std::string_view> parts =
+      split(text.substr(std::min(text.size(), scheme.size())), '/');
+  // Nothing else means the same to every store and every signer.
+  const auto is_plain = [](std::string_view part) {
+    return std::ranges::all_of(part, is_unreserved) && !trim(part, ".").empty();
+  };
+  if (!istarts_with(text, scheme) || parts.empty() || !std::ranges::all_of(parts, is_plain)) {
+    return invalid(quoted_url(text) + " does not name a bucket",
+                   "write it like s3://name/prefix, in letters, digits and - . _ ~");
+  }
+  BucketPath path{.name = std::string(parts.front())};
+  for (const std::string_view part : std::span(parts).subspan(1))
+    path.prefix.append(part).append("/");
+  return path;
+}
+
+std::string name_of(const BucketPath& path) {
+  return std::string(trim(fmt::format("s3://{}/{}", path.name, path.prefix), "/"));
+}
+
+Result<std::string> parse_s3_endpoint(std::string_view text) {
+  const Result<Url> url = Url::parse(text);
+  if (!url) return url.error();
+  if (!url->query().empty()) return invalid("the endpoint has a query", "leave that out");
+  return std::string(trim(url->str(), "/"));
+}
+
+Result<std::string> parse_region(std::string_view text) {
+  if (!text.empty() && std::ranges::all_of(text, is_unreserved)) return std::string(text);
+  return is_not("a region", text, "write one such as eu-west-1");
 }
 
 Result<UpstreamToken> parse_upstream_token(std::string_view text) {

@@ -29,6 +29,13 @@ Result<std::string> parse_connect_to(std::string_view text);
 // "http://mirror:8080", with its client token as a password or as /t/TOKEN.
 Result<Parent> parse_parent(std::string_view text);
 Result<std::string> parse_hub_url(std::string_view text);
+
+// "s3://name/prefix", and back.
+Result<BucketPath> parse_bucket_path(std::string_view text);
+std::string name_of(const BucketPath& path);
+Result<std::string> parse_s3_endpoint(std::string_view text);
+Result<std::string> parse_region(std::string_view text);
+
 // "HOST=FILE" or "HOST=env:NAME". Reads the token.
 Result<UpstreamToken> parse_upstream_token(std::string_view text);
 

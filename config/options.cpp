@@ -42,6 +42,11 @@ T& field_of(Settings& settings, T StoreSettings::* field) {
   return settings.store.*field;
 }
 
+template <class T>
+T& field_of(Settings& settings, T BucketSettings::* field) {
+  return settings.bucket.*field;
+}
+
 // The setter that parses a value into a field, or onto its end if that is a list.
 template <auto field, auto parse>
 Result<void> into(Settings& settings, std::string_view value) {
@@ -152,6 +157,21 @@ constexpr auto table = std::to_array<Option>({
      .value_name = "URL",
      .help = "A shared mirror to ask before the sources",
      .set = into<&UpstreamSettings::parent, parse_parent>},
+    {.name = "bucket",
+     .value_name = "S3_URL",
+     .help = "Share files, mappings and the CA with other nodes through s3://NAME/PREFIX",
+     .set = into<&BucketSettings::path, parse_bucket_path>},
+    {.name = "bucket-read-only",
+     .help = "Read the bucket, and never write to it",
+     .set = into<&BucketSettings::read_only, parse_switch>},
+    {.name = "s3-endpoint",
+     .value_name = "URL",
+     .help = "The S3-compatible store that has the bucket (default: AWS)",
+     .set = into<&BucketSettings::endpoint, parse_s3_endpoint>},
+    {.name = "s3-region",
+     .value_name = "REGION",
+     .help = "The bucket's region (default: from the AWS variables or profile, or us-east-1)",
+     .set = into<&BucketSettings::region, parse_region>},
     {.name = "hf-upstream",
      .value_name = "URL",
      .help = "The Hugging Face Hub (default https://huggingface.co)",

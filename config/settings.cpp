@@ -126,6 +126,9 @@ Result<void> check_together(const Settings& settings) {
     return invalid("--upstream-token does not say who may have what it fetches",
                    "add --share-with CIDR");
   }
+  if (settings.bucket.read_only && !settings.bucket.path) {
+    return invalid("--bucket-read-only does not say which bucket", "add --bucket s3://NAME/PREFIX");
+  }
   if (settings.data_dir.empty()) {
     return invalid("there is no default data folder, because HOME is not set", "pass --data-dir");
   }

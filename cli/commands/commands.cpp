@@ -28,6 +28,7 @@ std::vector<Command> all_commands() {
       verify_command(),
       gc_command(),
       backup_command(),
+      bucket_push_command(),
       ca_rotate_command(),
       inspect_command(),
       diff_command(),

@@ -28,6 +28,7 @@ Command bundle_import_command();
 Command verify_command();
 Command gc_command();
 Command backup_command();
+Command bucket_push_command();
 Command ca_rotate_command();
 Command inspect_command();
 Command diff_command();

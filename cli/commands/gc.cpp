@@ -3,6 +3,9 @@
 #include "cli/commands/commands.h"
 #include "cli/existing_mirror.h"
 #include "common/encoding.h"
+#include "config/fields.h"
+#include "config/url_map.h"
+#include "server/fleet/collection.h"
 
 namespace mm::cli {
 namespace {
@@ -29,13 +32,46 @@ void print_report(const Json& report) {
       kept.at("files").get<std::uint64_t>(), size_in(kept, "bytes")));
 }
 
-Result<Exit> collect(const Arguments& arguments) {
+// With the command's own credentials if it knows the bucket, and else through a node.
+Result<Json> collect_in_bucket(const Arguments& arguments) {
+  Arguments own = arguments;
+  if (!arguments.one("--bucket").empty()) own.settings["bucket"] = {arguments.one("--bucket")};
+  const Result<Settings> settings = own.load_settings();
+  if (!settings) return settings.error();
+  const Result<Duration> grace =
+      arguments.has("--grace") ? parse_duration(arguments.one("--grace")) : default_grace;
+  if (!grace) return located("--grace", grace.error());
+
+  if (!settings->bucket.path) {
+    const Result<AdminClient> admin = connect_to_existing(arguments);
+    if (!admin) return admin.error();
+    return admin->call("POST", fmt::format("/gc/bucket?dry_run={}&grace={}",
+                                           arguments.has("--dry-run"), format_duration(*grace)));
+  }
+  const Result<UrlMap> map =
+      settings->map_file.empty() ? UrlMap() : load_url_map(settings->map_file);
+  const Result<std::unique_ptr<Bucket>> bucket = map ? Bucket::open(*settings) : map.error();
+  if (!bucket) return bucket.error();
+  return collect_bucket(**bucket, {*grace, arguments.has("--dry-run"), map->mappings});
+}
+
+Result<Json> collect_on_disk(const Arguments& arguments) {
   const Result<AdminClient> admin = connect_to_existing(arguments);
   if (!admin) return admin.error();
+  return admin->call("POST", fmt::format("/gc?dry_run={}&unclaimed={}&max_size={}",
+                                         arguments.has("--dry-run"), arguments.has("--unclaimed"),
+                                         percent_encode(arguments.one("--max-size"))));
+}
+
+Result<Exit> collect(const Arguments& arguments) {
+  const bool is_for_bucket = arguments.has("--bucket");
+  if (is_for_bucket ? arguments.has("--max-size") || arguments.has("--unclaimed")
+                    : arguments.has("--grace")) {
+    return invalid("--grace is for the bucket, and --max-size and --unclaimed for the disk",
+                   "run gc once for each");
+  }
   const Result<Json> report =
-      admin->call("POST", fmt::format("/gc?dry_run={}&unclaimed={}&max_size={}",
-                                      arguments.has("--dry-run"), arguments.has("--unclaimed"),
-                                      percent_encode(arguments.one("--max-size"))));
+      is_for_bucket ? collect_in_bucket(arguments) : collect_on_disk(arguments);
   if (!report) return report.error();
   if (arguments.wants_json()) {
     print_json(*report);
@@ -53,10 +89,15 @@ Command gc_command() {
       .summary = "Remove abandoned fills, and cache entries until the store is within its limits",
       .example = "modelmirror gc --max-size 100G --dry-run",
       .scope = Scope::client,
-      .parameters = {{"--dry-run", "", "Only list what would be removed"},
-                     {"--max-size", "SIZE", "Shrink to this, in place of the server's own limit"},
-                     {"--unclaimed", "",
-                      "Also remove files that the catalog does not know, and all damaged copies"}},
+      .parameters =
+          {{"--dry-run", "", "Only list what would be removed"},
+           {"--max-size", "SIZE", "Shrink to this, in place of the server's own limit"},
+           {"--unclaimed", "",
+            "Also remove files that the catalog does not know, and all damaged copies"},
+           {"--bucket", "[S3_URL]",
+            "Instead, remove the blobs that nothing names from this bucket, or from the mirror's"},
+           {"--grace", "DURATION",
+            "Leave blobs in the bucket that are younger than this (default 24h)"}},
       .run = collect};
 }
 

@@ -53,13 +53,13 @@ Result<Summary> summary_of(const AdminClient& admin) {
       total += status->at("outcomes").at(outcome).at(what).get<std::uint64_t>();
     return total;
   };
-  Summary summary{sum({"hit", "stale", "revalidated"}),
+  Summary summary{sum({"hit", "stale", "revalidated", "restored"}),
                   sum({"miss", "collapsed", "relayed"}),
                   sum({"pass", "tunnel"}),
                   sum({"refused"}),
                   sum({"failed"}),
                   sum({"intercept"}),
-                  sum({"hit", "stale", "revalidated"}, "bytes")};
+                  sum({"hit", "stale", "revalidated", "restored"}, "bytes")};
   for (const Json& item : *unmapped) {
     if (summary.refused != 0 && item.at("refused") != 0 &&
         item.at("last_seen") >= status->at("started_at")) {

@@ -9,6 +9,11 @@ namespace {
 constexpr std::string_view private_file = "ca.key";
 constexpr std::string_view roots_file = "ca.pem";
 
+CaFiles generate(const std::string& earlier_roots) {
+  const PemPair pem = Authority::generate(wall_time());
+  return {pem.key + pem.certificate, pem.certificate + earlier_roots};
+}
+
 }  // namespace
 
 Result<PemPair> read_pem_pair(const fs::path& certificate, const fs::path& key) {
@@ -23,7 +28,7 @@ Result<void> CaKeeper::open(Disk& disk, const fs::path& folder) {
   disk_ = &disk;
   folder_ = folder;
   const Result<std::string> both = read_text(folder / private_file);
-  if (!both) return both.error().code == Errc::not_found ? create("") : both.error();
+  if (!both) return both.error().code == Errc::not_found ? replace(generate("")) : both.error();
   if (const Result<void> adopted = adopt({*both, *both}); !adopted) {
     return located((folder / private_file).string(), adopted.error());
   }
@@ -40,16 +45,20 @@ Result<void> CaKeeper::install(const PemPair& pem, std::string roots) {
   const std::scoped_lock lock(mutex_);
   authority_ = std::move(*loaded);
   roots_ = std::move(roots);
+  key_ = pem.key;
   if (roots_.empty()) roots_ = authority_->certificate_pem();
   return {};
 }
 
-Result<void> CaKeeper::create(const std::string& earlier_roots) {
-  const PemPair pem = Authority::generate(wall_time());
-  const std::string roots = pem.certificate + earlier_roots;
-  MM_TRY(replace_file(*disk_, folder_ / roots_file, roots, Readers::everyone));
-  MM_TRY(replace_file(*disk_, folder_ / private_file, pem.key + pem.certificate, Readers::owner));
-  return install(pem, roots);
+Result<void> CaKeeper::replace(const CaFiles& files) {
+  MM_TRY(replace_file(*disk_, folder_ / roots_file, files.roots, Readers::everyone));
+  MM_TRY(replace_file(*disk_, folder_ / private_file, files.key, Readers::owner));
+  return install({files.key, files.key}, files.roots);
+}
+
+CaFiles CaKeeper::files() const {
+  const std::scoped_lock lock(mutex_);
+  return {key_, roots_};
 }
 
 std::shared_ptr<Authority> CaKeeper::authority() const {
@@ -68,7 +77,8 @@ Result<void> CaKeeper::rotate() {
                  "replace the files of --ca-cert and --ca-key, and restart"};
   }
   const std::scoped_lock lock(rotating_);
-  return create(authority()->certificate_pem());
+  const CaFiles next = generate(authority()->certificate_pem());
+  return shared_ != nullptr ? shared_->rotate_to(next) : replace(next);
 }
 
 }  // namespace mm

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "common/disk.h"
+#include "server/fleet/shared_ca.h"
 #include "server/net/authority.h"
 #include "server/routes/trust.h"
 
@@ -12,7 +13,7 @@ namespace mm {
 Result<PemPair> read_pem_pair(const fs::path& certificate, const fs::path& key);
 
 // Holds the CA in force.
-class CaKeeper final : public Trust {
+class CaKeeper final : public Trust, public CaHome {
  public:
   // The one in a data folder, made at first start.
   Result<void> open(Disk& disk, const fs::path& folder);
@@ -24,17 +25,23 @@ class CaKeeper final : public Trust {
   [[nodiscard]] Time expires() const override { return authority()->expires(); }
   Result<void> rotate() override;
 
+  // From now on, a rotation is the whole fleet's.
+  void share(SharedCa* shared) { shared_ = shared; }
+  [[nodiscard]] CaFiles files() const override;
+  Result<void> replace(const CaFiles& files) override;
+
  private:
   Result<void> install(const PemPair& pem, std::string roots);
-  Result<void> create(const std::string& earlier_roots);
 
   Disk* disk_ = nullptr;  // Null unless the CA is ours to replace.
   fs::path folder_;
+  SharedCa* shared_ = nullptr;
   std::mutex rotating_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Authority> authority_;
   std::string roots_;
+  std::string key_;
 };
 
 }  // namespace mm

@@ -11,6 +11,7 @@
 #include "config/fields.h"
 #include "server/app/ca_keeper.h"
 #include "server/app/map_file.h"
+#include "server/fleet/fleet.h"
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
@@ -48,16 +49,40 @@ struct Foundation {
     MM_TRY(open_store(options));
     MM_TRY(open_ca(options));
     MM_TRY(open_socket());
+    return settings.bucket.path ? open_fleet(std::move(*file), options)
+                                : open_map(std::move(*file));
+  }
+
+  Result<void> open_map(UrlMap file) {
     secrets = std::make_unique<Secrets>(secret_key);
     map = std::make_unique<LiveMap>(*store, *secrets);
-    return map->open(std::move(*file));
+    return map->open(std::move(file));
+  }
+
+  // The map depends on the secret, and that on the fleet.
+  Result<void> open_fleet(UrlMap file, const ServerOptions& options) {
+    Result<std::unique_ptr<Bucket>> opened = Bucket::open(settings);
+    if (!opened) return opened.error();
+    bucket = std::move(*opened);
+    const Result<Terms> terms = meet(*bucket, secret_key);
+    if (terms && terms->secret != secret_key) {
+      MM_TRY(change_secret(*store, file.mappings, secret_key, terms->secret));
+      secret_key = terms->secret;
+    }
+    MM_TRY(open_map(std::move(file)));
+
+    const bool shares_ca = settings.ca_cert.empty() && !options.is_throwaway;
+    fleet = std::make_unique<Fleet>(*bucket, *store, secret_key, *secrets, *map,
+                                    shares_ca ? &ca : nullptr);
+    ca.share(fleet->ca());
+    return fleet->open(terms);
   }
 
   Result<void> open_store(const ServerOptions& options) {
     Result<std::unique_ptr<Store>> opened = Store::open(disk, settings.data_dir, settings.store);
     if (!opened) return opened.error();
     store = std::move(*opened);
-    const Result<std::string> key = keep_secret(disk, settings.data_dir / "secret.key");
+    const Result<std::string> key = keep_secret(disk, store->folder().secret());
     if (!key) return key.error();
     secret_key = *key;
 
@@ -104,6 +129,8 @@ struct Foundation {
   std::unique_ptr<Secrets> secrets;
   std::unique_ptr<LiveMap> map;
   CaKeeper ca;
+  std::unique_ptr<Bucket> bucket;  // These two are null without --bucket.
+  std::unique_ptr<Fleet> fleet;
   std::shared_ptr<SSL_CTX> tls;
   ListeningSocket socket;
 };
@@ -115,12 +142,15 @@ class Server::Parts {
   Parts(std::unique_ptr<Foundation> foundation, const ServerOptions& options)
       : base(std::move(foundation)),
         uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
-        log_(options.access_log, settings_.log_format) {
-    store_.attach(
-        {.is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
-         .take_uses = [this] { return shelf_.take_uses(); },
-         .on_changed = [this](const std::string& key) { shelf_.forget(key); },
-         .knows_map = !settings_.map_file.empty()});
+        log_(options.access_log, settings_.log_format),
+        is_passing_(options.is_throwaway || !options.does_upkeep) {
+    StoreHooks hooks{
+        .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
+        .take_uses = [this] { return shelf_.take_uses(); },
+        .on_changed = [this](const std::string& key) { shelf_.forget(key); },
+        .knows_map = !settings_.map_file.empty()};
+    if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
+    store_.attach(std::move(hooks));
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);
     for (unsigned count = 0; count < settings_.threads; ++count) {
@@ -133,19 +163,23 @@ class Server::Parts {
         executors);
     start_chores();
     if (options.does_upkeep) start_upkeep();
+    if (fleet_ != nullptr) fleet_->start();
   }
   Parts(const Parts&) = delete;
 
   ~Parts() {
+    const Instant deadline = now() + settings_.drain_timeout;
     listener_->drain();
-    listener_->wait_until_empty(now() + settings_.drain_timeout);
+    listener_->wait_until_empty(deadline);
     listener_->cut_short();
     fills_.close(now() + 5s);
     listener_->wait_until_empty(now() + 500ms);
+    if (fleet_ != nullptr) fleet_->finish_uploads(is_passing_ ? Instant::max() : deadline);
     chores_.clear();
 
     // A worker may be using a task's frame, and a task any other part, so tasks go in between.
     for (EventLoop& loop : loops_) loop.stop();
+    if (fleet_ != nullptr) fleet_->stop();
     disk_pool_.stop();
     fill_pool_.stop();
     loops_.clear();
@@ -184,21 +218,24 @@ class Server::Parts {
 
   const Settings& settings_ = base->settings;
   Store& store_ = *base->store;
+  Fleet* const fleet_ = base->fleet.get();
+  Backing* const backing_ = fleet_ != nullptr ? &fleet_->backing() : nullptr;
   const Uplink uplink_;
   AccessLog log_;
+  const bool is_passing_;  // There may be no later start that would go on with its uploads.
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
   std::list<EventLoop> loops_{1};    // The first is for fills.
   Shelf shelf_{store_};
-  Fills fills_{loops_.front().executor(), store_, shelf_, *base->map, fill_pool_, uplink_,
+  Fills fills_{loops_.front().executor(), store_, shelf_, *base->map, fill_pool_, uplink_, backing_,
                settings_.max_fills};
-  Mirror mirror_{settings_,  *base->secrets, store_,  shelf_,
-                 *base->map, disk_pool_,     uplink_, fills_};
+  Mirror mirror_{settings_,  *base->secrets, store_, shelf_,  *base->map,
+                 disk_pool_, uplink_,        fills_, backing_};
   UnmappedLog unmapped_{store_};
   TrafficLog traffic_{store_};
   Additions additions_;
   Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
-                  mirror_, unmapped_, traffic_, additions_, base->ca},
+                  mirror_, unmapped_, traffic_, additions_, base->ca, fleet_},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> chores_;

@@ -16,6 +16,10 @@ bool is_for_want_of_credentials(const Fill::State& state) {
          may_need_credentials(state.outcome->error());
 }
 
+bool is_about_request(const Error& error) {
+  return error.code == Errc::unsatisfiable || error.code == Errc::precondition_failed;
+}
+
 }  // namespace
 
 // Credentials are used only where upstream will not serve the file without them, since only
@@ -25,8 +29,9 @@ Task<Result<void>> Errand::run() {
   untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
                              settings_.upstream);
   for (int look = 1; look <= 2 * max_looks; ++look) {
-    const Result<Stock::Holding> held = co_await look_up(look == 1);
+    Result<Stock::Holding> held = co_await look_up(look == 1);
     if (!held) co_return held.error();
+    held->is_in_bucket = held->is_in_bucket && trusts_bucket_;
     const Result<Step> step = co_await advance(*held, look >= max_looks);
     if (!step) co_return step.error();
     if (*step == Step::answered) co_return Result<void>();
@@ -41,17 +46,19 @@ Task<Result<void>> Errand::run() {
 // The first look also finds a private copy that the client has been accepted for.
 Task<Result<Stock::Holding>> Errand::look_up(bool is_first) {
   const std::string audience = credentials_.empty() ? "" : secrets_.audience_of(credentials_);
-  Result<Stock::Holding> held = co_await stock_.look_up(target_, audience);
-  if (!held || held->ready || !is_first) co_return held;
-  for (auto offer = untried_.begin(); offer != untried_.end(); ++offer) {
-    const std::string own = secrets_.audience_of(*offer);
-    Result<Stock::Holding> private_copy = co_await stock_.look_up(target_, own);
-    if (!private_copy || !private_copy->ready) continue;
-    credentials_ = std::move(*offer);
-    untried_.erase(untried_.begin(), std::next(offer));
-    co_return private_copy;
+  if (is_first && !untried_.empty()) {
+    Result<Stock::Holding> held = co_await stock_.look_here(target_, audience);
+    if (!held || held->ready) co_return held;
+    for (auto offer = untried_.begin(); offer != untried_.end(); ++offer) {
+      const std::string own = secrets_.audience_of(*offer);
+      Result<Stock::Holding> private_copy = co_await stock_.look_here(target_, own);
+      if (!private_copy || !private_copy->ready) continue;
+      credentials_ = std::move(*offer);
+      untried_.erase(untried_.begin(), std::next(offer));
+      co_return private_copy;
+    }
   }
-  co_return held;
+  co_return co_await stock_.look_up(target_, audience);
 }
 
 Duration Errand::ttl() const {
@@ -66,29 +73,28 @@ bool Errand::could_use_credentials(const Order& order) const {
 }
 
 Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insist) {
-  const Ready* const ready = held.ready.get();
-  if (ready != nullptr) {
-    if (confirmed_as_) co_return co_await send(*ready, *confirmed_as_);
-    if (is_fresh(ready->entry, ttl(), wall_time())) co_return co_await send(*ready, Outcome::hit);
-    if (settings_.offline) co_return co_await send(*ready, Outcome::stale);
+  if (held.has_copy()) {
+    if (confirmed_as_) co_return co_await give(held, *confirmed_as_);
+    if (is_fresh(*held.known.entry, ttl(), wall_time()))
+      co_return co_await give(held, Outcome::hit);
+    if (settings_.offline) co_return co_await give(held, Outcome::stale);
   }
-  if (settings_.offline) co_return offline_error();
 
   const Result<Order> order = co_await stock_.order(target_, held, credentials_);
   if (!order) co_return order.error();
-  if (ready == nullptr && visit_.request.is_head() && !fills_.find(order->id)) {
+  if (!held.has_copy() && visit_.request.is_head() && !fills_.find(order->id)) {
     const Result<bool> answered = co_await probe(visit_, *order, uplink_, fills_);
     if (!answered) co_return answered.error();
     if (*answered) co_return Step::answered;
   }
 
   const Result<Fills::Joined> joined = stock_.join_or_start(*order, held, insist);
-  if (!joined && ready != nullptr) co_return co_await send(*ready, Outcome::stale);
+  if (!joined && held.has_copy()) co_return co_await give(held, Outcome::stale);
   if (!joined) co_return joined.error();
   if (!joined->fill) co_return Step::look_again;
 
   visit_.outcome = joined->was_running ? Outcome::collapsed : Outcome::miss;
-  if (ready != nullptr) co_return co_await revalidate(*joined->fill, *ready);
+  if (held.has_copy()) co_return co_await revalidate(*joined->fill, held);
   if (joined->was_running) co_return co_await follow_late(*joined->fill, insist);
   co_return co_await follow(*joined->fill);
 }
@@ -108,15 +114,40 @@ Task<Result<Errand::Step>> Errand::follow_late(Fill& fill, bool insist) {
   co_return step;
 }
 
-Task<Result<Errand::Step>> Errand::send(const Ready& ready, Outcome outcome) {
-  visit_.outcome = outcome;
-  shelf_.note_hit(ready, wall_time());
-  const Result<void> sent = co_await send_stored(visit_, ready);
+Task<Result<Errand::Step>> Errand::give(const Stock::Holding& held, Outcome outcome) {
+  visit_.outcome = held.ready || outcome == Outcome::stale ? outcome : Outcome::restored;
+  const Version& version = held.known.entry->version;
+  Result<void> sent;
+  if (held.ready) {
+    shelf_.note_hit(*held.ready, wall_time());
+    sent = co_await send_stored(visit_, *held.ready);
+  } else if (version.description.status != 200) {
+    sent = absence_of(version);
+  } else if (visit_.request.is_head()) {
+    sent = co_await send_head(visit_, version);
+  } else {
+    co_return co_await restore(held);
+  }
   if (!sent) co_return sent.error();
   co_return Step::answered;
 }
 
-Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Ready& stale) {
+Task<Result<Errand::Step>> Errand::restore(const Stock::Holding& held) {
+  const Result<Order> order = stock_.restoration(target_, held);
+  const Result<Fills::Joined> joined =
+      order ? stock_.join_or_start(*order, held, false) : order.error();
+  if (joined && !joined->fill) co_return Step::look_again;
+  Result<Step> step = joined ? Result<Step>() : joined.error();
+  if (joined) step = co_await follow(*joined->fill);
+  // A mapping's order has tried its sources too.
+  if (step || target_.is_frozen() || visit_.client.status() != 0 || is_about_request(step.error()))
+    co_return step;
+  trusts_bucket_ = false;
+  confirmed_as_.reset();
+  co_return Step::look_again;
+}
+
+Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Stock::Holding& stale) {
   const Fill::State state = co_await fill.wait(fill.began() + target_.patience);
   if (state.outcome && state.outcome->has_value()) {
     confirmed_as_ = state.draft ? visit_.outcome : Outcome::revalidated;
@@ -135,7 +166,7 @@ Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Ready& stale) {
     if (!sent) co_return sent.error();
     if (*sent) co_return Step::answered;
   }
-  co_return co_await send(stale, Outcome::stale);
+  co_return co_await give(stale, Outcome::stale);
 }
 
 Task<Result<Errand::Step>> Errand::follow(Fill& fill) {
@@ -168,7 +199,10 @@ Task<Result<bool>> Errand::read(Draft& draft, const Order& order) {
 }
 
 Task<Result<Errand::Step>> Errand::recover(const Order& order, const Error& error) {
-  if (error.code != Errc::no_space && error.code != Errc::disk) co_return error;
+  // Another node has claimed the URL for other bytes, which are now the ones to get.
+  if (error.code == Errc::conflict) co_return Step::look_again;
+  if (error.code != Errc::no_space && error.code != Errc::disk)
+    co_return settings_.offline ? offline_error() : error;
   const Result<void> relayed = co_await relay(visit_, order, uplink_);
   if (!relayed) co_return relayed.error();
   co_return Step::answered;

@@ -29,8 +29,9 @@ class Errand {
   [[nodiscard]] bool could_use_credentials(const Order& order) const;
   Task<Result<Stock::Holding>> look_up(bool is_first);
   Task<Result<Step>> advance(const Stock::Holding& held, bool insist);
-  Task<Result<Step>> send(const Ready& ready, Outcome outcome);
-  Task<Result<Step>> revalidate(Fill& fill, const Ready& stale);
+  Task<Result<Step>> give(const Stock::Holding& held, Outcome outcome);
+  Task<Result<Step>> restore(const Stock::Holding& held);
+  Task<Result<Step>> revalidate(Fill& fill, const Stock::Holding& stale);
   Task<Result<Step>> follow(Fill& fill);
   Task<Result<Step>> follow_late(Fill& fill, bool insist);
   Task<Result<bool>> read(Draft& draft, const Order& order);
@@ -49,6 +50,7 @@ class Errand {
   std::vector<Headers> untried_;  // and those that could be.
   // Set once upstream has been asked, so that what is stored then counts as fresh.
   std::optional<Outcome> confirmed_as_;
+  bool trusts_bucket_ = true;
 };
 
 }  // namespace mm

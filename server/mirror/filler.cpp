@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "server/mirror/backing.h"
 #include "server/mirror/transfer.h"
 #include "server/upstream/tally.h"
 
@@ -23,13 +24,17 @@ class Filler {
       std::optional<Setback> setback = co_await try_source(*turn);
       if (!setback) co_return Result<void>();
       setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;
-      setback->is_aside = order_.sources[turn->source].is_parent();
+      const Source& source = order_.sources[turn->source];
+      setback->is_aside = source.is_ours();
       if (!setback->is_aside) job_.fill->report(setback->error);
       const Errc code = setback->error.code;
-      if (code == Errc::wrong_bytes || code == Errc::impostor) {
-        tally::failure(order_.sources[turn->source].url, code);
+      if (code == Errc::wrong_bytes || code == Errc::impostor) tally::failure(source.url, code);
+      if (source.is_bucket()) {
+        co_await workshop_.workers.run(&Backing::note_failure, *workshop_.backing, *order_.sha256,
+                                       setback->error);
+      } else if (source.is_ours() && (code == Errc::timeout || code == Errc::dns)) {
+        parent_down_ = setback;
       }
-      if (setback->is_aside && (code == Errc::timeout || code == Errc::dns)) parent_down_ = setback;
       retries.note(turn->source, *setback, now());
     }
     if (job_.assembly) co_await job_.assembly->suspend();
@@ -56,7 +61,7 @@ class Filler {
 
   Task<std::optional<Setback>> try_source(Retries::Turn turn) {
     const Source& source = order_.sources[turn.source];
-    if (source.is_parent() && parent_down_) co_return Setback{parent_down_->error};
+    if (source.is_ours() && parent_down_) co_return Setback{parent_down_->error};
     // Hosts count requests for each account.
     const std::string name = std::string(source.url.origin()) + order_.entry.audience;
     const std::shared_ptr<Host> host = workshop_.hosts.named(name, now());

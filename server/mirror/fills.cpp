@@ -36,7 +36,9 @@ Task<> note_promise(Workshop& workshop, Order order, Filing filing) {
 bool is_newsworthy(const Order& order, const Error& error) {
   const bool is_routine = error.code == Errc::upstream_refused &&
                           order.learning == Learning::none && !order.has_fallback;
-  return !is_routine && error.code != Errc::busy;
+  // The bucket's failures are noted apart.
+  return !is_routine && error.code != Errc::busy &&
+         !std::ranges::all_of(order.sources, &Source::is_bucket);
 }
 
 }  // namespace
@@ -107,6 +109,15 @@ std::shared_ptr<Fill> Fills::find(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   const auto found = running_.find(id);
   return found == running_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Fill> Fills::find(const EntryKey& entry) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, fill] : running_) {
+    const EntryKey& own = fill->order().entry;
+    if (own.key == entry.key && own.audience == entry.audience) return fill;
+  }
+  return nullptr;
 }
 
 std::vector<std::shared_ptr<Fill>> Fills::all() const {

@@ -13,9 +13,9 @@ class Fills {
  public:
   // They run on `executor`, whose event loop must be destroyed before this.
   Fills(Executor executor, Store& store, Shelf& shelf, const LiveMap& map, Workers& workers,
-        const Uplink& uplink, std::size_t limit)
+        const Uplink& uplink, Backing* backing, std::size_t limit)
       : executor_(std::move(executor)),
-        workshop_{store, shelf, map, workers, uplink},
+        workshop_{store, shelf, map, workers, uplink, backing},
         limit_(limit) {}
 
   struct Joined {
@@ -26,6 +26,8 @@ class Fills {
   // No fill if none is running and `is_needed` says no. It is asked at a moment when none can end.
   Result<Joined> join_or_start(const Order& order, const std::function<bool()>& is_needed);
   [[nodiscard]] std::shared_ptr<Fill> find(const std::string& id) const;
+  // Any one that is running for that key and audience.
+  [[nodiscard]] std::shared_ptr<Fill> find(const EntryKey& entry) const;
   [[nodiscard]] std::vector<std::shared_ptr<Fill>> all() const;
 
   // Upstream has described a file in answer to HEAD, and its GET may never come.

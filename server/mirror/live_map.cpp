@@ -1,27 +1,11 @@
 #include "server/mirror/live_map.h"
 
 #include <spdlog/spdlog.h>
-#include <nlohmann/json.hpp>
 
-#include "common/json.h"
+#include "server/mirror/mapping_record.h"
 #include "server/store/added_mappings.h"
 
 namespace mm {
-namespace {
-
-bool has_secrets(const Mapping& mapping) {
-  const auto is_secret = [](const Url& url) { return has_secret_query(url.str()); };
-  return is_secret(mapping.url) || std::ranges::any_of(mapping.sources, is_secret);
-}
-
-Result<Mapping> read_record(const std::string& record, const Secrets& secrets) {
-  if (record.starts_with('{')) return parse_mapping(record, "");
-  if (const std::optional<std::string> json = secrets.unseal(record))
-    return parse_mapping(*json, "");
-  return Error{Errc::invalid, "it was sealed with another secret.key", "restore that file"};
-}
-
-}  // namespace
 
 std::shared_ptr<const MapInForce> LiveMap::current() const {
   const std::scoped_lock lock(mutex_);
@@ -59,27 +43,28 @@ void LiveMap::replace_file(UrlMap file) {
   publish({std::make_shared<UrlMap>(std::move(file)), current()->added});
 }
 
-Result<void> LiveMap::put(const Mapping& mapping) {
+Result<void> LiveMap::put(const Mapping& mapping) { return amend({.put = {mapping}}); }
+
+Result<void> LiveMap::erase(const Url& url) { return amend({.erased = {url}}); }
+
+Result<void> LiveMap::amend(const Amendment& amendment) {
   const std::scoped_lock lock(changing_);
   const std::shared_ptr<const MapInForce> before = current();
   const auto added = std::make_shared<MappingTable>(*before->added);
-  MM_TRY(added->put(mapping));
+  // All go first, since one may give its path to another.
+  for (const Url& url : amendment.erased) added->erase(url.str());
+  for (const Mapping& mapping : amendment.put) added->erase(mapping.url.str());
+  for (const Mapping& mapping : amendment.put) MM_TRY(added->put(mapping));
 
-  const std::string json = dump_json(json_of(mapping));
-  MM_TRY(store_.catalog().write(Durability::full, added_mappings::put,
-                                secrets_.conceal(mapping.url.str()),
-                                has_secrets(mapping) ? secrets_.seal(json) : json, wall_time()));
-  publish({before->file, added});
-  return {};
-}
-
-Result<void> LiveMap::erase(const Url& url) {
-  const std::scoped_lock lock(changing_);
-  const std::shared_ptr<const MapInForce> before = current();
-  const auto added = std::make_shared<MappingTable>(*before->added);
-  added->erase(url.str());
-  MM_TRY(store_.catalog().write(Durability::full, added_mappings::erase,
-                                secrets_.conceal(url.str()), wall_time()));
+  MM_TRY(store_.catalog().write(Durability::full, [&](Database& database) {
+    for (const Url& url : amendment.erased)
+      added_mappings::erase(database, secrets_.conceal(url.str()), wall_time());
+    for (const Mapping& mapping : amendment.put) {
+      added_mappings::put(database, secrets_.conceal(mapping.url.str()),
+                          record_of(mapping, secrets_), wall_time());
+    }
+    if (amendment.alongside) amendment.alongside(database);
+  }));
   publish({before->file, added});
   return {};
 }

@@ -21,7 +21,13 @@ class LiveMap {
   // The rest blocks.
   Result<void> open(UrlMap file);
   void replace_file(UrlMap file);
-  // Both are durable on return.
+  struct Amendment {
+    std::vector<Url> erased;
+    std::vector<Mapping> put;
+    std::function<void(Database&)> alongside;  // In the same transaction.
+  };
+  // These are durable on return.
+  Result<void> amend(const Amendment& amendment);
   Result<void> put(const Mapping& mapping);
   Result<void> erase(const Url& url);
 

@@ -10,7 +10,7 @@ namespace mm {
 class Mirror {
  public:
   Mirror(const Settings& settings, const Secrets& secrets, Store& store, Shelf& shelf,
-         const LiveMap& map, Workers& disk, const Uplink& uplink, Fills& fills)
+         const LiveMap& map, Workers& disk, const Uplink& uplink, Fills& fills, Backing* backing)
       : settings_(settings),
         secrets_(secrets),
         store_(store),
@@ -18,7 +18,7 @@ class Mirror {
         uplink_(uplink),
         fills_(fills),
         shelf_(shelf),
-        stock_(settings, secrets, store, map, disk, shelf, fills) {}
+        stock_(settings, secrets, store, map, disk, shelf, fills, backing) {}
 
   Task<Result<void>> serve(Visit& visit, const Target& target);
 

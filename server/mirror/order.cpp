@@ -10,6 +10,7 @@ namespace mm {
 namespace {
 
 Result<std::vector<Url>> source_urls(const Target& target) {
+  if (!target.has_sources) return std::vector<Url>();
   if (target.is_frozen() && !target.mapping->sources.empty()) return target.mapping->sources;
   if (target.rule != nullptr) return target.rule->sources_for(target.url);
   return std::vector{target.url};
@@ -56,13 +57,15 @@ Time last_modified_for(const Order& order, const Identity& identity, Time now) {
 }  // namespace
 
 Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) const {
+  if (restores) description = restores->version.description;
   return {.audience = is_backstage ? sets::backstage : entry.audience,
           .version = {.key = entry.key,
                       .sha256 = hash,
                       .size = bytes,
                       .visibility = visibility,
                       .description = std::move(description)},
-          .learning = learning};
+          .learning = learning,
+          .checked_at = restores ? std::optional(restores->checked_at) : std::nullopt};
 }
 
 Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
@@ -84,6 +87,15 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
   if (known.entry) order.previous = known.entry->version;
   order.id = id_of(order);
   return order;
+}
+
+void restore(Order& order, const Entry& entry) {
+  order.restores = entry;
+  if (order.sha256) return;
+  order.sha256 = entry.version.sha256;
+  // Upstream may well have moved on, which is no fault.
+  order.sources.clear();
+  order.id = id_of(order);
 }
 
 Order order_for_set(Order asked, std::vector<Order> members) {
@@ -131,6 +143,7 @@ Headers conditions_for(const Order& order, const Source& source) {
 }
 
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {
+  if (order.restores) return order.restores->version.description;
   Description description{.etag = etag_for(order, identity),
                           .last_modified = last_modified_for(order, identity, now),
                           .headers = site_for(order.url).kept_headers(order.url, answer)};
@@ -158,7 +171,7 @@ Result<void> check_size(const Order& order, const Identity& identity) {
 Result<void> check_offer(const Order& order, const Source& source, const Identity& identity) {
   const std::optional<Sha256> announced = identity.announced_sha256();
   // A parent's word can be taken, and spares clients a response that would be aborted at its end.
-  if (source.is_parent() && announced && order.sha256 && announced != order.sha256) {
+  if (source.is_ours() && announced && order.sha256 && announced != order.sha256) {
     return Error{Errc::wrong_bytes, fmt::format("{} has {}", source.name, announced->hex()),
                  "add a source that has the pinned bytes"};
   }

@@ -21,7 +21,9 @@ struct Order {
   Visibility visibility = Visibility::everyone;
 
   std::optional<Version> previous;
-  bool previous_will_do = false;  // Its bytes are stored, so upstream need only confirm them.
+  bool previous_will_do = false;       // Its bytes are stored, so upstream need only confirm them.
+  bool previous_is_in_bucket = false;  // There, and not here.
+  std::optional<Entry> restores;  // What the bucket says of the bytes, which they are filed as.
   bool has_fallback = false;      // Clients can be given a stale copy, so nobody waits for retries.
   bool is_backstage = false;      // See sets::backstage.
   std::vector<Order> members;     // If it revalidates a whole set: an order for each, its own too.
@@ -34,6 +36,9 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
                         const std::string& audience, const Headers& credentials);
 // Puts the ways of asking a parent mirror before the order's own sources.
 void ask_parent_first(Order& order, const Parent& parent);
+// Makes it an order for the bytes of an entry that has come from the bucket.
+void restore(Order& order, const Entry& entry);
+
 // One order that stands for those of all members of a set, whichever was asked for.
 Order order_for_set(Order asked, std::vector<Order> members);
 

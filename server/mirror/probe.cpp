@@ -26,7 +26,10 @@ bool fits(const Order& order, const Identity& identity) {
 }  // namespace
 
 Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink, Fills& fills) {
-  const Source& source = order.sources.front();
+  // The bucket lacks a cold file, and that says nothing about it.
+  const Source& source = order.sources.front().is_bucket() && order.sources.size() > 1
+                             ? order.sources[1]
+                             : order.sources.front();
   const Headers no_fields;
   Fetch fetch(uplink);
   const Result<Answer> answer =

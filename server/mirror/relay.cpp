@@ -192,7 +192,7 @@ Task<Result<void>> relay(Visit& visit, const Order& order, const Uplink& uplink)
     if (visit.client.status() != 0 && current && current->received() > before) {
       setback.progress = now();
     }
-    setback.is_aside = order.sources[turn->source].is_parent();
+    setback.is_aside = order.sources[turn->source].is_ours();
     retries.note(turn->source, setback, now());
   }
   co_return retries.verdict();

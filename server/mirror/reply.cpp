@@ -14,6 +14,7 @@ std::string_view cache_status_field(Outcome outcome) {
     case Outcome::stale: return "Cache-Status: modelmirror; hit; detail=stale\r\n";
     case Outcome::revalidated: return "Cache-Status: modelmirror; fwd=stale; fwd-status=304\r\n";
     case Outcome::collapsed: return "Cache-Status: modelmirror; fwd=miss; collapsed\r\n";
+    case Outcome::restored: return "Cache-Status: modelmirror; fwd=miss; detail=bucket\r\n";
     case Outcome::relayed: return "Cache-Status: modelmirror; fwd=miss; stored=?0\r\n";
     default: return "Cache-Status: modelmirror; fwd=miss\r\n";
   }
@@ -78,6 +79,17 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
 Error absence_of(const Version& version) {
   return {Errc::upstream_refused, "upstream has said that there is no " + version.key,
           "check the URL", version.description.status, version.description.headers};
+}
+
+Task<Result<void>> send_head(Visit& visit, const Version& version) {
+  const Description& about = version.description;
+  const std::string fields = fields_of(about, version.sha256, version.visibility);
+  Result<void> begun = begin_reply(
+      visit, fields, select(visit.request.headers, {about.etag, about.last_modified, version.size}),
+      version.size);
+  visit.sha256 = version.sha256;
+  if (begun) co_await visit.client.finish("");
+  co_return begun;
 }
 
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {

@@ -20,6 +20,8 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
                          std::optional<std::uint64_t> size);
 
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready);
+// The answer to a HEAD, for which the bytes need not be here.
+Task<Result<void>> send_head(Visit& visit, const Version& version);
 
 // For a version that records that there is no such file.
 Error absence_of(const Version& version);

@@ -1,5 +1,6 @@
 #include "server/mirror/stock.h"
 
+#include "server/mirror/backing.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
@@ -42,13 +43,30 @@ Task<Result<Found>> Stock::load(const EntryKey& key) {
 }
 
 Task<Result<Stock::Holding>> Stock::look_up(const Target& target, const std::string& audience) {
+  Result<Holding> held = co_await look_here(target, audience);
+  if (backing_ == nullptr || !held || held->ready || !audience.empty()) co_return held;
+
+  // While a fill runs, news could only lead to a second one.
+  const bool may_ask = fills_.find(EntryKey{target.key}) == nullptr;
+  const Result<bool> is_there = co_await backing_->recall(target, may_ask);
+  if (!is_there) co_return is_there.error();
+  held = co_await look_here(target, audience);
+  if (held && !held->ready && held->known.entry) {
+    held->is_in_bucket =
+        *is_there && is_usable(target, held->known.entry->version, held->known.learned);
+  }
+  co_return held;
+}
+
+Task<Result<Stock::Holding>> Stock::look_here(const Target& target, const std::string& audience) {
   const EntryKey key{target.key, audience};
   const std::uint64_t generation = shelf_.generation(key.key);
   Result<Found> found = co_await load(key);
   if (found && !holds(*found, target) && target.is_frozen() && audience.empty()) {
     const Result<bool> adopted = co_await disk_.run(&Stock::adopt, *this, target, *found);
-    if (!adopted) co_return adopted.error();
-    if (*adopted) found = co_await load(key);
+    // A claim that is lost has taught us the fleet's hash.
+    if (!adopted && adopted.error().code != Errc::conflict) co_return adopted.error();
+    if (!adopted || *adopted) found = co_await load(key);
   }
   if (!found) co_return found.error();
   co_return Holding{found->known, holds(*found, target) ? found->ready : nullptr, generation};
@@ -76,6 +94,28 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
   return store_.reuse(order->filing(borrowed(*version, target), version->sha256, version->size));
 }
 
+Result<Order> Stock::routed(Result<Order> order) const {
+  if (!order) return order;
+  std::vector<Source>& sources = order->sources;
+  if (settings_.upstream.parent && !sources.empty())
+    ask_parent_first(*order, *settings_.upstream.parent);
+  if (settings_.offline) sources.clear();
+  if (backing_ != nullptr && order->sha256 && order->visibility == Visibility::everyone) {
+    if (const std::optional<Source> bucket = backing_->source_of(*order->sha256))
+      sources.insert(sources.begin(), *bucket);
+  }
+  if (!sources.empty()) return order;
+  if (settings_.offline) return offline_error();
+  return Error{Errc::bucket, "only the bucket could have this, and it cannot give it now",
+               "ask for the file by its URL"};
+}
+
+Result<Order> Stock::restoration(const Target& target, const Holding& held) const {
+  Result<Order> order = order_for(target, held.known, secrets_, "", {});
+  if (order) restore(*order, *held.known.entry);
+  return routed(std::move(order));
+}
+
 // Revalidations for the stored members of the key's set. What is mapped stays as it is.
 std::vector<Order> Stock::orders_for_set(const std::string& key) const {
   const Result<std::vector<Entry>> members = store_.catalog().read(sets::members, key);
@@ -87,9 +127,9 @@ std::vector<Order> Stock::orders_for_set(const std::string& key) const {
     const Routing routing = route_by_either_name(*map, {.strict = settings_.strict},
                                                  WayIn::mirror_url, true, url, settings_.upstream);
     if (routing.course != Routing::Course::mirror || routing.mapping != nullptr) continue;
-    Result<Order> order = order_for(target_of(url, routing, secrets_), {member}, secrets_, "", {});
+    Result<Order> order =
+        routed(order_for(target_of(url, routing, secrets_), {member}, secrets_, "", {}));
     if (!order) continue;
-    if (settings_.upstream.parent) ask_parent_first(*order, *settings_.upstream.parent);
     const Result<std::optional<Blob>> blob = store_.blobs().open(member.version.sha256);
     order->previous_will_do = blob && blob->has_value();
     order->has_fallback = true;
@@ -101,10 +141,10 @@ std::vector<Order> Stock::orders_for_set(const std::string& key) const {
 Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
                                  const Headers& credentials) {
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
-  Result<Order> order = order_for(target, held.known, secrets_, audience, credentials);
+  Result<Order> order = routed(order_for(target, held.known, secrets_, audience, credentials));
   if (!order) co_return order;
-  if (settings_.upstream.parent) ask_parent_first(*order, *settings_.upstream.parent);
-  order->previous_will_do = order->has_fallback = held.ready != nullptr;
+  order->previous_will_do = order->has_fallback = held.has_copy();
+  order->previous_is_in_bucket = held.is_in_bucket;
   if (held.ready && order->learning == Learning::none &&
       order->visibility == Visibility::everyone) {
     std::vector<Order> members = co_await disk_.run(&Stock::orders_for_set, *this, target.key);
@@ -125,6 +165,12 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
 }
 
 Result<Fills::Joined> Stock::join_or_start(const Order& order, const Holding& held, bool insist) {
+  // Another node's claim may have come in since a first fetch began here. That is held to it too.
+  if (backing_ != nullptr && order.learning == Learning::if_first) {
+    const std::shared_ptr<Fill> first = fills_.find(order.entry);
+    if (first && first->order().learning == Learning::if_first && !first->order().sha256)
+      return Fills::Joined{first, true};
+  }
   return fills_.join_or_start(
       order, [&] { return insist || shelf_.generation(order.entry.key) == held.generation; });
 }
@@ -141,20 +187,27 @@ Task<Result<Entry>> Stock::ensure(const Target& target) {
 
 Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& credentials) {
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
+  bool trusts_bucket = true;
   for (int look = 1; look <= max_looks + 1; ++look) {
-    const Result<Holding> held = co_await look_up(target, audience);
+    Result<Holding> held = co_await look_up(target, audience);
     if (!held) co_return held.error();
     if (held->ready) co_return held->ready->entry;
-    if (settings_.offline) co_return offline_error();
+    held->is_in_bucket = held->is_in_bucket && std::exchange(trusts_bucket, target.is_frozen());
 
-    const Result<Order> wanted = co_await order(target, *held, credentials);
+    Result<Order> wanted;
+    if (held->is_in_bucket) wanted = restoration(target, *held);
+    if (!held->is_in_bucket) wanted = co_await order(target, *held, credentials);
     if (!wanted) co_return wanted.error();
     const Result<Fills::Joined> joined = join_or_start(*wanted, *held, look >= max_looks);
     if (!joined) co_return joined.error();
     if (!joined->fill) continue;
 
     const Fill::State state = co_await joined->fill->wait();
-    if (state.outcome && state.outcome->has_error()) co_return state.outcome->error();
+    if (state.outcome && state.outcome->has_error()) {
+      const Error& error = state.outcome->error();
+      if (error.code == Errc::conflict || (held->is_in_bucket && !trusts_bucket)) continue;
+      co_return settings_.offline ? offline_error() : error;
+    }
     if (state.is_page) co_return impostor_error(Content::page, target.key);
   }
   co_return vanished();

@@ -12,27 +12,35 @@ namespace mm {
 class Stock {
  public:
   Stock(const Settings& settings, const Secrets& secrets, Store& store, const LiveMap& map,
-        Workers& disk, Shelf& shelf, Fills& fills)
+        Workers& disk, Shelf& shelf, Fills& fills, Backing* backing)
       : settings_(settings),
         secrets_(secrets),
         store_(store),
         map_(map),
         disk_(disk),
         shelf_(shelf),
-        fills_(fills) {}
+        fills_(fills),
+        backing_(backing) {}
 
   struct Holding {
     Knowledge known;
     std::shared_ptr<const Ready> ready;  // Null unless it may be given out for the target.
     std::uint64_t generation = 0;
+    bool is_in_bucket = false;  // The known entry may be given out, and its bytes are there.
+
+    [[nodiscard]] bool has_copy() const { return ready != nullptr || is_in_bucket; }
   };
 
   // Takes up bytes that are stored under another name, where they are known to be the target's.
+  Task<Result<Holding>> look_here(const Target& target, const std::string& audience);
+  // The same, and then in the bucket.
   Task<Result<Holding>> look_up(const Target& target, const std::string& audience);
 
   // What a fill for this audience has to do, given what is held.
   Task<Result<Order>> order(const Target& target, const Holding& held, const Headers& credentials);
 
+  // The same, to bring back what is in the bucket.
+  Result<Order> restoration(const Target& target, const Holding& held) const;
   // No fill if what is held may have changed since it was looked up: one may just have ended.
   Result<Fills::Joined> join_or_start(const Order& order, const Holding& held, bool insist);
 
@@ -43,6 +51,8 @@ class Stock {
  private:
   Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
   Task<Result<Found>> load(const EntryKey& key);
+  // Puts the bucket and the parent before the order's sources. Offline, only the bucket is left.
+  [[nodiscard]] Result<Order> routed(Result<Order> order) const;
   [[nodiscard]] std::vector<Order> orders_for_set(const std::string& key) const;
   Result<bool> adopt(const Target& target, const Found& found);
 
@@ -53,6 +63,7 @@ class Stock {
   Workers& disk_;
   Shelf& shelf_;
   Fills& fills_;
+  Backing* backing_;  // Null without a bucket.
 };
 
 // How often a request looks again before it gives up on a store that keeps changing.

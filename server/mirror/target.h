@@ -17,7 +17,8 @@ struct Target {
   const Rule* rule = nullptr;
   std::optional<Sha256> pin;
   Duration ttl = forever;
-  Duration patience = 3s;  // How long upstream may be silent before a stale copy is served.
+  Duration patience = 3s;   // How long upstream may be silent before a stale copy is served.
+  bool has_sources = true;  // Without them, only a bucket can give it.
 
   [[nodiscard]] bool is_frozen() const { return mapping != nullptr; }
 };

@@ -12,7 +12,7 @@ constexpr std::size_t max_segments = 16;
 
 bool spoils_draft(Errc code) {
   return code == Errc::wrong_bytes || code == Errc::impostor || code == Errc::no_space ||
-         code == Errc::disk || code == Errc::internal;
+         code == Errc::disk || code == Errc::internal || code == Errc::conflict;
 }
 
 Task<std::optional<Setback>> Transfer::run() {

@@ -142,6 +142,12 @@ Task<Result<void>> Transfer::file_absence(const Answer& answer) {
 Task<Result<bool>> Transfer::reuse(const Description& description, const Sha256& sha256,
                                    std::uint64_t size) {
   const Filing filing = order_.filing(description, sha256, size);
+  if (order_.previous_is_in_bucket && order_.previous->sha256 == sha256) {
+    const Result<void> filed =
+        co_await workshop_.workers.run(&Store::file_absent, workshop_.store, filing, false);
+    job_.is_filed = filed.has_value();
+    co_return job_.is_filed;
+  }
   Result<bool> reused = co_await workshop_.workers.run(&Store::reuse, workshop_.store, filing);
   job_.is_filed = reused && *reused;
   co_return reused;
@@ -202,6 +208,7 @@ Task<Result<void>> Transfer::read_body(Segment& segment, bool is_framed) {
                                  segment.position > segment.wanted.begin &&
                                  assembly.extents().reach(segment.position) > segment.position;
     if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
+    if (source_.is_bucket()) continue;
     const Instant due = workshop_.pacer.charge(piece->size(), now());
     const Duration credit = assembly.extents().total() <= unpaced_start ? 1s : 0s;
     if (due <= now() + credit) continue;

@@ -10,6 +10,7 @@ std::string_view name_of(Outcome outcome) {
     case Outcome::miss: return "miss";
     case Outcome::collapsed: return "collapsed";
     case Outcome::relayed: return "relayed";
+    case Outcome::restored: return "restored";
     case Outcome::passed: return "pass";
     case Outcome::tunnelled: return "tunnel";
     case Outcome::intercepted: return "intercept";

@@ -17,7 +17,8 @@ enum class Outcome : std::uint8_t {
   revalidated,
   miss,
   collapsed,
-  relayed,  // A miss that could not be stored.
+  relayed,   // A miss that could not be stored.
+  restored,  // A miss that the bucket has answered.
   passed,
   tunnelled,
   intercepted,

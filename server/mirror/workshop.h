@@ -10,6 +10,7 @@
 
 namespace mm {
 
+class Backing;
 class LiveMap;
 class Shelf;
 
@@ -20,6 +21,7 @@ struct Workshop {
   const LiveMap& map;
   Workers& workers;  // For hashing and syncing.
   const Uplink& uplink;
+  Backing* backing;  // Null without a bucket.
   Promises promises{store};
   Hosts hosts{uplink.settings.connections_per_host};
   Pacer pacer{uplink.settings.rate};

@@ -8,7 +8,7 @@
 
 namespace mm {
 
-// The parent mirror is the operator's own choice, so it may be at any address.
+// A parent mirror or a bucket is the operator's own choice, so it may be at any address.
 enum class Purpose : std::uint8_t { request, tunnel, parent };
 
 // Not loopback, link-local, private or otherwise special, also when wrapped in an IPv6 address.

@@ -17,7 +17,7 @@ bool is_transient(Errc code) {
 
 bool is_our_own(Errc code) {
   return code == Errc::no_space || code == Errc::disk || code == Errc::busy ||
-         code == Errc::internal;
+         code == Errc::bucket || code == Errc::conflict || code == Errc::internal;
 }
 
 Duration back_off(int strikes) {

@@ -6,6 +6,7 @@ namespace mm {
 
 class Additions;
 class Fills;
+class Fleet;
 class LiveMap;
 class Mirror;
 class Secrets;
@@ -30,6 +31,7 @@ struct Services {
   TrafficLog& traffic;
   Additions& additions;
   Trust& trust;
+  Fleet* fleet;  // Null without a bucket.
 };
 
 }  // namespace mm

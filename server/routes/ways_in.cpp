@@ -9,6 +9,7 @@
 #include "server/routes/hub/hub.h"
 #include "server/routes/pass_through.h"
 #include "server/routes/unmapped_log.h"
+#include "server/store/aside.h"
 
 namespace mm {
 namespace {
@@ -106,6 +107,15 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
   const Mapping* mapping = map->find_by_pin(*sha256);
   if (mapping != nullptr && !has_secret_query(mapping->url.str())) {
     co_return co_await serve_mapping(services, visit, *mapping);
+  }
+  if (services.fleet != nullptr) {
+    const Url nowhere = own_url(visit.request);
+    const Target blob{
+        .url = nowhere, .key = aside_key(blob_key(*sha256)), .pin = sha256, .has_sources = false};
+    Result<void> restored = co_await services.mirror.serve(visit, blob);
+    if (restored ||
+        (restored.error().upstream_status != 404 && restored.error().code != Errc::offline))
+      co_return restored;
   }
   co_return Error{Errc::not_found, "no file that is stored or pinned has this hash",
                   "ask for it by its URL, or add a mapping with this sha256"};

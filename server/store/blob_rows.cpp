@@ -41,7 +41,8 @@ std::vector<Sha256> expected(Database& database, const std::string& prefix) {
       "SELECT sha256 FROM blobs WHERE sha256 BETWEEN ?1 AND ?2"
       " UNION SELECT v.sha256 FROM versions v"
       " CROSS JOIN entries e ON e.key = v.key AND e.version_id = v.id"
-      " WHERE v.sha256 BETWEEN ?1 AND ?2",
+      " WHERE v.sha256 BETWEEN ?1 AND ?2"
+      " AND NOT EXISTS (SELECT 1 FROM shipments s WHERE s.version_id = v.id AND arrived)",
       prefix, prefix + "g");
   while (rows.next()) found.push_back(rows.sha256(0));
   return found;

@@ -16,6 +16,7 @@ class DataFolder {
 
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] fs::path catalog() const { return path_ / "catalog.sqlite"; }
+  [[nodiscard]] fs::path secret() const { return path_ / "secret.key"; }
   [[nodiscard]] fs::path blobs() const { return path_ / "blobs" / "sha256"; }
   [[nodiscard]] fs::path fills() const { return path_ / "fills"; }
   [[nodiscard]] fs::path damaged() const { return path_ / "damaged"; }

@@ -1,5 +1,6 @@
 #include "server/store/eviction.h"
 
+#include <fmt/format.h>
 #include <map>
 
 #include "server/store/records.h"
@@ -9,6 +10,19 @@ namespace {
 
 std::uint64_t excess(std::uint64_t amount, std::uint64_t limit) {
   return amount > limit ? amount - limit : 0;
+}
+
+// Least recently used first. Two ordered scans are merged, so nothing is sorted.
+std::string candidates(bool has_bucket) {
+  const std::string select = fmt::format(
+      "SELECT id, key, sha256, (SELECT size FROM blobs WHERE sha256 = v.sha256),"
+      " (SELECT count(*) FROM versions WHERE sha256 = v.sha256), {} AS is_safe, used_at FROM "
+      "versions v",
+      has_bucket ? "(SELECT min(arrived AND due_at IS NULL) FROM versions same"
+                   " JOIN shipments ON version_id = same.id WHERE same.sha256 = v.sha256)"
+                 : "0");
+  return fmt::format("{} WHERE kept = 0 {} ORDER BY used_at", select,
+                     has_bucket ? "UNION ALL " + select + " WHERE kept = 1 AND is_safe" : "");
 }
 
 // A pin maps its bytes, whichever key they came under.
@@ -32,17 +46,13 @@ std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const D
                   excess(floor + wanted, space.available));
 }
 
-Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped) {
+Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped, bool has_bucket) {
   std::vector<Victim> victims;
   std::vector<std::int64_t> mapped;
   std::map<Sha256, std::vector<std::string>> keys_seen;
   std::uint64_t freed = 0;
-  for (Rows rows = database.query(
-           "SELECT id, key, sha256, (SELECT size FROM blobs WHERE sha256 = v.sha256),"
-           " (SELECT count(*) FROM versions WHERE sha256 = v.sha256)"
-           " FROM versions v WHERE kept = 0 ORDER BY used_at");
-       freed < bytes && rows.next();) {
-    if (is_wanted(rows, is_mapped)) {
+  for (Rows rows = database.query(candidates(has_bucket)); freed < bytes && rows.next();) {
+    if (rows.integer(5) == 0 && is_wanted(rows, is_mapped)) {
       mapped.push_back(rows.integer(0));
       continue;
     }

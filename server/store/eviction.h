@@ -21,7 +21,7 @@ Usage usage(Database& database);
 std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const DiskSpace& space,
                         std::uint64_t wanted);
 
-// A blob that no mapped key has or has had.
+// A blob that no mapped key has or has had, or that the bucket keeps.
 struct Victim {
   Sha256 sha256;
   std::uint64_t size = 0;
@@ -36,8 +36,8 @@ struct Choice {
 };
 
 // The least recently used blobs that add up to `bytes`, or all there are. Marked versions are
-// not looked at.
-Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped);
+// not looked at, unless they are safe in a bucket.
+Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped, bool has_bucket);
 
 void mark(Database& database, const std::vector<std::int64_t>& versions);
 // Takes the mark off what is no longer mapped.

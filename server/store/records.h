@@ -66,6 +66,7 @@ struct Filing {
   std::string audience;
   Version version;
   Learning learning = Learning::none;
+  std::optional<Time> checked_at;  // Unless that is now.
 };
 
 struct Use {

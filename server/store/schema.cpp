@@ -152,6 +152,22 @@ CREATE TABLE history (
   missed_bytes INTEGER NOT NULL,
   stored_bytes INTEGER NOT NULL
 );
+
+-- These stay empty without a bucket. See membership.h and shipments.h.
+CREATE TABLE membership (fleet TEXT NOT NULL, location TEXT NOT NULL, position INTEGER NOT NULL);
+CREATE TABLE ledger (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE unsettled (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE multipart (sha256 TEXT PRIMARY KEY, upload_id TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE shipments (
+  version_id INTEGER PRIMARY KEY,
+  arrived INTEGER NOT NULL,  -- The bucket has its bytes.
+  due_at INTEGER             -- Null once its record is written too.
+);
+CREATE INDEX shipments_by_turn ON shipments (due_at) WHERE due_at IS NOT NULL;
+CREATE TRIGGER shipment_removed AFTER DELETE ON versions BEGIN
+  DELETE FROM shipments WHERE version_id = old.id;
+END;
 )sql",
 };
 

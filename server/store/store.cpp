@@ -3,9 +3,15 @@
 #include <fmt/format.h>
 
 #include "server/store/activity.h"
+#include "server/store/shipments.h"
 #include "server/store/versions.h"
 
 namespace mm {
+
+Error claimed_otherwise(const Sha256& fleets) {
+  return {Errc::conflict, "the fleet holds this URL to other bytes, with SHA-256 " + fleets.hex(),
+          "ask again to get those"};
+}
 
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
                                            const StoreSettings& settings) {
@@ -28,6 +34,7 @@ Store::Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog,
 
 Result<void> Store::commit(const Partial& partial, const Filing& filing) {
   const Version& version = filing.version;
+  MM_TRY(claim(filing));
   const std::shared_lock committing(commits_);
   MM_TRY(disk_.sync(*partial.file));
   const Result<FileStatus> status = partial.file->status();
@@ -41,7 +48,9 @@ Result<void> Store::commit(const Partial& partial, const Filing& filing) {
   const auto held = blobs_.lock();
   MM_TRY(blobs_.publish(*partial.file, filing));
   MM_TRY(partials_.remove(partial.name));
-  return file(filing, Durability::full, std::max(wall_time(), status->modified));
+  return file(filing, Durability::full, [&](Database& database) {
+    blob_rows::mark(database, version.sha256, std::max(wall_time(), status->modified));
+  });
 }
 
 Result<bool> Store::reuse(const Filing& filing) {
@@ -49,6 +58,7 @@ Result<bool> Store::reuse(const Filing& filing) {
   if (!blob) return blob.error();
   const std::optional<Blob>& found = *blob;
   if (!found || found->status.size != filing.version.size) return false;
+  MM_TRY(claim(filing));
 
   const auto held = blobs_.lock();
   if (std::error_code evicted; !fs::exists(found->file.path(), evicted)) return false;
@@ -62,11 +72,29 @@ Result<bool> Store::reuse(const Filing& filing) {
   return true;
 }
 
+Result<void> Store::file_absent(const Filing& filing, bool is_recorded) {
+  MM_TRY(claim(filing));
+  return file(filing, Durability::relaxed, [&](Database& database) {
+    const Knowledge known = versions::knowledge_of(database, {filing.version.key});
+    shipments::note_arrived(database, known.entry->version.id, is_recorded);
+  });
+}
+
+Result<void> Store::claim(const Filing& filing) {
+  if (!hooks_.claim || filing.learning != Learning::if_first) return {};
+  const Result<Knowledge> known =
+      catalog_->read(versions::knowledge_of, EntryKey{filing.version.key});
+  if (!known) return known.error();
+  if (!known->learned) return hooks_.claim(filing.version.key, filing.version.sha256);
+  return known->learned == filing.version.sha256 ? Result<void>()
+                                                 : claimed_otherwise(*known->learned);
+}
+
 Result<void> Store::file(const Filing& filing, Durability durability,
-                         std::optional<Time> verified_at) {
+                         const std::function<void(Database&)>& alongside) {
   const Result<bool> filed = catalog_->write(durability, [&](Database& database) {
     if (!versions::file(database, filing, wall_time())) return false;
-    if (verified_at) blob_rows::mark(database, filing.version.sha256, *verified_at);
+    if (alongside) alongside(database);
     return true;
   });
   if (!filed) return filed.error();

@@ -18,7 +18,12 @@ struct StoreHooks {
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
   // Without a map file there is no telling what has left the map, so whatever was mapped stays.
   bool knows_map = true;
+
+  // With a bucket: whether a key's first hash is the one that the fleet has agreed on. May block.
+  std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
 };
+
+Error claimed_otherwise(const Sha256& fleets);
 
 struct Tidying {
   bool dry_run = false;
@@ -45,6 +50,7 @@ class Store {
   // its mapping. Does not block.
   using Hold = std::shared_ptr<const void>;
   [[nodiscard]] Hold hold(const std::string& key);
+  [[nodiscard]] bool is_held(const std::string& key) const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
   [[nodiscard]] bool must_keep(const blob_rows::Holder& holder) const;
 
@@ -55,6 +61,8 @@ class Store {
   Result<void> commit(const Partial& partial, const Filing& filing);
   // The same for bytes that are stored already. False if they are not.
   Result<bool> reuse(const Filing& filing);
+  // The same for bytes that are in the bucket. `is_recorded` if their record has nothing to learn.
+  Result<void> file_absent(const Filing& filing, bool is_recorded);
 
   // A stored version with these bytes that anyone who knows `key` may read.
   Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
@@ -64,6 +72,7 @@ class Store {
   Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
   // Tells those above that what they hold of this blob is out of date.
   Result<void> announce(const Sha256& sha256);
+  void announce(const std::string& key) const { hooks_.on_changed(key); }
   Result<void> note_event(const std::string& kind, const std::string& key,
                           const std::string& detail);
   Result<void> flush_uses();
@@ -83,9 +92,9 @@ class Store {
  private:
   Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
 
-  // `verified_at` is given for a blob that has just been published.
+  Result<void> claim(const Filing& filing);
   Result<void> file(const Filing& filing, Durability durability,
-                    std::optional<Time> verified_at = {});
+                    const std::function<void(Database&)>& alongside = nullptr);
   Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);
   Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes);
   Result<Surplus> find_surplus(std::uint64_t bytes, Time expired_at);

@@ -28,12 +28,14 @@ Store::Hold Store::hold(const std::string& key) {
           }};
 }
 
+bool Store::is_held(const std::string& key) const {
+  const std::scoped_lock lock(holds_mutex_);
+  return holds_.contains(key);
+}
+
 // In this order, because a hold is let go only after its mapping has been recorded.
 bool Store::is_mapped(const std::string& key) const {
-  std::unique_lock lock(holds_mutex_);
-  if (holds_.contains(key)) return true;
-  lock.unlock();
-  return hooks_.is_mapped(key);
+  return is_held(key) || hooks_.is_mapped(key);
 }
 
 bool Store::must_keep(const blob_rows::Holder& holder) const {
@@ -70,12 +72,13 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes)
   if (bytes == 0) return std::vector<eviction::Victim>();
   std::ignore = flush_uses();
   const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
-  Result<eviction::Choice> choice = catalog_->read(eviction::choose, bytes, mapped);
+  const bool has_bucket = hooks_.claim != nullptr;
+  Result<eviction::Choice> choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
   if (choice && eviction::size_of(choice->victims) < bytes && hooks_.knows_map &&
       marks_outdated_.exchange(false)) {
     // What has left the map goes last, in case that was a mistake.
     if (!catalog_->write(Durability::relaxed, eviction::unmark, mapped)) marks_outdated_ = true;
-    choice = catalog_->read(eviction::choose, bytes, mapped);
+    choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
   }
   if (!choice) return choice.error();
   if (!choice->mapped.empty()) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "server/store/activity.h"
+#include "server/store/membership.h"
+#include "server/store/shipments.h"
 
 namespace mm::versions {
 namespace {
@@ -52,14 +54,6 @@ std::optional<Sha256> learned_hash(Database& database, const std::string& key) {
   return rows.sha256(0);
 }
 
-bool learn(Database& database, const Version& version, Learning learning, Time now) {
-  const std::optional<Sha256> learned = learned_hash(database, version.key);
-  if (learning == Learning::none || learned == version.sha256) return true;
-  if (learned && learning == Learning::if_first) return false;
-  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?)", version.key, version.sha256, now);
-  return true;
-}
-
 // Bytes that come back keep their row, and with it their history.
 std::int64_t upsert(Database& database, const Version& version, bool is_current, Time now) {
   const int visibility = static_cast<int>(version.visibility);
@@ -94,6 +88,10 @@ Knowledge knowledge_of(Database& database, const EntryKey& key) {
   return {entry_of(database, key), learned_hash(database, key.key)};
 }
 
+std::optional<Version> with_id(Database& database, std::int64_t id) {
+  return first_version(database.query(select("FROM versions v WHERE id = ?"), id));
+}
+
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key) {
   std::optional<Version> own = first_version(database.query(
       select("FROM versions v WHERE key = ? AND +sha256 = ? AND visibility < 2 AND status = 200"),
@@ -121,8 +119,16 @@ std::optional<Version> latest_private(Database& database, const std::string& key
 }
 
 bool file(Database& database, const Filing& filing, Time now) {
-  const Version& version = filing.version;
-  if (!learn(database, version, filing.learning, now)) return false;
+  Version version = filing.version;
+  const std::optional<Sha256> learned = learned_hash(database, version.key);
+  const bool learns = filing.learning != Learning::none && learned != version.sha256;
+  if (learns && learned && filing.learning == Learning::if_first) return false;
+  if (learns) {
+    database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?)", version.key, version.sha256,
+                 now);
+    membership::unsettle(database, version.key);
+  }
+
   const std::optional<Entry> before = entry_of(database, {version.key, filing.audience});
   const bool unchanged = before && before->version.sha256 == version.sha256;
   if (before && !unchanged) {
@@ -130,11 +136,15 @@ bool file(Database& database, const Filing& filing, Time now) {
                                     fmt::format("{} became {}", before->version.sha256.hex(),
                                                 version.sha256.hex())});
   }
+  version.id = upsert(database, version, unchanged, now);
   database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", version.key, filing.audience,
-               upsert(database, version, unchanged, now), now);
+               version.id, filing.checked_at.value_or(now));
+  bool is_news = learns || !unchanged;
   if (filing.learning != Learning::none) {
-    database.run("UPDATE versions SET kept = 1 WHERE key = ?", version.key);
+    is_news |=
+        database.run("UPDATE versions SET kept = 1 WHERE key = ? AND NOT kept", version.key) != 0;
   }
+  if (filing.audience.empty()) shipments::queue(database, version, is_news, now);
   return true;
 }
 

@@ -9,6 +9,7 @@
 namespace mm::versions {
 
 Knowledge knowledge_of(Database& database, const EntryKey& key);
+std::optional<Version> with_id(Database& database, std::int64_t id);
 
 // A version with these bytes that anyone who knows `key` may read; its own if there is one.
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key);

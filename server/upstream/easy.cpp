@@ -3,22 +3,10 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
-#include "config/system_roots.h"
 #include "server/upstream/tally.h"
 #include "server/upstream/roots.h"
 
 namespace mm {
-
-namespace {
-
-// Only a --connect-to that names a host applies to the parent.
-std::vector<std::string> routes_to_parent(const UpstreamSettings& settings) {
-  std::vector<std::string> routes = settings.connect_to;
-  std::erase_if(routes, [](const std::string& route) { return route.starts_with(':'); });
-  return routes;
-}
-
-}  // namespace
 
 Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purpose)
     : multi_(Multi::of(executor)),
@@ -34,24 +22,16 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_ERRORBUFFER, detail_.data());
   set(CURLOPT_TCP_KEEPALIVE, 1L);
-#if LIBCURL_VERSION_NUM >= 0x075700
   // Or giving up on a host would block this thread until its name look-up ends.
   set(CURLOPT_QUICK_EXIT, 1L);
-#endif
   // Always set, since the environment may name this very mirror as the proxy.
   set(CURLOPT_PROXY, purpose == Purpose::parent ? "" : settings.proxy.c_str());
   set(CURLOPT_NOPROXY, "");
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
   set_list(CURLOPT_CONNECT_TO,
-           purpose == Purpose::parent ? routes_to_parent(settings) : settings.connect_to);
-  // libcurl knows only where the system that built it keeps its roots.
-  if (const auto& roots = system_roots(); !roots.empty()) {
-    set(CURLOPT_CAINFO, roots.c_str());
-    set(CURLOPT_PROXY_CAINFO, roots.c_str());
-  }
-  if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
-  share_roots(handle());
+           purpose == Purpose::parent ? routes_to_own(settings) : settings.connect_to);
+  trust_roots(handle(), settings);
 
   const curl_opensocket_callback on_open = [](void* self, curlsocktype, curl_sockaddr* address) {
     return static_cast<Easy*>(self)->open_socket(*address);
@@ -63,10 +43,7 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
 Easy::~Easy() { stop(); }
 
 void Easy::set_list(CURLoption option, const std::vector<std::string>& items) {
-  curl_slist* list = nullptr;
-  for (const std::string& item : items) list = curl_slist_append(list, item.c_str());
-  lists_.emplace_back(list, curl_slist_free_all);
-  set(option, list);
+  set(option, lists_.emplace_back(curl_list(items)).get());
 }
 
 void Easy::start() {
@@ -126,7 +103,7 @@ void Easy::on_done(CURLcode code) {
 
 Error Easy::unsupported(CURLoption option) {
   return {Errc::internal, fmt::format("libcurl refused option {}", static_cast<int>(option)),
-          "use libcurl 7.85 or later"};
+          "use libcurl 7.88 or later"};
 }
 
 Error Easy::error_for(CURLcode code) const {

@@ -4,6 +4,7 @@
 
 #include "common/wakeup.h"
 #include "server/policy/address.h"
+#include "server/upstream/curl_options.h"
 #include "server/upstream/exchange.h"
 #include "server/upstream/multi.h"
 
@@ -48,7 +49,7 @@ class Easy : public Multi::Owner {
   const Uplink& uplink_;
   Url url_;
   Purpose purpose_;
-  std::vector<std::unique_ptr<curl_slist, void (*)(curl_slist*)>> lists_;
+  std::vector<CurlList> lists_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   std::unique_ptr<CURL, void (*)(CURL*)> handle_;
   std::optional<Error> refusal_;

@@ -42,7 +42,9 @@ class Exchange::State {
     // What follows too short a Content-Length would be read as the answer to the next request.
     easy_.set(CURLOPT_FORBID_REUSE, 1L);
     easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(receive_size));
-    easy_.set_list(CURLOPT_HTTPHEADER, header_lines(request, uplink));
+    std::vector<std::string> lines = header_lines(request, uplink);
+    sign(easy_.handle(), request.signing, "", lines);
+    easy_.set_list(CURLOPT_HTTPHEADER, lines);
     easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
     easy_.set(CURLOPT_HEADERDATA, this);
     easy_.set(CURLOPT_WRITEFUNCTION, call_back<&State::on_body, State>);

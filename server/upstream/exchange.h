@@ -9,6 +9,7 @@
 #include "common/url.h"
 #include "config/settings.h"
 #include "server/policy/answer.h"
+#include "server/upstream/signing.h"
 
 namespace mm {
 
@@ -25,7 +26,8 @@ struct Outgoing {
   Headers headers;  // Sent as they are; nothing is added but Host, Via and framing.
   bool has_body = false;
   std::optional<std::uint64_t> body_size;
-  bool is_for_parent = false;
+  bool is_for_parent = false;  // Or for the bucket.
+  Signing signing;
 };
 
 // One request and its answer, pulled at the caller's pace. It follows no redirect, and belongs

@@ -4,6 +4,8 @@
 
 #include <string_view>
 
+#include "config/system_roots.h"
+
 namespace mm {
 namespace {
 
@@ -22,10 +24,8 @@ bool uses_our_openssl() {
          std::string_view(library).starts_with("OpenSSL/" OPENSSL_MSTR(OPENSSL_VERSION_MAJOR) ".");
 }
 
-}  // namespace
-
-void share_roots([[maybe_unused]] CURL* transfer) {
-#if LIBCURL_VERSION_NUM >= 0x075700
+// Parsing a system's bundle costs far more than the handshake that it is for.
+void share_roots(CURL* transfer) {
   curl_easy_setopt(transfer, CURLOPT_CA_CACHE_TIMEOUT, seconds_kept);
   // libcurl keeps nothing if it also knows of a folder of roots, as Debian's does. So OpenSSL is
   // told of that folder directly.
@@ -36,7 +36,18 @@ void share_roots([[maybe_unused]] CURL* transfer) {
   curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, add_folder);
   curl_easy_setopt(transfer, CURLOPT_SSL_CTX_DATA, folder);
   curl_easy_setopt(transfer, CURLOPT_CAPATH, nullptr);
-#endif
+}
+
+}  // namespace
+
+void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
+  // libcurl knows only where the system that built it keeps its roots.
+  if (const auto& roots = system_roots(); !roots.empty()) {
+    curl_easy_setopt(transfer, CURLOPT_CAINFO, roots.c_str());
+    curl_easy_setopt(transfer, CURLOPT_PROXY_CAINFO, roots.c_str());
+  }
+  if (!settings.ca_file.empty()) curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
+  share_roots(transfer);
 }
 
 }  // namespace mm

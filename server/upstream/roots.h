@@ -2,10 +2,11 @@
 
 #include <curl/curl.h>
 
+#include "config/settings.h"
+
 namespace mm {
 
-// Has the transfers of one Multi share the roots that they trust, which stay the same ones.
-// Parsing a system's bundle costs far more than the handshake that it is for.
-void share_roots(CURL* transfer);
+// Has a transfer trust the system's roots, or --upstream-ca. The transfers of one Multi share them.
+void trust_roots(CURL* transfer, const UpstreamSettings& settings);
 
 }  // namespace mm

@@ -56,7 +56,7 @@ Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
   const Executor executor = co_await this_executor();
   const UpstreamSettings& settings = uplink_.settings;
   const Url home = real_url(source_->url, settings);
-  const Duration patience = source_->is_parent()
+  const Duration patience = source_->is_ours()
                                 ? std::min(settings.stall_timeout, patience_for_parent)
                                 : settings.stall_timeout;
   while (!cancelled_) {
@@ -64,7 +64,8 @@ Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
     request.url = real_url(answer.url, settings);
     if (request.url.origin() == home.origin()) {
       request.headers.add(source_->credentials);
-      request.is_for_parent = source_->is_parent();
+      request.is_for_parent = source_->is_ours();
+      if (source_->is_bucket()) request.signing = source_->signing();
     }
     Exchange& exchange = exchange_.emplace(executor, uplink_, request);
     Result<AnswerHead> head = co_await exchange.head(patience);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "server/upstream/exchange.h"
 
 namespace mm {
@@ -7,11 +9,14 @@ namespace mm {
 // Somewhere that gives a file, or ranges of it.
 struct Source {
   Url url;
-  std::string name;             // Fit for the catalog and the log.
-  Headers credentials;          // For the URL's own origin, and no other.
-  std::optional<Url> mirrored;  // For a parent mirror: what it is asked to give.
+  std::string name;                  // Fit for the catalog and the log.
+  Headers credentials;               // For the URL's own origin, and no other.
+  std::optional<Url> mirrored;       // For a parent mirror or the bucket: what it is asked to give.
+  std::function<Signing()> signing;  // For the bucket.
 
-  [[nodiscard]] bool is_parent() const { return mirrored.has_value(); }
+  // The operator has named it, and it is asked before the file's own sources.
+  [[nodiscard]] bool is_ours() const { return mirrored.has_value(); }
+  [[nodiscard]] bool is_bucket() const { return signing != nullptr; }
 };
 
 enum class Method : std::uint8_t { get, head };

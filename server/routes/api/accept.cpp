@@ -5,8 +5,10 @@
 #include "common/json.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
+#include "server/fleet/fleet.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
+#include "server/routes/api/fleet.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
@@ -70,7 +72,9 @@ Result<void> conclude(const Services& services, const Subject& subject, const Ma
                       const std::string& before) {
   const std::string key = services.secrets.conceal(next.url.str());
   if (subject.is_by_id && services.map.current()->file->mappings.find(next.url.str()) == nullptr) {
-    MM_TRY(services.map.put(next));
+    MM_TRY(record_mapping(services, next, [](const MapInForce& /*map*/) { return true; }));
+  } else if (services.fleet != nullptr && !next.snapshot) {
+    MM_TRY(services.fleet->replica().hold(key, *next.sha256));
   }
   MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
   return services.store.note_event(
@@ -206,6 +210,6 @@ Task<Result<Response>> accept(const Call& call) {
 
 }  // namespace
 
-Routes acceptance_routes() { return {{"POST", "/acceptances", accept}}; }
+Routes acceptance_routes() { return {{"POST", "/acceptances", accept, Sharing::changes}}; }
 
 }  // namespace mm::api

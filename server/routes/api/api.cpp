@@ -48,6 +48,8 @@ Task<Result<Response>> answer(const Services& services, Visit& visit, const Addr
   for (const api::Route& route : routes) {
     const auto id = match(route.path, address.path().substr(api_prefix.size()));
     if (id && route.method == method) {
+      const Result<void> prepared = co_await api::prepare(services, route.sharing);
+      if (!prepared) co_return prepared.error();
       const api::Call call{services, request, visit.client, address.query(), std::string(*id)};
       co_return co_await route.operation(call);
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/crypto.h"
+#include "server/fleet/fleet.h"
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
 #include "server/mirror/live_map.h"
@@ -103,7 +104,14 @@ Task<Result<Response>> put_blob(const Call& call) {
   if (!hash) co_return hash.error();
   Upload upload(call.services.store, *hash);
   const Result<void> received = co_await receive(call, upload);
-  co_return co_await call.services.disk.run(&Upload::end, upload, received);
+  Result<Response> stored = co_await call.services.disk.run(&Upload::end, upload, received);
+  Fleet* const fleet = call.services.fleet;
+  if (!stored || fleet == nullptr) co_return stored;
+  // It has no source, and the mapping that follows may go to another node.
+  const Result<void> shipped =
+      co_await fleet->workers().run(&Uploader::ship_blob, fleet->uploader(), *hash);
+  if (!shipped) co_return shipped.error();
+  co_return stored;
 }
 
 // Not what only a client's own credentials have opened.
@@ -161,6 +169,7 @@ Result<Response> remove_artifacts(const Call& call) {
   const Result<Purged> purged = purge(services.store, key);
   services.mirror.shelf().forget(key);
   if (!purged) return purged.error();
+  if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge(key));
   return json_response({{"url", key}, {"versions", purged->versions}, {"freed", purged->freed}});
 }
 
@@ -168,9 +177,9 @@ Result<Response> remove_artifacts(const Call& call) {
 
 Routes blob_routes() {
   return {{"GET", "/blobs/{sha256}", get_blob},
-          {"PUT", "/blobs/{sha256}", put_blob},
+          {"PUT", "/blobs/{sha256}", put_blob, Sharing::changes},
           {"GET", "/blobs/{sha256}/companions", on_worker<list_companions>},
-          {"DELETE", "/artifacts", on_worker<remove_artifacts>}};
+          {"DELETE", "/artifacts", on_worker<remove_artifacts>, Sharing::changes}};
 }
 
 }  // namespace mm::api

@@ -41,10 +41,16 @@ Task<Result<Response>> on_worker(const Call& call) {
   return call.services.disk.run(blocking, call);
 }
 
+// What an operation has to do with the state that a fleet shares.
+enum class Sharing : std::uint8_t { local, reads, changes };
+// Brings that state up to date, so that a call sees what another node has just acknowledged.
+Task<Result<void>> prepare(const Services& services, Sharing sharing);
+
 struct Route {
   std::string_view method;
   std::string_view path;  // Below /api/v1, such as "/mappings/{id}".
   Operation operation;
+  Sharing sharing = Sharing::local;
 };
 using Routes = std::vector<Route>;
 

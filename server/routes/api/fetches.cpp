@@ -64,14 +64,14 @@ Task<Result<Response>> fetch(const Call& call) {
   const std::string everyone;
   const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(*target, everyone);
   if (!held) co_return held.error();
-  if (*only_stored && !held->ready) co_return not_stored();
+  if (*only_stored && !held->has_copy()) co_return not_stored();
 
   const std::string key = services.secrets.conceal(subject->mapping.url.str());
   const Result<Entry> entry = co_await services.mirror.stock().ensure(*target);
   if (subject->is_by_id) services.additions.set_failure(key, entry ? "" : entry.error().message());
   if (!entry) co_return as_rejection(entry.error());
   Json answer = file_json(key, entry->version);
-  answer["fetched"] = held->ready == nullptr;
+  answer["fetched"] = !held->has_copy();
   co_return json_response(answer);
 }
 
@@ -141,8 +141,9 @@ Task<Result<Response>> list_commits(const Call& call) {
 }  // namespace
 
 Routes fetch_routes() {
-  return {
-      {"POST", "/fetches", fetch}, {"POST", "/samples", sample}, {"GET", "/commits", list_commits}};
+  return {{"POST", "/fetches", fetch, Sharing::reads},
+          {"POST", "/samples", sample},
+          {"GET", "/commits", list_commits}};
 }
 
 }  // namespace mm::api

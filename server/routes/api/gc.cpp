@@ -2,6 +2,7 @@
 
 #include "config/fields.h"
 #include "server/routes/api/call.h"
+#include "server/routes/api/fleet.h"
 #include "server/store/leftovers.h"
 
 namespace mm::api {
@@ -98,6 +99,6 @@ Task<Result<Response>> collect(const Call& call) {
 
 }  // namespace
 
-Routes gc_routes() { return {{"POST", "/gc", collect}}; }
+Routes gc_routes() { return {{"POST", "/gc", collect}, {"POST", "/gc/bucket", collect_in_bucket}}; }
 
 }  // namespace mm::api

@@ -8,6 +8,7 @@
 #include "server/routes/api/jobs.h"
 #include "server/routes/api/keys.h"
 #include "server/routes/api/snapshots.h"
+#include "server/store/shipments.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -30,19 +31,27 @@ std::vector<const Mapping*> mappings_after(const MapInForce& map, std::string_vi
   return mappings;
 }
 
+bool is_stored(const Services& services, const Version& version) {
+  std::error_code unreadable;
+  if (fs::exists(services.store.blobs().path_of(version.sha256), unreadable)) return true;
+  const Result<bool> is_in_bucket =
+      services.store.catalog().read(shipments::has_arrived, version.id);
+  return services.fleet != nullptr && is_in_bucket && *is_in_bucket;
+}
+
 const char* origin_of(const MapInForce& map, const Mapping& mapping) {
   return map.file->mappings.find(mapping.url.str()) != nullptr ? "file" : "api";
 }
 
 Result<Json> snapshot_view(const Services& services, const MapInForce& map,
                            const Mapping& mapping) {
-  const Result<bool> is_stored = has_snapshot(services, mapping);
-  if (!is_stored) return is_stored.error();
+  const Result<bool> is_whole = has_snapshot(services, mapping);
+  if (!is_whole) return is_whole.error();
   Json view = json_of(mapping);
   view.update({{"id", id_of(mapping.url.str())},
                {"pinned", true},
                {"origin", origin_of(map, mapping)},
-               {"state", *is_stored ? "stored" : "pending"}});
+               {"state", *is_whole ? "stored" : "pending"}});
   if (const std::string cause = services.additions.failure(mapping.url.str()); !cause.empty()) {
     view.update({{"state", "failed"}, {"error", cause}});
   }
@@ -87,9 +96,8 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
     view["sha256"] = hash->hex();
 
   const std::optional<Entry>& entry = known->entry;
-  std::error_code unreadable;
   if (entry && is_usable(target, entry->version, known->learned) &&
-      fs::exists(services.store.blobs().path_of(entry->version.sha256), unreadable)) {
+      is_stored(services, entry->version)) {
     view["state"] = "stored";
     view["size"] = entry->version.size;
   } else if (const std::string cause = services.additions.failure(target.key); !cause.empty()) {

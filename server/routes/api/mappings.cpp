@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "server/fleet/fleet.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
+#include "server/routes/api/fleet.h"
 #include "server/routes/api/mapping_view.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
@@ -63,7 +65,10 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   if (!waits) co_return waits.error();
   const Result<Additions::Claim> claim = services.additions.claim(mapping);
   if (!claim) co_return claim.error();
-  const Result<bool> is_new = is_change(*services.map.current(), mapping, intent);
+  const Replica::Check check = [&](const MapInForce& map) {
+    return is_change(map, mapping, intent);
+  };
+  Result<bool> is_new = check(*services.map.current());
   if (!is_new) co_return is_new.error();
 
   const std::string key = services.secrets.conceal(mapping.url.str());
@@ -73,8 +78,9 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {
-    const Result<void> recorded = co_await services.disk.run(&LiveMap::put, services.map, mapping);
-    if (!recorded) co_return recorded.error();
+    // Asked again, since another node may have been quicker.
+    is_new = co_await services.disk.run(record_mapping, services, mapping, check);
+    if (!is_new) co_return is_new.error();
   }
   services.additions.set_failure(key, "");
 
@@ -106,12 +112,32 @@ Task<Result<Response>> replace_mapping(const Call& call) {
   co_return co_await install(call, *mapping, Intent::replace);
 }
 
+Result<Mapping> mapping_asked_for(const Call& call) {
+  if (!call.id.empty()) return mapping_with_id(call);
+  const Result<Url> url = call.url();
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const Mapping* mapping = url ? map->find(url->str()) : nullptr;
+  if (mapping == nullptr) return Error{Errc::not_found};
+  return *mapping;
+}
+
+// The state of a single mapping takes in what other nodes have stored.
+template <Result<Response> (*show)(const Call&)>
+Task<Result<Response>> recalling(const Call& call) {
+  const Services& services = call.services;
+  Result<Mapping> mapping = Error{Errc::not_found};
+  if (services.fleet != nullptr) mapping = co_await services.disk.run(mapping_asked_for, call);
+  if (mapping && !mapping->snapshot) co_await held_hash(services, *mapping);
+  co_return co_await on_worker<show>(call);
+}
+
 Result<Response> remove_mapping(const Call& call) {
   const Services& services = call.services;
   const Result<Mapping> mapping = mapping_with_id(call);
   if (!mapping) return mapping.error();
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
-  MM_TRY(services.map.erase(mapping->url));
+  MM_TRY(services.fleet != nullptr ? services.fleet->replica().erase(mapping->url)
+                                   : services.map.erase(mapping->url));
   const std::string key = services.secrets.conceal(mapping->url.str());
   services.additions.set_failure(key, "");
   MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
@@ -121,11 +147,11 @@ Result<Response> remove_mapping(const Call& call) {
 }  // namespace
 
 Routes mapping_routes() {
-  return {{"GET", "/mappings", on_worker<list_mappings>},
-          {"POST", "/mappings", add_mapping},
-          {"GET", "/mappings/{id}", on_worker<get_mapping>},
-          {"PUT", "/mappings/{id}", replace_mapping},
-          {"DELETE", "/mappings/{id}", on_worker<remove_mapping>}};
+  return {{"GET", "/mappings", recalling<list_mappings>, Sharing::reads},
+          {"POST", "/mappings", add_mapping, Sharing::changes},
+          {"GET", "/mappings/{id}", recalling<get_mapping>, Sharing::reads},
+          {"PUT", "/mappings/{id}", replace_mapping, Sharing::changes},
+          {"DELETE", "/mappings/{id}", on_worker<remove_mapping>, Sharing::changes}};
 }
 
 }  // namespace mm::api

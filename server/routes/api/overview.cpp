@@ -7,6 +7,7 @@
 #include "server/mirror/target.h"
 #include "server/routes/api/attention.h"
 #include "server/routes/api/history.h"
+#include "server/routes/api/fleet.h"
 #include "server/routes/api/mapping_view.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/trust.h"
@@ -50,6 +51,8 @@ Result<Response> status(const Call& call) {
   const Services& services = call.services;
   const Result<Json> store = store_json(services.store);
   if (!store) return store.error();
+  const Result<Json> bucket = bucket_json(services);
+  if (!bucket) return bucket.error();
   const std::shared_ptr<const MapInForce> map = services.map.current();
   const auto is_in_force = [&](const auto& item) {
     return map->find(item.first) == item.second.get();
@@ -66,6 +69,7 @@ Result<Response> status(const Call& call) {
                         {"rules", map->file->rules.size()},
                         {"fills", services.fills.all().size()},
                         {"store", *store},
+                        {"bucket", *bucket},
                         {"outcomes", outcomes_json(services.traffic.totals())},
                         {"ca_expires_at", iso_date(services.trust.expires())}});
 }

@@ -1,0 +1,93 @@
+#include "server/bucket/keyring.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "common/encoding.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "config/fields.h"
+#include "server/bucket/subprocess.h"
+#include "server/bucket/xml.h"
+
+namespace mm {
+namespace {
+
+constexpr Duration renewal_margin = 10min;
+constexpr Duration pause_between_renewals = 2s;
+constexpr Duration patience_for_process = 1min;
+
+Result<aws::Keys> run_process(const aws::Process& process) {
+  const Result<std::string> output = output_of(process.command, patience_for_process);
+  if (!output) return located("credential_process", output.error());
+  return aws::keys_from_process(*output);
+}
+
+Result<aws::Keys> assume_role(const aws::WebIdentity& identity, Caller& caller) {
+  // Read each time, since whoever writes it rotates it.
+  const Result<std::string> token = read_text(identity.token_file);
+  if (!token) return located("the web identity token", token.error());
+  const std::string form = fmt::format(
+      "Action=AssumeRoleWithWebIdentity&Version=2011-06-15&RoleArn={}&RoleSessionName={}&"
+      "WebIdentityToken={}",
+      percent_encode(identity.role), percent_encode(identity.session_name),
+      percent_encode(trim(*token)));
+  const Result<Caller::Reply> reply =
+      caller.call({.method = "POST",
+                   .url = identity.sts_url,
+                   .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+                   .body = form,
+                   .patience = 10s});
+  if (!reply)
+    return Error{Errc::bucket, fmt::format("{}: {}", identity.sts_url, reply.error().cause),
+                 "check that it can be reached, or set AWS_ENDPOINT_URL_STS"};
+  if (reply->status == 200) return aws::keys_from_sts(reply->body);
+  const Xml answer = Xml::parse(reply->body);
+  return Error{Errc::bucket,
+               fmt::format("{} answered {} {}", identity.sts_url, reply->status,
+                           printable(answer["Error"]["Code"].text.substr(0, 100))),
+               "check the role, and that it trusts this token", reply->status};
+}
+
+}  // namespace
+
+Result<aws::Keys> Keyring::obtain() {
+  if (const auto* process = std::get_if<aws::Process>(&config_.credentials))
+    return run_process(*process);
+  if (const auto* identity = std::get_if<aws::WebIdentity>(&config_.credentials))
+    return assume_role(*identity, caller_);
+  return std::get<aws::Keys>(config_.credentials);
+}
+
+Result<Signing> Keyring::fresh() {
+  const auto last_for = [this](Duration margin) {
+    const std::scoped_lock lock(mutex_);
+    return keys_ && (!keys_->expires || *keys_->expires > wall_time() + margin);
+  };
+  if (last_for(renewal_margin)) return current();
+
+  // While the old keys last, one thread renews them and the others go on.
+  std::unique_lock renewing(renewing_, std::try_to_lock);
+  if (!renewing && last_for(0s)) return current();
+  if (!renewing) renewing.lock();
+  if (now() >= next_attempt_) {
+    Result<aws::Keys> obtained = obtain();
+    next_attempt_ = now() + pause_between_renewals;
+    failure_ = obtained ? Error{Errc::bucket, "the AWS credentials have expired",
+                                "renew them, and check this machine's clock"}
+                        : obtained.error();
+    if (!obtained && last_for(0s)) spdlog::warn("{}", failure_.message());
+    const std::scoped_lock lock(mutex_);
+    if (obtained) keys_ = std::move(*obtained);
+  }
+  if (last_for(0s)) return current();
+  return failure_;
+}
+
+Signing Keyring::current() const {
+  const std::scoped_lock lock(mutex_);
+  const aws::Keys keys = keys_.value_or(aws::Keys());
+  return {config_.region, keys.id, keys.secret, keys.session_token};
+}
+
+}  // namespace mm

@@ -1,0 +1,94 @@
+#include "server/fleet/claims.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "server/store/versions.h"
+
+namespace mm {
+
+Result<std::optional<Sha256>> Claims::agreed_hash(const std::string& key,
+                                                  const std::optional<Sha256>& proposal) {
+  if (const std::optional<Sha256> held = replica_.hold_on(key)) return held;
+  Result<std::optional<layout::Document>> claim;
+  if (proposal && !bucket_.is_read_only()) {
+    Result<layout::Document> standing =
+        layout::read_or_create(bucket_, layout::claim(key), {{"sha256", proposal->hex()}});
+    if (!standing) return standing.error();
+    claim = std::optional(std::move(*standing));
+  } else {
+    claim = layout::read(bucket_, layout::claim(key));
+  }
+  if (!claim) return claim.error();
+  if (!*claim) return proposal;
+  const std::optional<Sha256> hash = Sha256::from_hex((*claim)->text("sha256"));
+  if (!hash) return (*claim)->damaged();
+  return hash;
+}
+
+// Unless the ledger has spoken meanwhile.
+Result<void> Claims::learn_first(const std::string& key, const Sha256& sha256) {
+  MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
+    if (!versions::knowledge_of(database, {key}).learned)
+      membership::settle(database, key, sha256, wall_time());
+  }));
+  store_.announce(key);
+  return {};
+}
+
+Result<std::optional<Sha256>> Claims::recall(const std::string& key) {
+  Result<std::optional<Sha256>> hash = agreed_hash(key, std::nullopt);
+  if (hash && *hash) MM_TRY(learn_first(key, **hash));
+  return hash;
+}
+
+Result<void> Claims::claim(const std::string& key, const Sha256& sha256) {
+  const Result<std::optional<Sha256>> hash = agreed_hash(key, sha256);
+  if (!hash) return hash.error();
+  if (*hash == sha256) return {};
+  MM_TRY(learn_first(key, **hash));
+  return claimed_otherwise(**hash);
+}
+
+Result<void> Claims::settle() {
+  const Result<std::vector<std::string>> keys = store_.catalog().read(membership::unsettled);
+  if (!keys) return keys.error();
+  Result<void> outcome;
+  for (const std::string& key : *keys) {
+    // An admin's change is under way, and will speak for itself.
+    if (store_.is_held(key)) continue;
+    Result<void> settled = settle(key);
+    if (!settled && is_outage(settled.error())) return settled;
+    if (!settled) outcome = settled;
+  }
+  return outcome;
+}
+
+Result<void> Claims::settle(const std::string& key) {
+  const Result<std::optional<Sha256>> own = store_.catalog().read(membership::unsettled_hash, key);
+  if (!own) return own.error();
+  if (!*own) return {};
+  Result<std::optional<Sha256>> hash = agreed_hash(key, *own);
+  if (!hash) return hash.error();
+
+  if (*hash != *own && is_pinned(key, **own)) return replica_.hold(key, **own);
+  MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
+    if (membership::unsettled_hash(database, key) == *own)
+      membership::settle(database, key, *hash, wall_time());
+  }));
+  if (*hash == *own) return {};
+  store_.announce(key);
+  const std::string detail = fmt::format("the fleet's {} takes the place of this node's {}",
+                                         (*hash)->hex(), (*own)->hex());
+  spdlog::warn("{}: {}", key, detail);
+  return store_.note_event("changed", key, detail);
+}
+
+bool Claims::is_pinned(const std::string& key, const Sha256& sha256) const {
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  if (const Mapping* mapping = map->find(key)) return mapping->sha256 == sha256;
+  const Mapping* mapping = map->find_by_pin(sha256);
+  return mapping != nullptr && secrets_.conceal(mapping->url.str()) == key;
+}
+
+}  // namespace mm

@@ -1,0 +1,137 @@
+#include "server/fleet/fleet.h"
+
+#include <spdlog/spdlog.h>
+
+namespace mm {
+namespace {
+
+constexpr Duration poll_interval = 1s;
+// There may be thousands of those, and S3 serves 5,500 reads a second of one name.
+constexpr Duration poll_interval_of_readers = 3s;
+constexpr Duration queue_interval = 100ms;
+constexpr int parallel_uploads = 4;
+constexpr Duration patience_for_failures = 5s;
+
+}  // namespace
+
+Fleet::Fleet(Bucket& bucket, Store& store, std::string secret, const Secrets& secrets, LiveMap& map,
+             CaHome* ca)
+    : bucket_(bucket),
+      store_(store),
+      secret_(std::move(secret)),
+      replica_(bucket, store, secrets, map),
+      claims_(bucket, store, secrets, map, replica_),
+      recall_(bucket, store, secrets, claims_, health_, suspects_, workers_),
+      uploader_(bucket, store, suspects_),
+      ca_(ca != nullptr && !bucket.is_read_only()
+              ? std::make_unique<SharedCa>(bucket, replica_.ledger(), *ca)
+              : nullptr) {}
+
+Result<void> Fleet::open(const Result<Terms>& terms) {
+  const Result<std::optional<membership::Card>> card = store_.catalog().read(membership::find);
+  if (!card) return card.error();
+  Result<void> connected = connect(terms);
+  const bool is_member = *card && (*card)->location == bucket_.name();
+  if (!connected && !(is_outage(connected.error()) && (is_member || bucket_.is_read_only())))
+    return connected;
+  health_.note(connected);
+  return {};
+}
+
+Result<void> Fleet::connect(const Result<Terms>& terms) {
+  if (!terms) return terms.error();
+  if (terms->secret != secret_)
+    return Error{Errc::bucket, bucket_.name() + " now belongs to another fleet",
+                 "restart this node to join it", 200};
+  MM_TRY(store_.catalog().write(Durability::full, membership::join,
+                                membership::Card{terms->fleet, bucket_.name()}, wall_time()));
+  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::hurry, wall_time()));
+  MM_TRY(replica_.resume());
+  if (ca_) MM_TRY(ca_->follow());
+  is_connected_ = true;
+  return {};
+}
+
+void Fleet::start() {
+  chores_.emplace_back(bucket_.is_read_only() ? poll_interval_of_readers : poll_interval,
+                       [this](const std::stop_token& /*stop*/) {
+                         health_.note(is_connected_ ? poll() : connect(meet(bucket_, secret_)));
+                       });
+  if (bucket_.is_read_only()) return;
+
+  chores_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
+    if (!health_.state()) return;
+    settling_.note(claims_.settle());
+    if (!settling_.state()) sleep_unless_stopped(stop, now() + poll_interval);
+  });
+  for (int count = 0; count < parallel_uploads; ++count) {
+    chores_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
+      while (!stop.stop_requested() && health_.state() && uploader_.ship_next()) {
+      }
+    });
+  }
+}
+
+void Fleet::finish_uploads(Instant deadline) {
+  for (Instant last_well = now();; std::this_thread::sleep_for(20ms)) {
+    const Result<Status> state = status();
+    if (!state || state->waiting == 0) return;
+    if (state->uploads) last_well = now();
+    if (state->bucket && now() < std::min(deadline, last_well + patience_for_failures)) continue;
+    spdlog::warn(
+        "{} upload(s) have not reached the bucket, and go on when this data folder is next used "
+        "with it",
+        state->waiting);
+    return;
+  }
+}
+
+void Fleet::stop() {
+  for (Health* health : {&health_, &settling_}) health->hush();
+  uploader_.hush();
+  bucket_.cancel();
+  chores_.clear();
+  workers_.stop();
+}
+
+Result<Fleet::Status> Fleet::status() {
+  Status status{health_.state(), settling_.state()};
+  if (bucket_.is_read_only()) return status;
+  MM_TRY(store_.catalog().read([&](Database& database) {
+    status.waiting = shipments::waiting(database);
+    // Its last failure is old news once nothing is left of it.
+    if (status.waiting != 0 && status.uploads) status.uploads = uploader_.state();
+    status.waiting += membership::unsettled(database).size();
+  }));
+  return status;
+}
+
+Result<void> Fleet::poll() {
+  MM_TRY(replica_.ledger().catch_up());
+  return ca_ ? ca_->follow() : Result<void>();
+}
+
+Result<void> Fleet::catch_up() {
+  MM_TRY(health_.state());
+  Result<void> polled = poll();
+  if (!polled) health_.note(polled);
+  return polled;
+}
+
+Result<void> Fleet::prepare_change() {
+  if (bucket_.is_read_only()) return read_only_error();
+  if (!is_connected_) return health_.state();
+  // Whatever its health, since it may have come back this moment.
+  Result<void> polled = poll();
+  health_.note(polled);
+  return polled;
+}
+
+Result<void> Fleet::claim(const std::string& key, const Sha256& sha256) {
+  Result<void> claimed = health_.state();
+  if (claimed) claimed = claims_.claim(key, sha256);
+  if (!claimed && claimed.error().code == Errc::bucket) return unclaimable(claimed.error());
+  return claimed;
+}
+
+}  // namespace mm

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <list>
+
+#include "common/periodic.h"
+#include "server/fleet/joining.h"
+#include "server/fleet/recall.h"
+#include "server/fleet/shared_ca.h"
+#include "server/fleet/uploader.h"
+
+namespace mm {
+
+// This node's part in a fleet. Nodes know nothing of each other, only of the bucket.
+class Fleet {
+ public:
+  // `ca` is null for a node that keeps to a CA of its own.
+  Fleet(Bucket& bucket, Store& store, std::string secret, const Secrets& secrets, LiveMap& map,
+        CaHome* ca);
+
+  // Takes the outcome of meet(). A node that has been here before, or only reads, goes on through
+  // an outage and connects later.
+  Result<void> open(const Result<Terms>& terms);
+  // Once the store's hooks are attached.
+  void start();
+  // Waits for what is waiting to be uploaded, unless that keeps failing.
+  void finish_uploads(Instant deadline);
+  // Makes every call fail, and ends its threads.
+  void stop();
+
+  struct Status {
+    Result<void> bucket;
+    Result<void> uploads;
+    std::uint64_t waiting = 0;  // Versions, and hashes that are not settled.
+  };
+  // These block, and `workers` are for calling them.
+  Result<Status> status();
+  Result<void> catch_up();
+  // The same, and fails unless this node can write.
+  Result<void> prepare_change();
+  Result<void> claim(const std::string& key, const Sha256& sha256);
+
+  [[nodiscard]] Workers& workers() { return workers_; }
+  [[nodiscard]] Bucket& bucket() { return bucket_; }
+  [[nodiscard]] Backing& backing() { return recall_; }
+  [[nodiscard]] Replica& replica() { return replica_; }
+  [[nodiscard]] Uploader& uploader() { return uploader_; }
+  // Null if the CA is not shared.
+  [[nodiscard]] SharedCa* ca() { return ca_.get(); }
+
+ private:
+  Result<void> connect(const Result<Terms>& terms);
+  Result<void> poll();
+
+  Bucket& bucket_;
+  Store& store_;
+  const std::string secret_;
+  std::atomic<bool> is_connected_ = false;
+  Health health_{"the bucket"};
+  Health settling_{"agreeing on hashes"};
+  Suspects suspects_;
+  Workers workers_{16};  // Apart, so that no hit waits behind the bucket.
+  Replica replica_;
+  Claims claims_;
+  Recall recall_;
+  Uploader uploader_;
+  std::unique_ptr<SharedCa> ca_;
+  std::list<Periodic> chores_;
+};
+
+}  // namespace mm

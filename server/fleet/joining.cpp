@@ -1,0 +1,85 @@
+#include "server/fleet/joining.h"
+
+#include <fmt/format.h>
+
+#include "common/crypto.h"
+#include "common/on_exit.h"
+#include "server/fleet/layout.h"
+#include "server/mirror/mapping_record.h"
+#include "server/store/added_mappings.h"
+#include "server/store/membership.h"
+
+namespace mm {
+namespace {
+
+Result<void> check_conditional_writes(Bucket& bucket) {
+  const std::string name = layout::trial();
+  const auto expect = [&](bool succeeds, std::string_view body,
+                          const std::string& etag) -> Result<void> {
+    const Result<bool> is_written = bucket.put_if(name, body, etag);
+    if (!is_written && is_written.error().upstream_status != 501) return is_written.error();
+    if (is_written && *is_written == succeeds) return {};
+    return Error{Errc::bucket,
+                 fmt::format("the store of {} does not honour conditional writes ({}), so nodes "
+                             "could disagree on a hash",
+                             bucket.name(), etag.empty() ? "If-None-Match" : "If-Match"),
+                 "upgrade the store, or use one that does", 501};
+  };
+  MM_TRY(expect(true, "first", ""));
+  const OnExit tidy([&] { std::ignore = bucket.remove(name); });
+  MM_TRY(expect(false, "second", ""));
+  const Result<std::optional<Object>> first = bucket.head(name);
+  if (!first) return first.error();
+  const std::string etag = first->value_or(Object()).etag;
+  MM_TRY(expect(true, "third", etag));
+  return expect(false, "fourth", etag);
+}
+
+Result<std::string> agreed_text(Bucket& bucket, const std::string& name, const char* field,
+                                const std::string& proposal) {
+  const Result<layout::Document> document =
+      layout::read_or_create(bucket, name, {{field, proposal}});
+  if (!document) return document.error();
+  if (document->text(field).empty()) return document->damaged();
+  return document->text(field);
+}
+
+}  // namespace
+
+Result<Terms> meet(Bucket& bucket, const std::string& own_secret) {
+  // First, so that nothing is written to a bucket of a newer format.
+  const Result<std::optional<layout::Document>> manifest = layout::read(bucket, layout::manifest);
+  if (!manifest) return manifest.error();
+  if (bucket.is_read_only()) return Terms{*manifest ? (*manifest)->text("id") : "", own_secret};
+
+  MM_TRY(check_conditional_writes(bucket));
+  const Result<std::string> secret = agreed_text(bucket, layout::secret, "secret", own_secret);
+  const Result<std::string> fleet =
+      secret ? agreed_text(bucket, layout::manifest, "id", random_hex(16)) : secret;
+  if (!fleet) return fleet.error();
+  return Terms{*fleet, *secret};
+}
+
+// The file is written last, and until then this can be done again.
+Result<void> change_secret(Store& store, const MappingTable& map_file, const std::string& from,
+                           const std::string& to) {
+  const Secrets old_secrets(from);
+  const Secrets new_secrets(to);
+  MM_TRY(store.catalog().write(Durability::full, [&](Database& database) {
+    const auto rename = [&](std::string_view url) {
+      if (has_secret_query(url))
+        membership::rename_key(database, old_secrets.conceal(url), new_secrets.conceal(url));
+    };
+    for (const auto& [url, mapping] : map_file.items()) rename(url);
+    for (const std::string& record : added_mappings::all(database)) {
+      const Result<Mapping> mapping = read_record(record, old_secrets);
+      if (!mapping || !has_secrets(*mapping)) continue;
+      rename(mapping->url.str());
+      added_mappings::put(database, new_secrets.conceal(mapping->url.str()),
+                          record_of(*mapping, new_secrets), wall_time());
+    }
+  }));
+  return replace_file(store.disk(), store.folder().secret(), to + "\n", Readers::owner);
+}
+
+}  // namespace mm

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "common/sha256.h"
+#include "server/bucket/bucket.h"
+
+// The names of the objects in a fleet's bucket; docs/fleet.md says what each holds.
+namespace mm::layout {
+
+using Json = nlohmann::json;
+
+inline const std::string manifest = "fleet.json";
+inline const std::string collection = "gc.json";
+inline const std::string blobs = "blobs/sha256/";
+inline const std::string records = "urls/";
+inline const std::string ledger_snapshot = "ledger/snapshot.json";
+// Those who only read need nothing under private/.
+inline const std::string secret = "private/secret.json";
+
+std::string blob(const Sha256& sha256);
+std::string record(std::string_view key);
+std::string claim(std::string_view key);
+std::string ledger_entry(std::uint64_t position);
+std::string ca(std::string_view id);
+std::string trial();
+
+// Every object but a blob is a document: a JSON object that gives the version of its format.
+std::string text_of(Json document);
+
+struct Document {
+  std::string name;
+  Json json;
+  std::string etag;
+  Duration age{};
+
+  // For a field that is missing or is not text, nothing.
+  [[nodiscard]] std::string text(const char* field) const;
+  [[nodiscard]] Error damaged() const;
+};
+Result<std::optional<Document>> read(Bucket& bucket, const std::string& name);
+// The one that is there, which is the proposal if there was none.
+Result<Document> read_or_create(Bucket& bucket, const std::string& name, const Json& proposal);
+
+// For a compare-and-swap that has lost `max_races` times.
+constexpr int max_races = 50;
+Error contended(const std::string& name);
+
+}  // namespace mm::layout

@@ -1,0 +1,117 @@
+#include "server/fleet/ledger.h"
+
+#include "common/json.h"
+
+namespace mm {
+namespace {
+
+using layout::Json;
+
+// A new node reads the snapshot and fewer than this many entries.
+constexpr std::uint64_t snapshot_interval = 32;
+
+std::string text_of(const membership::LedgerCopy& copy) {
+  Json values = Json::object();
+  for (const auto& [name, value] : copy.values)
+    values[name] = value.empty() ? Json() : Json::parse(value);
+  return layout::text_of({{"position", copy.position}, {"values", std::move(values)}});
+}
+
+Result<std::optional<membership::LedgerCopy>> read_copy(Bucket& bucket, const std::string& name) {
+  Result<std::optional<layout::Document>> document = layout::read(bucket, name);
+  if (!document) return document.error();
+  if (!*document) return std::nullopt;
+  Json& json = (*document)->json;
+  if (!json["position"].is_number_unsigned() || !json["values"].is_object())
+    return (*document)->damaged();
+  membership::LedgerCopy copy{.position = json["position"].get<std::uint64_t>()};
+  for (const auto& [key, value] : json["values"].items())
+    copy.values[key] = value.is_null() ? "" : dump_json(value);
+  return std::optional(std::move(copy));
+}
+
+Ledger::Values changes_between(const Ledger::Values& before, Ledger::Values after) {
+  for (const auto& [name, value] : before) {
+    if (after[name] == value) after.erase(name);
+  }
+  return after;
+}
+
+}  // namespace
+
+Result<void> Ledger::resume(membership::LedgerCopy copy) {
+  const std::scoped_lock turn(turn_);
+  {
+    const std::scoped_lock lock(mutex_);
+    copy_ = std::move(copy);
+  }
+  const Result<std::optional<membership::LedgerCopy>> snapshot =
+      read_copy(bucket_, layout::ledger_snapshot);
+  if (!snapshot) return snapshot.error();
+  if (*snapshot && (*snapshot)->position > copy_.position) {
+    MM_TRY(advance({(*snapshot)->position, changes_between(copy_.values, (*snapshot)->values)}));
+  }
+  return read_to_end();
+}
+
+Result<void> Ledger::catch_up() {
+  const std::scoped_lock turn(turn_);
+  return read_to_end();
+}
+
+Result<void> Ledger::append(const std::function<Result<Values>()>& decide) {
+  const std::scoped_lock turn(turn_);
+  for (int race = 0; race < layout::max_races; ++race) {
+    MM_TRY(read_to_end());
+    Result<Values> values = decide();
+    if (!values) return values.error();
+    if (values->empty()) return {};
+
+    const membership::LedgerCopy entry{copy_.position + 1, std::move(*values)};
+    const Result<bool> is_written =
+        bucket_.put_if(layout::ledger_entry(entry.position), text_of(entry));
+    if (!is_written) return is_written.error();
+    if (!*is_written) continue;
+    MM_TRY(advance(entry));
+    // One that is old, or missing, only means more entries to read.
+    if (entry.position % snapshot_interval == 0)
+      std::ignore = bucket_.put(layout::ledger_snapshot, text_of(copy_));
+    return {};
+  }
+  return layout::contended("the ledger");
+}
+
+Result<void> Ledger::read_to_end() {
+  while (true) {
+    const std::uint64_t next = copy_.position + 1;
+    const Result<std::optional<membership::LedgerCopy>> entry =
+        read_copy(bucket_, layout::ledger_entry(next));
+    if (!entry) return entry.error();
+    if (!*entry) return {};
+    MM_TRY(advance({next, (*entry)->values}));
+  }
+}
+
+Result<void> Ledger::advance(const membership::LedgerCopy& changes) {
+  MM_TRY(apply_(changes));
+  const std::scoped_lock lock(mutex_);
+  copy_.position = changes.position;
+  for (const auto& [name, value] : changes.values) {
+    copy_.values[name] = value;
+    if (value.empty()) copy_.values.erase(name);
+  }
+  return {};
+}
+
+layout::Json Ledger::value(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = copy_.values.find(name);
+  return found == copy_.values.end() ? Json() : Json::parse(found->second, nullptr, false);
+}
+
+Ledger::Values Ledger::values() const {
+  const std::scoped_lock lock(mutex_);
+  return copy_.values;
+}
+
+}  // namespace mm

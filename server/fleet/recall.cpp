@@ -1,0 +1,128 @@
+#include "server/fleet/recall.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "common/on_exit.h"
+#include "server/fleet/url_record.h"
+#include "server/mirror/order.h"
+#include "server/store/aside.h"
+#include "server/store/blob_rows.h"
+#include "server/store/versions.h"
+
+namespace mm {
+namespace {
+
+bool can_stand_for(const Order& order, const Version& version) {
+  if (order.learning == Learning::none) return true;
+  if (version.description.status != 200 || order.size.value_or(version.size) != version.size)
+    return false;
+  // What was cached before the URL was mapped is its first good fetch, if it has that source.
+  return order.sha256 ||
+         std::ranges::count(order.sources, version.description.source, &Source::name) != 0;
+}
+
+}  // namespace
+
+Error unclaimable(const Error& cause) {
+  return {Errc::bucket,
+          "this URL has no pin, so its hash must be agreed on in the bucket, but " + cause.cause,
+          cause.remedy + ", or pin its sha256"};
+}
+
+Task<Result<bool>> Recall::recall(const Target& target, bool may_ask) {
+  if (target.key.starts_with(aside_prefix)) co_return false;
+  const std::string name = fmt::format("{} {} {} {}", target.key, target.is_frozen(),
+                                       target.pin ? target.pin->hex() : "", may_ask);
+  const auto own = std::make_shared<Flight>();
+  const auto board = [&] {
+    const std::scoped_lock lock(mutex_);
+    return flights_.try_emplace(name, own).first->second;
+  };
+  const std::shared_ptr<Flight> flight = board();
+  if (flight == own) {
+    const OnExit land([&] {
+      const std::scoped_lock lock(mutex_);
+      flights_.erase(name);
+      own->landed.notify();
+    });
+    own->answer = co_await workers_.run(&Recall::look_up, *this, target, may_ask);
+  }
+  while (flight->landed.epoch() == 0) co_await flight->landed.wait(0);
+  co_return flight->answer.value_or(
+      Error{Errc::internal, "the bucket could not be asked", "try again"});
+}
+
+Result<bool> Recall::look_up(const Target& target, bool may_ask) {
+  Result<Knowledge> known = store_.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  if (!known) return known.error();
+  const auto went_wrong = [this](const Error& error) {
+    if (is_outage(error)) health_.note(error);
+    return error;
+  };
+
+  const Result<void> health = health_.state();
+  if (target.is_frozen() && !expected_hash(target, *known) && may_ask) {
+    const Result<std::optional<Sha256>> claimed =
+        health ? claims_.recall(target.key) : health.error();
+    if (!claimed) return unclaimable(went_wrong(claimed.error()));
+    known->learned = *claimed;
+  }
+  if (!health) return false;
+  Result<bool> is_there = has_arrived(target, *known);
+  if (!is_there || *is_there || !may_ask || has_secret_query(target.url.str())) return is_there;
+
+  is_there = import(target, *known);
+  if (is_there) return is_there;
+  if (!is_outage(went_wrong(is_there.error())))
+    spdlog::warn("{}: {}", target.key, without_controls(is_there.error().message()));
+  return false;
+}
+
+Result<bool> Recall::has_arrived(const Target& target, const Knowledge& known) {
+  if (!known.entry || !is_usable(target, known.entry->version, known.learned)) return false;
+  return store_.catalog().read(shipments::has_arrived, known.entry->version.id);
+}
+
+Result<bool> Recall::import(const Target& target, const Knowledge& known) {
+  const Result<Order> order = order_for(target, known, secrets_, "", {});
+  const Result<UrlRecord> record = order ? read_url_record(bucket_, target.key) : order.error();
+  if (!record) return record.error();
+  const UrlRecord::Item* const item = record->find(order->sha256);
+  if (item == nullptr) return false;
+  const Version& version = item->entry.version;
+  if (!can_stand_for(*order, version) || suspects_.is_shunned(version.sha256)) return false;
+
+  // A fill may have ended here while the bucket was answering.
+  const Result<Knowledge> latest =
+      store_.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  if (!latest) return latest.error();
+  if (latest->entry && (!known.entry || latest->entry->checked_at != known.entry->checked_at))
+    return false;
+
+  Filing filing = order->filing(version.description, version.sha256, version.size);
+  filing.checked_at = item->entry.checked_at;
+  MM_TRY(store_.file_absent(filing, item->is_kept || !target.is_frozen()));
+  return true;
+}
+
+std::optional<Source> Recall::source_of(const Sha256& sha256) {
+  if (!health_.state() || suspects_.is_shunned(sha256)) return std::nullopt;
+  return bucket_.source_of(layout::blob(sha256));
+}
+
+Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
+  if (error.code == Errc::timeout || error.code == Errc::dns) {
+    health_.note(Error{Errc::bucket, error.cause, "try again once the bucket is back"});
+  }
+  if (error.code == Errc::wrong_bytes) {
+    suspects_.add(sha256);
+    spdlog::warn("{}; it will be uploaded again", error.cause);
+    MM_TRY(store_.note_event("bucket_damaged", "", error.cause));
+  } else if (error.upstream_status != 404) {
+    return {};
+  }
+  return store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
+}
+
+}  // namespace mm

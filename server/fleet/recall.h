@@ -1,0 +1,53 @@
+#pragma once
+
+#include "common/wakeup.h"
+#include "common/workers.h"
+#include "server/fleet/claims.h"
+#include "server/fleet/health.h"
+#include "server/mirror/backing.h"
+
+namespace mm {
+
+// Finds out for a miss what the bucket has.
+class Recall final : public Backing {
+ public:
+  Recall(Bucket& bucket, Store& store, const Secrets& secrets, Claims& claims, Health& health,
+         Suspects& suspects, Workers& workers)
+      : bucket_(bucket),
+        store_(store),
+        secrets_(secrets),
+        claims_(claims),
+        health_(health),
+        suspects_(suspects),
+        workers_(workers) {}
+
+  Task<Result<bool>> recall(const Target& target, bool may_ask) override;
+  [[nodiscard]] std::optional<Source> source_of(const Sha256& sha256) override;
+  Result<void> note_failure(const Sha256& sha256, const Error& error) override;
+
+ private:
+  // One question, however many clients wait for its answer.
+  struct Flight {
+    std::optional<Result<bool>> answer;
+    Wakeup landed;
+  };
+
+  Result<bool> look_up(const Target& target, bool may_ask);
+  Result<bool> import(const Target& target, const Knowledge& known);
+  Result<bool> has_arrived(const Target& target, const Knowledge& known);
+
+  Bucket& bucket_;
+  Store& store_;
+  const Secrets& secrets_;
+  Claims& claims_;
+  Health& health_;
+  Suspects& suspects_;
+  Workers& workers_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Flight>> flights_;
+};
+
+// For a first fetch, which must not go ahead without the fleet's word.
+Error unclaimable(const Error& cause);
+
+}  // namespace mm

@@ -1,0 +1,203 @@
+#include "server/fleet/replica.h"
+
+#include <spdlog/spdlog.h>
+
+#include "common/crypto.h"
+#include "common/json.h"
+#include "config/fields.h"
+#include "server/mirror/mapping_record.h"
+#include "server/store/purge.h"
+
+namespace mm {
+namespace {
+
+using layout::Json;
+
+// Each is followed by a key.
+const std::string mapping_prefix = "mapping:";
+const std::string hold_prefix = "hold:";
+const std::string purge_prefix = "purge:";
+
+// Nodes that only read lack the secret, and go by as much of the mapping as can be shown.
+std::string value_of(const Mapping& mapping, const Secrets& secrets) {
+  Json value = Json::object();
+  if (has_secrets(mapping)) value["sealed"] = record_of(mapping, secrets);
+  if (!has_secret_query(mapping.url.str())) {
+    Mapping shown = mapping;
+    std::erase_if(shown.sources, [](const Url& url) { return has_secret_query(url.str()); });
+    value["mapping"] = json_of(shown);
+  }
+  return dump_json(value);
+}
+
+// Nothing if none of it is for this node to see.
+Result<std::optional<Mapping>> mapping_in(Json value, const Secrets& secrets) {
+  if (!value.is_object()) return std::nullopt;
+  std::optional<std::string> json = secrets.unseal(scalar_text(value["sealed"]));
+  if (!json && value.contains("mapping")) json = dump_json(value["mapping"]);
+  if (!json) return std::nullopt;
+  Result<Mapping> mapping = parse_mapping(*json, "");
+  if (mapping) return std::optional(std::move(*mapping));
+  return Error{Errc::bucket,
+               "the ledger has a mapping that cannot be read: " + mapping.error().cause,
+               "upgrade this node", 200};
+}
+
+std::string value_of(const Sha256& sha256) { return dump_json({{"sha256", sha256.hex()}}); }
+
+std::optional<Sha256> hash_in(const Json& value) {
+  const Json* hash = value.is_object() ? find_field(value, "sha256") : nullptr;
+  return hash != nullptr ? Sha256::from_hex(scalar_text(*hash)) : std::nullopt;
+}
+
+Json parsed(const std::string& value) { return Json::parse(value, nullptr, false); }
+
+}  // namespace
+
+Replica::Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map)
+    : bucket_(bucket),
+      store_(store),
+      secrets_(secrets),
+      map_(map),
+      ledger_(bucket, [this](const membership::LedgerCopy& changes) { return apply(changes); }) {}
+
+std::string Replica::name_for(const Url& url) const {
+  return mapping_prefix + secrets_.conceal(url.str());
+}
+
+Result<void> Replica::resume() {
+  Result<membership::LedgerCopy> copy = store_.catalog().read(membership::ledger);
+  if (!copy) return copy.error();
+  is_first_reading_ = copy->position == 0;
+  MM_TRY(ledger_.resume(std::move(*copy)));
+  is_first_reading_ = false;
+
+  // The folder may have been changed while it ran without the bucket.
+  LiveMap::Amendment amendment;
+  for (const auto& [name, value] : ledger_.values()) {
+    if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
+  }
+  if (!amendment.put.empty()) MM_TRY(map_.amend(amendment));
+  return bucket_.is_read_only() ? Result<void>() : offer_own_mappings();
+}
+
+Result<void> Replica::offer_own_mappings() {
+  return ledger_.append([this]() -> Result<Ledger::Values> {
+    Ledger::Values offers;
+    const std::shared_ptr<const MapInForce> map = map_.current();
+    for (const auto& [url, mapping] : map->added->items()) {
+      const std::string name = name_for(mapping->url);
+      if (ledger_.value(name).is_null()) offers[name] = value_of(*mapping, secrets_);
+    }
+    return offers;
+  });
+}
+
+Result<void> Replica::apply_mapping(const std::string& name, const std::string& value,
+                                    LiveMap::Amendment& amendment) const {
+  Result<std::optional<Mapping>> mapping =
+      mapping_in(value.empty() ? ledger_.value(name) : parsed(value), secrets_);
+  if (!mapping) return mapping.error();
+  if (!*mapping) return {};
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  const Mapping* present = map->added->find((*mapping)->url.str());
+  if (value.empty()) {
+    amendment.erased.push_back((*mapping)->url);
+  } else if (present == nullptr || *present != **mapping) {
+    if (present != nullptr && is_first_reading_)
+      spdlog::warn("{}: the fleet's takes the place of this folder's", name);
+    amendment.put.push_back(std::move(**mapping));
+  }
+  return {};
+}
+
+Result<void> Replica::apply(const membership::LedgerCopy& changes) {
+  LiveMap::Amendment amendment;
+  std::map<std::string, std::optional<Sha256>> holds;
+  std::vector<std::string> purges;
+  for (const auto& [name, value] : changes.values) {
+    const std::string key(cut(name, ':').second);
+    if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
+    if (name.starts_with(hold_prefix)) holds[key] = hash_in(parsed(value));
+    // What a folder brings along is not what the fleet once removed.
+    if (name.starts_with(purge_prefix) && !is_first_reading_) purges.push_back(key);
+  }
+  amendment.alongside = [&](Database& database) {
+    for (const auto& [key, hash] : holds) membership::settle(database, key, hash, wall_time());
+    membership::amend_ledger(database, changes);
+  };
+  MM_TRY(map_.amend(amendment));
+
+  for (const auto& [key, hash] : holds) store_.announce(key);
+  for (const std::string& key : purges) {
+    const Result<Purged> purged = map_.is_mapped(key) ? Purged() : mm::purge(store_, key);
+    if (!purged) spdlog::warn("{} stays on this node: {}", key, purged.error().message());
+    store_.announce(key);
+  }
+  return {};
+}
+
+Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
+  const std::string key = secrets_.conceal(mapping.url.str());
+  bool is_new = false;
+  Result<void> done = ledger_.append([&]() -> Result<Ledger::Values> {
+    const std::shared_ptr<const MapInForce> map = map_.current();
+    const Result<bool> verdict = is_change(*map);
+    if (!verdict) return verdict.error();
+    is_new = *verdict;
+    if (!is_new) return Ledger::Values();
+    // An entry that no node could put in force would stop them all.
+    MM_TRY(MappingTable(*map->added).put(mapping));
+    Ledger::Values changes = {{name_for(mapping.url), value_of(mapping, secrets_)}};
+    if (mapping.sha256) changes[hold_prefix + key] = value_of(*mapping.sha256);
+    return changes;
+  });
+  if (done) return is_new;
+
+  // Fetching for the refused pin may have made it the key's hash here.
+  std::ignore = store_.catalog().write(Durability::full, [&](Database& database) {
+    if (mapping.sha256 && membership::unsettled_hash(database, key) == mapping.sha256) {
+      membership::settle(database, key, hold_on(key), wall_time());
+    }
+  });
+  store_.announce(key);
+  return done.error();
+}
+
+Result<void> Replica::erase(const Url& url) {
+  return ledger_.append([&] { return Ledger::Values{{name_for(url), ""}}; });
+}
+
+Result<void> Replica::hold(const std::string& key, const Sha256& sha256) {
+  return ledger_.append([&] {
+    return hold_on(key) == sha256 ? Ledger::Values()
+                                  : Ledger::Values{{hold_prefix + key, value_of(sha256)}};
+  });
+}
+
+std::optional<Sha256> Replica::hold_on(const std::string& key) const {
+  return hash_in(ledger_.value(hold_prefix + key));
+}
+
+Result<void> Replica::purge(const std::string& key) {
+  MM_TRY(bucket_.remove(layout::record(key)));
+  MM_TRY(bucket_.remove(layout::claim(key)));
+  // A new value each time, so that a snapshot shows it as a change.
+  return ledger_.append([&] {
+    return Ledger::Values{{hold_prefix + key, ""}, {purge_prefix + key, dump_json(random_hex(8))}};
+  });
+}
+
+Result<std::set<Sha256>> hashes_in_ledger(Bucket& bucket) {
+  Ledger ledger(bucket, [](const membership::LedgerCopy& /*changes*/) { return Result<void>(); });
+  MM_TRY(ledger.resume({}));
+  std::set<Sha256> hashes;
+  for (const auto& [name, text] : ledger.values()) {
+    const Json value = parsed(text);
+    if (const auto hash = hash_in(value.contains("mapping") ? value["mapping"] : value))
+      hashes.insert(*hash);
+  }
+  return hashes;
+}
+
+}  // namespace mm

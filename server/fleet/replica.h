@@ -1,0 +1,48 @@
+#pragma once
+
+#include "server/fleet/ledger.h"
+#include "server/mirror/live_map.h"
+#include "server/store/store.h"
+
+namespace mm {
+
+// What the ledger's values mean for this node: the mappings that came over the API, the hashes
+// that have replaced first claims, and the URLs that have been removed. Every call blocks.
+class Replica {
+ public:
+  Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map);
+
+  // Catches up. Mappings that only this folder has become the fleet's.
+  Result<void> resume();
+
+  // `is_change` sees the map as the fleet has it at that moment, and may refuse.
+  using Check = std::function<Result<bool>(const MapInForce& map)>;
+  Result<bool> put(const Mapping& mapping, const Check& is_change);
+  Result<void> erase(const Url& url);
+  // Holds the key to this hash, whatever was claimed first.
+  Result<void> hold(const std::string& key, const Sha256& sha256);
+  [[nodiscard]] std::optional<Sha256> hold_on(const std::string& key) const;
+  // Has the bucket and every node forget an unmapped key.
+  Result<void> purge(const std::string& key);
+
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
+
+ private:
+  Result<void> apply(const membership::LedgerCopy& changes);
+  Result<void> apply_mapping(const std::string& name, const std::string& value,
+                             LiveMap::Amendment& amendment) const;
+  Result<void> offer_own_mappings();
+  [[nodiscard]] std::string name_for(const Url& url) const;
+
+  Bucket& bucket_;
+  Store& store_;
+  const Secrets& secrets_;
+  LiveMap& map_;
+  Ledger ledger_;
+  bool is_first_reading_ = false;
+};
+
+// The hashes that the ledger's mappings and holds name.
+Result<std::set<Sha256>> hashes_in_ledger(Bucket& bucket);
+
+}  // namespace mm

@@ -1,0 +1,116 @@
+#include "server/fleet/uploader.h"
+
+#include "common/on_exit.h"
+#include "server/fleet/blob_upload.h"
+#include "server/fleet/collection.h"
+#include "server/monitor/metrics.h"
+
+namespace mm {
+namespace {
+
+metrics::Counters uploads("bucket_uploads_total",
+                          "Attempts to put a version and its record in the bucket.", {"result"},
+                          {"done", "failed"});
+
+constexpr Duration pause_after_failure = 2s;
+
+Result<void> check_no_collection(Bucket& bucket) {
+  const Result<bool> is_running = is_being_collected(bucket);
+  if (!is_running) return is_running.error();
+  if (!*is_running) return {};
+  return Error{Errc::bucket, "gc --bucket is running", "uploads are confirmed once it has ended"};
+}
+
+}  // namespace
+
+bool Uploader::take(const Sha256& sha256) {
+  const std::scoped_lock lock(mutex_);
+  return taken_.insert(sha256).second;
+}
+
+void Uploader::release(const Sha256& sha256) {
+  const std::scoped_lock lock(mutex_);
+  taken_.erase(sha256);
+  released_.notify_all();
+}
+
+bool Uploader::ship_next() {
+  const Result<std::vector<shipments::Shipment>> due =
+      store_.catalog().read(shipments::due, wall_time());
+  if (!due) return false;
+  const auto next =
+      std::ranges::find_if(*due, [this](const auto& each) { return take(each.sha256); });
+  if (next == due->end()) return false;
+  const OnExit done([&] { release(next->sha256); });
+
+  const Result<void> shipped = ship(*next);
+  health_.note(shipped);
+  uploads.add({shipped ? "done" : "failed"});
+  if (!shipped) {
+    std::ignore = store_.catalog().write(Durability::relaxed, shipments::postpone, *next,
+                                         wall_time() + pause_after_failure);
+  }
+  return shipped.has_value();
+}
+
+Result<void> Uploader::ship_blob(const Sha256& sha256) {
+  {
+    std::unique_lock lock(mutex_);
+    released_.wait(lock, [&] { return taken_.insert(sha256).second; });
+  }
+  const OnExit done([&] { release(sha256); });
+  std::error_code absent;
+  const Result<Whereabouts> blob =
+      place_blob(sha256, fs::file_size(store_.blobs().path_of(sha256), absent));
+  if (!blob) return blob.error();
+  if (*blob == Whereabouts::there) return {};
+  return Error{Errc::no_space, "the file left the store before it was in the bucket",
+               "raise --max-size"};
+}
+
+Result<void> Uploader::ship(const shipments::Shipment& shipment) {
+  Catalog& catalog = store_.catalog();
+  Result<std::optional<shipments::Cargo>> found = catalog.read(shipments::cargo_of, shipment);
+  if (!found) return found.error();
+  if (!*found) return {};
+  shipments::Cargo& cargo = **found;
+  const Version& version = cargo.entry.version;
+  cargo.is_kept =
+      cargo.is_kept || store_.is_mapped(version.key) || store_.is_mapped(blob_key(version.sha256));
+
+  const Result<Whereabouts> blob = cargo.is_current || cargo.is_kept
+                                       ? place_blob(version.sha256, version.size)
+                                       : Whereabouts::nowhere;
+  if (!blob) return blob.error();
+  if (*blob == Whereabouts::nowhere) {
+    MM_TRY(abandon_upload(bucket_, store_, version.sha256));
+    return catalog.write(Durability::relaxed, shipments::drop, shipment);
+  }
+  MM_TRY(add_to_url_record(bucket_, cargo));
+
+  // A collection that begins from now on sees the record. One that began earlier may not have, so
+  // it must be over, and have left the blob, before our copy can go.
+  MM_TRY(check_no_collection(bucket_));
+  const Result<std::optional<Object>> object = bucket_.head(layout::blob(version.sha256));
+  if (!object) return object.error();
+  return *object ? catalog.write(Durability::relaxed, shipments::finish, shipment) : Result<void>();
+}
+
+Result<Uploader::Whereabouts> Uploader::place_blob(const Sha256& sha256, std::uint64_t size) {
+  const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
+  if (!object) return object.error();
+  if (*object && (*object)->size == size && !suspects_.has(sha256)) {
+    // Or its record would name a blob that may be about to go.
+    MM_TRY(check_no_collection(bucket_));
+    MM_TRY(abandon_upload(bucket_, store_, sha256));
+    return Whereabouts::there;
+  }
+  const Result<std::optional<Blob>> blob = store_.blobs().open(sha256);
+  if (!blob) return blob.error();
+  if (!*blob) return Whereabouts::nowhere;
+  MM_TRY(upload_blob(bucket_, store_, sha256, **blob));
+  suspects_.remove(sha256);
+  return Whereabouts::there;
+}
+
+}  // namespace mm

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "server/fleet/health.h"
+#include "server/fleet/url_record.h"
+#include "server/store/store.h"
+
+namespace mm {
+
+// Takes what is waiting in the catalog to the bucket: first the blob, then its record. Every call
+// blocks, and several threads may make them.
+class Uploader {
+ public:
+  Uploader(Bucket& bucket, Store& store, Suspects& suspects)
+      : bucket_(bucket), store_(store), suspects_(suspects) {}
+
+  // False if none was due.
+  bool ship_next();
+  // A blob that no URL has yet.
+  Result<void> ship_blob(const Sha256& sha256);
+
+  [[nodiscard]] Result<void> state() const { return health_.state(); }
+  void hush() { health_.hush(); }
+
+ private:
+  enum class Whereabouts : std::uint8_t { there, nowhere };
+
+  bool take(const Sha256& sha256);
+  void release(const Sha256& sha256);
+  Result<void> ship(const shipments::Shipment& shipment);
+  Result<Whereabouts> place_blob(const Sha256& sha256, std::uint64_t size);
+
+  Bucket& bucket_;
+  Store& store_;
+  Suspects& suspects_;
+  Health health_{"uploading"};
+  std::mutex mutex_;
+  std::condition_variable released_;
+  std::set<Sha256> taken_;  // One thread at a time works on a blob.
+};
+
+}  // namespace mm

@@ -1,0 +1,120 @@
+#include "server/fleet/url_record.h"
+
+namespace mm {
+namespace {
+
+using layout::Json;
+
+Json json_of(const UrlRecord::Item& item) {
+  const Version& version = item.entry.version;
+  const Description& about = version.description;
+  return {{"sha256", version.sha256.hex()},
+          {"size", version.size},
+          {"kept", item.is_kept},
+          {"checked_at", item.entry.checked_at.time_since_epoch().count()},
+          {"status", about.status},
+          {"etag", about.etag},
+          {"last_modified", about.last_modified.time_since_epoch().count()},
+          {"headers", about.headers.wire()},
+          {"source", about.source},
+          {"upstream_etag", about.upstream_etag},
+          {"upstream_last_modified", about.upstream_last_modified}};
+}
+
+// Throws if a field is missing or wrong.
+UrlRecord::Item item_in(const Json& json, const std::string& key) {
+  const auto text = [&](const char* name) { return json.at(name).get<std::string>(); };
+  const auto time = [&](const char* name) {
+    return Time(Duration(json.at(name).get<std::int64_t>()));
+  };
+  Headers headers = Headers::parse(text("headers")).end_to_end();
+  headers.remove("Content-Length");
+  const Version version{.key = key,
+                        .sha256 = Sha256::from_hex(text("sha256")).value(),
+                        .size = json.at("size").get<std::uint64_t>(),
+                        .description = {.status = json.at("status").get<int>(),
+                                        .etag = text("etag"),
+                                        .last_modified = time("last_modified"),
+                                        .headers = headers,
+                                        .source = text("source"),
+                                        .upstream_etag = text("upstream_etag"),
+                                        .upstream_last_modified = text("upstream_last_modified")}};
+  return {{version, time("checked_at")}, json.at("kept").get<bool>()};
+}
+
+}  // namespace
+
+Result<UrlRecord> UrlRecord::parse(const layout::Document& document) {
+  UrlRecord record{.replaced = Sha256::from_hex(document.text("replaced"))};
+  try {
+    for (const Json& item : document.json.at("versions"))
+      record.items.push_back(item_in(item, document.text("url")));
+  } catch (const Json::exception&) {
+    return document.damaged();
+  } catch (const std::bad_optional_access&) {
+    return document.damaged();
+  }
+  return record;
+}
+
+std::string UrlRecord::text() const {
+  Json document = {{"url", items.front().entry.version.key}};
+  for (const Item& item : items) document["versions"].push_back(json_of(item));
+  if (replaced) document["replaced"] = replaced->hex();
+  return layout::text_of(std::move(document));
+}
+
+const UrlRecord::Item* UrlRecord::find(const std::optional<Sha256>& sha256) const {
+  const auto found = std::ranges::find_if(
+      items, [&](const Item& item) { return !sha256 || item.entry.version.sha256 == sha256; });
+  return found == items.end() ? nullptr : &*found;
+}
+
+bool UrlRecord::take(const shipments::Cargo& cargo) {
+  const Item* const present = find(cargo.entry.version.sha256);
+  // Of two nodes, the one that heard from upstream later is right.
+  const bool leads = items.empty() ||
+                     (cargo.is_current && cargo.entry.checked_at > items.front().entry.checked_at);
+  const bool is_kept = cargo.is_kept || (present != nullptr && present->is_kept);
+  const bool needs_keeping = is_kept && (present == nullptr || !present->is_kept);
+  if (!needs_keeping && (!leads || (present != nullptr && present == items.data()))) return false;
+
+  // Its description stays, since clients have been given that ETag.
+  Item item{present != nullptr ? present->entry : cargo.entry, is_kept};
+  if (leads) item.entry.checked_at = cargo.entry.checked_at;
+  const bool goes_first = leads || present == items.data();
+  if (present != nullptr) items.erase(items.begin() + (present - items.data()));
+  if (goes_first && !items.empty() && !items.front().is_kept) {
+    replaced = items.front().entry.version.sha256;
+    items.erase(items.begin());
+  }
+  items.insert(goes_first ? items.begin() : items.end(), std::move(item));
+  return true;
+}
+
+Result<UrlRecord> read_url_record(Bucket& bucket, const std::string& key) {
+  const Result<std::optional<layout::Document>> document =
+      layout::read(bucket, layout::record(key));
+  if (!document) return document.error();
+  if (!*document) return UrlRecord();
+  if ((*document)->text("url") != key) return (*document)->damaged();
+  return UrlRecord::parse(**document);
+}
+
+Result<void> add_to_url_record(Bucket& bucket, const shipments::Cargo& cargo) {
+  const std::string name = layout::record(cargo.entry.version.key);
+  for (int race = 0; race < layout::max_races; ++race) {
+    const Result<std::optional<layout::Document>> document = layout::read(bucket, name);
+    if (!document) return document.error();
+    Result<UrlRecord> record = *document ? UrlRecord::parse(**document) : UrlRecord();
+    if (!record) return record.error();
+    if (!record->take(cargo)) return {};
+    const Result<bool> is_written =
+        bucket.put_if(name, record->text(), *document ? (*document)->etag : "");
+    if (!is_written) return is_written.error();
+    if (*is_written) return {};
+  }
+  return layout::contended(name);
+}
+
+}  // namespace mm

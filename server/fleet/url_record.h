@@ -1,0 +1,30 @@
+#pragma once
+
+#include "server/fleet/layout.h"
+#include "server/store/shipments.h"
+
+namespace mm {
+
+// What the bucket has of one public URL. Every version that it lists has its blob there.
+struct UrlRecord {
+  struct Item {
+    Entry entry;
+    bool is_kept = false;  // The URL was mapped, so this stays when a newer one comes.
+  };
+  std::vector<Item> items;         // The current one first.
+  std::optional<Sha256> replaced;  // The last to be dropped, which a node may still be reading.
+
+  static Result<UrlRecord> parse(const layout::Document& document);
+  [[nodiscard]] std::string text() const;
+
+  // The version with that hash, or without one, the current version. May be null.
+  [[nodiscard]] const Item* find(const std::optional<Sha256>& sha256) const;
+  // False if it had nothing to learn.
+  bool take(const shipments::Cargo& cargo);
+};
+
+// Empty if there is none.
+Result<UrlRecord> read_url_record(Bucket& bucket, const std::string& key);
+Result<void> add_to_url_record(Bucket& bucket, const shipments::Cargo& cargo);
+
+}  // namespace mm

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "common/task.h"
+#include "server/mirror/target.h"
+#include "server/upstream/source.h"
+
+namespace mm {
+
+// The bucket of which the store is a cache, as far as a miss has to do with it.
+class Backing {
+ public:
+  virtual ~Backing() = default;
+
+  // Copies into the catalog what the bucket knows of a target that is not stored, or without
+  // `may_ask` goes by what was copied before. True if its entry's bytes are there. It fails only
+  // for a mapping whose hash the fleet may know and this node does not.
+  virtual Task<Result<bool>> recall(const Target& target, bool may_ask) = 0;
+
+  // Where these bytes would be. Nothing while asking is pointless.
+  [[nodiscard]] virtual std::optional<Source> source_of(const Sha256& sha256) = 0;
+  // That source has failed a fill. Blocks.
+  virtual Result<void> note_failure(const Sha256& sha256, const Error& error) = 0;
+};
+
+}  // namespace mm

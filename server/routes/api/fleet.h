@@ -1,0 +1,18 @@
+#pragma once
+
+#include "server/fleet/replica.h"
+#include "server/routes/api/call.h"
+
+// What the admin API does otherwise when the mirror is one node of a fleet.
+namespace mm::api {
+
+// Records a mapping if `is_change` says so, and says whether it did. Blocks.
+Result<bool> record_mapping(const Services& services, const Mapping& mapping,
+                            const Replica::Check& is_change);
+
+// Null without a bucket. Blocks.
+Result<Json> bucket_json(const Services& services);
+
+Task<Result<Response>> collect_in_bucket(const Call& call);
+
+}  // namespace mm::api

@@ -1,0 +1,79 @@
+#include "server/store/membership.h"
+
+#include <fmt/format.h>
+
+#include "server/store/aside.h"
+#include "server/store/shipments.h"
+
+namespace mm::membership {
+
+std::optional<Card> find(Database& database) {
+  Rows rows = database.query("SELECT fleet, location FROM membership");
+  if (!rows.next()) return std::nullopt;
+  return Card{rows.text(0), rows.text(1)};
+}
+
+void join(Database& database, const Card& card, Time now) {
+  if (database.run("UPDATE membership SET location = ? WHERE fleet = ?", card.location,
+                   card.fleet) != 0)
+    return;
+  database.run("DELETE FROM membership");
+  database.run("DELETE FROM ledger");
+  database.run("INSERT INTO membership VALUES (?, ?, 0)", card.fleet, card.location);
+  database.run("INSERT OR IGNORE INTO unsettled SELECT key FROM learned WHERE instr(key, ?) != 1",
+               aside_prefix);
+  shipments::queue_all(database, now);
+}
+
+LedgerCopy ledger(Database& database) {
+  LedgerCopy copy{
+      .position = static_cast<std::uint64_t>(database.number("SELECT position FROM membership"))};
+  for (Rows rows = database.query("SELECT name, value FROM ledger"); rows.next();) {
+    copy.values.emplace(rows.text(0), rows.text(1));
+  }
+  return copy;
+}
+
+void amend_ledger(Database& database, const LedgerCopy& changes) {
+  database.run("UPDATE membership SET position = ?", changes.position);
+  for (const auto& [name, value] : changes.values) {
+    database.run("DELETE FROM ledger WHERE name = ?", name);
+    if (!value.empty()) database.run("INSERT INTO ledger VALUES (?, ?)", name, value);
+  }
+}
+
+void unsettle(Database& database, const std::string& key) {
+  if (key.starts_with(aside_prefix)) return;
+  database.run("INSERT OR IGNORE INTO unsettled SELECT ? FROM membership", key);
+}
+
+std::vector<std::string> unsettled(Database& database) {
+  std::vector<std::string> keys;
+  for (Rows rows = database.query("SELECT key FROM unsettled JOIN learned USING (key) LIMIT 1000");
+       rows.next();) {
+    keys.push_back(rows.text(0));
+  }
+  return keys;
+}
+
+std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {
+  Rows rows =
+      database.query("SELECT sha256 FROM unsettled JOIN learned USING (key) WHERE key = ?", key);
+  if (!rows.next()) return std::nullopt;
+  return rows.sha256(0);
+}
+
+void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,
+            Time now) {
+  database.run("DELETE FROM unsettled WHERE key = ?", key);
+  database.run("DELETE FROM learned WHERE key = ? AND sha256 IS NOT ?", key, hash);
+  if (hash) database.run("INSERT OR IGNORE INTO learned VALUES (?, ?, ?)", key, *hash, now);
+}
+
+void rename_key(Database& database, const std::string& from, const std::string& to) {
+  for (const char* table : {"versions", "entries", "learned", "unsettled", "mappings", "drift"}) {
+    database.run(fmt::format("UPDATE OR IGNORE {} SET key = ? WHERE key = ?", table), to, from);
+  }
+}
+
+}  // namespace mm::membership

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+
+#include "common/sqlite.h"
+
+// Which fleet the data folder belongs to, and how far it agrees with it.
+namespace mm::membership {
+
+struct Card {
+  std::string fleet;     // Its id.
+  std::string location;  // "s3://name/prefix"
+};
+std::optional<Card> find(Database& database);
+// For another fleet than before, all that is stored is queued to go there.
+void join(Database& database, const Card& card, Time now);
+
+// The copy of the fleet's ledger. Values are JSON.
+struct LedgerCopy {
+  std::uint64_t position = 0;
+  std::map<std::string, std::string> values;
+};
+LedgerCopy ledger(Database& database);
+// An empty value removes its name.
+void amend_ledger(Database& database, const LedgerCopy& changes);
+
+// Keys that have learned a hash here, and have yet to compare it with the fleet's.
+void unsettle(Database& database, const std::string& key);
+std::vector<std::string> unsettled(Database& database);
+std::optional<Sha256> unsettled_hash(Database& database, const std::string& key);
+// Holds the key to the fleet's hash, or to none.
+void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,
+            Time now);
+
+// For a key whose concealed form has changed with the secret.
+void rename_key(Database& database, const std::string& from, const std::string& to);
+
+}  // namespace mm::membership
