@@ -53,10 +53,17 @@ groups:
           summary: "Most requests to {{ $labels.host }} fail. Files that are not stored depend on it."
 
       - alert: ModelmirrorFileNeedsAttention
-        expr: increase(modelmirror_events_total{kind=~"drift|damaged|wrong_source|mismatch"}[1h]) > 0
+        expr: increase(modelmirror_events_total{kind=~"drift|damaged|bucket_damaged|wrong_source|mismatch"}[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has recorded {{ $labels.kind }}. See /api/v1/events."
+
+      - alert: ModelmirrorBucketBehind
+        expr: modelmirror_bucket_up == 0 or rate(modelmirror_bucket_uploads_total{result="failed"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its bucket. See bucket in /api/v1/status."
 
       - alert: ModelmirrorMapBroken
         expr: modelmirror_map_broken == 1

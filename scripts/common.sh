@@ -24,7 +24,8 @@ packages_for() {
       ;;
     package) echo dpkg-dev file ;;
     clients)
-      echo aria2 nodejs zsh fish man-db lintian systemd chromium chromium-driver python3-selenium
+      echo aria2 haproxy nodejs zsh fish man-db lintian systemd chromium chromium-driver \
+        python3-selenium
       ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     web-lint) command -v npm >/dev/null || echo nodejs npm ;;

@@ -69,3 +69,7 @@ target_compile_options(commands_tests PRIVATE -O0)
 suite(routes USES mm_routes)
 target_compile_definitions(routes_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(routes_tests PRIVATE -O0)
+
+suite(fleet USES mm_fleet)
+set_target_properties(fleet_tests PROPERTIES UNITY_BUILD ON)
+target_compile_options(fleet_tests PRIVATE -O0)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import crowds, dashboard, fills, growth, hits, machine
+from . import bucket, crowds, dashboard, fills, growth, hits, machine
 from .lab import Lab, Plan
 from .peers import PEERS
 from .system import Failure, Skipped
@@ -34,6 +34,7 @@ WORKLOADS: dict[str, Callable[[Lab], Iterator[Table]]] = {
     "huge": fills.huge,
     "growth": growth.growth,
     "dashboard": dashboard.calls,
+    "fleet": bucket.fleet,
 }
 
 

@@ -12,6 +12,7 @@
 #include "server/routes/api/api.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/trust.h"
+#include "server/fleet/fleet.h"
 
 namespace mm {
 namespace {
@@ -72,6 +73,13 @@ void add_disk(metrics::Page& page, Store& store) {
   }
 }
 
+void add_bucket(metrics::Page& page, Fleet& fleet) {
+const Result<Fleet::Status> status = fleet.status();
+if (!status) return;
+page.gauge("bucket_up", "1 if the bucket answers, else 0.", status->bucket ? 1 : 0);
+page.gauge("bucket_uploads_waiting", "Versions and hashes that have yet to reach it.", status->waiting);
+}
+
 }  // namespace
 
 void Monitoring::count(const Visit& visit, std::optional<Instant::duration> first_byte,
@@ -110,6 +118,7 @@ std::string Monitoring::metrics_text() {
   add_by_outcome(page, totals, &TrafficLog::Count::bytes);
 
   add_disk(page, services_.store);
+if (services_.fleet != nullptr) add_bucket(page, *services_.fleet);
   page.add_defined();
   return page.text();
 }

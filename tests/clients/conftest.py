@@ -8,9 +8,12 @@ pytest.register_assert_rewrite("support")
 
 from support.basics import content  # noqa: E402
 from support.browser import Page, start_browser  # noqa: E402
+from support.fleet import Fleet  # noqa: E402
 from support.hub import Hub  # noqa: E402
 from support.hub_client import HubClient  # noqa: E402
+from support.installed import from_conda  # noqa: E402
 from support.mirror import BINARY, Mirror  # noqa: E402
+from support.s3 import Bucket, Minio  # noqa: E402
 from support.upstream import Identity, Upstream, Zoo  # noqa: E402
 
 
@@ -79,6 +82,30 @@ def page(browser, mirror):
     dashboard = Page(browser, mirror)
     yield dashboard
     dashboard.close()
+
+
+@pytest.fixture(scope="session")
+def minio():
+    program = from_conda("minio", "minio")
+    with tempfile.TemporaryDirectory(prefix="modelmirror-s3") as folder:
+        server = Minio(program, Path(folder))
+        yield server
+        server.close()
+
+
+@pytest.fixture
+def bucket(minio):
+    made = Bucket(minio)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def fleet(upstream, bucket):
+    with tempfile.TemporaryDirectory(prefix="modelmirror-fleet") as folder:
+        nodes = Fleet(Path(folder), upstream, bucket)
+        yield nodes
+        nodes.close()
 
 
 @pytest.fixture

@@ -138,8 +138,8 @@ def test_counts_a_broken_map_and_a_client_that_distrusts_the_ca(mirror):
     assert_metrics(mirror, {"map_broken": 0})
 
 
-def test_the_manual_and_the_alerts_name_the_real_metrics(mirror):
-    mirror.start("--max-size", "1G")
+def test_the_manual_and_the_alerts_name_the_real_metrics(fleet):
+    [mirror] = fleet.start(1, "--max-size", "1G")
     real = set(re.findall(r"^# TYPE modelmirror_(\w+)", page_of(mirror), re.M))
     manual = (ROOT / "docs" / "monitoring.md").read_text()
     table = manual.partition("| Metric |")[2].partition("\n\n")[0]

@@ -123,6 +123,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: modelmirror_bucket_up{instance="ill"}
+        values: 0x60
+      - series: modelmirror_bucket_up{instance="well"}
+        values: 1x55 0x5
+    alert_rule_test:
+      - alertname: ModelmirrorBucketBehind
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations:
+              summary: ill cannot write to its bucket. See bucket in /api/v1/status.
+
+  - interval: 1m
+    input_series:
       - series: modelmirror_map_broken{instance="ill"}
         values: 1x60
       - series: modelmirror_map_broken{instance="well"}

@@ -10,7 +10,8 @@ import pytest
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _FOLDER = Path(os.environ.get("MODELMIRROR_TEST_CLIENTS") or _CACHE / "modelmirror-clients")
 _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13",
-                 "hub-0.36": "huggingface_hub 0.36"}
+                 "hub-0.36": "huggingface_hub 0.36",
+                 "minio": "MinIO"}
 
 
 def _lacking(client):

@@ -97,6 +97,11 @@ class Mirror:
             finally:
                 process.kill()
 
+    def kill(self):
+        process, self._process = self._process, None
+        process.kill()
+        process.wait()
+
     def close(self):
         try:
             self.stop()
