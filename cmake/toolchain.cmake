@@ -1,4 +1,7 @@
 option(MODELMIRROR_WERROR "Treat compiler warnings as errors" OFF)
+# Most of a source's time goes into the templates that its neighbours use too. In return, private
+# names must differ within a target.
+option(CMAKE_UNITY_BUILD "Compile sources in batches" ON)
 set(MODELMIRROR_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -12,6 +15,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include <charconv>
+#include "common/url_syntax.h"
 
 namespace mm {
 namespace {
@@ -13,11 +14,6 @@ std::optional<char> hex_byte(std::string_view pair) {
   const auto [end, error] = std::from_chars(pair.begin(), pair.end(), byte, 16);
   if (pair.size() != 2 || error != std::errc{} || end != pair.end()) return std::nullopt;
   return static_cast<char>(byte);
-}
-
-bool is_unreserved(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
-         c == '.' || c == '_' || c == '~';
 }
 
 }  // namespace

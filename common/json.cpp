@@ -15,8 +15,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr auto npos = std::string_view::npos;
-
 std::size_t closing_quote(std::string_view text, std::size_t opening) {
   for (std::size_t at = text.find('"', opening + 1); at != npos; at = text.find('"', at + 1)) {
     const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);

@@ -10,6 +10,8 @@
 
 namespace mm {
 
+inline constexpr auto npos = std::string_view::npos;
+
 // Case means ASCII case throughout, whatever the locale.
 constexpr char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
 std::string lower(std::string_view text);

@@ -10,8 +10,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 Error too_long(std::size_t length) {
   return {.code = Errc::url_too_long,
           .cause =

@@ -15,7 +15,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr auto target_chars = boost::urls::pchars + '/' + '?';
 constexpr std::string_view hex_digits = "0123456789ABCDEF";
 constexpr std::size_t max_host_length = 254;  // RFC 1035's 253, and a final dot.

@@ -1,13 +1,10 @@
 #include "config/glob.h"
 
 #include <algorithm>
+#include "common/text.h"
 
 namespace mm {
-namespace {
-
-constexpr auto npos = std::string_view::npos;
-
-}  // namespace
+namespace {}  // namespace
 
 // The earliest place for each literal leaves the most text for what follows. So a `*` is never
 // tried twice, and a `**` is settled for good once the steps up to the next `**` fit.

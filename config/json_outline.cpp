@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include "common/text.h"
 
 namespace mm {
 namespace {
-
-constexpr auto npos = std::string_view::npos;
 
 // Past blanks and comments; with `within_line`, no further than the end of the line.
 std::size_t skip_blanks(std::string_view text, std::size_t at, bool within_line = false) {

@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 // In a map the URL is the key, so "url" is a field only in the admin API.
 constexpr auto api_fields =
     std::to_array<std::string_view>({"url", "sha256", "size", "sources", "path", "note"});
-constexpr Names map_fields = Names(api_fields).subspan(1);
+constexpr Names file_fields = Names(api_fields).subspan(1);
 
 Result<void> read_pin(const Json& object, Mapping& mapping) {
   if (find_field(object, "sha256") == nullptr) return {};
@@ -130,7 +130,7 @@ Result<Mapping> read_mapping(std::string_view url, const Json& value, std::strin
   if (!parsed) return parsed.error();
   Mapping mapping{.url = std::move(*parsed)};
   if (value.is_object()) {
-    MM_TRY(check_fields(value, map_fields));
+    MM_TRY(check_fields(value, file_fields));
     MM_TRY(read_fields(value, base, mapping));
   } else if (value.is_string() || value.is_array()) {
     MM_TRY(read_sources(value, base, mapping));

@@ -16,7 +16,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr unsigned max_threads = 1024;
 
 Error is_not(std::string_view kind, std::string_view text, std::string remedy) {

@@ -10,8 +10,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // A final dot names the same host, and must not lead around a rule.
 std::string_view without_final_dot(std::string_view host) {
   return host.ends_with('.') ? host.substr(0, host.size() - 1) : host;

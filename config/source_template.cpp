@@ -13,8 +13,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 enum class Place : std::uint8_t { whole_host, within_host, path, query };
 
 struct Placeholder {

@@ -11,6 +11,7 @@ function(suite folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE ${arg_USES} GTest::gmock_main)
+  target_compile_options(${name}_tests PRIVATE -O0)  # They take longer to compile than to run.
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST
     PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${name} ${arg_PROPERTIES})
 endfunction()
@@ -21,16 +22,10 @@ layer(support USES mm_common OpenSSL::SSL GTest::gtest)
 target_compile_definitions(mm_support PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
 suite(scenarios USES mm_support)
 add_dependencies(scenarios_tests modelmirror)
-# Their time goes into compiling the same headers, not into running. Files are therefore compiled
-# in batches, so their private names must differ.
-set_target_properties(scenarios_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 target_compile_options(mm_support PRIVATE -O0)
-target_compile_options(scenarios_tests PRIVATE -O0)
 
 suite(faults USES mm_support)
 add_dependencies(faults_tests modelmirror)
-set_target_properties(faults_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
-target_compile_options(faults_tests PRIVATE -O0)
 
 # These decide for themselves what survives a crash, so real syncs would only be waited for.
 if(IS_DIRECTORY /dev/shm)
@@ -38,10 +33,7 @@ if(IS_DIRECTORY /dev/shm)
 endif()
 suite(store TIMEOUT 900 USES mm_app mm_support PROPERTIES ${in_memory})
 target_compile_definitions(store_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(store_tests PRIVATE -O0)
 suite(policy USES mm_policy)
-set_target_properties(policy_tests store_tests PROPERTIES UNITY_BUILD ON)
-target_compile_options(policy_tests PRIVATE -O0)
 
 add_subdirectory(fuzz)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/soak)
@@ -49,7 +41,6 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/so
 suite(common USES mm_common)
 
 suite(monitor USES mm_monitor)
-target_compile_options(monitor_tests PRIVATE -O0)
 
 add_subdirectory(formats)
 
@@ -57,19 +48,13 @@ suite(config USES mm_config)
 # Only this much of support/, so that these tests build without the server.
 target_sources(config_tests PRIVATE support/scratch.cpp)
 target_compile_definitions(config_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(config_tests PRIVATE -O0)
 
 add_subdirectory(clients)
 suite(commands USES mm_support)
 add_dependencies(commands_tests modelmirror)
-set_target_properties(commands_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 target_compile_definitions(commands_tests PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
-target_compile_options(commands_tests PRIVATE -O0)
 
 suite(routes USES mm_routes)
 target_compile_definitions(routes_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(routes_tests PRIVATE -O0)
 
 suite(fleet USES mm_fleet)
-set_target_properties(fleet_tests PROPERTIES UNITY_BUILD ON)
-target_compile_options(fleet_tests PRIVATE -O0)

@@ -11,7 +11,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view blanks = " \t";
 
 struct Line {

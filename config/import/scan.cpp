@@ -9,7 +9,6 @@
 namespace mm {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view url_enders = " \t\r\n\"'`<>\\|^]";
 
 // Takes a URL off the start of the text.

@@ -60,6 +60,8 @@ enum class Encoding : std::uint8_t {
   absent,
 };
 
+inline constexpr std::size_t max_rank = 64;
+
 struct Tensor {
   std::string name;   // Unique in its report.
   std::string scope;  // The subgraph or body that it is in.

@@ -8,8 +8,6 @@ namespace {
 
 // Some clients cannot use a response without a length.
 constexpr Duration patience_for_size = 5s;
-// A file that comes this quickly is checked first, so that a wrong source is skipped unseen.
-constexpr Duration patience_for_verdict = 2s;
 // A small one that fails is then an error with a cause, rather than an aborted response.
 constexpr Duration patience_if_small = 100ms;
 

@@ -40,7 +40,7 @@ Files open_all(Store& store, const std::vector<Version>& set) {
 std::optional<Mismatch> mismatch_among(const Files& files, const std::string& key) {
   for (const auto& [own_key, file] : files) {
     const Url url = Url::parse(own_key).value();
-    const auto open = [&, &own_key = own_key](const std::string& name) {
+    const auto open = [&](const std::string& name) {
       const auto found = files.find(key_beside(url, name));
       const bool counts =
           found != files.end() && (key.empty() || key == own_key || key == found->first);

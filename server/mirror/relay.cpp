@@ -11,9 +11,8 @@
 namespace mm {
 namespace {
 
-// A file with a hash that comes within both is checked first, so a wrong source is skipped unseen.
+// A file is held in memory while it waits for its verdict.
 constexpr std::size_t largest_checked_first = 4 * mib;
-constexpr Duration patience_for_verdict = 2s;
 
 // One version of a file on its way from one source to the client.
 class Relay {

@@ -9,6 +9,9 @@
 
 namespace mm {
 
+// A file that comes this quickly is checked first, so that a wrong source is skipped unseen.
+inline constexpr Duration patience_for_verdict = 2s;
+
 struct Ready;
 
 // The fields that every response with this file has.

@@ -4,6 +4,7 @@
 
 #include "common/version.h"
 #include "common/workers.h"
+#include "server/fleet/fleet.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
 #include "server/mirror/fills.h"
@@ -12,7 +13,6 @@
 #include "server/routes/api/api.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/trust.h"
-#include "server/fleet/fleet.h"
 
 namespace mm {
 namespace {
@@ -74,10 +74,11 @@ void add_disk(metrics::Page& page, Store& store) {
 }
 
 void add_bucket(metrics::Page& page, Fleet& fleet) {
-const Result<Fleet::Status> status = fleet.status();
-if (!status) return;
-page.gauge("bucket_up", "1 if the bucket answers, else 0.", status->bucket ? 1 : 0);
-page.gauge("bucket_uploads_waiting", "Versions and hashes that have yet to reach it.", status->waiting);
+  const Result<Fleet::Status> status = fleet.status();
+  if (!status) return;
+  page.gauge("bucket_up", "1 if the bucket answers, else 0.", status->bucket ? 1 : 0);
+  page.gauge("bucket_uploads_waiting", "Versions and hashes that have yet to reach it.",
+             status->waiting);
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ std::string Monitoring::metrics_text() {
   add_by_outcome(page, totals, &TrafficLog::Count::bytes);
 
   add_disk(page, services_.store);
-if (services_.fleet != nullptr) add_bucket(page, *services_.fleet);
+  if (services_.fleet != nullptr) add_bucket(page, *services_.fleet);
   page.add_defined();
   return page.text();
 }

@@ -37,8 +37,8 @@ history::Period period_between(const TrafficLog::Totals& before, const TrafficLo
     }
     return sum;
   };
-  const TrafficLog::Count hits =
-      growth({Outcome::hit, Outcome::stale, Outcome::revalidated, Outcome::collapsed, Outcome::restored});
+  const TrafficLog::Count hits = growth(
+      {Outcome::hit, Outcome::stale, Outcome::revalidated, Outcome::collapsed, Outcome::restored});
   const TrafficLog::Count misses = growth({Outcome::miss, Outcome::relayed});
   return {.hits = hits.requests,
           .misses = misses.requests,

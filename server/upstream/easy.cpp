@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
-#include "server/upstream/tally.h"
 #include "server/upstream/roots.h"
+#include "server/upstream/tally.h"
 
 namespace mm {
 

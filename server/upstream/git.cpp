@@ -12,7 +12,7 @@ namespace mm {
 namespace {
 
 constexpr std::size_t max_answer_size = 64 * mib;
-constexpr int max_redirects = 5;
+constexpr int max_git_redirects = 5;
 constexpr std::size_t length_digits = 4;
 
 std::string packet(std::string_view line) {
@@ -86,7 +86,7 @@ Task<Result<std::string>> ask(const Uplink& uplink, std::string address, std::st
     const Result<AnswerHead> head = co_await exchange.head(patience);
     if (!head) co_return head.error();
     if (head->status == 200) co_return co_await read_answer(exchange, patience);
-    if (!is_redirect(*head) || hops == max_redirects) co_return failure_of({*url, *head});
+    if (!is_redirect(*head) || hops == max_git_redirects) co_return failure_of({*url, *head});
     url = request.url.resolve(head->headers.get("Location"));
   }
   co_return url.error();

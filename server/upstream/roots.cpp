@@ -46,7 +46,8 @@ void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
     curl_easy_setopt(transfer, CURLOPT_CAINFO, roots.c_str());
     curl_easy_setopt(transfer, CURLOPT_PROXY_CAINFO, roots.c_str());
   }
-  if (!settings.ca_file.empty()) curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
+  if (!settings.ca_file.empty())
+    curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
   share_roots(transfer);
 }
 

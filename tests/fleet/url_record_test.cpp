@@ -7,8 +7,10 @@
 namespace mm {
 namespace {
 
-shipments::Cargo cargo(const std::string& bytes, int checked_at, bool is_kept = false, bool is_current = true) {
-  const Version version{.key = "https://zoo.test/m", .sha256 = Sha256::of(bytes), .description = {.etag = bytes}};
+shipments::Cargo cargo(const std::string& bytes, int checked_at, bool is_kept = false,
+                       bool is_current = true) {
+  const Version version{
+      .key = "https://zoo.test/m", .sha256 = Sha256::of(bytes), .description = {.etag = bytes}};
   return {{version, Time(Duration(checked_at))}, is_current, is_kept};
 }
 
@@ -41,7 +43,8 @@ TEST(UrlRecord, WhatWasEverMappedStays) {
 }
 
 TEST(UrlRecord, ReadsWhatTheFirstVersionOfItsFormatWrote) {
-  const layout::Json json = layout::Json::parse(R"({"version": 1, "url": "https://zoo.test/m", "versions": [{
+  const layout::Json json =
+      layout::Json::parse(R"({"version": 1, "url": "https://zoo.test/m", "versions": [{
     "sha256": "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb", "size": 1, "kept": true,
     "checked_at": 5, "status": 200, "etag": "\"e\"", "last_modified": 1000,
     "headers": "Content-Type: text/plain\r\n", "source": "https://zoo.test/m",

@@ -7,7 +7,5 @@ add_custom_command(OUTPUT samples.stamp
 suite(${CMAKE_CURRENT_SOURCE_DIR} USES mm_formats mm_support)
 add_dependencies(formats_tests modelmirror)
 target_sources(formats_tests PRIVATE samples.stamp)
-set_target_properties(formats_tests PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(formats_tests
   PRIVATE MODELMIRROR_SAMPLES="${CMAKE_CURRENT_BINARY_DIR}/samples")
-target_compile_options(formats_tests PRIVATE -O0)

@@ -13,7 +13,6 @@ namespace {
 constexpr std::uint32_t string_type = 8;
 constexpr std::uint32_t array_type = 9;
 constexpr int max_array_depth = 8;
-constexpr std::uint32_t max_rank = 64;
 
 struct ValueType {
   std::string_view name;

@@ -12,7 +12,6 @@ namespace mm::formats {
 namespace mindrecord {
 namespace {
 
-constexpr std::uint64_t length_size = 8;
 // Far above MindSpore's own limits, and low enough that no offset overflows.
 constexpr std::uint64_t max_size_or_id = 2 * gib;
 

@@ -4,6 +4,9 @@
 
 namespace mm::formats::mindrecord {
 
+// Of the number that comes before the header, and before each row.
+inline constexpr std::uint64_t length_size = 8;
+
 struct Page {
   bool is_blob = false;
   std::uint64_t used = 0;

@@ -17,7 +17,6 @@ namespace mm::formats {
 namespace mindrecord {
 namespace {
 
-constexpr std::uint64_t length_size = 8;
 constexpr std::uint64_t max_counted_size = 64 * mib;
 constexpr std::string_view place_columns =
     "PAGE_ID_RAW, PAGE_OFFSET_RAW, PAGE_OFFSET_RAW_END, "

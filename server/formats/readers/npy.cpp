@@ -7,8 +7,6 @@
 namespace mm::formats {
 namespace {
 
-constexpr std::size_t max_rank = 64;
-
 bool is_npy(std::string_view head) { return head.starts_with("\x93NUMPY"); }
 
 // What follows a key of the header, which is a Python literal.

@@ -11,7 +11,6 @@ namespace {
 
 using namespace protobuf;
 
-constexpr std::size_t max_rank = 64;
 constexpr int max_type_depth = 16;
 
 std::string type_name(std::uint64_t number) {

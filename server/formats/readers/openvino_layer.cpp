@@ -6,8 +6,6 @@
 namespace mm::formats::openvino {
 namespace {
 
-constexpr std::size_t max_rank = 64;
-
 // Ports spell types their own way: FP32 for f32.
 std::string type_for(std::string_view precision) {
   const std::string type = lower(precision);

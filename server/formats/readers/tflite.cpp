@@ -5,7 +5,6 @@ namespace mm::formats {
 namespace {
 
 constexpr std::uint32_t schema_version = 3;
-constexpr std::uint64_t max_rank = 64;
 
 // A table of a FlatBuffer. Whatever it hands out lies within the file.
 class Table {

@@ -12,7 +12,6 @@ namespace mm::api {
 namespace {
 
 using concerns::Concern;
-using concerns::Kind;
 
 bool is_still_refused(const Services& services, const MapInForce& map, const std::string& key) {
   Result<Url> url = Url::parse(key);
@@ -33,10 +32,10 @@ bool applies(const Services& services, const MapInForce& map, const Concern& con
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
   switch (concern.kind) {
     // The server would not have started on a map that was still broken.
-    case Kind::map_broken: return concern.time >= services.traffic.began();
-    case Kind::drift: return mapping != nullptr && is_drift_of(*mapping, concern);
-    case Kind::dead_source: return mapping != nullptr;
-    case Kind::refused: return is_still_refused(services, map, concern.key);
+    case concerns::Kind::map_broken: return concern.time >= services.traffic.began();
+    case concerns::Kind::drift: return mapping != nullptr && is_drift_of(*mapping, concern);
+    case concerns::Kind::dead_source: return mapping != nullptr;
+    case concerns::Kind::refused: return is_still_refused(services, map, concern.key);
     default: return true;
   }
 }
@@ -47,7 +46,7 @@ Result<std::vector<Concern>> open_concerns(const Services& services, const MapIn
   if (!found) return found;
   std::erase_if(*found, [&](const Concern& concern) { return !applies(services, map, concern); });
   if (const Time end = services.trust.expires(); end <= wall_time() + Trust::warning_period) {
-    found->push_back({Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
+    found->push_back({concerns::Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
   }
   std::ranges::sort(*found, [](const Concern& a, const Concern& b) {
     return std::tie(a.kind, b.time, a.key) < std::tie(b.kind, a.time, b.key);
@@ -104,9 +103,10 @@ Result<Response> dismiss_concern(const Call& call) {
   if (concern == found->end()) {
     return Error{Errc::not_found, "no open concern has this id", "list them at /api/v1/attention"};
   }
-  if (concern->kind == Kind::map_broken || concern->kind == Kind::ca_expiring) {
-    return Error{Errc::conflict, "this goes only when it is mended",
-                 concern->kind == Kind::map_broken ? "mend the map file" : "rotate the CA"};
+  if (concern->kind == concerns::Kind::map_broken || concern->kind == concerns::Kind::ca_expiring) {
+    return Error{
+        Errc::conflict, "this goes only when it is mended",
+        concern->kind == concerns::Kind::map_broken ? "mend the map file" : "rotate the CA"};
   }
   MM_TRY(
       services.store.catalog().write(Durability::full, concerns::dismiss, *concern, wall_time()));

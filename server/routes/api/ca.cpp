@@ -23,7 +23,8 @@ Result<Response> rotate_ca(const Call& call) {
 }  // namespace
 
 Routes ca_routes() {
-  return {{"GET", "/ca", on_worker<describe_ca>}, {"POST", "/ca/rotate", on_worker<rotate_ca>, Sharing::changes}};
+  return {{"GET", "/ca", on_worker<describe_ca>},
+          {"POST", "/ca/rotate", on_worker<rotate_ca>, Sharing::changes}};
 }
 
 }  // namespace mm::api

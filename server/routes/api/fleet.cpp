@@ -11,7 +11,7 @@ Json problem_json(const Result<void>& state) {
   return state ? Json() : Json(state.error().message());
 }
 
-Result<Response> collect(const Call& call) {
+Result<Response> collect_bucket(const Call& call) {
   const Result<bool> dry_run = call.flag("dry_run");
   if (!dry_run) return dry_run.error();
   const std::string given = call.parameter("grace");

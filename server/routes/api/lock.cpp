@@ -16,15 +16,13 @@
 namespace mm::api {
 namespace {
 
-using traffic::Kind;
-
 // The map has the first say, then the URL's name, and last what upstream's answer looked like.
-bool is_for_a_file(Kind kind, const Url& url, const Routing& routing) {
-  if (kind == Kind::passed_other) return false;
+bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
+  if (kind == traffic::Kind::passed_other) return false;
   if (routing.mapping != nullptr) return true;
   if (url.origin() == hub_origin) return false;
   const Rule* rule = routing.rule != nullptr ? routing.rule : recording_map().rule_for(url);
-  return rule != nullptr ? rule->action == Action::mirror : kind != Kind::passed_read;
+  return rule != nullptr ? rule->action == Action::mirror : kind != traffic::Kind::passed_read;
 }
 
 // A package registry passes whole, since the next run may ask it for other versions.
@@ -60,11 +58,11 @@ class Lock {
   explicit Lock(const Services& services) : services_(services), map_(services.map.current()) {}
 
   Task<> add(const traffic::Item& item) {
-    if (item.kind == Kind::tunnelled) {
+    if (item.kind == traffic::Kind::tunnelled) {
       pass_tunnel(item.key);
       co_return;
     }
-    if (item.kind == Kind::snapshot) {
+    if (item.kind == traffic::Kind::snapshot) {
       const std::size_t gap = item.key.rfind(' ');
       commits_.emplace(item.key.substr(0, gap), item.key.substr(gap + 1));
       co_return;
@@ -75,7 +73,7 @@ class Lock {
     if (!url) co_return;
     if (is_left_to_snapshot(item, *url)) co_return;
     const Routing routing = route(*map_, {}, WayIn::mirror_url, true, *url);
-    const bool is_hub_file = item.kind == Kind::mirrored && HubPath::of(*url);
+    const bool is_hub_file = item.kind == traffic::Kind::mirrored && HubPath::of(*url);
     if (!is_hub_file && !is_for_a_file(item.kind, *url, routing)) {
       passes_.insert(pass_pattern_for(*url));
       co_return;
@@ -100,8 +98,8 @@ class Lock {
   // A commit settles its listings, and the files of which only the head was asked for.
   bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
     const std::optional<HubPath> path = HubPath::of(url);
-    if (!path || item.kind != Kind::mirrored || !is_commit(path->revision)) {
-      return path && path->part() == HubPath::Part::listing && item.kind == Kind::mirrored;
+    if (!path || item.kind != traffic::Kind::mirrored || !is_commit(path->revision)) {
+      return path && path->part() == HubPath::Part::listing && item.kind == traffic::Kind::mirrored;
     }
     if (path->part() != HubPath::Part::file) return true;
     files_[path->revision].insert(glob_for(percent_decode(cut(path->rest, '?').first.substr(1))));
