@@ -39,6 +39,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # A false alarm about the frames of Asio's coroutines: GCC bug 103993.
   add_compile_options(-Wno-mismatched-new-delete)
+  # It takes a source in a batch for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(MODELMIRROR_WERROR)
   add_compile_options(-Werror)

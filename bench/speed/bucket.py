@@ -47,7 +47,8 @@ class Node(Mirror):
     def __init__(self, lab: Lab, minio: Minio, *flags: str) -> None:
         super().__init__(lab.place(), lab.plan.binary)
         # By name, so that the metrics tell it from the origin.
-        self.flags += ["--bucket", "s3://models", "--s3-endpoint", f"http://localhost:{minio.port}", *flags]
+        self.flags += ["--bucket", "s3://models",
+                       "--s3-endpoint", f"http://localhost:{minio.port}", *flags]
 
     def variables(self) -> dict[str, str]:
         return super().variables() | KEYS
@@ -68,9 +69,10 @@ class Node(Mirror):
                 "Writes": total('bucket_requests_total{method="(?:PUT|POST)')}
 
     def add_mapping(self, url: str) -> None:
+        token = self.variables()["MODELMIRROR_ADMIN_TOKEN"]
         connection = HTTPConnection(self.endpoint)
         connection.request("POST", "/api/v1/mappings", json.dumps({"url": url, "path": url[-8:]}),
-                           {"Authorization": "Bearer " + self.variables()["MODELMIRROR_ADMIN_TOKEN"]})
+                           {"Authorization": f"Bearer {token}"})
         require(connection.getresponse().status == 201, "a mapping was refused")
         connection.close()
 
@@ -90,7 +92,8 @@ def cost(node: Node, work: Callable[[], object], count: int = 1) -> Figures:
             **{name: (after - before[name]) / count for name, after in node.requests().items()}}
 
 
-def through_the_bucket(lab: Lab, table: Table, nodes: tuple[Node, Node], size: int, count: int) -> None:
+def through_the_bucket(lab: Lab, table: Table, nodes: tuple[Node, Node], size: int,
+                       count: int) -> None:
     writer, reader = nodes
     offers = [lab.origin.offer(size) for _ in range(count)]
 
@@ -124,6 +127,7 @@ def fleet(lab: Lab) -> Iterator[Table]:
         writer.add_mapping(url)
         began = time.monotonic()
         wait_until(lambda: other.has_path(url[-8:]), "the mapping to spread")
-        table.add("A new mapping is served by another node", {"ms": 1000 * (time.monotonic() - began)})
+        table.add("A new mapping is served by another node",
+                  {"ms": 1000 * (time.monotonic() - began)})
         writer.wait_for_uploads()
     yield table

@@ -18,6 +18,7 @@ std::optional<Kind> kind_of(const Visit& visit) {
     case Outcome::miss:
     case Outcome::collapsed:
     case Outcome::relayed:
+    case Outcome::restored:
       return visit.client.status() < 400 ? std::optional(Kind::mirrored) : std::nullopt;
     case Outcome::passed:
       if (!visit.request.only_reads() || visit.client.status() >= 400) return Kind::passed_other;

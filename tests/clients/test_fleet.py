@@ -53,7 +53,8 @@ def test_a_new_node_serves_everything_with_upstream_down(fleet, upstream, zoo):
                          {"match": url("**"), "action": "mirror"}]}
     nodes = fleet.start(3, **options)
     front = fleet.balance(nodes)
-    assert front.api("POST", "mappings?wait=true", {"url": url("added.bin"), "path": "a.bin"}).status == 201
+    added = {"url": url("added.bin"), "path": "a.bin"}
+    assert front.api("POST", "mappings?wait=true", added).status == 201
     before = {name: front.ask(path(name[1:])) for name in zoo.files}
     for node in nodes:
         node.wait_for_uploads()
@@ -107,7 +108,8 @@ def test_a_node_killed_in_mid_upload_goes_on_from_its_parts(fleet, bucket, upstr
     node.start().wait_for_uploads()
     assert bucket.get(blob_name(LARGE)) == LARGE
     assert len(bucket.seen(r"PUT .*partNumber=[12]&")) == 2 and len(bucket.seen("uploads=")) == 1
-    assert json.loads(bucket.get(record_name(url("large.bin"))))["versions"][0]["sha256"] == sha256(LARGE)
+    record = json.loads(bucket.get(record_name(url("large.bin"))))
+    assert record["versions"][0]["sha256"] == sha256(LARGE)
     assert fleet.node().start().fetch(path("large.bin")) == LARGE
 
 

@@ -21,7 +21,8 @@ def test_mappings_spread_without_a_listing(fleet, bucket, zoo):
     assert comes_to_serve(there, path("m.bin"), OLD)
     assert there.api("POST", "mappings", mapping).status == 200
 
-    assert there.api("PUT", place, {**mapping, "sources": [url("new")], "sha256": sha256(NEW)}).status == 200
+    changed = {**mapping, "sources": [url("new")], "sha256": sha256(NEW)}
+    assert there.api("PUT", place, changed).status == 200
     assert comes_to_serve(here, path("m.bin"), NEW)
 
     assert here.api("DELETE", place).status == 204
@@ -73,7 +74,8 @@ def test_an_upload_to_one_node_can_be_mapped_on_another(fleet, upstream):
     upstream.stop()
 
     assert here.api("PUT", f"blobs/{sha256(OLD)}", OLD).status == 201
-    assert there.api("POST", "mappings?wait=true", {"url": url("m.bin"), "sha256": sha256(OLD)}).status == 201
+    pinned = {"url": url("m.bin"), "sha256": sha256(OLD)}
+    assert there.api("POST", "mappings?wait=true", pinned).status == 201
     assert there.fetch(path("m.bin")) == OLD
 
 

@@ -47,7 +47,8 @@ def test_a_profile(node, bucket, upstream):
 
 def test_a_credential_process_is_run_again_before_its_keys_expire(node, bucket, upstream):
     (node.folder / "keys.json").write_text(json.dumps(
-        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET, "Expiration": in_seconds(500)}))
+        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
+         "Expiration": in_seconds(500)}))
     (node.folder / ".aws" / "config").write_text(
         f"[default]\ncredential_process = sh -c 'cd {node.folder}; echo >>runs; cat keys.json'\n")
     check_that_it_writes_and_reads(node, bucket, upstream)

@@ -34,7 +34,8 @@ def test_the_bucket_spares_upstream_and_the_disk_spares_the_bucket(warm, bucket,
     assert not bucket.seen("blobs/")
     assert node.command("verify").returncode == 0
     reply = node.ask(path("m.bin"), headers={"Range": "bytes=5-"})
-    assert (reply.body, reply.headers["Cache-Status"]) == (MODEL[5:], "modelmirror; fwd=miss; detail=bucket")
+    assert reply.body == MODEL[5:]
+    assert reply.headers["Cache-Status"] == "modelmirror; fwd=miss; detail=bucket"
     node.wait_for_uploads()
     assert not upstream.requests and not bucket.seen("PUT")
 

@@ -174,7 +174,8 @@ def test_gc_beside_a_node_that_takes_the_blob_up_again(littered, bucket, zoo, mo
         assert littered.command("gc", "--bucket").returncode == 1
         recording.opened.set()
         assert littered.fetch(path("again.bin")) == OLD
-        assert "gc --bucket is running" in eventually(lambda: littered.bucket_status()["upload_error"])
+        problem = eventually(lambda: littered.bucket_status()["upload_error"])
+        assert "gc --bucket is running" in problem
         deleting.opened.set()
         assert collection.result().returncode == 0
 

@@ -11,7 +11,7 @@ Json problem_json(const Result<void>& state) {
   return state ? Json() : Json(state.error().message());
 }
 
-Result<Response> collect_bucket(const Call& call) {
+Result<Response> tidy_bucket(const Call& call) {
   const Result<bool> dry_run = call.flag("dry_run");
   if (!dry_run) return dry_run.error();
   const std::string given = call.parameter("grace");
@@ -61,7 +61,7 @@ Task<Result<Response>> collect_in_bucket(const Call& call) {
   if (fleet == nullptr)
     co_return invalid("this mirror has no bucket",
                       "name one: modelmirror gc --bucket s3://NAME/PREFIX");
-  co_return co_await fleet->workers().run(collect, call);
+  co_return co_await fleet->workers().run(tidy_bucket, call);
 }
 
 }  // namespace mm::api

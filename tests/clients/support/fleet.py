@@ -44,7 +44,7 @@ class Node(Mirror):
 
     def wait_for_uploads(self):
         self.settle()
-        assert eventually(lambda: self.bucket_status()["uploads_waiting"] == 0), self.bucket_status()
+        assert eventually(lambda: self.bucket_status()["uploads_waiting"] == 0), self.log()
 
     def alone(self, *words):
         """Runs a command that is not told of a server."""
@@ -60,7 +60,8 @@ class Fleet:
 
     def node(self):
         """One with an empty disk, not yet started."""
-        self._nodes.append(Node(self._folder / f"node{len(self._nodes)}", self._upstream, self._bucket))
+        folder = self._folder / f"node{len(self._nodes)}"
+        self._nodes.append(Node(folder, self._upstream, self._bucket))
         self._cleanup.callback(self._nodes[-1].close)
         return self._nodes[-1]
 
@@ -73,7 +74,8 @@ class Fleet:
         front.ca.write_bytes(nodes[0].ca.read_bytes())
         config = (ROOT / "docker" / "fleet" / "haproxy.cfg").read_text()
         config = config.replace("bind :8080", f"bind 127.0.0.1:{front.port}")
-        config = re.sub(r"node(\d):8080", lambda name: f"127.0.0.1:{nodes[int(name[1]) - 1].port}", config)
+        config = re.sub(r"node(\d):8080",
+                        lambda name: f"127.0.0.1:{nodes[int(name[1]) - 1].port}", config)
         (front.folder / "haproxy.cfg").write_text(config)
         process = subprocess.Popen([program("haproxy"), "-db", "-f", front.folder / "haproxy.cfg"])
         self._cleanup.callback(process.wait)

@@ -41,7 +41,8 @@ class Minio:
         with reserve_port() as holder:
             self.port = holder.getsockname()[1]
             self._process = subprocess.Popen(
-                [program, "server", "--quiet", "--address", f"127.0.0.1:{self.port}", folder / "s3"],
+                [program, "server", "--quiet", "--address", f"127.0.0.1:{self.port}",
+                 folder / "s3"],
                 env={"HOME": str(folder), "MINIO_ROOT_USER": KEY_ID, "MINIO_ROOT_PASSWORD": SECRET,
                      "MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "MINIO_CI_CD": "on"},
                 stdin=subprocess.DEVNULL)
@@ -136,7 +137,8 @@ class Bucket:
                                              ("Allow", "s3:GetObject", f"{whole}/{PREFIX}*"),
                                              ("Deny", "s3:GetObject", f"{whole}/{PREFIX}private/*")]
         ]}
-        assert self.minio.call("PUT", f"/{self.name}?policy=", json.dumps(policy).encode())[0] == 204
+        document = json.dumps(policy).encode()
+        assert self.minio.call("PUT", f"/{self.name}?policy=", document)[0] == 204
 
     def answer(self, method, target, headers, body):
         """None hangs up."""
