@@ -46,7 +46,8 @@ std::uint64_t part_size_for(std::uint64_t file_size) {
   return std::max(8 * mib, (file_size / 10'000 / mib + 1) * mib);
 }
 
-Result<void> upload_blob(Bucket& bucket, Store& store, const Sha256& sha256, const Blob& blob) {
+Result<void> upload_blob(Bucket& bucket, Store& store, const Sha256& sha256, const Blob& blob,
+                         const std::function<void()>& on_part) {
   const std::uint64_t size = blob.status.size;
   const std::uint64_t part_size = part_size_for(size);
   if (size <= part_size) return upload_whole(bucket, store, sha256, blob);
@@ -64,6 +65,7 @@ Result<void> upload_blob(Bucket& bucket, Store& store, const Sha256& sha256, con
     const Result<Object> part = bucket.put_part(upload, number, bytes);
     if (!part) return part.error();
     (*parts)[number] = *part;
+    on_part();
   }
 
   Result<void> done = check(store, sha256, blob, hasher.sha256());

@@ -50,28 +50,53 @@ Result<void> Claims::claim(const std::string& key, const Sha256& sha256) {
   return claimed_otherwise(**hash);
 }
 
+Result<std::vector<Claims::Question>> Claims::open_questions() const {
+  std::vector<Question> questions;
+  MM_TRY(store_.catalog().read([&](Database& database) {
+    for (const std::string& key : membership::unsettled(database)) {
+      const std::optional<Sha256> own = membership::unsettled_hash(database, key);
+      if (own) questions.push_back({key, *own, is_pinned(key, *own)});
+    }
+  }));
+  // An old map file must not undo what came after it. The question waits until the pin has gone.
+  std::erase_if(questions, [this](const Question& each) {
+    return each.is_pinned && (bucket_.is_read_only() || replica_.has_moved_on(each.key, each.own));
+  });
+  return questions;
+}
+
+Result<std::size_t> Claims::waiting() const {
+  const Result<std::vector<Question>> questions = open_questions();
+  if (!questions) return questions.error();
+  return questions->size();
+}
+
 Result<void> Claims::settle() {
-  const Result<std::vector<std::string>> keys = store_.catalog().read(membership::unsettled);
-  if (!keys) return keys.error();
+  const Result<std::vector<Question>> questions = open_questions();
+  if (!questions) return questions.error();
   Result<void> outcome;
-  for (const std::string& key : *keys) {
+  for (const Question& question : *questions) {
     // An admin's change is under way, and will speak for itself.
-    if (store_.is_held(key)) continue;
-    Result<void> settled = settle(key);
+    if (store_.is_held(question.key)) continue;
+    Result<void> settled = settle(question);
     if (!settled && is_outage(settled.error())) return settled;
     if (!settled) outcome = settled;
   }
   return outcome;
 }
 
-Result<void> Claims::settle(const std::string& key) {
+Result<void> Claims::settle(const Question& question) {
+  const std::string& key = question.key;
+  // It may have been answered while others were.
   const Result<std::optional<Sha256>> own = store_.catalog().read(membership::unsettled_hash, key);
   if (!own) return own.error();
-  if (!*own) return {};
-  Result<std::optional<Sha256>> hash = agreed_hash(key, *own);
+  if (*own != question.own) return {};
+  Result<std::optional<Sha256>> hash =
+      agreed_hash(key, bucket_.is_read_only() ? std::nullopt : *own);
   if (!hash) return hash.error();
+  if (!*hash) return {};
 
-  if (*hash != *own && is_pinned(key, **own)) return replica_.hold(key, **own);
+  if (*hash != *own && question.is_pinned) return replica_.hold(key, **own, *hash);
   MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
     if (membership::unsettled_hash(database, key) == *own)
       membership::settle(database, key, *hash, wall_time());

@@ -17,13 +17,21 @@ class Claims {
   Result<void> claim(const std::string& key, const Sha256& sha256);
   // Squares with the fleet what was learned without asking it, from a pin or before joining.
   Result<void> settle();
+  [[nodiscard]] Result<std::size_t> waiting() const;
 
  private:
+  struct Question {
+    std::string key;
+    Sha256 own;
+    bool is_pinned = false;
+  };
+
   // With a proposal, that is claimed if nothing has been.
   Result<std::optional<Sha256>> agreed_hash(const std::string& key,
                                             const std::optional<Sha256>& proposal);
   Result<void> learn_first(const std::string& key, const Sha256& sha256);
-  Result<void> settle(const std::string& key);
+  [[nodiscard]] Result<std::vector<Question>> open_questions() const;
+  Result<void> settle(const Question& question);
   [[nodiscard]] bool is_pinned(const std::string& key, const Sha256& sha256) const;
 
   Bucket& bucket_;

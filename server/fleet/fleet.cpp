@@ -8,6 +8,8 @@ namespace {
 constexpr Duration poll_interval = 1s;
 // There may be thousands of those, and S3 serves 5,500 reads a second of one name.
 constexpr Duration poll_interval_of_readers = 3s;
+// For hashes that they have had to learn for themselves.
+constexpr Duration claim_interval_of_readers = 1min;
 constexpr Duration queue_interval = 100ms;
 constexpr int parallel_uploads = 4;
 constexpr Duration patience_for_failures = 5s;
@@ -48,6 +50,8 @@ Result<void> Fleet::connect(const Result<Terms>& terms) {
   MM_TRY(store_.catalog().write(Durability::relaxed, shipments::hurry, wall_time()));
   MM_TRY(replica_.resume());
   if (ca_) MM_TRY(ca_->follow());
+  // A job may be over before the chore has had its turn.
+  if (bucket_.is_read_only()) settling_.note(claims_.settle());
   is_connected_ = true;
   return {};
 }
@@ -57,7 +61,12 @@ void Fleet::start() {
                        [this](const std::stop_token& /*stop*/) {
                          health_.note(is_connected_ ? poll() : connect(meet(bucket_, secret_)));
                        });
-  if (bucket_.is_read_only()) return;
+  if (bucket_.is_read_only()) {
+    chores_.emplace_back(claim_interval_of_readers, [this](const std::stop_token& /*stop*/) {
+      if (health_.state()) settling_.note(claims_.settle());
+    });
+    return;
+  }
 
   chores_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
     if (!health_.state()) return;
@@ -76,8 +85,8 @@ void Fleet::finish_uploads(Instant deadline) {
   for (Instant last_well = now();; std::this_thread::sleep_for(20ms)) {
     const Result<Status> state = status();
     if (!state || state->waiting == 0) return;
-    if (state->uploads) last_well = now();
-    if (state->bucket && now() < std::min(deadline, last_well + patience_for_failures)) continue;
+    if (state->bucket && state->uploads) last_well = now();
+    if (now() < std::min(deadline, last_well + patience_for_failures)) continue;
     spdlog::warn(
         "{} upload(s) have not reached the bucket, and go on when this data folder is next used "
         "with it",
@@ -101,8 +110,10 @@ Result<Fleet::Status> Fleet::status() {
     status.waiting = shipments::waiting(database);
     // Its last failure is old news once nothing is left of it.
     if (status.waiting != 0 && status.uploads) status.uploads = uploader_.state();
-    status.waiting += membership::unsettled(database).size();
   }));
+  const Result<std::size_t> unsettled = claims_.waiting();
+  if (!unsettled) return unsettled.error();
+  status.waiting += *unsettled;
   return status;
 }
 

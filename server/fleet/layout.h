@@ -5,7 +5,7 @@
 #include "common/sha256.h"
 #include "server/bucket/bucket.h"
 
-// The names of the objects in a fleet's bucket; docs/fleet.md says what each holds.
+// The names of the objects in a fleet's bucket; docs/bucket.md says what each holds.
 namespace mm::layout {
 
 using Json = nlohmann::json;

@@ -120,6 +120,8 @@ Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
     spdlog::warn("{}; it will be uploaded again", error.cause);
     MM_TRY(store_.note_event("bucket_damaged", "", error.cause));
   } else if (error.upstream_status != 404) {
+    if (health_.state())
+      spdlog::warn("the bucket has not given a file: {}", without_controls(error.cause));
     return {};
   }
   return store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());

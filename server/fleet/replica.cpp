@@ -43,7 +43,23 @@ Result<std::optional<Mapping>> mapping_in(Json value, const Secrets& secrets) {
                "upgrade this node", 200};
 }
 
-std::string value_of(const Sha256& sha256) { return dump_json({{"sha256", sha256.hex()}}); }
+std::vector<std::string> earlier_in(const Json& hold) {
+  std::vector<std::string> hashes;
+  if (const Json* earlier = hold.is_object() ? find_field(hold, "earlier") : nullptr) {
+    for (const Json& hash : *earlier) hashes.push_back(scalar_text(hash));
+  }
+  return hashes;
+}
+
+std::string hold_of(const Sha256& sha256, const Json& present,
+                    const std::optional<Sha256>& replaced) {
+  constexpr std::size_t max_earlier = 16;
+  std::vector<std::string> earlier = earlier_in(present);
+  std::erase(earlier, sha256.hex());
+  if (replaced) earlier.push_back(replaced->hex());
+  if (earlier.size() > max_earlier) earlier.erase(earlier.begin());
+  return dump_json({{"sha256", sha256.hex()}, {"earlier", earlier}});
+}
 
 std::optional<Sha256> hash_in(const Json& value) {
   const Json* hash = value.is_object() ? find_field(value, "sha256") : nullptr;
@@ -122,6 +138,8 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
     // What a folder brings along is not what the fleet once removed.
     if (name.starts_with(purge_prefix) && !is_first_reading_) purges.push_back(key);
   }
+  // A snapshot does not show that a removal has taken the claim with it.
+  for (const std::string& key : purges) holds.try_emplace(key, hold_on(key));
   amendment.alongside = [&](Database& database) {
     for (const auto& [key, hash] : holds) membership::settle(database, key, hash, wall_time());
     membership::amend_ledger(database, changes);
@@ -149,30 +167,56 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
     // An entry that no node could put in force would stop them all.
     MM_TRY(MappingTable(*map->added).put(mapping));
     Ledger::Values changes = {{name_for(mapping.url), value_of(mapping, secrets_)}};
-    if (mapping.sha256) changes[hold_prefix + key] = value_of(*mapping.sha256);
+    if (mapping.sha256 && mapping.sha256 != hold_on(key)) {
+      changes[hold_prefix + key] =
+          hold_of(*mapping.sha256, ledger_.value(hold_prefix + key), hold_on(key));
+    }
     return changes;
   });
   if (done) return is_new;
 
-  // Fetching for the refused pin may have made it the key's hash here.
-  std::ignore = store_.catalog().write(Durability::full, [&](Database& database) {
-    if (mapping.sha256 && membership::unsettled_hash(database, key) == mapping.sha256) {
-      membership::settle(database, key, hold_on(key), wall_time());
-    }
-  });
-  store_.announce(key);
+  if (mapping.sha256) take_back(key, *mapping.sha256);
   return done.error();
+}
+
+// Fetching for a change that was then refused has made those bytes the key's here.
+void Replica::take_back(const std::string& key, const Sha256& sha256) {
+  std::ignore =
+      store_.catalog().write(Durability::full, membership::take_back, key, sha256, wall_time());
+  store_.announce(key);
 }
 
 Result<void> Replica::erase(const Url& url) {
   return ledger_.append([&] { return Ledger::Values{{name_for(url), ""}}; });
 }
 
-Result<void> Replica::hold(const std::string& key, const Sha256& sha256) {
+Result<void> Replica::withdraw(const Mapping& mapping) {
   return ledger_.append([&] {
-    return hold_on(key) == sha256 ? Ledger::Values()
-                                  : Ledger::Values{{hold_prefix + key, value_of(sha256)}};
+    const std::shared_ptr<const MapInForce> map = map_.current();
+    const Mapping* present = map->added->find(mapping.url.str());
+    if (present == nullptr || *present != mapping) return Ledger::Values();
+    return Ledger::Values{{name_for(mapping.url), ""}};
   });
+}
+
+Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
+                           const std::optional<Sha256>& replaced) {
+  return ledger_.append([&] {
+    if (hold_on(key) == sha256) return Ledger::Values();
+    return Ledger::Values{
+        {hold_prefix + key, hold_of(sha256, ledger_.value(hold_prefix + key), replaced)}};
+  });
+}
+
+Result<void> Replica::accept(const std::string& key, const Sha256& sha256,
+                             const std::optional<Sha256>& replaced) {
+  Result<void> done = hold(key, sha256, replaced);
+  if (!done) take_back(key, sha256);
+  return done;
+}
+
+bool Replica::has_moved_on(const std::string& key, const Sha256& from) const {
+  return std::ranges::count(earlier_in(ledger_.value(hold_prefix + key)), from.hex()) != 0;
 }
 
 std::optional<Sha256> Replica::hold_on(const std::string& key) const {

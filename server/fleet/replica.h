@@ -19,8 +19,16 @@ class Replica {
   using Check = std::function<Result<bool>(const MapInForce& map)>;
   Result<bool> put(const Mapping& mapping, const Check& is_change);
   Result<void> erase(const Url& url);
+  // Erases it, unless another has taken its place.
+  Result<void> withdraw(const Mapping& mapping);
   // Holds the key to this hash, whatever was claimed first.
-  Result<void> hold(const std::string& key, const Sha256& sha256);
+  Result<void> hold(const std::string& key, const Sha256& sha256,
+                    const std::optional<Sha256>& replaced);
+  // The same, or else this node goes back to the hash that it had.
+  Result<void> accept(const std::string& key, const Sha256& sha256,
+                      const std::optional<Sha256>& replaced);
+  // Whether a hold has taken the place of that hash.
+  [[nodiscard]] bool has_moved_on(const std::string& key, const Sha256& from) const;
   [[nodiscard]] std::optional<Sha256> hold_on(const std::string& key) const;
   // Has the bucket and every node forget an unmapped key.
   Result<void> purge(const std::string& key);
@@ -32,6 +40,7 @@ class Replica {
   Result<void> apply_mapping(const std::string& name, const std::string& value,
                              LiveMap::Amendment& amendment) const;
   Result<void> offer_own_mappings();
+  void take_back(const std::string& key, const Sha256& sha256);
   [[nodiscard]] std::string name_for(const Url& url) const;
 
   Bucket& bucket_;

@@ -13,6 +13,7 @@ metrics::Counters uploads("bucket_uploads_total",
                           {"done", "failed"});
 
 constexpr Duration pause_after_failure = 2s;
+constexpr int failures_forgiven = 8;
 
 Result<void> check_no_collection(Bucket& bucket) {
   const Result<bool> is_running = is_being_collected(bucket);
@@ -45,6 +46,7 @@ bool Uploader::ship_next() {
 
   const Result<void> shipped = ship(*next);
   health_.note(shipped);
+  failures_in_a_row_ = shipped ? 0 : failures_in_a_row_ + 1;
   uploads.add({shipped ? "done" : "failed"});
   if (!shipped) {
     std::ignore = store_.catalog().write(Durability::relaxed, shipments::postpone, *next,
@@ -108,7 +110,11 @@ Result<Uploader::Whereabouts> Uploader::place_blob(const Sha256& sha256, std::ui
   const Result<std::optional<Blob>> blob = store_.blobs().open(sha256);
   if (!blob) return blob.error();
   if (!*blob) return Whereabouts::nowhere;
-  MM_TRY(upload_blob(bucket_, store_, sha256, **blob));
+  // A part is a sign of recovery, unless uploads keep failing after their parts.
+  const auto on_part = [this] {
+    if (failures_in_a_row_ <= failures_forgiven) health_.note({});
+  };
+  MM_TRY(upload_blob(bucket_, store_, sha256, **blob, on_part));
   suspects_.remove(sha256);
   return Whereabouts::there;
 }

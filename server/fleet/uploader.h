@@ -35,6 +35,7 @@ class Uploader {
   Store& store_;
   Suspects& suspects_;
   Health health_{"uploading"};
+  std::atomic<int> failures_in_a_row_ = 0;
   std::mutex mutex_;
   std::condition_variable released_;
   std::set<Sha256> taken_;  // One thread at a time works on a blob.

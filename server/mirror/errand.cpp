@@ -158,7 +158,7 @@ Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Stock::Holding& 
   }
   // A new version is worth its wait while it flows, or when it is only the room that is lacking.
   if (state.outcome && state.outcome->error().code == Errc::no_space && !target_.is_frozen()) {
-    const Result<void> relayed = co_await relay(visit_, fill.order(), uplink_);
+    const Result<void> relayed = co_await relay(visit_, stock_, fill.order(), uplink_);
     if (relayed || visit_.client.status() != 0) co_return Step::answered;
   } else if (!state.outcome && state.draft && !target_.is_frozen() &&
              now() < state.draft->progress().last_arrival + 1s) {
@@ -203,7 +203,7 @@ Task<Result<Errand::Step>> Errand::recover(const Order& order, const Error& erro
   if (error.code == Errc::conflict) co_return Step::look_again;
   if (error.code != Errc::no_space && error.code != Errc::disk)
     co_return settings_.offline ? offline_error() : error;
-  const Result<void> relayed = co_await relay(visit_, order, uplink_);
+  const Result<void> relayed = co_await relay(visit_, stock_, order, uplink_);
   if (!relayed) co_return relayed.error();
   co_return Step::answered;
 }

@@ -26,6 +26,7 @@ class Filler {
       setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;
       const Source& source = order_.sources[turn->source];
       setback->is_aside = source.is_ours();
+      setback->may_be_last_copy = source.is_bucket();
       if (!setback->is_aside) job_.fill->report(setback->error);
       const Errc code = setback->error.code;
       if (code == Errc::wrong_bytes || code == Errc::impostor) tally::failure(source.url, code);

@@ -17,9 +17,10 @@ constexpr std::size_t largest_checked_first = 4 * mib;
 // One version of a file on its way from one source to the client.
 class Relay {
  public:
-  Relay(Visit& visit, const Order& order, const Source& source, const Answer& answer,
+  Relay(Visit& visit, Stock& stock, const Order& order, const Source& source, const Answer& answer,
         const Offer& offer)
       : visit_(visit),
+        stock_(stock),
         order_(order),
         source_(source),
         identity_(offer.identity),
@@ -91,6 +92,9 @@ class Relay {
     }
     if (Result<void> checked = verifier_.check(source_.name); !checked) co_return checked;
     if (announced_ && announced_ != verifier_.sha256()) co_return file_changed(source_.name);
+    const Filing filing = order_.filing(about_, verifier_.sha256(), received());
+    const Result<void> claimed = co_await stock_.claim(filing);
+    if (!claimed) co_return claimed;
     visit_.sha256 = verifier_.sha256();
     co_return co_await send(true);
   }
@@ -136,6 +140,7 @@ class Relay {
   }
 
   Visit& visit_;
+  Stock& stock_;
   const Order& order_;
   const Source& source_;
   Identity identity_;
@@ -150,7 +155,7 @@ class Relay {
   bool is_over_ = false;
 };
 
-Task<Result<void>> try_once(Visit& visit, const Order& order, const Source& source,
+Task<Result<void>> try_once(Visit& visit, Stock& stock, const Order& order, const Source& source,
                             const Uplink& uplink, std::optional<Relay>& relay) {
   Headers fields;
   if (relay) fields.add("Range", range_field(relay->rest()));
@@ -166,13 +171,13 @@ Task<Result<void>> try_once(Visit& visit, const Order& order, const Source& sour
     co_return Error{Errc::no_space, "a range of a file of unknown size needs room for the file",
                     "raise --max-size, or ask without a Range"};
   }
-  if (!relay) relay.emplace(visit, order, source, *answer, *offer);
+  if (!relay) relay.emplace(visit, stock, order, source, *answer, *offer);
   co_return co_await relay->carry(fetch, *offer);
 }
 
 }  // namespace
 
-Task<Result<void>> relay(Visit& visit, const Order& order, const Uplink& uplink) {
+Task<Result<void>> relay(Visit& visit, Stock& stock, const Order& order, const Uplink& uplink) {
   Retries retries(order.sources.size(), uplink.settings.retry_window, now());
   std::optional<Relay> current;
   std::size_t current_source = 0;
@@ -185,7 +190,7 @@ Task<Result<void>> relay(Visit& visit, const Order& order, const Uplink& uplink)
 
     const std::uint64_t before = current ? current->received() : 0;
     Result<void> done =
-        co_await try_once(visit, order, order.sources[turn->source], uplink, current);
+        co_await try_once(visit, stock, order, order.sources[turn->source], uplink, current);
     if (done || done.error().code == Errc::unsatisfiable) co_return done;
     Setback setback{done.error(), {}, retry_after(done.error().headers, wall_time())};
     if (visit.client.status() != 0 && current && current->received() > before) {

@@ -175,6 +175,11 @@ Result<Fills::Joined> Stock::join_or_start(const Order& order, const Holding& he
       order, [&] { return insist || shelf_.generation(order.entry.key) == held.generation; });
 }
 
+Task<Result<void>> Stock::claim(const Filing& filing) {
+  if (backing_ == nullptr) co_return Result<void>();
+  co_return co_await disk_.run(&Store::claim, store_, filing);
+}
+
 Task<Result<Entry>> Stock::ensure(const Target& target) {
   const Headers anonymous;
   const Headers own = own_credentials(target.url, settings_.upstream);

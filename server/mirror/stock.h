@@ -44,6 +44,9 @@ class Stock {
   // No fill if what is held may have changed since it was looked up: one may just have ended.
   Result<Fills::Joined> join_or_start(const Order& order, const Holding& held, bool insist);
 
+  // For bytes that cannot be stored: a fleet must still agree on a first hash.
+  Task<Result<void>> claim(const Filing& filing);
+
   // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
   // else for those who share the mirror's own token.
   Task<Result<Entry>> ensure(const Target& target);

@@ -58,7 +58,9 @@ void Retries::note(std::size_t source, const Setback& setback, Instant now) {
   }
 
   if (setback.is_aside && !setback.progress) {
-    record.given_up = true;
+    record.given_up = !setback.may_be_last_copy || !is_transient(setback.error.code) ||
+                      setback.error.code == Errc::timeout ||
+                      ++record.second_chances > max_second_chances;
   } else if (is_transient(setback.error.code) && !setback.is_final) {
     record.given_up = record.not_before > now && record.not_before > last_progress_ + window_;
   } else {

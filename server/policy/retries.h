@@ -16,8 +16,9 @@ struct Setback {
   // A refusal behind a redirect may be a link that expired; a wrong hash may come from a bad join.
   bool may_be_passing = false;
   bool is_final = false;  // Whatever the error.
-  bool is_aside =
-      false;  // A parent mirror's failure says nothing about the file, and is not waited out.
+  // The failure of a parent or a bucket says nothing about the file, and is not waited out.
+  bool is_aside = false;
+  bool may_be_last_copy = false;  // Then one that fails quickly is still asked twice more.
 };
 
 // Chooses the source to try next, and when, until every one has been given up.

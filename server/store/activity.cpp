@@ -8,8 +8,8 @@ namespace mm::activity {
 namespace {
 
 metrics::Counters noted_events("events_total", "Events, as the admin API lists them.", {"kind"},
-                               {"changed", "damaged", "drift", "fill_failed", "mismatch",
-                                "wrong_source"});
+                               {"bucket_damaged", "changed", "damaged", "drift", "fill_failed",
+                                "mismatch", "wrong_source"});
 
 }  // namespace
 

@@ -4,21 +4,34 @@
 #include <spdlog/spdlog.h>
 
 #include "server/store/activity.h"
+#include "server/store/aside.h"
 #include "server/store/blob_rows.h"
 
 namespace mm {
 namespace {
 
+// The keys that lead to these bytes now, or else any one that has.
+std::vector<std::string> keys_served_by(Database& database, const Sha256& sha256) {
+  std::vector<std::string> keys;
+  for (Rows rows = database.query(
+           "SELECT DISTINCT v.key FROM versions v JOIN entries e ON e.key = v.key"
+           " AND e.version_id = v.id WHERE sha256 = ? AND instr(v.key, ?) != 1 LIMIT 100",
+           sha256, aside_prefix);
+       rows.next();) {
+    keys.push_back(rows.text(0));
+  }
+  if (!keys.empty()) return keys;
+  Rows rows = database.query("SELECT key FROM versions WHERE sha256 = ?", sha256);
+  return {rows.next() ? rows.text(0) : ""};
+}
+
 void note_loss(Database& database, const Sha256& sha256, const std::string& why) {
   blob_rows::erase(database, sha256);
-  std::string key;
-  if (Rows rows = database.query("SELECT key FROM versions WHERE sha256 = ?", sha256);
-      rows.next()) {
-    key = rows.text(0);
-  }
   const std::string detail = fmt::format("the stored file {} {}", sha256.hex(), why);
   spdlog::warn("{}; it will be fetched again when it is next asked for", detail);
-  activity::note_event(database, {wall_time(), "damaged", key, detail});
+  for (const std::string& key : keys_served_by(database, sha256)) {
+    activity::note_event(database, {wall_time(), "damaged", key, detail});
+  }
 }
 
 }  // namespace

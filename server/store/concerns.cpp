@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "common/text.h"
 #include "server/store/activity.h"
 #include "server/store/aside.h"
 #include "server/store/drift.h"
@@ -15,13 +16,16 @@ namespace {
 
 constexpr std::string_view dismissed = "dismissed";
 
-std::optional<Kind> raised_by(std::string_view event) {
-  // A drift event that no check accounts for is a fill that met other bytes than the pin.
+std::optional<Kind> raised_by(const activity::Event& event) {
+  // What a check finds is in the drift table. Any other drift is a fill that met other bytes.
+  const std::string_view state = cut(event.detail, ':').first;
+  if (event.kind == "drift" && (state == drift::changed || state == drift::gone))
+    return std::nullopt;
   static const std::map<std::string_view, Kind> kinds = {
       {"map_broken", Kind::map_broken},    {"damaged", Kind::damaged},
       {"fill_failed", Kind::fetch_failed}, {"drift", Kind::fetch_failed},
       {"mismatch", Kind::mismatch},        {"wrong_source", Kind::wrong_source}};
-  const auto found = kinds.find(event);
+  const auto found = kinds.find(event.kind);
   return found == kinds.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -52,7 +56,7 @@ void add_events(Database& database, std::vector<Concern>& found) {
   for (const activity::Event& event :
        activity::events(database, {.limit = activity::retained_rows})) {
     if (settles_its_key(event.kind)) settled.insert(event.key);
-    const std::optional<Kind> kind = raised_by(event.kind);
+    const std::optional<Kind> kind = raised_by(event);
     if (!kind || event.key.starts_with(aside_prefix) || settled.contains(event.key) ||
         !seen.emplace(*kind, event.key).second) {
       continue;

@@ -14,15 +14,19 @@ std::uint64_t excess(std::uint64_t amount, std::uint64_t limit) {
 
 // Least recently used first. Two ordered scans are merged, so nothing is sorted.
 std::string candidates(bool has_bucket) {
-  const std::string select = fmt::format(
-      "SELECT id, key, sha256, (SELECT size FROM blobs WHERE sha256 = v.sha256),"
-      " (SELECT count(*) FROM versions WHERE sha256 = v.sha256), {} AS is_safe, used_at FROM "
-      "versions v",
-      has_bucket ? "(SELECT min(arrived AND due_at IS NULL) FROM versions same"
-                   " JOIN shipments ON version_id = same.id WHERE same.sha256 = v.sha256)"
-                 : "0");
-  return fmt::format("{} WHERE kept = 0 {} ORDER BY used_at", select,
-                     has_bucket ? "UNION ALL " + select + " WHERE kept = 1 AND is_safe" : "");
+  const auto select = [](std::string_view is_safe, std::string_view condition) {
+    return fmt::format(
+        "SELECT id, key, sha256, (SELECT size FROM blobs WHERE sha256 = v.sha256),"
+        " (SELECT count(*) FROM versions WHERE sha256 = v.sha256), {} AS is_safe, used_at"
+        " FROM versions v WHERE {}",
+        is_safe, condition);
+  };
+  const std::string in_bucket = select(
+      "(SELECT min(arrived AND due_at IS NULL) FROM versions same"
+      " JOIN shipments ON version_id = same.id WHERE same.sha256 = v.sha256)",
+      "kept = 1 AND visibility = 0 AND is_safe");
+  return fmt::format("{} {} ORDER BY used_at", select("0", "kept = 0"),
+                     has_bucket ? "UNION ALL " + in_bucket : "");
 }
 
 // A pin maps its bytes, whichever key they came under.
@@ -69,6 +73,8 @@ Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped
 void mark(Database& database, const std::vector<std::int64_t>& versions) {
   for (const std::int64_t id : versions) {
     database.run("UPDATE versions SET kept = 1 WHERE id = ?", id);
+    // While it was only cached, the bucket was free to drop it.
+    database.run("UPDATE shipments SET due_at = coalesce(due_at, 0) WHERE version_id = ?", id);
   }
 }
 

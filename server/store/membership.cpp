@@ -20,8 +20,9 @@ void join(Database& database, const Card& card, Time now) {
   database.run("DELETE FROM membership");
   database.run("DELETE FROM ledger");
   database.run("INSERT INTO membership VALUES (?, ?, 0)", card.fleet, card.location);
-  database.run("INSERT OR IGNORE INTO unsettled SELECT key FROM learned WHERE instr(key, ?) != 1",
-               aside_prefix);
+  database.run(
+      "INSERT OR IGNORE INTO unsettled SELECT key, sha256 FROM learned WHERE instr(key, ?) != 1",
+      aside_prefix);
   shipments::queue_all(database, now);
 }
 
@@ -42,14 +43,25 @@ void amend_ledger(Database& database, const LedgerCopy& changes) {
   }
 }
 
-void unsettle(Database& database, const std::string& key) {
+void unsettle(Database& database, const std::string& key, const std::optional<Sha256>& previous) {
   if (key.starts_with(aside_prefix)) return;
-  database.run("INSERT OR IGNORE INTO unsettled SELECT ? FROM membership", key);
+  database.run("INSERT OR IGNORE INTO unsettled SELECT ?, ? FROM membership", key, previous);
+}
+
+void take_back(Database& database, const std::string& key, const Sha256& hash, Time now) {
+  if (unsettled_hash(database, key) != hash) return;
+  std::optional<Sha256> previous;
+  if (Rows rows = database.query("SELECT previous FROM unsettled WHERE key = ?", key);
+      rows.next()) {
+    previous = Sha256::from_hex(rows.text(0));
+  }
+  settle(database, key, previous, now);
+  if (previous) unsettle(database, key, previous);
 }
 
 std::vector<std::string> unsettled(Database& database) {
   std::vector<std::string> keys;
-  for (Rows rows = database.query("SELECT key FROM unsettled JOIN learned USING (key) LIMIT 1000");
+  for (Rows rows = database.query("SELECT key FROM unsettled JOIN learned  USING (key)");
        rows.next();) {
     keys.push_back(rows.text(0));
   }

@@ -156,7 +156,7 @@ CREATE TABLE history (
 -- These stay empty without a bucket. See membership.h and shipments.h.
 CREATE TABLE membership (fleet TEXT NOT NULL, location TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE ledger (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE unsettled (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE unsettled (key TEXT PRIMARY KEY, previous TEXT) WITHOUT ROWID;
 CREATE TABLE multipart (sha256 TEXT PRIMARY KEY, upload_id TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE shipments (

@@ -63,6 +63,8 @@ class Store {
   Result<bool> reuse(const Filing& filing);
   // The same for bytes that are in the bucket. `is_recorded` if their record has nothing to learn.
   Result<void> file_absent(const Filing& filing, bool is_recorded);
+  // Those three begin with this, which has a fleet agree on a first hash.
+  Result<void> claim(const Filing& filing);
 
   // A stored version with these bytes that anyone who knows `key` may read.
   Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
@@ -92,7 +94,6 @@ class Store {
  private:
   Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
 
-  Result<void> claim(const Filing& filing);
   Result<void> file(const Filing& filing, Durability durability,
                     const std::function<void(Database&)>& alongside = nullptr);
   Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);

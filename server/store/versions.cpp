@@ -126,7 +126,7 @@ bool file(Database& database, const Filing& filing, Time now) {
   if (learns) {
     database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?)", version.key, version.sha256,
                  now);
-    membership::unsettle(database, version.key);
+    membership::unsettle(database, version.key, learned);
   }
 
   const std::optional<Entry> before = entry_of(database, {version.key, filing.audience});

@@ -22,7 +22,10 @@ void sign(CURL* handle, const Signing& signing, std::string_view body,
   curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + signing.region + ":s3").c_str());
   curl_easy_setopt(handle, CURLOPT_USERNAME, signing.key_id.c_str());
   curl_easy_setopt(handle, CURLOPT_PASSWORD, signing.secret.c_str());
-  std::erase_if(lines, [](const std::string& line) { return line.ends_with(':'); });
+  // libcurl 7.88 sorts Accept after Accept-Encoding, and a balancer may add to Via.
+  std::erase_if(lines, [](const std::string& line) {
+    return line.ends_with(':') || line.starts_with("Accept:") || line.starts_with("Via:");
+  });
   // The store refuses a body that has another hash.
   lines.push_back("x-amz-content-sha256: " + Sha256::of(body).hex());
   if (!signing.session_token.empty()) {

@@ -189,3 +189,37 @@ def test_an_expiring_ca_is_rotated(mirror, page):
     page.click("Rotate")
     page.shows("Nothing needs you", "The new CA lasts")
     assert mirror.fetch("/ca.pem").count(b"BEGIN CERTIFICATE") == 2
+
+
+def test_a_set_that_is_partly_pinned_in_the_file_cannot_be_half_accepted(mirror, zoo, page):
+    zoo.files = openvino_pair(1000)
+    mirror.start(url_map={"mappings": {
+        "https://zoo.test/net.xml": {},
+        "https://zoo.test/net.bin": {"sha256": sha256(zoo.files["/net.bin"])}}})
+    assert all(mirror.fetch("https://zoo.test" + path) for path in zoo.files)
+    zoo.files = openvino_pair(2000)
+    page.open(about("artifact", "https://zoo.test/net.xml"))
+    page.click("Check upstream")
+    page.shows("Lines to commit", "Only some of them are pinned")
+    assert "Accept this version" not in page.text()
+
+
+def test_editing_a_note_keeps_the_size_of_a_mapping(mirror, zoo, page):
+    zoo.files[PATH] = OLD
+    mirror.start()
+    add(mirror, URL, size=len(OLD))
+    page.open(about("artifact", URL))
+    page.click("Edit")
+    page.type("Note", "checked by size\n")
+    page.shows("checked by size", within="Mapping")
+    assert mirror.list("mappings")[0]["expected_size"] == len(OLD)
+
+
+def test_mapping_a_revision_fetches_only_a_refused_file_with_an_odd_name(mirror, model, page):
+    model.commit({"lang=en/a [1].txt": b"text"})
+    mirror.start("--strict", url_map={})
+    assert mirror.ask("/hf/acme/tiny/resolve/main/lang=en/a%20%5B1%5D.txt").status == 403
+    page.open()
+    page.click("Map revision")
+    page.shows("Nothing needs you")
+    assert mirror.list("mappings")[0]["include"] == [r"lang=en/a \[1].txt"]

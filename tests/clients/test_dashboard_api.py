@@ -136,3 +136,29 @@ def test_a_url_with_a_secret_goes_by_its_concealed_form(mirror, zoo):
     preview = mirror.api("POST", "acceptances?dry_run=true", {"id": mapping["id"]})
     assert sha256(b"new") in preview.json()["new_line"] and b"hush" not in preview.body
     assert mirror.fetch(URL + "?token=hush") == b"old"
+
+
+def test_a_source_that_is_back_leaves_no_concern(mirror, zoo):
+    zoo.files["/a.bin"] = b"old"
+    mirror.start(*GIVE_UP_SOON)
+    mapping = {"id": mirror.api("POST", "mappings?wait=true", {"url": URL}).json()["id"]}
+    for files, expected in [({}, [("dead_source", URL)]), ({"/a.bin": b"new"}, [("drift", URL)]),
+                            ({"/a.bin": b"old"}, [])]:
+        zoo.files = files
+        assert mirror.api("POST", "drift", mapping).status == 200
+        assert concerns(mirror) == expected
+
+
+def test_damage_to_an_upload_is_a_concern_of_each_url_that_maps_it(mirror):
+    data, urls = content("upload", 1000), [URL, URL + "?again"]
+    digest = sha256(data)
+    mirror.start(*GIVE_UP_SOON)
+    assert mirror.api("PUT", f"blobs/{digest}", data).status == 201
+    for url in urls:
+        mapping = {"url": url, "sha256": digest}
+        assert mirror.api("POST", "mappings?wait=true", mapping).status == 201
+
+    (mirror.data / "blobs" / "sha256" / digest[:2] / digest).unlink()
+    mirror.start("--offline")
+    assert mirror.fetch(URL) is None
+    assert sorted(concerns(mirror)) == [("damaged", url) for url in urls]

@@ -156,3 +156,20 @@ def test_a_first_fetch_waits_for_its_claim_and_yields_to_an_earlier_one(fleet, b
     zoo.files["/m.bin"] = other
     assert slow.fetch(path("m.bin")) == MODEL
     assert bucket.names("blobs/") == [blob_name(MODEL)]
+
+
+def test_an_unpinned_mapping_that_loses_its_race_has_no_say(fleet, bucket, zoo):
+    zoo.files = {f"/{name}": content(name, 1000) for name in "ab"}
+    loser, winner = fleet.start(2)
+    gate = bucket.hold("PUT ledger/", times=1)
+
+    def add(node, name):
+        return node.api("POST", "mappings?wait=true", {"url": url("m.bin"), "sources": [url(name)]})
+
+    with ThreadPoolExecutor() as pool:
+        lost = pool.submit(add, loser, "a")
+        assert gate.reached.wait(PATIENCE)
+        assert add(winner, "b").status == 201
+        gate.opened.set()
+        assert lost.result().status == 409
+    assert loser.fetch(path("m.bin")) == winner.fetch(path("m.bin")) == zoo.files["/b"]

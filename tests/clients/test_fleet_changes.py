@@ -133,3 +133,56 @@ def test_nodes_share_a_ca_through_a_rotation(fleet, zoo):
     here.ca.write_bytes(both.removesuffix(first))
     assert here.fetch(url("m.bin")) == OLD
     assert fleet.node().start().ca.read_bytes() == both
+
+
+def test_a_mapping_that_cannot_be_fetched_is_withdrawn(fleet, zoo):
+    here, there = fleet.start(2)
+    assert here.api("POST", "mappings?wait=true", {"url": url("absent.bin")}).status == 422
+    assert not here.list("mappings") and not there.list("mappings")
+
+
+@pytest.mark.parametrize("origin", ["file", "api"])
+def test_an_acceptance_that_the_bucket_refuses_changes_nothing(fleet, bucket, zoo, origin):
+    zoo.files["/m.bin"] = OLD
+    [node] = fleet.start(1, mappings={url("m.bin"): {}} if origin == "file" else {})
+    mapping = node.api("POST", "mappings?wait=true", {"url": url("m.bin")}).json()
+    node.wait_for_uploads()
+    zoo.files["/m.bin"] = NEW
+    bucket.refused = "PUT ledger/|claims/"
+
+    assert node.api("POST", "acceptances", {"id": mapping["id"]}).status == 503
+    assert node.fetch(path("m.bin")) == OLD
+
+
+def test_an_old_pin_does_not_undo_a_newer_one(fleet, bucket, zoo):
+    def pin(data):
+        return {url("m.bin"): {"sha256": sha256(data)}}
+
+    behind, ahead = fleet.node().start(mappings=pin(OLD)), fleet.node().start(mappings=pin(NEW))
+    for node, data in [(behind, OLD), (ahead, NEW)]:
+        zoo.files["/m.bin"] = data
+        assert node.fetch(path("m.bin")) == data
+        node.wait_for_uploads()
+    bucket.requests.clear()
+
+    assert behind.list("mappings") and behind.fetch(path("m.bin")) == OLD
+    behind.wait_for_uploads()
+    assert not bucket.seen("PUT ledger/")
+    assert comes_to_serve(behind.start(mappings={url("m.bin"): {}}), path("m.bin"), NEW)
+
+
+def test_a_node_that_was_away_learns_of_a_removal_from_the_snapshot(fleet, zoo):
+    zoo.files["/m.bin"] = OLD
+    here, away = fleet.start(2)
+    place = here.api("POST", "mappings?wait=true", {"url": url("m.bin")}).headers["Location"]
+    here.wait_for_uploads()
+    assert away.list("mappings") and away.fetch(path("m.bin")) == OLD
+    away.stop()
+
+    zoo.files["/m.bin"] = NEW
+    assert here.api("DELETE", place.removeprefix("/api/v1/")).status == 204
+    assert here.command("rm", url("m.bin")).returncode == 0
+    assert here.api("POST", "mappings?wait=true", {"url": url("m.bin")}).status == 201
+    for number in range(32):
+        assert here.api("POST", "mappings", {"url": url(f"{number}")}).status == 201
+    assert away.start().fetch(path("m.bin")) == NEW

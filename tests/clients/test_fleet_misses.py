@@ -195,3 +195,37 @@ def test_with_the_bucket_down(warm, fleet, bucket, upstream, zoo, outage):
     node.wait_for_uploads()
     assert bucket.get(blob_name(NEWER)) == NEWER
     assert node.fetch(path("first.bin")) == b"first\n"
+
+
+def test_the_last_copy_is_asked_for_again_after_a_hiccup(warm, bucket, upstream):
+    node = warm(mappings=KINDS["pinned"])
+    upstream.stop()
+    bucket.slow_downs = {"GET blobs/": 2}
+    assert node.fetch(path("m.bin")) == MODEL
+
+
+def test_a_job_is_on_record_with_what_came_from_the_bucket(warm):
+    node = warm()
+    assert node.fetch(path("m.bin"), headers={"X-Modelmirror-Job": "nightly"}) == MODEL
+    traffic = eventually(lambda: node.list("traffic?job=nightly"))
+    assert [item["sha256"] for item in traffic] == [sha256(MODEL)]
+
+
+def test_a_first_fetch_that_cannot_be_stored_is_claimed_too(fleet, zoo):
+    first, second = fleet.start(2, "--max-size", "100K", mappings=KINDS["unpinned"])
+    zoo.files["/m.bin"] = MODEL
+    assert first.fetch(path("m.bin")) == MODEL
+    zoo.files["/m.bin"] = NEWER
+    assert second.fetch(path("m.bin")) is None
+
+
+def test_a_private_mapping_keeps_its_file_though_the_bucket_has_those_bytes(fleet, upstream, zoo):
+    zoo.files = {"/m.bin": MODEL, "/signed.bin": MODEL, "/n.bin": NEWER}
+    signed = "signed.bin?token=hush"
+    [node] = fleet.start(1, "--max-size", "700K", mappings={url(signed): {}})
+    zoo.files["/o.bin"] = content("other", len(MODEL))
+    for name in [signed, "m.bin", "n.bin", "o.bin"]:
+        assert node.fetch(path(name))
+        node.wait_for_uploads()
+    upstream.stop()
+    assert node.fetch(path(signed)) == MODEL

@@ -181,3 +181,14 @@ def test_gc_beside_a_node_that_takes_the_blob_up_again(littered, bucket, zoo, mo
 
     littered.wait_for_uploads()
     assert bucket.get(blob_name(OLD)) == OLD and bucket.get(record_name(url("again.bin")))
+
+
+def test_a_reader_gives_up_its_own_hash_once_the_fleet_has_one(fleet, zoo):
+    mappings = {url("m.bin"): {}}
+    [writer] = fleet.start(1, mappings=mappings)
+    [reader] = fleet.start(1, "--bucket-read-only", mappings=mappings)
+    for node, data in [(reader, OLD), (writer, NEW)]:
+        zoo.files["/m.bin"] = data
+        assert node.fetch(path("m.bin")) == data
+        node.wait_for_uploads()
+    assert reader.start("--bucket-read-only", mappings=mappings).fetch(path("m.bin")) == NEW

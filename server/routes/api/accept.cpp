@@ -74,7 +74,7 @@ Result<void> conclude(const Services& services, const Subject& subject, const Ma
   if (subject.is_by_id && services.map.current()->file->mappings.find(next.url.str()) == nullptr) {
     MM_TRY(record_mapping(services, next, [](const MapInForce& /*map*/) { return true; }));
   } else if (services.fleet != nullptr && !next.snapshot) {
-    MM_TRY(services.fleet->replica().hold(key, *next.sha256));
+    MM_TRY(services.fleet->replica().accept(key, *next.sha256, Sha256::from_hex(before)));
   }
   MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
   return services.store.note_event(

@@ -90,6 +90,7 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   for (const Url& url : mapping.sources)
     view["sources"].push_back(services.secrets.conceal(url.str()));
   view["pinned"] = mapping.sha256.has_value();
+  view["expected_size"] = mapping.size ? Json(*mapping.size) : Json();
   view["origin"] = origin_of(map, mapping);
   view["state"] = "pending";
   if (const std::optional<Sha256> hash = expected_hash(target, *known))

@@ -56,6 +56,19 @@ Task<> fetch_in_background(const Services& services, Mapping mapping) {
   services.additions.set_failure(key, stored ? "" : stored.error().message());
 }
 
+Task<Result<void>> fetch_or_withdraw(const Services& services, const Mapping& mapping,
+                                     bool is_new) {
+  const Result<void> stored = co_await fetch(services, mapping);
+  if (stored) co_return stored;
+  if (is_new) {
+    Fleet& fleet = *services.fleet;
+    const Result<void> withdrawn =
+        co_await fleet.workers().run(&Replica::withdraw, fleet.replica(), mapping);
+    if (!withdrawn) co_return withdrawn;
+  }
+  co_return as_rejection(stored.error());
+}
+
 Task<Result<Response>> install(const Call& call, const Mapping& given, Intent intent) {
   const Services& services = call.services;
   const Result<Mapping> complete = co_await with_commit(services, given);
@@ -73,7 +86,10 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
 
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Store::Hold hold = services.store.hold(key);
-  if (*waits) {
+  // A first fetch claims its hash for the whole fleet, which only the mapping that has won may do.
+  const bool is_recorded_first =
+      services.fleet != nullptr && intent == Intent::add && !mapping.sha256 && !mapping.snapshot;
+  if (*waits && !is_recorded_first) {
     const Result<void> stored = co_await fetch(services, mapping);
     if (!stored) co_return as_rejection(stored.error());
   }
@@ -81,6 +97,10 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
     // Asked again, since another node may have been quicker.
     is_new = co_await services.disk.run(record_mapping, services, mapping, check);
     if (!is_new) co_return is_new.error();
+  }
+  if (*waits && is_recorded_first) {
+    const Result<void> stored = co_await fetch_or_withdraw(services, mapping, *is_new);
+    if (!stored) co_return stored.error();
   }
   services.additions.set_failure(key, "");
 

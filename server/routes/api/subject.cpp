@@ -52,7 +52,7 @@ Task<Result<std::optional<Sha256>>> held_hash(const Services& services, const Ma
 
 bool is_our_failure(const Error& error) {
   return error.code == Errc::no_space || error.code == Errc::disk || error.code == Errc::busy ||
-         error.code == Errc::internal;
+         error.code == Errc::bucket || error.code == Errc::internal;
 }
 
 Error as_rejection(const Error& error) {

@@ -1,13 +1,12 @@
 """Mirrors that share a bucket, and HAProxy before them."""
 
 import contextlib
-import json
 import re
 import subprocess
 
 from .basics import eventually
 from .installed import program
-from .mirror import ADMIN_TOKEN, GIVE_UP_SOON, ROOT, Mirror
+from .mirror import GIVE_UP_SOON, ROOT, Mirror
 from .s3 import KEY_ID, SECRET
 
 RULES = [{"match": "*://zoo.test/**", "action": "mirror"}]
@@ -34,10 +33,6 @@ class Node(Mirror):
     def start(self, *flags, mappings=None, rules=RULES):
         super().start(*flags, url_map={"mappings": mappings or {}, "rules": rules})
         return self
-
-    def api(self, method, route, body=None):
-        return self.ask(f"/api/v1/{route}", method, token=ADMIN_TOKEN,
-                        body=json.dumps(body) if isinstance(body, dict) else body)
 
     def bucket_status(self):
         return self.api("GET", "status").json()["bucket"]

@@ -143,7 +143,7 @@ class Mirror:
 
     def api(self, method, route, body=None):
         return self.ask(f"/api/v1/{route}", method, token=ADMIN_TOKEN,
-                        body=body and json.dumps(body))
+                        body=json.dumps(body) if isinstance(body, dict) else body)
 
     def list(self, route):
         return self.ask(f"/api/v1/{route}", token=ADMIN_TOKEN).json()["items"]

@@ -89,6 +89,7 @@ class Bucket:
         self.is_down = False
         self.ignored_fields = []
         self.refused = None  # A pattern for requests.
+        self.slow_downs = {}  # How many requests of each pattern get 503.
         self._holds = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Gateway, bind_and_activate=False)
         self._server.request_queue_size = 128
@@ -151,6 +152,10 @@ class Bucket:
             return None
         if self.refused and re.search(self.refused, request):
             return 403, [], b"<Error><Code>AccessDenied</Code></Error>"
+        for pattern, left in self.slow_downs.items():
+            if left and re.search(pattern, request):
+                self.slow_downs[pattern] -= 1
+                return 503, [], b"<Error><Code>SlowDown</Code></Error>"
         if any(name in headers for name in self.ignored_fields):
             return self.minio.call(method, target, body)
         return self.minio.send(method, target, dict(headers), body)

@@ -67,6 +67,7 @@ async function accept(changes) {
   } catch (error) {
     for (const { mapping, drift } of done) {
       await post("/acceptances", { id: mapping.id }, { sha256: drift.sha256 });
+      await post("/drift", { id: mapping.id }); // Accepting had closed its finding.
     }
     throw error;
   }
@@ -107,12 +108,14 @@ async function linesCard(changes, signal) {
 async function review(change, signal) {
   const changes = [change, ...await changedCompanions(change, signal)];
   const inFile = changes.filter(isPinnedInFile);
-  const others = changes.filter((each) => !isPinnedInFile(each));
+  const isMixed = inFile.length > 0 && inFile.length < changes.length;
   return [
     changes.length > 1 && notice("info", "These files belong together, so they move together."),
     ...await Promise.all(changes.map((each) => changeCard(each, signal))),
     inFile.length > 0 && await linesCard(inFile, signal),
-    others.length > 0 && acceptCard(others),
+    isMixed && notice("warn", "Only some of them are pinned in the map file. Pin the others there ",
+      "too, so that one commit moves them all."),
+    inFile.length === 0 && acceptCard(changes),
   ];
 }
 

@@ -60,9 +60,11 @@ export async function mappingFormPage({ query, signal }) {
   const submit = h("button", { class: "primary" }, present ? "Save" : "Add mapping");
   const outcome = h("div", { role: "status" });
   async function save() {
+    const hasOtherPin = (fields.sha256.text() ?? present?.sha256) !== present?.sha256;
     const body = {
       url: fields.url.text(),
       sha256: fields.sha256.text(),
+      size: (hasOtherPin ? null : present?.expected_size) ?? undefined,
       sources: fields.sources.lines(),
       path: fields.path.text(),
       commit: fields.commit.text(),

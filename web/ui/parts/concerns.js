@@ -28,8 +28,9 @@ export async function checkUpstream(id) {
 /** @param {Concern} concern @param {string} url */
 async function mapRefused(concern, url) {
   // Mapping a revision admits all of its files, but only the one that was asked for is fetched now.
-  const file = url.startsWith("hf://") && /\/resolve\/[^/]+\/([\w./-]+)($|\?)/.exec(concern.url);
-  await post("/mappings", { url, include: file ? [file[1]] : undefined });
+  const file = url.startsWith("hf://") && /\/resolve\/[^/]+\/([^?]+)/.exec(concern.url)?.[1];
+  const include = file ? [decodeURIComponent(file).replace(/[*?[\\]/g, "\\$&")] : undefined;
+  await post("/mappings", { url, include });
   toast(`Mapped ${fileName(url)}.`);
 }
 
