@@ -71,7 +71,6 @@ interface Mapping {
   commit?: string;
   include?: string[];
   pinned: boolean;
-  expected_size?: number | null;
   origin: "file" | "api";
   state: "pending" | "stored" | "failed";
   error?: string;

@@ -28,7 +28,7 @@ class Health {
   Result<void> state_;
 };
 
-// Blobs in the bucket that have failed their check.
+// Blobs in the bucket that have failed their check, or are missing.
 class Suspects {
  public:
   void add(const Sha256& sha256);

@@ -124,7 +124,12 @@ Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
       spdlog::warn("the bucket has not given a file: {}", without_controls(error.cause));
     return {};
   }
-  return store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
+  const Result<bool> was_expected =
+      store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
+  if (!was_expected) return was_expected.error();
+  // Or its record would be believed again at once.
+  if (*was_expected) suspects_.add(sha256);
+  return {};
 }
 
 }  // namespace mm

@@ -80,11 +80,11 @@ bool has_arrived(Database& database, std::int64_t version_id) {
   return database.number("SELECT arrived FROM shipments WHERE version_id = ?", version_id) != 0;
 }
 
-void doubt(Database& database, const Sha256& sha256, Time now) {
-  database.run(
-      "UPDATE shipments SET arrived = 0, due_at = ? WHERE arrived AND version_id IN"
-      " (SELECT id FROM versions WHERE sha256 = ?)",
-      now, sha256);
+bool doubt(Database& database, const Sha256& sha256, Time now) {
+  return database.run(
+             "UPDATE shipments SET arrived = 0, due_at = ? WHERE arrived AND version_id IN"
+             " (SELECT id FROM versions WHERE sha256 = ?)",
+             now, sha256) != 0;
 }
 
 std::string upload_of(Database& database, const Sha256& sha256) {

@@ -41,7 +41,8 @@ void hurry(Database& database, Time now);
 void note_arrived(Database& database, std::int64_t version_id, bool is_recorded);
 bool has_arrived(Database& database, std::int64_t version_id);
 // The bucket has turned out to lack these bytes, so any copy here is the last again.
-void doubt(Database& database, const Sha256& sha256, Time now);
+// Whether it was thought to have them.
+bool doubt(Database& database, const Sha256& sha256, Time now);
 
 // The multipart upload that has been begun for a blob; empty for none.
 std::string upload_of(Database& database, const Sha256& sha256);

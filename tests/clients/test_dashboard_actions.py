@@ -212,7 +212,8 @@ def test_editing_a_note_keeps_the_size_of_a_mapping(mirror, zoo, page):
     page.click("Edit")
     page.type("Note", "checked by size\n")
     page.shows("checked by size", within="Mapping")
-    assert mirror.list("mappings")[0]["expected_size"] == len(OLD)
+    same = {"url": URL, "size": len(OLD), "note": "checked by size"}
+    assert mirror.api("POST", "mappings", same).status == 200
 
 
 def test_mapping_a_revision_fetches_only_a_refused_file_with_an_odd_name(mirror, model, page):

@@ -18,7 +18,7 @@ using testing::Not;
 
 std::string key(std::string_view text) { return Url::parse(text).value().str(); }
 std::string spelling(std::string_view text) { return Url::parse(text).value().spelling(); }
-std::string refusal(std::string_view text) { return Url::parse(text).error().message(); }
+std::string url_refusal(std::string_view text) { return Url::parse(text).error().message(); }
 
 TEST(Url, NamesItsParts) {
   const Url url = Url::parse("https://[0:0::1]:8443/a/b?c=d?e").value();
@@ -119,10 +119,10 @@ TEST(Url, RepeatsNoSecretInAnError) {
   for (const char* text :
        {"http://me:secret@h.test/", "http://me:secret/x@h.test/", "ftp://secret@h.test/",
         "me:secret@h.test", "http://h.test:x/?secret", "http://h.test/\x01?a=@secret"}) {
-    EXPECT_THAT(refusal(text), Not(HasSubstr("secret")));
+    EXPECT_THAT(url_refusal(text), Not(HasSubstr("secret")));
   }
-  EXPECT_THAT(refusal("http://h.test:x/a@b"), HasSubstr("65535"));
-  EXPECT_THAT(refusal("http://h.test/a\nb"), HasSubstr("h.test/a\\x0ab"));
+  EXPECT_THAT(url_refusal("http://h.test:x/a@b"), HasSubstr("65535"));
+  EXPECT_THAT(url_refusal("http://h.test/a\nb"), HasSubstr("h.test/a\\x0ab"));
 }
 
 TEST(Url, ResolvesAsInRfc3986) {

@@ -90,7 +90,7 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   for (const Url& url : mapping.sources)
     view["sources"].push_back(services.secrets.conceal(url.str()));
   view["pinned"] = mapping.sha256.has_value();
-  view["expected_size"] = mapping.size ? Json(*mapping.size) : Json();
+
   view["origin"] = origin_of(map, mapping);
   view["state"] = "pending";
   if (const std::optional<Sha256> hash = expected_hash(target, *known))
@@ -150,8 +150,11 @@ Result<Response> list_mappings(const Call& call) {
 Result<Response> get_mapping(const Call& call) {
   const Result<Mapping> mapping = mapping_with_id(call);
   if (!mapping) return mapping.error();
-  const Result<Json> view = view_of(call.services, *call.services.map.current(), *mapping);
+  const Result<bool> as_given = call.flag("as_given");
+  if (!as_given) return as_given.error();
+  Result<Json> view = view_of(call.services, *call.services.map.current(), *mapping);
   if (!view) return view.error();
+  if (*as_given && !mapping->size) view->erase("size");
   return json_response(*view);
 }
 

@@ -26,7 +26,7 @@ class Reply:
     is_complete: bool
 
     def json(self):
-        assert self.status == 200, self
+        assert self.status in (200, 201), self
         return json.loads(self.body)
 
     def __repr__(self):

@@ -1,4 +1,4 @@
-import { call, mappingOf } from "../api.js";
+import { call, get, mappingOf } from "../api.js";
 import { fill, h, route } from "../dom.js";
 import { fileName } from "../format.js";
 import { failure, heading, linkButton, muted, toast, whileBusy } from "../parts/widgets.js";
@@ -45,6 +45,8 @@ const fieldsFor = (given) => ({
 export async function mappingFormPage({ query, signal }) {
   const url = query.get("url") ?? "";
   const present = url ? await mappingOf(url, signal) : undefined;
+  /** @type {Mapping | undefined} */
+  const given = present && await get(`/mappings/${present.id}`, { as_given: "true" }, signal);
   const fields = fieldsFor(present ?? { url });
   const showKind = () => {
     const isRevision = fields.url.text()?.startsWith("hf://") ?? false;
@@ -64,7 +66,7 @@ export async function mappingFormPage({ query, signal }) {
     const body = {
       url: fields.url.text(),
       sha256: fields.sha256.text(),
-      size: (hasOtherPin ? null : present?.expected_size) ?? undefined,
+      size: hasOtherPin ? undefined : given?.size,
       sources: fields.sources.lines(),
       path: fields.path.text(),
       commit: fields.commit.text(),
