@@ -89,8 +89,8 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   view["sources"] = Json::array();
   for (const Url& url : mapping.sources)
     view["sources"].push_back(services.secrets.conceal(url.str()));
+  // No field may join these, since released commands refuse one that they do not know.
   view["pinned"] = mapping.sha256.has_value();
-
   view["origin"] = origin_of(map, mapping);
   view["state"] = "pending";
   if (const std::optional<Sha256> hash = expected_hash(target, *known))
