@@ -68,10 +68,10 @@ class Node(Mirror):
                 + total('upstream_requests_total{host="localhost'),
                 "Writes": total('bucket_requests_total{method="(?:PUT|POST)')}
 
-    def add_mapping(self, url: str) -> None:
+    def add_mapping(self, url: str, path: str) -> None:
         token = self.variables()["MODELMIRROR_ADMIN_TOKEN"]
         connection = HTTPConnection(self.endpoint)
-        connection.request("POST", "/api/v1/mappings", json.dumps({"url": url, "path": url[-8:]}),
+        connection.request("POST", "/api/v1/mappings", json.dumps({"url": url, "path": path}),
                            {"Authorization": f"Bearer {token}"})
         require(connection.getresponse().status == 201, "a mapping was refused")
         connection.close()
@@ -116,17 +116,16 @@ def fleet(lab: Lab) -> Iterator[Table]:
     wait_until(minio.is_ready, "MinIO to be ready")
     writer, other = (lab.start(Node(lab, minio)) for _ in range(2))
     table = Table("For each file or change, one after another.")
-    for _ in range(lab.plan.rounds):
+    for turn in range(lab.plan.rounds):
         reader = lab.own(Node(lab, minio, "--bucket-read-only"))
         table.add("Start a read-only node", {"ms": 1000 * reader.start(), **reader.requests()})
         through_the_bucket(lab, table, (writer, reader), 64 * KIB, lab.scaled(128))
         through_the_bucket(lab, table, (writer, reader), lab.scaled(256 * MIB), 1)
         reader.stop()
 
-        url = lab.origin.offer(KIB).url + f"?{time.monotonic_ns()}"
-        writer.add_mapping(url)
+        writer.add_mapping(lab.origin.offer(KIB).url, str(turn))
         began = time.monotonic()
-        wait_until(lambda: other.has_path(url[-8:]), "the mapping to spread")
+        wait_until(lambda: other.has_path(str(turn)), "the mapping to spread")
         table.add("A new mapping is served by another node",
                   {"ms": 1000 * (time.monotonic() - began)})
         writer.wait_for_uploads()

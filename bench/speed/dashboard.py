@@ -11,7 +11,7 @@ from .table import Table
 
 
 def calls(lab: Lab) -> Iterator[Table]:
-    """the dashboard's calls at 100,000 artifacts"""
+    """The dashboard's calls at 100,000 artifacts"""
     files = lab.scaled(100_000)
     mirror = lab.mirror()
     mirror.start()  # It makes the catalog.

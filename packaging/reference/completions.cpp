@@ -110,7 +110,7 @@ std::string zsh_arguments(const cli::Command& command) {
     }
   }
   if (takes_a_command(command)) return specifications + " '*:::command:_normal'";
-  return specifications + (takes_paths(command) ? " '*:file:_files'" : " '*:argument: '");
+  return specifications + (takes_paths(command) ? " '*:file:_files'" : " '*:argument:()'");
 }
 
 std::string fish_word(std::string_view text) {

@@ -88,7 +88,7 @@ COMPLETERS = {
         complete -C $argv[2] | cut -f1"""],
     # zsh completes only at a terminal: type the line and a tab, and have it print the result.
     "zsh": ["-fc", '''zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell "fpath+=($0/zsh/site-functions); autoload compinit; compinit -uD"
+        zpty -w shell "fpath+=($0/zsh/site-functions); autoload compinit; compinit -u -D"
         zpty -w shell 'modelmirror() { print "<${@[-1]}>" }'
         zpty -w shell "$1"$'\\t'
         zpty -r shell seen '*<[-a-z]*>*'; print -r -- ${${seen##*<}%%>*}'''],
