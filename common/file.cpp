@@ -56,13 +56,9 @@ bool File::is_cached(ByteRange range) const {
   return range.empty() || (has_page(range.end - 1) && has_page(range.begin));
 }
 
+// Read, not advised: the kernel then keeps ahead of us, and takes its pages in large runs.
 Result<void> File::prefetch(ByteRange range) const {
-  ::posix_fadvise(fd(), static_cast<off_t>(range.begin), static_cast<off_t>(range.size()),
-                  POSIX_FADV_WILLNEED);
-  // The advice returns at once; reading a byte of every stretch waits for it.
-  char byte = 0;
-  for (std::uint64_t at = range.begin; at < range.end; at += 64 * kib) MM_TRY(read(at, {&byte, 1}));
-  return read(range.end - 1, {&byte, 1});
+  return for_each_block(range, [](std::string_view /*block*/) {});
 }
 
 Result<FileStatus> File::status() const {

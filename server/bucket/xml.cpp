@@ -43,8 +43,9 @@ Xml Xml::parse(std::string_view document) {
   XML_SetCharacterDataHandler(parser.get(), on_text);
   // S3 sends blanks first to keep a slow request alive.
   document.remove_prefix(std::min(document.find('<'), document.size()));
-  const int size = static_cast<int>(document.size());
-  if (XML_Parse(parser.get(), document.data(), size, XML_TRUE) != XML_STATUS_OK) return {};
+  const XML_Status status =
+      XML_Parse(parser.get(), document.data(), static_cast<int>(document.size()), XML_TRUE);
+  if (status != XML_STATUS_OK) return {};
   return std::move(builder.open.front().children.front());
 }
 

@@ -16,6 +16,12 @@ bool holds(const Found& found, const Target& target) {
   return found.ready && is_usable(target, found.ready->entry.version, found.ready->learned);
 }
 
+Result<void> outcome_of(const Fill::State& state, const Target& target) {
+  if (state.outcome && state.outcome->has_error()) return *state.outcome;
+  if (state.is_page) return impostor_error(Content::page, target.key);
+  return {};
+}
+
 // What another URL said about these bytes, less what may not hold for this one.
 Description borrowed(const Version& version, const Target& target) {
   Description about = version.description;
@@ -208,12 +214,10 @@ Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& crede
     if (!joined->fill) continue;
 
     const Fill::State state = co_await joined->fill->wait();
-    if (state.outcome && state.outcome->has_error()) {
-      const Error& error = state.outcome->error();
-      if (error.code == Errc::conflict || (held->is_in_bucket && !trusts_bucket)) continue;
-      co_return settings_.offline ? offline_error() : error;
-    }
-    if (state.is_page) co_return impostor_error(Content::page, target.key);
+    const Result<void> outcome = outcome_of(state, target);
+    const bool has_another_way = held->is_in_bucket && !trusts_bucket;
+    if (outcome || outcome.error().code == Errc::conflict || has_another_way) continue;
+    co_return settings_.offline ? offline_error() : outcome.error();
   }
   co_return vanished();
 }

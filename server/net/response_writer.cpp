@@ -9,7 +9,7 @@
 namespace mm {
 namespace {
 
-constexpr std::uint64_t read_ahead = 8 * mib;
+constexpr std::uint64_t read_ahead = 2 * mib;
 
 // A response that is sending a file, and so competes for its thread.
 class Sender {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "common/encoding.h"
 #include "server/routes/api/api.h"
 #include "server/store/history.h"
 
@@ -48,12 +49,27 @@ history::Period period_between(const TrafficLog::Totals& before, const TrafficLo
           .missed_bytes = misses.bytes};
 }
 
+// See Shard::note() for the name.
+traffic::Item item_of(std::string_view name, const TrafficLog::Seen& seen) {
+  const auto [text, digest] = cut(name, '\n');
+  const std::size_t kind_at =
+      std::ranges::find_if(text, [](unsigned char c) { return c < ' '; }) - text.begin();
+  return {std::string(text.substr(0, kind_at)),
+          std::string(text.substr(kind_at + 1)),
+          static_cast<Kind>(text.at(kind_at)),
+          Sha256::from_hex(to_hex(digest)),
+          seen.requests,
+          seen.first,
+          seen.last};
+}
+
 // Few enough that a fill does not wait long for the catalog.
-std::vector<traffic::Item> take_batch(TextMap<traffic::Item>& pending) {
+std::vector<traffic::Item> take_batch(TextMap<TrafficLog::Seen>& pending) {
   constexpr std::size_t batch_size = 10'000;
   std::vector<traffic::Item> batch;
   while (!pending.empty() && batch.size() < batch_size) {
-    batch.push_back(std::move(pending.extract(pending.begin()).mapped()));
+    const auto node = pending.extract(pending.begin());
+    batch.push_back(item_of(node.key(), node.mapped()));
   }
   return batch;
 }
@@ -90,11 +106,10 @@ void TrafficLog::Shard::note(const std::string& job, const std::string& key, Kin
   auto found = pending.find(name);
   if (found == pending.end()) {
     if (std::ssize(pending) >= traffic::retained_rows) return;
-    const traffic::Item item{job, key, kind, sha256, 0, time};
-    found = pending.emplace(name, item).first;
+    found = pending.emplace(name, Seen{.first = time}).first;
   }
   ++found->second.requests;
-  found->second.last_seen = time;
+  found->second.last = time;
 }
 
 TrafficLog::Totals TrafficLog::totals() {

@@ -20,6 +20,13 @@ class TrafficLog {
   // By Outcome.
   using Totals = std::array<Count, static_cast<std::size_t>(Outcome::failed) + 1>;
 
+  // Its name holds the rest of a traffic::Item.
+  struct Seen {
+    std::uint64_t requests = 0;
+    Time first;
+    Time last;
+  };
+
   explicit TrafficLog(Store& store) : store_(store) {}
 
   void note(const Visit& visit);
@@ -33,7 +40,7 @@ class TrafficLog {
   struct alignas(64) Shard {
     std::mutex mutex;
     Totals totals{};
-    TextMap<traffic::Item> pending;
+    TextMap<Seen> pending;
     std::string name;  // Kept for its capacity.
 
     void note(const std::string& job, const std::string& key, traffic::Kind kind,
