@@ -22,8 +22,8 @@ constexpr auto field_order = std::to_array<std::string_view>(
 std::vector<std::string> ordered_keys(const Json& object) {
   std::vector<std::string> keys;
   for (const auto& member : object.items()) keys.push_back(member.key());
-  std::ranges::stable_sort(keys, {}, [](const std::string& key) {
-    return std::ranges::find(field_order, key) - field_order.begin();
+  std::ranges::sort(keys, {}, [](const std::string& key) {
+    return std::pair(std::ranges::find(field_order, key), std::string_view(key));
   });
   return keys;
 }
