@@ -5,7 +5,7 @@
 namespace mm {
 namespace {
 
-constexpr std::size_t ready_capacity = 32 * mib / Drawer::per_shelf;
+constexpr std::size_t ready_capacity = 16 * mib / Drawer::per_shelf;
 constexpr std::size_t card_capacity = 80 * mib / Drawer::per_shelf;
 
 // At most 256 in all, which leaves most descriptors to the clients.
