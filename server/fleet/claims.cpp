@@ -51,17 +51,16 @@ Result<void> Claims::claim(const std::string& key, const Sha256& sha256) {
 }
 
 Result<std::vector<Claims::Question>> Claims::open_questions() const {
+  const Result<std::map<std::string, Sha256>> unsettled =
+      store_.catalog().read(membership::unsettled);
+  if (!unsettled) return unsettled.error();
   std::vector<Question> questions;
-  MM_TRY(store_.catalog().read([&](Database& database) {
-    for (const std::string& key : membership::unsettled(database)) {
-      const std::optional<Sha256> own = membership::unsettled_hash(database, key);
-      if (own) questions.push_back({key, *own, is_pinned(key, *own)});
-    }
-  }));
-  // An old map file must not undo what came after it. The question waits until the pin has gone.
-  std::erase_if(questions, [this](const Question& each) {
-    return each.is_pinned && (bucket_.is_read_only() || replica_.has_moved_on(each.key, each.own));
-  });
+  for (const auto& [key, own] : *unsettled) {
+    const bool pinned = is_pinned(key, own);
+    // An old map file must not undo what came after it. The question waits until the pin has gone.
+    if (pinned && (bucket_.is_read_only() || replica_.has_moved_on(key, own))) continue;
+    questions.push_back({key, own, pinned});
+  }
   return questions;
 }
 

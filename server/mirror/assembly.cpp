@@ -1,4 +1,6 @@
 #include "server/mirror/assembly.h"
+
+#include "common/on_exit.h"
 #include "server/mirror/inspection.h"
 
 namespace mm {
@@ -7,24 +9,13 @@ namespace {
 constexpr std::uint64_t hash_step = 8 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
+thread_local unsigned checkpoints_under_way = 0;
+
 // Fills that begin together would sync together, and take all the workers and the disk from a
 // small file. So each waits a little for the one before it, and they drift apart.
-class CheckpointTurn {
- public:
-  CheckpointTurn() { ++count(); }
-  CheckpointTurn(const CheckpointTurn&) = delete;
-  ~CheckpointTurn() { --count(); }
-
-  static bool should_wait(Instant due) {
-    return count() > 0 && now() < due + checkpoint_interval / 2;
-  }
-
- private:
-  static unsigned& count() {
-    thread_local unsigned on_this_thread = 0;
-    return on_this_thread;
-  }
-};
+bool should_give_way(Instant due) {
+  return checkpoints_under_way > 0 && now() < due + checkpoint_interval / 2;
+}
 
 Result<void> commit(Workshop& workshop, const Partial& partial, const Filing& filing) {
   MM_TRY(workshop.store.commit(partial, filing));
@@ -188,8 +179,9 @@ Task<> Assembly::keep_durable(std::shared_ptr<Assembly> /*self*/) {
   Instant due = now() + checkpoint_interval;
   while (!stopping_) {
     co_await stop_ordered_.wait(stop_ordered_.epoch(), std::max(due, now() + 5ms));
-    if (CheckpointTurn::should_wait(due)) continue;
-    const CheckpointTurn turn;
+    if (should_give_way(due)) continue;
+    ++checkpoints_under_way;
+    const OnExit ended([] { --checkpoints_under_way; });
     due = now() + checkpoint_interval;
     if (!stopping_) co_await save();
   }

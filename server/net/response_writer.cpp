@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "common/on_exit.h"
 #include "common/units.h"
 #include "server/http/status.h"
 
@@ -11,26 +13,14 @@ namespace {
 
 constexpr std::uint64_t read_ahead = 2 * mib;
 
-// A response that is sending a file, and so competes for its thread.
-class Sender {
- public:
-  Sender() { ++count(); }
-  Sender(const Sender&) = delete;
-  ~Sender() { --count(); }
+thread_local std::uint64_t files_being_sent = 0;
 
-  // How much it sends before the others have a turn. A lap of them all stays short, since a new
-  // request waits for several.
-  static std::uint64_t turn_size() {
-    return std::clamp(32 * mib / count() / page * page, 64 * kib, 2 * mib);
-  }
-
- private:
-  static constexpr std::uint64_t page = 4 * kib;
-  static std::uint64_t& count() {
-    thread_local std::uint64_t on_this_thread = 0;
-    return on_this_thread;
-  }
-};
+// How much of a file is sent before the others on this thread have a turn. A lap of them all stays
+// short, since a new request waits for several.
+std::uint64_t turn_size() {
+  constexpr std::uint64_t page = 4 * kib;
+  return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, 2 * mib);
+}
 
 std::string_view date_field() {
   thread_local std::time_t made = 0;
@@ -112,9 +102,10 @@ Task<bool> ResponseWriter::write(std::string_view bytes) {
 
 Task<bool> ResponseWriter::write(const File& file, ByteRange range) {
   if (framing_ == Framing::no_body) co_return true;
-  const Sender sender;
+  ++files_being_sent;
+  const OnExit ended([] { --files_being_sent; });
   while (!range.empty()) {
-    const ByteRange turn = range.first(Sender::turn_size());
+    const ByteRange turn = range.first(turn_size());
     if (!file.is_cached(turn)) {
       const ByteRange ahead = range.first(read_ahead);
       const Result<void> read = co_await disk_.run(&File::prefetch, file, ahead);

@@ -59,13 +59,13 @@ void take_back(Database& database, const std::string& key, const Sha256& hash, T
   if (previous) unsettle(database, key, previous);
 }
 
-std::vector<std::string> unsettled(Database& database) {
-  std::vector<std::string> keys;
-  for (Rows rows = database.query("SELECT key FROM unsettled JOIN learned  USING (key)");
+std::map<std::string, Sha256> unsettled(Database& database) {
+  std::map<std::string, Sha256> hashes;
+  for (Rows rows = database.query("SELECT key, sha256 FROM unsettled JOIN learned USING (key)");
        rows.next();) {
-    keys.push_back(rows.text(0));
+    hashes.emplace(rows.text(0), rows.sha256(1));
   }
-  return keys;
+  return hashes;
 }
 
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {

@@ -44,6 +44,10 @@ Result<bool> record_mapping(const Services& services, const Mapping& mapping,
   return is_new;
 }
 
+Result<void> erase_mapping(const Services& services, const Url& url) {
+  return services.fleet != nullptr ? services.fleet->replica().erase(url) : services.map.erase(url);
+}
+
 Result<Json> bucket_json(const Services& services) {
   if (services.fleet == nullptr) return Json();
   const Result<Fleet::Status> status = services.fleet->status();

@@ -9,6 +9,7 @@ namespace mm::api {
 // Records a mapping if `is_change` says so, and says whether it did. Blocks.
 Result<bool> record_mapping(const Services& services, const Mapping& mapping,
                             const Replica::Check& is_change);
+Result<void> erase_mapping(const Services& services, const Url& url);
 
 // Null without a bucket. Blocks.
 Result<Json> bucket_json(const Services& services);

@@ -156,8 +156,7 @@ Result<Response> remove_mapping(const Call& call) {
   const Result<Mapping> mapping = mapping_with_id(call);
   if (!mapping) return mapping.error();
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
-  MM_TRY(services.fleet != nullptr ? services.fleet->replica().erase(mapping->url)
-                                   : services.map.erase(mapping->url));
+  MM_TRY(erase_mapping(services, mapping->url));
   const std::string key = services.secrets.conceal(mapping->url.str());
   services.additions.set_failure(key, "");
   MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
