@@ -44,7 +44,10 @@ Result<Json> wait_for_uploads(const AdminClient& admin, const Settings& settings
 Result<Exit> push(const Arguments& arguments) {
   const Result<Settings> settings = arguments.load_settings();
   const Result<AdminClient> admin = settings ? connect_to_existing(arguments) : settings.error();
-  const Result<Json> status = admin ? wait_for_uploads(*admin, *settings) : admin.error();
+  Result<Json> status = admin ? wait_for_uploads(*admin, *settings) : admin.error();
+  // The disk may be about to go, so what was uploaded long ago is not taken on trust.
+  if (status) status = admin->call("POST", "/verify/bucket");
+  if (status) status = wait_for_uploads(*admin, *settings);
   if (!status) return status.error();
   if (arguments.wants_json()) {
     print_json(status->at("bucket"));

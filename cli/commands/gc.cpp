@@ -48,6 +48,8 @@ Result<Json> collect_in_bucket(const Arguments& arguments) {
     return admin->call("POST", fmt::format("/gc/bucket?dry_run={}&grace={}",
                                            arguments.has("--dry-run"), format_duration(*grace)));
   }
+  if (settings->map_file.empty())
+    print_note("without --map, a pinned file that no job has asked for yet is not spared");
   const Result<UrlMap> map =
       settings->map_file.empty() ? UrlMap() : load_url_map(settings->map_file);
   const Result<std::unique_ptr<Bucket>> bucket = map ? Bucket::open(*settings) : map.error();
@@ -63,7 +65,9 @@ Result<Json> collect_on_disk(const Arguments& arguments) {
                                          percent_encode(arguments.one("--max-size"))));
 }
 
-Result<Exit> collect(const Arguments& arguments) {
+Result<Exit> collect(const Arguments& given) {
+  Arguments arguments = given;
+  if (given.has("--map")) arguments.settings["map"] = {given.one("--map")};
   const bool is_for_bucket = arguments.has("--bucket");
   if (is_for_bucket ? arguments.has("--max-size") || arguments.has("--unclaimed")
                     : arguments.has("--grace")) {
@@ -97,7 +101,8 @@ Command gc_command() {
            {"--bucket", "[S3_URL]",
             "Instead, remove the blobs that nothing names from this bucket, or from the mirror's"},
            {"--grace", "DURATION",
-            "Leave blobs in the bucket that are younger than this (default 24h)"}},
+            "Leave blobs in the bucket that are younger than this (default 24h)"},
+           {"--map", "FILE", "The mirror's map file, unless the mirror is running and is asked"}},
       .run = collect};
 }
 

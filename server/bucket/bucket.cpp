@@ -101,7 +101,7 @@ Source Bucket::source_of(const std::string& object) {
           }};
 }
 
-Result<Caller::Reply> Bucket::send(Caller::Message message, std::initializer_list<int> tolerated) {
+Result<Bucket::Reply> Bucket::send(Caller::Message message, std::initializer_list<int> tolerated) {
   if (message.method == "PUT" || message.method == "POST") {
     message.headers.add("Content-Type", "application/octet-stream");
   }
@@ -114,11 +114,11 @@ Result<Caller::Reply> Bucket::send(Caller::Message message, std::initializer_lis
     const int status = reply ? reply->status : 0;
     if (status / 100 == 2) {
       sent_bytes.add(message.body.size());
-      return reply;
+      return Reply{std::move(*reply), attempt > 1};
     }
     if (std::ranges::count(tolerated, status) != 0 &&
         Xml::parse(reply->body)["Code"].text != "NoSuchBucket")
-      return reply;
+      return Reply{std::move(*reply), attempt > 1};
 
     // AWS answers 409 to a conditional write that overlaps another.
     const bool is_worth_another =
@@ -146,7 +146,7 @@ Error Bucket::refusal(const Caller::Message& message, const Caller::Reply& reply
 }
 
 Result<std::optional<Object>> Bucket::read(const std::string& method, const std::string& object) {
-  Result<Caller::Reply> reply = send({.method = method, .url = url_of(object)}, {404});
+  Result<Reply> reply = send({.method = method, .url = url_of(object)}, {404});
   if (!reply) return reply.error();
   if (reply->status == 404) return std::nullopt;
   const Headers& headers = reply->headers;
@@ -164,14 +164,18 @@ Result<void> Bucket::put(const std::string& object, std::string_view body) {
 Result<bool> Bucket::put_if(const std::string& object, std::string_view body,
                             const std::string& etag) {
   const Header condition = etag.empty() ? Header{"If-None-Match", "*"} : Header{"If-Match", etag};
-  const Result<Caller::Reply> reply = send({.method = "PUT",
-                                            .url = url_of(object),
-                                            .headers = {condition},
-                                            .body = body,
-                                            .patience = 5s},
-                                           {412, etag.empty() ? 412 : 404});
+  const Result<Reply> reply = send({.method = "PUT",
+                                    .url = url_of(object),
+                                    .headers = {condition},
+                                    .body = body,
+                                    .patience = 5s},
+                                   {412, etag.empty() ? 412 : 404});
   if (!reply) return reply.error();
-  return reply->status / 100 == 2;
+  if (reply->status != 412 || !reply->is_to_repeat) return reply->status / 100 == 2;
+  // The attempt before may have written it, and lost its answer.
+  const Result<std::optional<Object>> present = get(object);
+  if (!present) return present.error();
+  return *present && (*present)->body == body;
 }
 
 Result<void> Bucket::remove(const std::string& object) {
@@ -183,10 +187,9 @@ Result<void> Bucket::remove(const std::string& object) {
 Result<void> Bucket::list(const std::string& folder,
                           const std::function<Result<void>(const Page&)>& take) {
   for (std::string from;;) {
-    const Result<Caller::Reply> reply =
-        send({.url = fmt::format("{}?{}list-type=2&prefix={}", url_, from,
-                                 percent_encode(prefix_ + folder)),
-              .patience = patience_for_bulk});
+    const Result<Reply> reply = send({.url = fmt::format("{}?{}list-type=2&prefix={}", url_, from,
+                                                         percent_encode(prefix_ + folder)),
+                                      .patience = patience_for_bulk});
     if (!reply) return reply.error();
     const Xml listing = Xml::parse(reply->body);
     const std::string& token = listing["NextContinuationToken"].text;
@@ -210,7 +213,7 @@ std::string Bucket::url_of(const Upload& upload, const std::string& query) const
 }
 
 Result<std::string> Bucket::begin_upload(const std::string& object) {
-  const Result<Caller::Reply> reply =
+  const Result<Reply> reply =
       send({.method = "POST", .url = url_of(object) + "?uploads=", .patience = patience_for_bulk});
   if (!reply) return reply.error();
   std::string id = Xml::parse(reply->body)["UploadId"].text;
@@ -224,7 +227,7 @@ Result<std::optional<Bucket::Parts>> Bucket::parts_of(const Upload& upload) {
     const std::size_t before = parts.size();
     const std::string from =
         fmt::format("part-number-marker={}&", parts.empty() ? 0 : parts.rbegin()->first);
-    const Result<Caller::Reply> reply =
+    const Result<Reply> reply =
         send({.url = url_of(upload, from), .patience = patience_for_bulk}, {404});
     if (!reply) return reply.error();
     if (reply->status == 404) return std::nullopt;
@@ -240,11 +243,10 @@ Result<std::optional<Bucket::Parts>> Bucket::parts_of(const Upload& upload) {
 
 Result<Object> Bucket::put_part(const Upload& upload, std::uint64_t number,
                                 std::string_view bytes) {
-  const Result<Caller::Reply> reply =
-      send({.method = "PUT",
-            .url = url_of(upload, fmt::format("partNumber={}&", number)),
-            .body = bytes,
-            .patience = patience_for_bulk});
+  const Result<Reply> reply = send({.method = "PUT",
+                                    .url = url_of(upload, fmt::format("partNumber={}&", number)),
+                                    .body = bytes,
+                                    .patience = patience_for_bulk});
   if (!reply) return reply.error();
   return Object{.etag = std::string(reply->headers.get("ETag")), .size = bytes.size()};
 }
@@ -258,7 +260,7 @@ Result<void> Bucket::complete(const Upload& upload, const Parts& parts) {
   body += "</CompleteMultipartUpload>";
   const Caller::Message message{
       .method = "POST", .url = url_of(upload), .body = body, .patience = patience_for_bulk};
-  const Result<Caller::Reply> reply = send(message);
+  const Result<Reply> reply = send(message);
   if (!reply) return reply.error();
   // The status is sent before the work is done, so a failure shows only in the body.
   if (Xml::parse(reply->body).name != "CompleteMultipartUploadResult")

@@ -60,9 +60,13 @@ class Bucket {
   Result<void> abort(const Upload& upload);
 
  private:
+  struct Reply : Caller::Reply {
+    bool is_to_repeat = false;  // The request has been sent more than once.
+  };
+
   Result<std::optional<Object>> read(const std::string& method, const std::string& object);
   // Retries what is quick to retry. Any status but a success or a `tolerated` one is an error.
-  Result<Caller::Reply> send(Caller::Message message, std::initializer_list<int> tolerated = {});
+  Result<Reply> send(Caller::Message message, std::initializer_list<int> tolerated = {});
   [[nodiscard]] Error refusal(const Caller::Message& message, const Caller::Reply& reply) const;
   [[nodiscard]] std::string url_of(const std::string& object) const {
     return url_ + prefix_ + object;

@@ -58,7 +58,8 @@ Result<std::vector<Claims::Question>> Claims::open_questions() const {
   for (const auto& [key, own] : *unsettled) {
     const bool pinned = is_pinned(key, own);
     // An old map file must not undo what came after it. The question waits until the pin has gone.
-    if (pinned && (bucket_.is_read_only() || replica_.has_moved_on(key, own))) continue;
+    const bool is_outdated = pinned && replica_.has_moved_on(key, own) && !is_added(key);
+    if (is_outdated || (pinned && bucket_.is_read_only())) continue;
     questions.push_back({key, own, pinned});
   }
   return questions;
@@ -95,7 +96,8 @@ Result<void> Claims::settle(const Question& question) {
   if (!hash) return hash.error();
   if (!*hash) return {};
 
-  if (*hash != *own && question.is_pinned) return replica_.hold(key, **own, *hash);
+  if (*hash != *own && question.is_pinned)
+    return replica_.hold(key, **own, *hash, [&] { return is_pinned(key, **own); });
   MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
     if (membership::unsettled_hash(database, key) == *own)
       membership::settle(database, key, *hash, wall_time());
@@ -106,6 +108,11 @@ Result<void> Claims::settle(const Question& question) {
                                          (*hash)->hex(), (*own)->hex());
   spdlog::warn("{}: {}", key, detail);
   return store_.note_event("changed", key, detail);
+}
+
+bool Claims::is_added(const std::string& key) const {
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  return map->added->find(key) != nullptr && map->file->mappings.find(key) == nullptr;
 }
 
 bool Claims::is_pinned(const std::string& key, const Sha256& sha256) const {

@@ -32,6 +32,7 @@ class Claims {
   Result<void> learn_first(const std::string& key, const Sha256& sha256);
   [[nodiscard]] Result<std::vector<Question>> open_questions() const;
   Result<void> settle(const Question& question);
+  [[nodiscard]] bool is_added(const std::string& key) const;
   [[nodiscard]] bool is_pinned(const std::string& key, const Sha256& sha256) const;
 
   Bucket& bucket_;

@@ -108,9 +108,9 @@ class Collection {
   Result<void> sweep(const Bucket::Page& page) {
     for (const auto& [name, object] : page) {
       MM_TRY(keep_notice());
-      const std::optional<Sha256> hash = Sha256::from_hex(name.substr(name.rfind('/') + 1));
-      if (!hash || layout::blob(*hash) != name || object.age < rules_.grace ||
-          named_.contains(*hash) || rules_.mappings.find_by_pin(*hash) != nullptr) {
+      const std::optional<Sha256> hash = layout::hash_of_blob(name);
+      if (!hash || object.age < rules_.grace || named_.contains(*hash) ||
+          rules_.mappings.find_by_pin(*hash) != nullptr) {
         continue;
       }
       if (!rules_.dry_run) MM_TRY(bucket_.remove(name));

@@ -15,6 +15,10 @@ std::string fanned_out(const Sha256& hash) { return fmt::format("{0:.2}/{0}", ha
 }  // namespace
 
 std::string blob(const Sha256& sha256) { return blobs + fanned_out(sha256); }
+std::optional<Sha256> hash_of_blob(const std::string& name) {
+  const std::optional<Sha256> hash = Sha256::from_hex(name.substr(name.rfind('/') + 1));
+  return hash && blob(*hash) == name ? hash : std::nullopt;
+}
 std::string record(std::string_view key) { return records + fanned_out(Sha256::of(key)) + ".json"; }
 std::string claim(std::string_view key) {
   return "claims/" + fanned_out(Sha256::of(key)) + ".json";

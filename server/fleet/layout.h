@@ -19,6 +19,7 @@ inline const std::string ledger_snapshot = "ledger/snapshot.json";
 inline const std::string secret = "private/secret.json";
 
 std::string blob(const Sha256& sha256);
+std::optional<Sha256> hash_of_blob(const std::string& name);
 std::string record(std::string_view key);
 std::string claim(std::string_view key);
 std::string ledger_entry(std::uint64_t position);

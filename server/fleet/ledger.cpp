@@ -37,6 +37,26 @@ Ledger::Values changes_between(const Ledger::Values& before, Ledger::Values afte
   return after;
 }
 
+void fold(membership::LedgerCopy& copy, const membership::LedgerCopy& changes) {
+  copy.position = changes.position;
+  for (const auto& [name, value] : changes.values) {
+    copy.values[name] = value;
+    if (value.empty()) copy.values.erase(name);
+  }
+}
+
+// A node that took a lost entry for the end would write another history from there.
+Result<void> check_no_gap(Bucket& bucket, std::uint64_t missing) {
+  Result<std::optional<Object>> entry = bucket.head(layout::ledger_entry(missing + 1));
+  if (entry && !*entry) return {};
+  // Both may have been written just now.
+  if (entry) entry = bucket.head(layout::ledger_entry(missing));
+  if (!entry) return entry.error();
+  if (*entry) return {};
+  return Error{Errc::bucket, bucket.name() + "/" + layout::ledger_entry(missing) + " is missing",
+               "put it back, and keep lifecycle rules from removing objects there", 200};
+}
+
 }  // namespace
 
 Result<void> Ledger::resume(membership::LedgerCopy copy) {
@@ -45,13 +65,19 @@ Result<void> Ledger::resume(membership::LedgerCopy copy) {
     const std::scoped_lock lock(mutex_);
     copy_ = std::move(copy);
   }
-  const Result<std::optional<membership::LedgerCopy>> snapshot =
-      read_copy(bucket_, layout::ledger_snapshot);
-  if (!snapshot) return snapshot.error();
-  if (*snapshot && (*snapshot)->position > copy_.position) {
-    MM_TRY(advance({(*snapshot)->position, changes_between(copy_.values, (*snapshot)->values)}));
+  Result<std::optional<membership::LedgerCopy>> read = read_copy(bucket_, layout::ledger_snapshot);
+  if (!read) return read.error();
+  membership::LedgerCopy end = *read && (*read)->position > copy_.position ? **read : copy_;
+  while (true) {
+    read = read_copy(bucket_, layout::ledger_entry(end.position + 1));
+    if (!read) return read.error();
+    if (!*read) break;
+    fold(end, {end.position + 1, (*read)->values});
   }
-  return read_to_end();
+  if (!bucket_.is_read_only()) MM_TRY(check_no_gap(bucket_, end.position + 1));
+  if (end.position == copy_.position && !copy_.is_unread) return {};
+  // In one step, since what has come and gone meanwhile must not touch what the folder has.
+  return advance({end.position, changes_between(copy_.values, end.values)});
 }
 
 Result<void> Ledger::catch_up() {
@@ -95,11 +121,7 @@ Result<void> Ledger::read_to_end() {
 Result<void> Ledger::advance(const membership::LedgerCopy& changes) {
   MM_TRY(apply_(changes));
   const std::scoped_lock lock(mutex_);
-  copy_.position = changes.position;
-  for (const auto& [name, value] : changes.values) {
-    copy_.values[name] = value;
-    if (value.empty()) copy_.values.erase(name);
-  }
+  fold(copy_, changes);
   return {};
 }
 

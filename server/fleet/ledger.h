@@ -16,7 +16,7 @@ class Ledger {
 
   Ledger(Bucket& bucket, Apply apply) : bucket_(bucket), apply_(std::move(apply)) {}
 
-  // Goes on from a stored copy, by way of the snapshot if that is ahead.
+  // Goes on from a stored copy to the end, by way of the snapshot if that is ahead.
   Result<void> resume(membership::LedgerCopy copy);
   Result<void> catch_up();
   // Appends the changes, if any, that `decide` makes once all before them are in force. They are

@@ -63,6 +63,11 @@ Result<bool> Recall::look_up(const Target& target, bool may_ask) {
 
   const Result<void> health = health_.state();
   if (target.is_frozen() && !expected_hash(target, *known) && may_ask) {
+    if (bucket_.is_read_only() && has_secret_query(target.url.str())) {
+      return Error{Errc::forbidden,
+                   "a read-only node cannot look up the fleet's hash for a URL that holds a secret",
+                   "pin its sha256"};
+    }
     const Result<std::optional<Sha256>> claimed =
         health ? claims_.recall(target.key) : health.error();
     if (!claimed) return unclaimable(went_wrong(claimed.error()));
@@ -129,7 +134,8 @@ Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
   if (!was_expected) return was_expected.error();
   // Or its record would be believed again at once.
   if (*was_expected) suspects_.add(sha256);
-  return {};
+  const bool needs_mending = *was_expected || error.code == Errc::wrong_bytes;
+  return needs_mending && !bucket_.is_read_only() ? replica_.ask_to_mend(sha256) : Result<void>();
 }
 
 }  // namespace mm

@@ -11,11 +11,12 @@ namespace mm {
 // Finds out for a miss what the bucket has.
 class Recall final : public Backing {
  public:
-  Recall(Bucket& bucket, Store& store, const Secrets& secrets, Claims& claims, Health& health,
-         Suspects& suspects, Workers& workers)
+  Recall(Bucket& bucket, Store& store, const Secrets& secrets, Replica& replica, Claims& claims,
+         Health& health, Suspects& suspects, Workers& workers)
       : bucket_(bucket),
         store_(store),
         secrets_(secrets),
+        replica_(replica),
         claims_(claims),
         health_(health),
         suspects_(suspects),
@@ -24,6 +25,7 @@ class Recall final : public Backing {
   Task<Result<bool>> recall(const Target& target, bool may_ask) override;
   [[nodiscard]] std::optional<Source> source_of(const Sha256& sha256) override;
   Result<void> note_failure(const Sha256& sha256, const Error& error) override;
+  [[nodiscard]] Result<void> health() const override { return health_.state(); }
 
  private:
   // One question, however many clients wait for its answer.
@@ -39,6 +41,7 @@ class Recall final : public Backing {
   Bucket& bucket_;
   Store& store_;
   const Secrets& secrets_;
+  Replica& replica_;
   Claims& claims_;
   Health& health_;
   Suspects& suspects_;

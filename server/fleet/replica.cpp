@@ -7,6 +7,8 @@
 #include "config/fields.h"
 #include "server/mirror/mapping_record.h"
 #include "server/store/purge.h"
+#include "server/store/shipments.h"
+#include "server/store/versions.h"
 
 namespace mm {
 namespace {
@@ -17,6 +19,8 @@ using layout::Json;
 const std::string mapping_prefix = "mapping:";
 const std::string hold_prefix = "hold:";
 const std::string purge_prefix = "purge:";
+// Only the latest is kept, so the ledger does not grow by them.
+const std::string mend_name = "mend";
 
 // Nodes that only read lack the secret, and go by as much of the mapping as can be shown.
 std::string value_of(const Mapping& mapping, const Secrets& secrets) {
@@ -25,6 +29,9 @@ std::string value_of(const Mapping& mapping, const Secrets& secrets) {
   if (!has_secret_query(mapping.url.str())) {
     Mapping shown = mapping;
     std::erase_if(shown.sources, [](const Url& url) { return has_secret_query(url.str()); });
+    // With none, the URL would be its own source, which those have replaced.
+    if (shown.sources.empty() && !mapping.sources.empty())
+      shown.sources = {concealed(mapping.sources.front(), secrets)};
     value["mapping"] = json_of(shown);
   }
   return dump_json(value);
@@ -56,7 +63,7 @@ std::string hold_of(const Sha256& sha256, const Json& present,
   constexpr std::size_t max_earlier = 16;
   std::vector<std::string> earlier = earlier_in(present);
   std::erase(earlier, sha256.hex());
-  if (replaced) earlier.push_back(replaced->hex());
+  if (replaced && replaced != sha256) earlier.push_back(replaced->hex());
   if (earlier.size() > max_earlier) earlier.erase(earlier.begin());
   return dump_json({{"sha256", sha256.hex()}, {"earlier", earlier}});
 }
@@ -70,11 +77,13 @@ Json parsed(const std::string& value) { return Json::parse(value, nullptr, false
 
 }  // namespace
 
-Replica::Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map)
+Replica::Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map,
+                 Suspects& suspects)
     : bucket_(bucket),
       store_(store),
       secrets_(secrets),
       map_(map),
+      suspects_(suspects),
       ledger_(bucket, [this](const membership::LedgerCopy& changes) { return apply(changes); }) {}
 
 std::string Replica::name_for(const Url& url) const {
@@ -84,7 +93,7 @@ std::string Replica::name_for(const Url& url) const {
 Result<void> Replica::resume() {
   Result<membership::LedgerCopy> copy = store_.catalog().read(membership::ledger);
   if (!copy) return copy.error();
-  is_first_reading_ = copy->position == 0;
+  is_first_reading_ = copy->is_unread;
   MM_TRY(ledger_.resume(std::move(*copy)));
   is_first_reading_ = false;
 
@@ -135,13 +144,21 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
     const std::string key(cut(name, ':').second);
     if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
     if (name.starts_with(hold_prefix)) holds[key] = hash_in(parsed(value));
+    if (name == mend_name) {
+      if (const std::optional<Sha256> blob = hash_in(parsed(value))) MM_TRY(mend(*blob));
+    }
     // What a folder brings along is not what the fleet once removed.
     if (name.starts_with(purge_prefix) && !is_first_reading_) purges.push_back(key);
   }
   // A snapshot does not show that a removal has taken the claim with it.
   for (const std::string& key : purges) holds.try_emplace(key, hold_on(key));
   amendment.alongside = [&](Database& database) {
-    for (const auto& [key, hash] : holds) membership::settle(database, key, hash, wall_time());
+    for (const auto& [key, hash] : holds) {
+      if (is_first_reading_ && hash &&
+          versions::knowledge_of(database, {key}).learned.value_or(*hash) != hash)
+        spdlog::warn("{}: the fleet's {} takes the place of this folder's hash", key, hash->hex());
+      membership::settle(database, key, hash, wall_time());
+    }
     membership::amend_ledger(database, changes);
   };
   MM_TRY(map_.amend(amendment));
@@ -166,17 +183,27 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
     if (!is_new) return Ledger::Values();
     // An entry that no node could put in force would stop them all.
     MM_TRY(MappingTable(*map->added).put(mapping));
-    Ledger::Values changes = {{name_for(mapping.url), value_of(mapping, secrets_)}};
-    if (mapping.sha256 && mapping.sha256 != hold_on(key)) {
-      changes[hold_prefix + key] =
-          hold_of(*mapping.sha256, ledger_.value(hold_prefix + key), hold_on(key));
-    }
+    Result<Ledger::Values> changes = hold_for(mapping);
+    if (changes) (*changes)[name_for(mapping.url)] = value_of(mapping, secrets_);
     return changes;
   });
   if (done) return is_new;
 
   if (mapping.sha256) take_back(key, *mapping.sha256);
   return done.error();
+}
+
+// A pin may be mistyped, so the fleet is held to it only once its bytes have been seen.
+Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
+  const std::string key = secrets_.conceal(mapping.url.str());
+  const std::optional<Sha256> held = hold_on(key);
+  if (!mapping.sha256 || mapping.sha256 == held) return Ledger::Values();
+  return store_.catalog().read([&](Database& database) {
+    if (versions::knowledge_of(database, {key}).learned != mapping.sha256) return Ledger::Values();
+    return Ledger::Values{
+        {hold_prefix + key, hold_of(*mapping.sha256, ledger_.value(hold_prefix + key),
+                                    held ? held : membership::previous_hash(database, key))}};
+  });
 }
 
 // Fetching for a change that was then refused has made those bytes the key's here.
@@ -200,9 +227,10 @@ Result<void> Replica::withdraw(const Mapping& mapping) {
 }
 
 Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
-                           const std::optional<Sha256>& replaced) {
+                           const std::optional<Sha256>& replaced,
+                           const std::function<bool()>& is_wanted) {
   return ledger_.append([&] {
-    if (hold_on(key) == sha256) return Ledger::Values();
+    if (hold_on(key) == sha256 || !is_wanted()) return Ledger::Values();
     return Ledger::Values{
         {hold_prefix + key, hold_of(sha256, ledger_.value(hold_prefix + key), replaced)}};
   });
@@ -210,9 +238,16 @@ Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
 
 Result<void> Replica::accept(const std::string& key, const Sha256& sha256,
                              const std::optional<Sha256>& replaced) {
-  Result<void> done = hold(key, sha256, replaced);
+  Result<void> done = hold(key, sha256, replaced, [] { return true; });
   if (!done) take_back(key, sha256);
   return done;
+}
+
+std::optional<Sha256> Replica::hash_before(const std::string& key,
+                                           const std::optional<Sha256>& present) const {
+  if (const std::optional<Sha256> held = hold_on(key); held != present) return held;
+  const std::vector<std::string> earlier = earlier_in(ledger_.value(hold_prefix + key));
+  return earlier.empty() ? std::nullopt : Sha256::from_hex(earlier.back());
 }
 
 bool Replica::has_moved_on(const std::string& key, const Sha256& from) const {
@@ -232,11 +267,28 @@ Result<void> Replica::purge(const std::string& key) {
   });
 }
 
+Result<void> Replica::ask_to_mend(const Sha256& sha256) {
+  return ledger_.append([&] {
+    return Ledger::Values{
+        {mend_name, dump_json({{"sha256", sha256.hex()}, {"id", random_hex(8)}})}};
+  });
+}
+
+Result<void> Replica::mend(const Sha256& sha256) {
+  const Result<std::optional<blob_rows::Row>> row = store_.catalog().read(blob_rows::find, sha256);
+  if (!row) return row.error();
+  if (!*row) return {};
+  suspects_.add(sha256);
+  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time()));
+  return {};
+}
+
 Result<std::set<Sha256>> hashes_in_ledger(Bucket& bucket) {
   Ledger ledger(bucket, [](const membership::LedgerCopy& /*changes*/) { return Result<void>(); });
   MM_TRY(ledger.resume({}));
   std::set<Sha256> hashes;
   for (const auto& [name, text] : ledger.values()) {
+    if (name == mend_name) continue;
     const Json value = parsed(text);
     if (const auto hash = hash_in(value.contains("mapping") ? value["mapping"] : value))
       hashes.insert(*hash);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/fleet/health.h"
 #include "server/fleet/ledger.h"
 #include "server/mirror/live_map.h"
 #include "server/store/store.h"
@@ -7,10 +8,11 @@
 namespace mm {
 
 // What the ledger's values mean for this node: the mappings that came over the API, the hashes
-// that have replaced first claims, and the URLs that have been removed. Every call blocks.
+// that have replaced first claims, the URLs that have been removed, and the blobs that need
+// mending. Every call blocks.
 class Replica {
  public:
-  Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map);
+  Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, Suspects& suspects);
 
   // Catches up. Mappings that only this folder has become the fleet's.
   Result<void> resume();
@@ -21,17 +23,23 @@ class Replica {
   Result<void> erase(const Url& url);
   // Erases it, unless another has taken its place.
   Result<void> withdraw(const Mapping& mapping);
-  // Holds the key to this hash, whatever was claimed first.
+  // Holds the key to this hash, whatever was claimed first, if that is still wanted once this
+  // node has caught up.
   Result<void> hold(const std::string& key, const Sha256& sha256,
-                    const std::optional<Sha256>& replaced);
-  // The same, or else this node goes back to the hash that it had.
+                    const std::optional<Sha256>& replaced, const std::function<bool()>& is_wanted);
+  // The same in any case, or else this node goes back to the hash that it had.
   Result<void> accept(const std::string& key, const Sha256& sha256,
                       const std::optional<Sha256>& replaced);
+  // The last hash other than `present` that the fleet has held the key to.
+  [[nodiscard]] std::optional<Sha256> hash_before(const std::string& key,
+                                                  const std::optional<Sha256>& present) const;
   // Whether a hold has taken the place of that hash.
   [[nodiscard]] bool has_moved_on(const std::string& key, const Sha256& from) const;
   [[nodiscard]] std::optional<Sha256> hold_on(const std::string& key) const;
   // Has the bucket and every node forget an unmapped key.
   Result<void> purge(const std::string& key);
+  // Has the nodes that hold these bytes upload them again.
+  Result<void> ask_to_mend(const Sha256& sha256);
 
   [[nodiscard]] Ledger& ledger() { return ledger_; }
 
@@ -39,6 +47,8 @@ class Replica {
   Result<void> apply(const membership::LedgerCopy& changes);
   Result<void> apply_mapping(const std::string& name, const std::string& value,
                              LiveMap::Amendment& amendment) const;
+  Result<void> mend(const Sha256& sha256);
+  Result<Ledger::Values> hold_for(const Mapping& mapping);
   Result<void> offer_own_mappings();
   void take_back(const std::string& key, const Sha256& sha256);
   [[nodiscard]] std::string name_for(const Url& url) const;
@@ -47,6 +57,7 @@ class Replica {
   Store& store_;
   const Secrets& secrets_;
   LiveMap& map_;
+  Suspects& suspects_;
   Ledger ledger_;
   bool is_first_reading_ = false;
 };

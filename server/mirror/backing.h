@@ -20,6 +20,7 @@ class Backing {
   [[nodiscard]] virtual std::optional<Source> source_of(const Sha256& sha256) = 0;
   // That source has failed a fill. Blocks.
   virtual Result<void> note_failure(const Sha256& sha256, const Error& error) = 0;
+  [[nodiscard]] virtual Result<void> health() const = 0;
 };
 
 }  // namespace mm

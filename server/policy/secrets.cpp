@@ -10,7 +10,9 @@
 namespace mm {
 namespace {
 
-bool is_secret_parameter(std::string_view parameter) {
+constexpr std::string_view concealed_mark = "concealed-";
+
+bool has_secret_name(std::string_view parameter) {
   static constexpr std::array names = {"auth", "code",   "key", "key-pair-id", "pass",
                                        "pat",  "policy", "pwd", "sas",         "sig"};
   static constexpr std::array parts = {
@@ -22,6 +24,17 @@ bool is_secret_parameter(std::string_view parameter) {
   const std::string name = lower(percent_decode(escaped_name));
   return std::ranges::find(names, name) != names.end() ||
          std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+}
+
+// Its value may hold parameters of its own: after a semicolon, or in a URL.
+bool is_secret_parameter(std::string_view parameter) {
+  if (has_secret_name(parameter)) return true;
+  const std::string value = percent_decode(cut(parameter, '=').second);
+  for (std::string_view rest = value; rest.find_first_of("?&;") != std::string_view::npos;) {
+    rest.remove_prefix(rest.find_first_of("?&;") + 1);
+    if (has_secret_name(rest.substr(0, rest.find_first_of("?&;")))) return true;
+  }
+  return value.starts_with(concealed_mark);
 }
 
 }  // namespace
@@ -48,13 +61,21 @@ std::string Secrets::conceal(std::string_view url) const {
     concealed += separator;
     if (is_secret_parameter(parameter)) {
       const auto [name, value] = cut(parameter, '=');
-      concealed.append(name).append("=concealed-").append(keyed_hash(key_, value), 0, 32);
+      concealed.append(name)
+          .append("=")
+          .append(concealed_mark)
+          .append(keyed_hash(key_, value), 0, 32);
     } else {
       concealed += parameter;
     }
     rest = others;
   }
   return concealed;
+}
+
+Url concealed(const Url& url, const Secrets& secrets) {
+  const Result<Url> hidden = Url::parse(secrets.conceal(url.spelling()));
+  return hidden ? *hidden : Url::parse(cut(url.str(), '?').first).value();
 }
 
 std::string Secrets::audience_of(const Headers& credentials) const {

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <optional>
 #include "common/headers.h"
+#include "common/url.h"
 
 namespace mm {
 
@@ -31,5 +32,8 @@ class Secrets {
  private:
   std::string key_;
 };
+
+// What Secrets::conceal() gives, as a URL. It loses its query if that would make it too long.
+Url concealed(const Url& url, const Secrets& secrets);
 
 }  // namespace mm

@@ -6,6 +6,11 @@
 #include "server/store/shipments.h"
 
 namespace mm::membership {
+namespace {
+
+constexpr std::int64_t unread = -1;  // As a position in the ledger.
+
+}  // namespace
 
 std::optional<Card> find(Database& database) {
   Rows rows = database.query("SELECT fleet, location FROM membership");
@@ -19,7 +24,7 @@ void join(Database& database, const Card& card, Time now) {
     return;
   database.run("DELETE FROM membership");
   database.run("DELETE FROM ledger");
-  database.run("INSERT INTO membership VALUES (?, ?, 0)", card.fleet, card.location);
+  database.run("INSERT INTO membership VALUES (?, ?, ?)", card.fleet, card.location, unread);
   database.run(
       "INSERT OR IGNORE INTO unsettled SELECT key, sha256 FROM learned WHERE instr(key, ?) != 1",
       aside_prefix);
@@ -27,8 +32,9 @@ void join(Database& database, const Card& card, Time now) {
 }
 
 LedgerCopy ledger(Database& database) {
-  LedgerCopy copy{
-      .position = static_cast<std::uint64_t>(database.number("SELECT position FROM membership"))};
+  const std::int64_t position = database.number("SELECT position FROM membership");
+  LedgerCopy copy{.is_unread = position == unread};
+  if (!copy.is_unread) copy.position = position;
   for (Rows rows = database.query("SELECT name, value FROM ledger"); rows.next();) {
     copy.values.emplace(rows.text(0), rows.text(1));
   }
@@ -48,13 +54,14 @@ void unsettle(Database& database, const std::string& key, const std::optional<Sh
   database.run("INSERT OR IGNORE INTO unsettled SELECT ?, ? FROM membership", key, previous);
 }
 
+std::optional<Sha256> previous_hash(Database& database, const std::string& key) {
+  Rows rows = database.query("SELECT previous FROM unsettled WHERE key = ?", key);
+  return rows.next() ? Sha256::from_hex(rows.text(0)) : std::nullopt;
+}
+
 void take_back(Database& database, const std::string& key, const Sha256& hash, Time now) {
   if (unsettled_hash(database, key) != hash) return;
-  std::optional<Sha256> previous;
-  if (Rows rows = database.query("SELECT previous FROM unsettled WHERE key = ?", key);
-      rows.next()) {
-    previous = Sha256::from_hex(rows.text(0));
-  }
+  const std::optional<Sha256> previous = previous_hash(database, key);
   settle(database, key, previous, now);
   if (previous) unsettle(database, key, previous);
 }

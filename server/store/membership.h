@@ -19,6 +19,7 @@ void join(Database& database, const Card& card, Time now);
 struct LedgerCopy {
   std::uint64_t position = 0;
   std::map<std::string, std::string> values;
+  bool is_unread = false;  // The folder has joined, and has yet to read the ledger.
 };
 LedgerCopy ledger(Database& database);
 // An empty value removes its name.
@@ -26,6 +27,7 @@ void amend_ledger(Database& database, const LedgerCopy& changes);
 
 // Keys that have learned a hash here, and have yet to compare it with the fleet's.
 void unsettle(Database& database, const std::string& key, const std::optional<Sha256>& previous);
+std::optional<Sha256> previous_hash(Database& database, const std::string& key);
 // If that is such a key's hash, it gets the previous one again.
 void take_back(Database& database, const std::string& key, const Sha256& hash, Time now);
 std::map<std::string, Sha256> unsettled(Database& database);

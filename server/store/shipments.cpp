@@ -80,6 +80,15 @@ bool has_arrived(Database& database, std::int64_t version_id) {
   return database.number("SELECT arrived FROM shipments WHERE version_id = ?", version_id) != 0;
 }
 
+std::map<Sha256, std::uint64_t> copies(Database& database) {
+  std::map<Sha256, std::uint64_t> sizes;
+  Rows rows = database.query(
+      "SELECT sha256, b.size FROM shipments JOIN versions ON id = version_id"
+      " JOIN blobs b USING (sha256) WHERE arrived");
+  while (rows.next()) sizes.emplace(rows.sha256(0), rows.size(1));
+  return sizes;
+}
+
 bool doubt(Database& database, const Sha256& sha256, Time now) {
   return database.run(
              "UPDATE shipments SET arrived = 0, due_at = ? WHERE arrived AND version_id IN"

@@ -186,3 +186,55 @@ def test_a_node_that_was_away_learns_of_a_removal_from_the_snapshot(fleet, zoo):
     for number in range(32):
         assert here.api("POST", "mappings", {"url": url(f"{number}")}).status == 201
     assert away.start().fetch(path("m.bin")) == NEW
+
+
+def test_a_mistyped_pin_leaves_nothing_behind(fleet, zoo):
+    zoo.files["/m.bin"] = OLD
+    here, there = fleet.start(2)
+    mapping = {"url": url("m.bin")}
+    added = here.api("POST", "mappings?wait=true", mapping)
+    place = added.headers["Location"].removeprefix("/api/v1/")
+
+    assert here.api("PUT", place, {**mapping, "sha256": "ab" * 32}).status == 200
+    assert here.api("PUT", place, mapping).status == 200
+    assert there.list("mappings")
+    assert [node.fetch(path("m.bin")) for node in (here, there)] == [OLD, OLD]
+
+
+@pytest.mark.parametrize("origin", ["file", "api"])
+def test_undo_goes_back_one_step_on_a_node_that_missed_it(fleet, zoo, origin):
+    zoo.files["/m.bin"] = OLD
+    here, there = fleet.start(2, mappings={url("m.bin"): {}} if origin == "file" else {})
+    here.api("POST", "mappings?wait=true", {"url": url("m.bin")})
+    assert there.list("mappings") and there.fetch(path("m.bin")) == OLD
+    for data in NEW, content("newest", 100_000):
+        zoo.files["/m.bin"] = data
+        assert here.command("accept", url("m.bin")).returncode == 0
+        here.wait_for_uploads()
+
+    assert there.command("accept", url("m.bin"), "--undo").returncode == 0
+    assert comes_to_serve(here, path("m.bin"), NEW)
+
+
+def test_accept_takes_the_fleet_back_to_a_reverted_pin(fleet, zoo):
+    pinned = fleet.node()
+    for data in OLD, NEW, OLD:
+        zoo.files["/m.bin"] = data
+        pinned.start(mappings={url("m.bin"): {"sha256": sha256(data)}})
+        assert pinned.fetch(path("m.bin")) == data
+        pinned.wait_for_uploads()
+    other = fleet.node().start(mappings={url("m.bin"): {}})
+    assert other.fetch(path("m.bin")) == NEW
+
+    assert pinned.command("accept", url("m.bin"), "--map", "url_map.json").returncode == 0
+    assert comes_to_serve(other, path("m.bin"), OLD)
+
+
+def test_a_reader_refuses_what_it_cannot_hold_to_the_fleets_bytes(fleet, zoo):
+    zoo.files = {"/m.bin": NEW, "/signed": NEW}
+    writer = fleet.node().start()
+    writer.api("POST", "mappings", {"url": url("m.bin"), "sources": [url("gone?token=s3cr3t")]})
+    reader = fleet.node().start("--bucket-read-only", mappings={url("signed?token=s3cr3t"): {}})
+
+    assert reader.ask(path("m.bin")).status == 404
+    assert reader.ask(path("signed?token=s3cr3t")).status == 403

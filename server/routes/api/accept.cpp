@@ -23,6 +23,10 @@ namespace {
 
 Result<Sha256> version_before(const Services& services, const std::string& key,
                               const std::optional<Sha256>& held) {
+  // This node may have missed some versions.
+  if (services.fleet != nullptr) {
+    if (const auto before = services.fleet->replica().hash_before(key, held)) return *before;
+  }
   MM_TRY(services.store.flush_uses());
   Result<std::vector<versions::Artifact>> history =
       services.store.catalog().read(versions::list, PageRequest{.key = key, .limit = 1000});
@@ -121,13 +125,8 @@ Task<Result<Response>> accept_snapshot(const Call& call, const Subject& subject)
 
 // The mapping as a member of a map file's "mappings".
 std::string map_line(const Services& services, Mapping mapping) {
-  const auto conceal = [&](Url& url) {
-    // Concealing can make a URL too long.
-    const Result<Url> concealed = Url::parse(services.secrets.conceal(url.spelling()));
-    url = concealed ? *concealed : Url::parse(cut(url.str(), '?').first).value();
-  };
-  conceal(mapping.url);
-  std::ranges::for_each(mapping.sources, conceal);
+  mapping.url = concealed(mapping.url, services.secrets);
+  for (Url& source : mapping.sources) source = concealed(source, services.secrets);
   return fmt::format("{}: {}", dump_json(key_of(mapping)),
                      inline_text(value_of(mapping, services.map.current()->file->base)));
 }
@@ -195,15 +194,19 @@ Task<Result<Response>> accept(const Call& call) {
   const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
   if (!stored) co_return as_rejection(stored.error());
   if (mapping.size) next->size = stored->version.size;
-  if (*before != *hash) {
-    const std::string old = *before ? (*before)->hex() : "nothing";
+  // A map file's pin can have gone back without the fleet.
+  std::optional<Sha256> replaced = *before;
+  if (replaced == *hash && services.fleet != nullptr)
+    replaced = services.fleet->replica().hold_on(target.key).value_or(*hash);
+  if (replaced != *hash) {
+    const std::string old = replaced ? replaced->hex() : "nothing";
     const Result<void> done = co_await services.disk.run(conclude, services, *subject, *next, old);
     if (!done) co_return done.error();
   }
   Json answer = {{"url", target.key},
                  {"sha256", hash->hex()},
                  {"size", stored->version.size},
-                 {"previous_sha256", hash_json(*before)}};
+                 {"previous_sha256", hash_json(replaced)}};
   if (!subject->is_by_id) answer["mapping"] = mm::json_of(*next);
   co_return json_response(answer);
 }

@@ -68,4 +68,13 @@ Task<Result<Response>> collect_in_bucket(const Call& call) {
   co_return co_await fleet->workers().run(tidy_bucket, call);
 }
 
+Task<Result<Response>> audit_bucket(const Call& call) {
+  Fleet* const fleet = call.services.fleet;
+  if (fleet == nullptr) co_return invalid("this mirror has no bucket", "start it with --bucket");
+  const Result<std::size_t> lost = co_await fleet->workers().run(&Fleet::audit, *fleet);
+  if (!lost) co_return lost.error();
+  const Json answer = {{"queued", *lost}};
+  co_return json_response(answer);
+}
+
 }  // namespace mm::api

@@ -15,5 +15,6 @@ Result<void> erase_mapping(const Services& services, const Url& url);
 Result<Json> bucket_json(const Services& services);
 
 Task<Result<Response>> collect_in_bucket(const Call& call);
+Task<Result<Response>> audit_bucket(const Call& call);
 
 }  // namespace mm::api

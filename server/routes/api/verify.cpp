@@ -2,7 +2,7 @@
 
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
-#include "server/routes/api/call.h"
+#include "server/routes/api/fleet.h"
 #include "server/store/inspection.h"
 
 namespace mm::api {
@@ -165,6 +165,8 @@ Task<Result<Response>> verify(const Call& call) {
 
 }  // namespace
 
-Routes verify_routes() { return {{"POST", "/verify", verify}}; }
+Routes verify_routes() {
+  return {{"POST", "/verify", verify}, {"POST", "/verify/bucket", audit_bucket}};
+}
 
 }  // namespace mm::api
