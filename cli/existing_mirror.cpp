@@ -1,14 +1,11 @@
 #include "cli/existing_mirror.h"
 
-#include "config/machine.h"
-
 namespace mm::cli {
 
 Result<AdminClient> connect_to_existing(const Arguments& arguments) {
   const Result<Settings> settings = arguments.load_settings();
   if (!settings) return settings.error();
-  const bool is_named =
-      !arguments.one("--server").empty() || !environment_variable("MODELMIRROR_SERVER").empty();
+  const bool is_named = !named_server(arguments).empty();
   const fs::path& folder = settings->data_dir;
   // Any other error is better told by whatever opens the folder.
   std::error_code error;

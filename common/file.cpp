@@ -12,6 +12,19 @@
 #include "common/units.h"
 
 namespace mm {
+namespace {
+
+FileStatus status_in(const struct stat& info) {
+  return {
+      .size = static_cast<std::uint64_t>(info.st_size),
+      .modified = Time(std::chrono::seconds(info.st_mtim.tv_sec) +
+                       Duration(info.st_mtim.tv_nsec / 1'000'000)),
+      .linked = info.st_nlink > 0,
+      .world_readable = (info.st_mode & S_IROTH) != 0,
+  };
+}
+
+}  // namespace
 
 Fd::~Fd() {
   if (fd_ >= 0) ::close(fd_);
@@ -64,13 +77,13 @@ Result<void> File::prefetch(ByteRange range) const {
 Result<FileStatus> File::status() const {
   struct stat info{};
   if (::fstat(fd(), &info) != 0) return disk_error(errno, "examine", path_);
-  return FileStatus{
-      .size = static_cast<std::uint64_t>(info.st_size),
-      .modified = Time(std::chrono::seconds(info.st_mtim.tv_sec) +
-                       Duration(info.st_mtim.tv_nsec / 1'000'000)),
-      .linked = info.st_nlink > 0,
-      .world_readable = (info.st_mode & S_IROTH) != 0,
-  };
+  return status_in(info);
+}
+
+Result<FileStatus> status_of(const fs::path& path) {
+  struct stat info{};
+  if (::stat(path.c_str(), &info) != 0) return disk_error(errno, "examine", path);
+  return status_in(info);
 }
 
 Result<std::string> read_text(const fs::path& path) {

@@ -67,6 +67,8 @@ class File {
   fs::path path_;
 };
 
+Result<FileStatus> status_of(const fs::path& path);
+
 // A small regular file, whole.
 Result<std::string> read_text(const fs::path& path);
 

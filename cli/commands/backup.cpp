@@ -29,6 +29,18 @@ Result<fs::path> destination(const std::string& given) {
   return file;
 }
 
+// A stand-in would make an empty one, and that would replace the backup that is needed now.
+Result<void> check_has_catalog(const Arguments& arguments) {
+  const Result<Settings> settings = arguments.load_settings();
+  if (!settings) return settings.error();
+  const fs::path catalog = settings->data_dir / "catalog.sqlite";
+  std::error_code error;
+  const bool is_lost =
+      fs::exists(settings->data_dir / "blobs", error) && !fs::exists(catalog, error);
+  if (!is_lost || error || !named_server(arguments).empty()) return {};
+  return Error{Errc::not_found, catalog.string() + " is missing", "put the last backup there"};
+}
+
 // An earlier backup is replaced only by one that is whole and durable.
 Result<std::uint64_t> save_catalog(const AdminClient& admin, const fs::path& target) {
   Disk disk;
@@ -55,6 +67,7 @@ Result<std::uint64_t> save_catalog(const AdminClient& admin, const fs::path& tar
 Result<Exit> back_up(const Arguments& arguments) {
   const Result<fs::path> target = destination(arguments.one("FILE"));
   if (!target) return target.error();
+  MM_TRY(check_has_catalog(arguments));
   const Result<AdminClient> admin = connect_to_existing(arguments);
   if (!admin) return admin.error();
   const Result<std::uint64_t> size = save_catalog(*admin, *target);

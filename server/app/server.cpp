@@ -148,7 +148,8 @@ class Server::Parts {
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
         .take_uses = [this] { return shelf_.take_uses(); },
         .on_changed = [this](const std::string& key) { shelf_.forget(key); },
-        .knows_map = !settings_.map_file.empty()};
+        .knows_map = !settings_.map_file.empty(),
+        .is_guest = is_passing_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
     store_.attach(std::move(hooks));
     std::vector<Executor> executors;

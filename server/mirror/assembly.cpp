@@ -31,7 +31,7 @@ Assembly::Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_p
       fill_(std::move(fill)),
       partial_(std::move(partial)),
       state_(std::move(start)),
-      draft_(std::make_shared<Draft>(partial_->file, state_.description,
+      draft_(std::make_shared<Draft>(partial_->name, partial_->file, state_.description,
                                      assurance_of(fill_->order(), identity()),
                                      fill_->order().sha256)),
       verifier_(fill_->order(), identity()),
@@ -118,9 +118,8 @@ Result<void> Assembly::show_if_recognised(bool is_all) {
   const Order& order = fill_->order();
   std::string start(std::min<std::uint64_t>(extents().prefix(), sniff_size), '\0');
   MM_TRY(partial_->file->read(0, start));
-  content_ = is_vouched_for(order, identity())
-                 ? Content::file
-                 : sniff(start, is_all, state_.description.headers.get("Content-Type"));
+  content_ = is_vouched_for(order, identity()) ? Content::file
+                                               : sniff(start, is_all, state_.description.headers);
   if (content_ == Content::undecided) return {};
   if (content_ != Content::file && (order.has_fallback || !has_page_name(order.url))) {
     return impostor_error(content_, identity().source);
@@ -138,8 +137,7 @@ Result<void> Assembly::continue_with(const Identity& identity) {
   }
   state_.identity = identity;
   state_.identity.size = size;
-  // A SHA-256 can be taken up late, since that is computed anyway.
-  if (checksum || !identity.announced_sha256()) state_.identity.checksum = checksum;
+  if (checksum) state_.identity.checksum = checksum;
   if (size) draft_->set_size(*size);
   return {};
 }
@@ -221,17 +219,25 @@ Task<bool> Assembly::has_expected_hash() {
   co_return !failure_ && verifier_.has_expectation() && verifier_.check("").has_value();
 }
 
-Task<Result<void>> Assembly::conclude() {
-  const Order& order = fill_->order();
+Task<Result<void>> Assembly::check_hashes() {
   co_await wait_for_hash();
   if (failure_) co_return *failure_;
-  if (Result<void> checked = verifier_.check(identity().source); !checked) co_return checked;
+  if (verifier_.has_expectation() || !identity().checksum)
+    co_return verifier_.check(identity().source);
+  // Only a later answer has announced it.
+  Verifier late(fill_->order(), identity());
+  const Result<void> read =
+      co_await workshop_.workers.run(&Verifier::catch_up, late, *partial_->file, hashed_);
+  co_return read ? late.check(identity().source) : read;
+}
+
+Task<Result<void>> Assembly::conclude() {
+  const Order& order = fill_->order();
+  const Result<void> checked = co_await check_hashes();
+  if (!checked) co_return checked;
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
 
   const Sha256 sha256 = verifier_.sha256();
-  if (!order.sha256 && identity().announced_sha256().value_or(sha256) != sha256) {
-    co_return file_changed(identity().source);
-  }
   const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
   if (content_ == Content::file) {
     const Result<void> admitted =
@@ -241,7 +247,7 @@ Task<Result<void>> Assembly::conclude() {
   // A mapped file may be the last copy, so nobody has all of it before the disk does.
   if (order.learning == Learning::none || content_ != Content::file) draft_->pass(sha256);
   if (content_ != Content::file) {
-    co_await discard();
+    co_await discard(Errc::impostor);
     co_return Result<void>();
   }
   co_await stop_upkeep();
@@ -252,8 +258,9 @@ Task<Result<void>> Assembly::conclude() {
   co_return stored;
 }
 
-Task<> Assembly::discard() {
-  draft_->fail();
+Task<> Assembly::discard(Errc why) {
+  if (why == Errc::wrong_bytes || why == Errc::conflict) workshop_.handouts.condemn(draft_->name());
+  draft_->fail(why);
   co_await stop_upkeep();
   // If this fails, the store's next tidying tries again.
   co_await workshop_.workers.run(&Partials::remove, workshop_.store.partials(), partial_->name);
@@ -262,7 +269,8 @@ Task<> Assembly::discard() {
 Task<> Assembly::suspend() {
   co_await stop_upkeep();
   co_await save();
-  if (!takes_ranges_ || failure_ || extents().total() <= overlap) co_await discard();
+  if (!takes_ranges_ || failure_ || extents().total() <= overlap)
+    co_await discard(Errc::broken_off);
 }
 
 }  // namespace mm

@@ -40,7 +40,7 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
 
   // Checks the complete draft, releases it to its readers and stores it.
   Task<Result<void>> conclude();
-  Task<> discard();
+  Task<> discard(Errc why);
   // Leaves what is worth resuming for a later fill.
   Task<> suspend();
 
@@ -61,6 +61,7 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   Task<> keep_hashing(std::shared_ptr<Assembly> self);
   Task<> keep_durable(std::shared_ptr<Assembly> self);
   Task<> save();
+  Task<Result<void>> check_hashes();
   Task<> wait_for_hash();
   Task<> stop_upkeep();
 

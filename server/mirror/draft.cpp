@@ -2,12 +2,15 @@
 
 namespace mm {
 
-Draft::Draft(std::shared_ptr<const File> file, Description description, Assurance assurance,
-             const std::optional<Sha256>& expected)
-    : file_(std::move(file)),
+Draft::Draft(std::string name, std::shared_ptr<const File> file, Description description,
+             Assurance assurance, const std::optional<Sha256>& expected)
+    : name_(std::move(name)),
+      file_(std::move(file)),
       description_(std::move(description)),
       assurance_(assurance),
       progress_{.sha256 = expected} {}
+
+bool is_want_of_room(Errc code) { return code == Errc::no_space || code == Errc::disk; }
 
 template <class Change>
 void Draft::change(Change apply) {
@@ -59,9 +62,11 @@ void Draft::pass(const Sha256& sha256) {
   });
 }
 
-void Draft::fail() {
+void Draft::fail(Errc why) {
   change([&] {
-    if (progress_.verdict == Verdict::pending) progress_.verdict = Verdict::failed;
+    if (progress_.verdict != Verdict::pending) return;
+    progress_.verdict = Verdict::failed;
+    progress_.lacks_room = is_want_of_room(why);
   });
 }
 

@@ -12,6 +12,9 @@
 
 namespace mm {
 
+// Whether a file that has failed so can still be relayed.
+bool is_want_of_room(Errc code);
+
 // One version of a file while it arrives: what its readers, on any thread, can see of it.
 class Draft {
  public:
@@ -25,12 +28,15 @@ class Draft {
     std::uint64_t durable = 0;
     Instant last_arrival;
     Verdict verdict = Verdict::pending;
+    bool lacks_room = false;       // It has failed, but not for its bytes.
     std::optional<Sha256> sha256;  // What it has, or what it is held to.
   };
 
-  Draft(std::shared_ptr<const File> file, Description description, Assurance assurance,
-        const std::optional<Sha256>& expected);
+  Draft(std::string name, std::shared_ptr<const File> file, Description description,
+        Assurance assurance, const std::optional<Sha256>& expected);
 
+  // It stays the same when the fill is resumed.
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const File& file() const { return *file_; }
   [[nodiscard]] const Description& description() const { return description_; }
   [[nodiscard]] Assurance assurance() const { return assurance_; }
@@ -47,12 +53,13 @@ class Draft {
   void add(ByteRange range);
   void set_durable(std::uint64_t bytes);
   void pass(const Sha256& sha256);
-  void fail();
+  void fail(Errc why);
 
  private:
   template <class Change>
   void change(Change apply);
 
+  const std::string name_;
   const std::shared_ptr<const File> file_;
   const Description description_;
   const Assurance assurance_;

@@ -1,6 +1,7 @@
 #include "server/mirror/draft_reader.h"
 
 #include "common/units.h"
+#include "server/mirror/handouts.h"
 #include "server/mirror/reply.h"
 
 namespace mm {
@@ -32,7 +33,9 @@ Task<Result<bool>> DraftReader::send() {
   const std::string fields = fields_of(about, progress_.sha256, visibility_);
   const Result<void> begun = begin_reply(visit_, fields, selection, size);
   if (!begun) co_return begun.error();
+  if (!has_passed() && !unsent_.empty()) visit_.handouts->note(visit_, draft_.name(), unsent_);
   co_await stream();
+  end_reply(visit_, selection.range);
   co_return true;
 }
 

@@ -2,7 +2,6 @@
 
 #include "server/mirror/draft_reader.h"
 #include "server/mirror/probe.h"
-#include "server/mirror/relay.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
 
@@ -158,7 +157,7 @@ Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Stock::Holding& 
   }
   // A new version is worth its wait while it flows, or when it is only the room that is lacking.
   if (state.outcome && state.outcome->error().code == Errc::no_space && !target_.is_frozen()) {
-    const Result<void> relayed = co_await relay(visit_, stock_, fill.order(), uplink_);
+    const Result<void> relayed = co_await relay(fill.order(), std::nullopt);
     if (relayed || visit_.client.status() != 0) co_return Step::answered;
   } else if (!state.outcome && state.draft && !target_.is_frozen() &&
              now() < state.draft->progress().last_arrival + 1s) {
@@ -195,15 +194,37 @@ Task<Result<Errand::Step>> Errand::follow(Fill& fill) {
 
 Task<Result<bool>> Errand::read(Draft& draft, const Order& order) {
   DraftReader reader(visit_, draft, order.visibility, settings_.verify_first);
-  co_return co_await reader.send();
+  Result<bool> sent = co_await reader.send();
+  const bool is_cut_short = sent && *sent && !visit_.client.finished();
+  if (is_cut_short && visit_.client.status() == 200 && draft.progress().lacks_room) {
+    const Result<void> relayed = co_await take_over(draft, order);
+    if (!relayed) co_return relayed.error();
+  }
+  co_return sent;
+}
+
+// Goes on with a response that the draft cannot finish.
+Task<Result<void>> Errand::take_over(const Draft& draft, const Order& order) {
+  const std::uint64_t length = visit_.client.body_bytes();
+  const Result<Sha256> sha256 = co_await stock_.hash_start(draft.file(), length);
+  if (!sha256) co_return sha256.error();
+  visit_.outcome = Outcome::relayed;
+  const HeadStart head_start{length, *sha256, visit_.file_size};
+  Result<void> relayed = co_await relay(order, head_start);
+  if (!relayed && relayed.error().code == Errc::wrong_bytes) visit_.handouts->condemn(draft.name());
+  co_return relayed;
+}
+
+Task<Result<void>> Errand::relay(const Order& order, std::optional<HeadStart> head_start) {
+  const Relaying task{visit_, stock_, order, uplink_, fills_.pauses(), head_start};
+  co_return co_await mm::relay(task);
 }
 
 Task<Result<Errand::Step>> Errand::recover(const Order& order, const Error& error) {
   // Another node has claimed the URL for other bytes, which are now the ones to get.
   if (error.code == Errc::conflict) co_return Step::look_again;
-  if (error.code != Errc::no_space && error.code != Errc::disk)
-    co_return settings_.offline ? offline_error() : error;
-  const Result<void> relayed = co_await relay(visit_, stock_, order, uplink_);
+  if (!is_want_of_room(error.code)) co_return stock_.explained(order, error);
+  const Result<void> relayed = co_await relay(order, std::nullopt);
   if (!relayed) co_return relayed.error();
   co_return Step::answered;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/mirror/relay.h"
 #include "server/mirror/stock.h"
 #include "server/mirror/visit.h"
 
@@ -35,6 +36,8 @@ class Errand {
   Task<Result<Step>> follow(Fill& fill);
   Task<Result<Step>> follow_late(Fill& fill, bool insist);
   Task<Result<bool>> read(Draft& draft, const Order& order);
+  Task<Result<void>> take_over(const Draft& draft, const Order& order);
+  Task<Result<void>> relay(const Order& order, std::optional<HeadStart> head_start);
   Task<Result<Step>> recover(const Order& order, const Error& error);
 
   const Settings& settings_;

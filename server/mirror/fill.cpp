@@ -31,7 +31,7 @@ void Fill::report(Error setback) {
 
 void Fill::finish(Result<void> outcome) {
   const std::scoped_lock lock(mutex_);
-  if (state_.draft) state_.draft->fail();
+  if (state_.draft) state_.draft->fail(Errc::broken_off);
   state_.outcome = std::move(outcome);
   changes_.notify();
 }

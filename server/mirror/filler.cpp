@@ -63,17 +63,17 @@ class Filler {
   Task<std::optional<Setback>> try_source(Retries::Turn turn) {
     const Source& source = order_.sources[turn.source];
     if (source.is_ours() && parent_down_) co_return Setback{parent_down_->error};
-    // Hosts count requests for each account.
-    const std::string name = std::string(source.url.origin()) + order_.entry.audience;
+    const std::string name = host_name_for(order_, source);
     const std::shared_ptr<Host> host = workshop_.hosts.named(name, now());
-    if (now() < host->paused_until) {
+    if (now() < workshop_.pauses.end_of(name)) {
       const Setback paused{{Errc::rate_limited, source.name + " has asked for a pause", "wait"}};
       if (order_.has_fallback) co_return paused;
       job_.fill->report(paused.error);
     }
-    while (!workshop_.closing && now() < std::max(turn.not_before, host->paused_until)) {
-      co_await workshop_.closed.wait(workshop_.closed.epoch(),
-                                     std::max(turn.not_before, host->paused_until));
+    while (!workshop_.closing) {
+      const Instant start = std::max(turn.not_before, workshop_.pauses.end_of(name));
+      if (now() >= start) break;
+      co_await workshop_.closed.wait(workshop_.closed.epoch(), start);
     }
 
     Transfer transfer(workshop_, job_, source, *host);
@@ -94,7 +94,7 @@ class Filler {
       // Bytes from one answer are wrong for good. Bytes from several may only be badly joined.
       setback.may_be_passing = spoilt->is_joined() && ++fresh_starts_ <= max_fresh_starts;
       if (spoilt->is_complete()) job_.distrusts_ranges = setback.may_be_passing;
-      co_await spoilt->discard();
+      co_await spoilt->discard(setback.error.code);
     }
     if (setback.error.code == Errc::wrong_bytes && spoilt && order_.sources.size() > 1) {
       const std::string kind = "wrong_source";

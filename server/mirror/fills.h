@@ -29,6 +29,8 @@ class Fills {
   // Any one that is running for that key and audience.
   [[nodiscard]] std::shared_ptr<Fill> find(const EntryKey& entry) const;
   [[nodiscard]] std::vector<std::shared_ptr<Fill>> all() const;
+  [[nodiscard]] Handouts& handouts() { return workshop_.handouts; }
+  [[nodiscard]] Pauses& pauses() { return workshop_.pauses; }
 
   // Upstream has described a file in answer to HEAD, and its GET may never come.
   void note_described(const Order& order, const Description& about, const Identity& identity);

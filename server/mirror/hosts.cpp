@@ -6,24 +6,21 @@ namespace mm {
 namespace {
 
 // How long an idle host's lowered limit is remembered.
-constexpr Duration memory = 1min;
+constexpr Duration memory = 90s;
 
 }  // namespace
 
 unsigned Host::fair_share() const { return std::max(1U, limit / std::max(1U, fills)); }
 
-bool Host::has_room(Instant now) const { return connections < limit && now >= paused_until; }
-
-void Host::slow_down(Instant until) {
+void Host::slow_down(Instant now) {
   limit = std::max(1U, std::min(limit, connections) / 2);
-  paused_until = std::max(paused_until, until);
+  slowed_at = now;
 }
 
 std::shared_ptr<Host> Hosts::named(const std::string& name, Instant now) {
   std::erase_if(hosts_, [&](const auto& item) {
     const std::shared_ptr<Host>& host = item.second;
-    return host.use_count() == 1 &&
-           (host->limit == limit_ ? now : now - memory) >= host->paused_until;
+    return host.use_count() == 1 && (host->limit == limit_ || now >= host->slowed_at + memory);
   });
   std::shared_ptr<Host>& host = hosts_[name];
   if (!host) host = std::make_shared<Host>(Host{.limit = limit_});

@@ -13,13 +13,13 @@ struct Host {
   unsigned limit = 0;  // On connections. A fill's first is always allowed, so none waits in line.
   unsigned connections = 0;
   unsigned fills = 0;
-  Instant paused_until;
+  Instant slowed_at;
 
   // The most that one fill should hold.
   [[nodiscard]] unsigned fair_share() const;
-  [[nodiscard]] bool has_room(Instant now) const;
+  [[nodiscard]] bool has_room() const { return connections < limit; }
   // After a 429.
-  void slow_down(Instant until);
+  void slow_down(Instant now);
 };
 
 class Hosts {

@@ -8,8 +8,9 @@
 namespace mm {
 
 Task<Result<void>> Mirror::serve(Visit& visit, const Target& target) {
+  visit.handouts = &fills_.handouts();
   const Time time = wall_time();
-  const std::shared_ptr<const Ready> ready = shelf_.find(target.key, "");
+  const std::shared_ptr<const Ready> ready = shelf_.find_for_hit(target.key);
   if (ready && is_usable(target, ready->entry.version, ready->learned) &&
       is_fresh(ready->entry, target.ttl, time)) {
     visit.outcome = Outcome::hit;
@@ -23,7 +24,8 @@ Task<Result<void>> Mirror::serve(Visit& visit, const Target& target) {
 }
 
 Task<Result<bool>> Mirror::serve_public_blob(Visit& visit, const Sha256& sha256) {
-  Result<std::shared_ptr<const Ready>> ready = shelf_.find(blob_key(sha256), "");
+  visit.handouts = &fills_.handouts();
+  Result<std::shared_ptr<const Ready>> ready = shelf_.find_for_hit(blob_key(sha256));
   if (!*ready) ready = co_await disk_.run(&Shelf::load_blob, shelf_, sha256);
   if (!ready) co_return ready.error();
   if (!*ready) co_return false;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
+#include "common/text.h"
 #include "server/policy/site.h"
 #include "server/store/sets.h"
 
@@ -140,6 +141,15 @@ Headers conditions_for(const Order& order, const Source& source) {
   if (!before.upstream_etag.empty()) return {{"If-None-Match", before.upstream_etag}};
   if (before.upstream_last_modified.empty()) return {};
   return {{"If-Modified-Since", before.upstream_last_modified}};
+}
+
+bool confirms(const Answer& answer, const Description& before) {
+  const Headers& headers = answer.head.headers;
+  const auto opaque = [](std::string_view etag) { return cut(etag, '"').second; };
+  if (!before.upstream_etag.empty())
+    return !headers.has("ETag") || opaque(headers.get("ETag")) == opaque(before.upstream_etag);
+  if (!headers.has("Last-Modified")) return answer.redirects.empty();
+  return headers.get("Last-Modified") == before.upstream_last_modified;
 }
 
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {

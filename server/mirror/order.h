@@ -44,6 +44,8 @@ Order order_for_set(Order asked, std::vector<Order> members);
 
 // The fields that ask a source whether the previous version still stands.
 Headers conditions_for(const Order& order, const Source& source);
+// Whether a 304 is about that version. A redirect may lead to another file than it did then.
+bool confirms(const Answer& answer, const Description& before);
 
 // How the file in an answer will be described to clients.
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now);

@@ -30,11 +30,14 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink,
   const Source& source = order.sources.front().is_bucket() && order.sources.size() > 1
                              ? order.sources[1]
                              : order.sources.front();
+  const std::string host = host_name_for(order, source);
+  if (now() < fills.pauses().end_of(host)) co_return false;
   const Headers no_fields;
   Fetch fetch(uplink);
   const Result<Answer> answer =
       co_await fetch.open(source, Method::head, no_fields, Fetch::Until::foretold);
   if (!answer) co_return false;
+  if (answer->head.status >= 400) fills.pauses().note(host, failure_of(*answer));
   const std::optional<Identity> identity = identity_in(order, source, *answer);
   if (!identity || !fits(order, *identity)) co_return false;
 

@@ -17,16 +17,18 @@ constexpr std::size_t largest_checked_first = 4 * mib;
 // One version of a file on its way from one source to the client.
 class Relay {
  public:
-  Relay(Visit& visit, Stock& stock, const Order& order, const Source& source, const Answer& answer,
-        const Offer& offer)
-      : visit_(visit),
-        stock_(stock),
-        order_(order),
+  Relay(const Relaying& task, const Source& source, const Answer& answer, const Offer& offer)
+      : visit_(task.visit),
+        stock_(task.stock),
+        order_(task.order),
         source_(source),
         identity_(offer.identity),
-        about_(describe(order, answer, identity_, wall_time())),
-        selection_(select(visit.request.headers, {about_.etag, about_.last_modified, size()})),
-        verifier_(order, identity_) {}
+        about_(describe(order_, answer, identity_, wall_time())),
+        selection_(task.head_start ? Selection{200, {task.head_start->length, open_end}}
+                                   : select(visit_.request.headers,
+                                            {about_.etag, about_.last_modified, size()})),
+        verifier_(order_, identity_),
+        unconfirmed_(task.head_start) {}
 
   // Takes an answer's body. Succeeds when the client needs no more.
   Task<Result<void>> carry(Fetch& fetch, const Offer& offer) {
@@ -41,7 +43,7 @@ class Relay {
       const Result<std::string_view> fresh = less_overlap(position, *piece);
       if (!fresh) co_return fresh.error();
       position += piece->size();
-      take(*fresh);
+      if (Result<void> taken = take(*fresh); !taken) co_return taken;
       const Result<void> sent = co_await send(false);
       if (!sent) co_return sent;
     }
@@ -54,6 +56,7 @@ class Relay {
     return join(identity_, order_.sha256.has_value(), rest(), offer) == Join::add;
   }
   [[nodiscard]] std::uint64_t received() const { return verifier_.position(); }
+  void condemn() { visit_.handouts->condemn(batch_); }
 
  private:
   [[nodiscard]] std::optional<std::uint64_t> size() const {
@@ -73,7 +76,20 @@ class Relay {
     return piece.substr(range.within({0, received()}).size());
   }
 
-  void take(std::string_view bytes) {
+  // Nothing follows a head start until the file has been seen to begin with it.
+  Result<void> take(std::string_view bytes) {
+    if (unconfirmed_ && received() + bytes.size() >= unconfirmed_->length) {
+      const std::size_t count = unconfirmed_->length - received();
+      add(bytes.substr(0, count));
+      if (verifier_.sha256() != unconfirmed_->sha256) return file_changed(source_.name);
+      unconfirmed_.reset();
+      bytes.remove_prefix(count);
+    }
+    add(bytes);
+    return {};
+  }
+
+  void add(std::string_view bytes) {
     const std::uint64_t at = received();
     const ByteRange wanted = selection_.range.within({at, at + bytes.size()});
     if (!wanted.empty()) unsent_ += bytes.substr(wanted.begin - at, wanted.size());
@@ -91,7 +107,8 @@ class Relay {
                       "try again, or make room so that the file can be stored"};
     }
     if (Result<void> checked = verifier_.check(source_.name); !checked) co_return checked;
-    if (announced_ && announced_ != verifier_.sha256()) co_return file_changed(source_.name);
+    if (unconfirmed_ || (announced_ && announced_ != verifier_.sha256()))
+      co_return file_changed(source_.name);
     const Filing filing = order_.filing(about_, verifier_.sha256(), received());
     const Result<void> claimed = co_await stock_.claim(filing);
     if (!claimed) co_return claimed;
@@ -103,7 +120,7 @@ class Relay {
   Result<bool> begin(bool has_passed) {
     const Content content = is_vouched_for(order_, identity_)
                                 ? Content::file
-                                : sniff(start_, has_passed, about_.headers.get("Content-Type"));
+                                : sniff(start_, has_passed, about_.headers);
     if (content == Content::undecided || (!has_passed && unsent_.size() < 2)) return false;
     if (order_.sha256 && !has_passed && unsent_.size() < largest_checked_first &&
         now() < began_ + patience_for_verdict) {
@@ -115,6 +132,7 @@ class Relay {
     visit_.outcome = Outcome::relayed;
     MM_TRY(begin_reply(visit_, fields_of(about_, order_.sha256, order_.visibility), selection_,
                        size()));
+    if (!has_passed) visit_.handouts->note(visit_, batch_, selection_.range);
     return true;
   }
 
@@ -131,6 +149,7 @@ class Relay {
     if (has_passed || visit_.request.is_head() || (!is_held && received() >= range.end)) {
       is_over_ = true;
       co_await visit_.client.finish(unsent_);
+      end_reply(visit_, range);
     } else if (unsent_.size() > 1) {
       const std::size_t count = unsent_.size() - 1;
       is_over_ = !co_await visit_.client.write(std::string_view(unsent_).substr(0, count));
@@ -147,7 +166,9 @@ class Relay {
   const Description about_;
   const Selection selection_;
   Verifier verifier_;
+  std::optional<HeadStart> unconfirmed_;
   std::optional<Sha256> announced_;
+  const std::string batch_ = random_hex(12);
   const Instant began_ = now();
   std::string start_;
   std::string tail_;
@@ -155,11 +176,12 @@ class Relay {
   bool is_over_ = false;
 };
 
-Task<Result<void>> try_once(Visit& visit, Stock& stock, const Order& order, const Source& source,
-                            const Uplink& uplink, std::optional<Relay>& relay) {
+Task<Result<void>> try_once(const Relaying& task, const Source& source,
+                            std::optional<Relay>& relay) {
+  const Order& order = task.order;
   Headers fields;
   if (relay) fields.add("Range", range_field(relay->rest()));
-  Fetch fetch(uplink);
+  Fetch fetch(task.uplink);
   const Result<Answer> answer = co_await fetch.open(source, Method::get, fields);
   if (!answer) co_return answer.error();
   const Result<Offer> offer = offer_of(*answer, source.name);
@@ -167,37 +189,45 @@ Task<Result<void>> try_once(Visit& visit, Stock& stock, const Order& order, cons
   if (Result<void> fits = check_offer(order, source, offer->identity); !fits) co_return fits;
 
   if (relay ? !relay->continues_with(*offer) : !offer->whole) co_return file_changed(source.name);
-  if (!relay && !offer->identity.size && !order.size && visit.request.headers.has("Range")) {
+  if (!relay && !offer->identity.size && !order.size && task.visit.request.headers.has("Range")) {
     co_return Error{Errc::no_space, "a range of a file of unknown size needs room for the file",
                     "raise --max-size, or ask without a Range"};
   }
-  if (!relay) relay.emplace(visit, stock, order, source, *answer, *offer);
-  co_return co_await relay->carry(fetch, *offer);
+  // With a longer file, the client would have all that it expects before the check.
+  const bool has_other_size = task.head_start && task.head_start->file_size &&
+                              task.head_start->file_size != offer->identity.size;
+  if (!relay && has_other_size) co_return file_changed(source.name);
+  if (!relay) relay.emplace(task, source, *answer, *offer);
+  Result<void> carried = co_await relay->carry(fetch, *offer);
+  if (!carried && carried.error().code == Errc::wrong_bytes) relay->condemn();
+  co_return carried;
 }
 
 }  // namespace
 
-Task<Result<void>> relay(Visit& visit, Stock& stock, const Order& order, const Uplink& uplink) {
-  Retries retries(order.sources.size(), uplink.settings.retry_window, now());
+Task<Result<void>> relay(const Relaying& task) {
+  const Responder& client = task.visit.client;
+  Retries retries(task.order.sources.size(), task.uplink.settings.retry_window, now());
   std::optional<Relay> current;
   std::size_t current_source = 0;
   while (const std::optional<Retries::Turn> turn = retries.next()) {
-    const bool has_begun = visit.client.status() != 0;
-    if (!has_begun) current.reset();
+    if (client.status() == 0) current.reset();
     if (current && (turn->source != current_source || !current->can_resume())) break;
     current_source = turn->source;
-    co_await sleep_until(turn->not_before);
+    const Source& source = task.order.sources[turn->source];
+    const std::string host = host_name_for(task.order, source);
+    co_await sleep_until(std::max(turn->not_before, task.pauses.end_of(host)));
 
     const std::uint64_t before = current ? current->received() : 0;
-    Result<void> done =
-        co_await try_once(visit, stock, order, order.sources[turn->source], uplink, current);
+    Result<void> done = co_await try_once(task, source, current);
     if (done || done.error().code == Errc::unsatisfiable) co_return done;
+    task.pauses.note(host, done.error());
     Setback setback{done.error(), {}, retry_after(done.error().headers, wall_time())};
-    if (visit.client.status() != 0 && current && current->received() > before) {
-      setback.progress = now();
-    }
-    setback.is_aside = order.sources[turn->source].is_ours();
+    if (client.status() != 0 && current && current->received() > before) setback.progress = now();
+    setback.is_aside = source.is_ours();
     retries.note(turn->source, setback, now());
+    // What has gone out cannot be put right.
+    if (client.status() != 0 && current && done.error().code == Errc::wrong_bytes) co_return done;
   }
   co_return retries.verdict();
 }

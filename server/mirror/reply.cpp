@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
+#include "server/mirror/handouts.h"
 #include "server/mirror/shelf.h"
 
 namespace mm {
@@ -67,6 +68,7 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
                     .length = size};
   std::string with_range;
   if (selection.status == 206) {
+    MM_TRY(visit.handouts->check_resumption(visit, selection.range));
     const ContentRange range{selection.range, size.value_or(0)};
     with_range = fmt::format("{}Content-Range: {}\r\n", head.more_fields, range.str());
     head.more_fields = with_range;
@@ -74,6 +76,11 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
   }
   visit.client.begin(head);
   return {};
+}
+
+void end_reply(Visit& visit, ByteRange range) {
+  if (visit.client.finished() && visit.client.body_bytes() != 0)
+    visit.handouts->note_replaced(visit, range);
 }
 
 Error absence_of(const Version& version) {
@@ -109,6 +116,7 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
     const bool sent = co_await visit.client.write(*ready.file, range);
     if (sent) co_await visit.client.finish("");
   }
+  end_reply(visit, range);
   co_return begun;
 }
 

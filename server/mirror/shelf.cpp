@@ -10,9 +10,10 @@ namespace mm {
 namespace {
 
 constexpr std::uint64_t largest_in_memory = 64 * kib;
+// A look at a path takes about a hundredth of this.
+constexpr std::chrono::microseconds pause_between_looks{250};
 
-bool is_as_it_was(const File& file, const Ready& ready) {
-  const Result<FileStatus> status = file.status();
+bool is_as_it_was(const Result<FileStatus>& status, const Ready& ready) {
   return status && *status == ready.file_status;
 }
 
@@ -31,6 +32,19 @@ Drawer& Shelf::drawer_of(std::string_view key) {
 }
 
 std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view audience) {
+  return find(key, audience, true);
+}
+
+std::shared_ptr<const Ready> Shelf::find_for_hit(std::string_view key) {
+  thread_local Instant next_look;
+  const Instant time = now();
+  const bool is_due = time >= next_look;
+  if (is_due) next_look = time + pause_between_looks;
+  return find(key, "", is_due);
+}
+
+std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view audience,
+                                         bool is_thorough) {
   Drawer& drawer = drawer_of(key);
   Drawer::Kept kept = drawer.find(key, audience);
   if (kept.card) {
@@ -38,11 +52,14 @@ std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view 
     if (ready) drawer.put_back(key, audience, ready, kept.generation);
     return ready;
   }
-  if (kept.ready && kept.ready->file && !is_as_it_was(*kept.ready->file, *kept.ready)) {
-    forget(key);
-    return nullptr;
-  }
-  return std::move(kept.ready);
+  if (!kept.ready || (!kept.ready->file && !is_thorough)) return std::move(kept.ready);
+  const Ready& ready = *kept.ready;
+  const Result<FileStatus> status =
+      ready.file ? ready.file->status()
+                 : status_of(store_.blobs().path_of(ready.entry.version.sha256));
+  if (is_as_it_was(status, ready)) return std::move(kept.ready);
+  forget(key);
+  return nullptr;
 }
 
 // The same checks as in prepare(), which is left to deal with whatever fails them.
@@ -52,7 +69,7 @@ std::shared_ptr<const Ready> Shelf::restore(const Card& card) const {
   fs::path path = store_.blobs().path_of(version.sha256);
   Fd opened = page_cache::open(path.c_str());
   File file(std::move(opened), std::move(path));
-  if (file.fd() < 0 || !is_as_it_was(file, *ready)) return nullptr;
+  if (file.fd() < 0 || !is_as_it_was(file.status(), *ready)) return nullptr;
   ready->fields = fields_of(version);
   if (version.size > largest_in_memory) {
     ready->file = std::move(file);

@@ -44,6 +44,8 @@ class Shelf {
 
   // Null unless it is on the shelf, its file is as it was, and the disk need not be waited for.
   std::shared_ptr<const Ready> find(std::string_view key, std::string_view audience);
+  // The same for everyone. A busy thread looks at the files of only some of the bodies in memory.
+  std::shared_ptr<const Ready> find_for_hit(std::string_view key);
 
   // These go to the store, and block.
   Result<Found> load(const EntryKey& key);
@@ -60,6 +62,8 @@ class Shelf {
   std::vector<Use> take_uses();
 
  private:
+  std::shared_ptr<const Ready> find(std::string_view key, std::string_view audience,
+                                    bool is_thorough);
   Drawer& drawer_of(std::string_view key);
   Result<std::shared_ptr<const Ready>> prepare(const Entry& entry,
                                                const std::optional<Sha256>& learned);

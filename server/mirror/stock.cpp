@@ -181,9 +181,27 @@ Result<Fills::Joined> Stock::join_or_start(const Order& order, const Holding& he
       order, [&] { return insist || shelf_.generation(order.entry.key) == held.generation; });
 }
 
+Error Stock::explained(const Order& order, const Error& error) const {
+  if (settings_.offline) return offline_error();
+  const bool is_gone = error.upstream_status == 404 || error.upstream_status == 410;
+  if (backing_ == nullptr || order.learning == Learning::none || !is_gone) return error;
+  // A mapped file may outlive its sources there.
+  const Result<void> bucket = backing_->health();
+  if (bucket) return error;
+  return {Errc::bucket, error.cause + ", and " + bucket.error().cause, bucket.error().remedy};
+}
+
 Task<Result<void>> Stock::claim(const Filing& filing) {
   if (backing_ == nullptr) co_return Result<void>();
   co_return co_await disk_.run(&Store::claim, store_, filing);
+}
+
+Task<Result<Sha256>> Stock::hash_start(const File& file, std::uint64_t length) {
+  const ByteRange start{0, length};
+  Hasher hasher(Algorithm::sha256);
+  const Result<void> read = co_await disk_.run(hash_range, file, start, hasher);
+  if (!read) co_return read.error();
+  co_return hasher.sha256();
 }
 
 Task<Result<Entry>> Stock::ensure(const Target& target) {
@@ -217,7 +235,7 @@ Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& crede
     const Result<void> outcome = outcome_of(state, target);
     const bool has_another_way = held->is_in_bucket && !trusts_bucket;
     if (outcome || outcome.error().code == Errc::conflict || has_another_way) continue;
-    co_return settings_.offline ? offline_error() : outcome.error();
+    co_return explained(*wanted, outcome.error());
   }
   co_return vanished();
 }

@@ -43,9 +43,12 @@ class Stock {
   Result<Order> restoration(const Target& target, const Holding& held) const;
   // No fill if what is held may have changed since it was looked up: one may just have ended.
   Result<Fills::Joined> join_or_start(const Order& order, const Holding& held, bool insist);
+  // What to tell a client whose fill has failed.
+  [[nodiscard]] Error explained(const Order& order, const Error& error) const;
 
   // For bytes that cannot be stored: a fleet must still agree on a first hash.
   Task<Result<void>> claim(const Filing& filing);
+  Task<Result<Sha256>> hash_start(const File& file, std::uint64_t length);
 
   // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
   // else for those who share the mirror's own token.

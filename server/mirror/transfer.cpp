@@ -53,7 +53,7 @@ void Transfer::plan() {
   if (segments_.empty()) {
     if (!setback_) launch(by_ranges ? stretches().front().range : whole_file);
   } else if (by_ranges && job_.assembly->identity().size && source_takes_ranges_ &&
-             now() >= std::max(calm_until_, host_.paused_until)) {
+             now() >= std::max(calm_until_, workshop_.pauses.end_of(host_name_))) {
     serve_readers();
     adjust_connections();
   }
@@ -92,7 +92,7 @@ void Transfer::adjust_connections() {
     if (!last.for_reader) drop(last);
     return;
   }
-  for (; connections < ramp_.target() && host_.has_room(now()); ++connections) {
+  for (; connections < ramp_.target() && host_.has_room(); ++connections) {
     const std::optional<ByteRange> range = range_for_helper(stretches(), ramp_.rate());
     if (!range) break;
     launch(*range);
@@ -138,10 +138,8 @@ void Transfer::note_failure(const Segment& segment, const Error& error) {
     calm_until_ = now() + pause_after_failure;
     if (segments_.size() > 1) ramp_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
   }
-  if (error.code == Errc::rate_limited) {
-    const Duration wait = setback_->retry_after.value_or(pause_after_failure);
-    host_.slow_down(now() + std::min(wait, workshop_.uplink.settings.retry_window));
-  }
+  workshop_.pauses.note(host_name_, error);
+  if (error.code == Errc::rate_limited) host_.slow_down(now());
 }
 
 }  // namespace mm

@@ -14,6 +14,7 @@ struct Job {
   std::shared_ptr<Assembly> assembly;
   bool is_filed = false;  // Bytes that were stored already have turned out to be the file.
   bool distrusts_ranges = false;
+  bool distrusts_conditions = false;
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
 };
 
@@ -80,6 +81,7 @@ class Transfer {
   const Order& order_;
   const Source& source_;
   Host& host_;
+  const std::string host_name_ = host_name_for(order_, source_);
   std::optional<Executor> executor_;
   std::list<Segment> segments_;
   Wakeup segment_ended_;

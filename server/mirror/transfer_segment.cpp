@@ -43,7 +43,8 @@ Task<> Transfer::run_segment(std::list<Segment>::iterator segment) {
 }
 
 Headers Transfer::request_fields(const Segment& segment) const {
-  if (!job_.assembly) return conditions_for(order_, source_);
+  if (!job_.assembly)
+    return job_.distrusts_conditions ? Headers() : conditions_for(order_, source_);
   if (is_whole_file(segment.asked)) return {};
   Headers fields{{"Range", range_field(segment.asked)}};
   const Identity& held = job_.assembly->identity();
@@ -64,6 +65,8 @@ Task<Result<void>> Transfer::carry(Segment& segment) {
 
   if (answer->head.status == 304 && !job_.assembly && !fields.empty() && order_.previous) {
     const Version& same = *order_.previous;
+    job_.distrusts_conditions = !confirms(*answer, same.description);
+    if (job_.distrusts_conditions) co_return Result<void>();
     const Result<bool> reused = co_await reuse(same.description, same.sha256, same.size);
     if (!reused) co_return reused.error();
     if (*reused) co_return Result<void>();

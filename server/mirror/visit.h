@@ -11,6 +11,8 @@
 
 namespace mm {
 
+class Handouts;
+
 enum class Outcome : std::uint8_t {
   hit,
   stale,
@@ -38,6 +40,7 @@ struct Visit {
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
   std::optional<std::uint64_t> file_size;
+  Handouts* handouts = nullptr;  // Set once it has come to the Mirror.
 
   // The hf:// name of the revision that was asked about, and the commit that answered for it.
   struct Revision {

@@ -3,7 +3,9 @@
 #include "common/wakeup.h"
 #include "common/workers.h"
 #include "config/machine.h"
+#include "server/mirror/handouts.h"
 #include "server/mirror/hosts.h"
+#include "server/mirror/pauses.h"
 #include "server/mirror/promises.h"
 #include "server/store/store.h"
 #include "server/upstream/exchange.h"
@@ -14,7 +16,7 @@ class Backing;
 class LiveMap;
 class Shelf;
 
-// What all fills work with. They run on one thread, so nothing here needs a lock.
+// What all fills work with. They run on one thread.
 struct Workshop {
   Store& store;
   Shelf& shelf;
@@ -22,6 +24,10 @@ struct Workshop {
   Workers& workers;  // For hashing and syncing.
   const Uplink& uplink;
   Backing* backing;  // Null without a bucket.
+  // These two are shared with the requests, and have locks of their own.
+  Handouts handouts;
+  Pauses pauses{uplink.settings.retry_window};
+
   Promises promises{store};
   Hosts hosts{uplink.settings.connections_per_host};
   Pacer pacer{uplink.settings.rate};

@@ -43,6 +43,7 @@ std::string_view coding(const Headers& headers, std::string_view field) {
 void consider_stored(Strongest& found, const Headers& headers) {
   found.consider(Algorithm::sha256, headers.get("X-Linked-ETag"));
   found.consider(Algorithm::sha256, headers.get("X-Checksum-Sha256"));
+  found.consider(Algorithm::sha512, headers.get("X-Checksum-Sha512"));
   found.consider(Algorithm::sha1, headers.get("X-Checksum-Sha1"));
   found.consider(Algorithm::md5, headers.get("X-Checksum-Md5"));
 }
@@ -60,7 +61,9 @@ std::optional<Checksum> announced_checksum(const Answer& answer) {
     found.consider(Algorithm::md5, headers.get("Content-MD5"));
     if (!iequals(headers.get("x-amz-checksum-type"), "COMPOSITE")) {
       found.consider(Algorithm::sha256, headers.get("x-amz-checksum-sha256"));
+      found.consider(Algorithm::sha512, headers.get("x-amz-checksum-sha512"));
       found.consider(Algorithm::sha1, headers.get("x-amz-checksum-sha1"));
+      found.consider(Algorithm::md5, headers.get("x-amz-checksum-md5"));
     }
   }
   if (iequals(sent_as, coding(headers, "x-goog-stored-content-encoding"))) {

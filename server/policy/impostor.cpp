@@ -1,6 +1,8 @@
 #include "server/policy/impostor.h"
 
+#define ZLIB_CONST
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -53,6 +55,21 @@ Content sniff_markup(std::string_view markup, bool labelled_html) {
   return is_page ? Content::page : Content::file;
 }
 
+// As much as there is to sniff. Nothing unless it is gzip or deflate.
+std::optional<std::string> inflated(std::string_view start) {
+  constexpr int either_header = MAX_WBITS + 32;
+  std::string text(sniff_size, '\0');
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(start.data()),
+                  .avail_in = static_cast<uInt>(start.size()),
+                  .next_out = reinterpret_cast<Bytef*>(text.data()),
+                  .avail_out = sniff_size};
+  if (inflateInit2(&stream, either_header) != Z_OK) return std::nullopt;
+  const int status = inflate(&stream, Z_SYNC_FLUSH);
+  inflateEnd(&stream);
+  if (status < 0 && status != Z_BUF_ERROR) return std::nullopt;
+  return text.substr(0, stream.total_out);
+}
+
 }  // namespace
 
 Content sniff(std::string_view start, bool is_all, std::string_view content_type) {
@@ -67,6 +84,15 @@ Content sniff(std::string_view start, bool is_all, std::string_view content_type
   const Content content = sniff_markup(first_markup(start), labelled_html);
   if (content != Content::undecided || (!is_all && start.size() < sniff_size)) return content;
   return labelled_html && start.size() == sniff_size ? Content::page : Content::file;
+}
+
+Content sniff(std::string_view start, bool is_all, const Headers& fields) {
+  const std::string_view type = fields.get("Content-Type");
+  const std::string_view coding = fields.get("Content-Encoding");
+  if (coding.empty() || iequals(coding, "identity")) return sniff(start, is_all, type);
+  if (const std::optional<std::string> text = inflated(start.substr(0, sniff_size)))
+    return sniff(*text, is_all || start.size() >= sniff_size, type);
+  return istarts_with(type, "text/html") ? Content::page : sniff(start, is_all, type);
 }
 
 bool has_page_name(const Url& url) {

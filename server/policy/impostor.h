@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "common/headers.h"
 #include "common/url.h"
 
 namespace mm {
@@ -14,6 +15,8 @@ constexpr std::size_t sniff_size = 2048;
 
 // Decides as early as the first bytes allow, and always by sniff_size or the end.
 Content sniff(std::string_view start, bool is_all, std::string_view content_type);
+// The same for a body that may be encoded, with these fields.
+Content sniff(std::string_view start, bool is_all, const Headers& fields);
 
 // Whether someone who asks for this URL may well expect a page.
 bool has_page_name(const Url& url);

@@ -68,7 +68,8 @@ Result<Offer> offer_of(const Answer& answer, std::string_view source) {
               .accepts_ranges = status == 206 || headers.lists("Accept-Ranges", "bytes")};
   offer.identity.source = source;
   offer.identity.size = *length;
-  const bool is_empty_file = status == 200 && *length == 0U;
+  const bool is_empty_file =
+      status == 200 && *length == 0U && headers.get("Content-Range").ends_with("/0");
   if (is_empty_file || (status != 206 && !headers.has("Content-Range"))) return offer;
 
   const std::optional<ContentRange> part = ContentRange::parse(headers.get("Content-Range"));

@@ -61,6 +61,21 @@ Result<void> check_token(const Request& request, const Address& address, const S
                .headers = {{"Proxy-Authenticate", R"(Basic realm="modelmirror")"}}};
 }
 
+Result<void> check_no_stray_token(const Address& address, const Settings& settings) {
+  if (settings.client_token.empty()) return {};
+  constexpr std::string_view mark = "/t/";
+  const std::string_view text = address.url ? address.url->str() : address.target;
+  for (std::size_t at = text.find(mark); at != text.npos; at = text.find(mark, at + 1)) {
+    const std::string_view rest = text.substr(at + mark.size());
+    if (same_secret(rest.substr(0, rest.find_first_of("/?&")), settings.client_token)) {
+      return invalid(
+          "the client token is in the middle of this URL",
+          "put /t/TOKEN first in the path, and give the mirror's other names to --alias");
+    }
+  }
+  return {};
+}
+
 Result<void> check_admin(const Request& request, std::string_view admin_token) {
   if (same_secret(proof(request.headers.get("Authorization"), "Bearer"), admin_token)) return {};
   return Error{.code = Errc::unauthorized,

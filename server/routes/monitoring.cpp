@@ -37,6 +37,10 @@ metrics::Counter aborted("aborted_responses_total",
 
 // On a new connection, since an open one answers from its cache whatever has become of the file.
 Result<eviction::Usage> read_catalog_afresh(Store& store) {
+  if (store.catalog().is_damaged()) {
+    return Error{Errc::disk, store.folder().catalog().string() + " is damaged",
+                 "stop the server, and put a backup in its place"};
+  }
   return store.catalog().read([&](Database& /*open*/) {
     Database fresh(store.folder().catalog(), Database::Access::read);
     return eviction::usage(fresh);

@@ -40,6 +40,10 @@ Task<> Router::handle(const Request& request, Responder& client) {
     visit.job.clear();
   }
   Result<Address> address = address_of(request, services_.settings.aliases);
+  if (address) {
+    const Result<void> clean = check_no_stray_token(*address, services_.settings);
+    if (!clean) address = clean.error();
+  }
   Result<void> done;
   try {
     if (address) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <type_traits>
@@ -48,6 +49,9 @@ class Catalog {
     });
   }
 
+  // Whether any call has found it corrupt. That does not mend by itself.
+  [[nodiscard]] bool is_damaged() const { return is_damaged_; }
+
  private:
   struct GiveBack {
     Catalog* catalog;
@@ -67,6 +71,7 @@ class Catalog {
         return function();
       }
     } catch (const SqliteError& error) {
+      if (error.damaged) is_damaged_ = true;
       return error_for(error);
     }
   }
@@ -76,6 +81,7 @@ class Catalog {
   Reader borrow_reader();
 
   const fs::path file_;
+  std::atomic<bool> is_damaged_ = false;
   std::mutex writer_mutex_;
   std::unique_ptr<Database> writer_;  // Before the readers, so that it closes last and tidies up.
   Durability durability_ = Durability::full;

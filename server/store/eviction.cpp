@@ -78,7 +78,7 @@ void mark(Database& database, const std::vector<std::int64_t>& versions) {
   }
 }
 
-void unmark(Database& database, const IsMapped& is_mapped) {
+std::size_t unmark(Database& database, const IsMapped& is_mapped) {
   std::vector<std::int64_t> unmapped;
   for (Rows rows = database.query("SELECT id, key, sha256 FROM versions WHERE kept = 1");
        rows.next();) {
@@ -87,6 +87,7 @@ void unmark(Database& database, const IsMapped& is_mapped) {
   for (const std::int64_t id : unmapped) {
     database.run("UPDATE versions SET kept = 0 WHERE id = ?", id);
   }
+  return unmapped.size();
 }
 
 void forget(Database& database, const Sha256& sha256) {

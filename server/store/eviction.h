@@ -40,8 +40,8 @@ struct Choice {
 Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped, bool has_bucket);
 
 void mark(Database& database, const std::vector<std::int64_t>& versions);
-// Takes the mark off what is no longer mapped.
-void unmark(Database& database, const IsMapped& is_mapped);
+// Takes the mark off what is no longer mapped, and counts those versions.
+std::size_t unmark(Database& database, const IsMapped& is_mapped);
 
 // Removes the rows of the versions that have this blob.
 void forget(Database& database, const Sha256& sha256);

@@ -1,6 +1,7 @@
 #include "server/store/store.h"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "server/store/activity.h"
 #include "server/store/shipments.h"
@@ -17,6 +18,13 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
                                            const StoreSettings& settings) {
   Result<DataFolder> claimed = DataFolder::claim(disk, folder);
   if (!claimed) return claimed.error();
+  if (std::error_code error;
+      !fs::exists(claimed->catalog(), error) && !fs::is_empty(claimed->blobs(), error) && !error) {
+    spdlog::warn(
+        "{} is missing, so the stored files have no URLs and no hash is learned; if there is a "
+        "backup, stop and put it there",
+        claimed->catalog().string());
+  }
   Result<std::unique_ptr<Catalog>> catalog = Catalog::open(claimed->catalog());
   if (!catalog) return catalog.error();
   return std::unique_ptr<Store>(
@@ -112,6 +120,10 @@ Result<std::optional<Version>> Store::find_readable(const Sha256& sha256, const 
   const std::optional<Blob>& found = *blob;
   if (!found) return std::nullopt;
   if (*version || !found->status.world_readable) return version;
+  // A copy may have lost its mode, so the catalog has the last word.
+  const Result<std::vector<blob_rows::Holder>> holders = catalog_->read(blob_rows::holders, sha256);
+  if (!holders) return holders.error();
+  if (!holders->empty()) return std::nullopt;
   // The catalog has been lost, but the file is here and says who may read it.
   return std::optional(Version{
       .sha256 = sha256,

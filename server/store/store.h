@@ -18,6 +18,8 @@ struct StoreHooks {
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
   // Without a map file there is no telling what has left the map, so whatever was mapped stays.
   bool knows_map = true;
+  // A command's map may be another project's, so it gives up what was mapped only to `gc`.
+  bool is_guest = false;
 
   // With a bucket: whether a key's first hash is the one that the fleet has agreed on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
@@ -28,6 +30,7 @@ Error claimed_otherwise(const Sha256& fleets);
 struct Tidying {
   bool dry_run = false;
   std::optional<std::uint64_t> max_size;  // In place of the setting.
+  bool is_routine = false;                // Nobody has asked for it.
 };
 
 // What tidying has removed, or would.
@@ -97,8 +100,8 @@ class Store {
   Result<void> file(const Filing& filing, Durability durability,
                     const std::function<void(Database&)>& alongside = nullptr);
   Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);
-  Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes);
-  Result<Surplus> find_surplus(std::uint64_t bytes, Time expired_at);
+  Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes, bool is_routine);
+  Result<Surplus> find_surplus(std::uint64_t bytes, bool is_routine);
   Result<void> remove(const Surplus& surplus);
   Result<bool> free_space_for(std::uint64_t wanted);
 

@@ -1,6 +1,7 @@
 // The part of Store that keeps it within its limits.
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "server/monitor/metrics.h"
 #include "server/store/store.h"
@@ -68,16 +69,22 @@ Result<std::uint64_t> Store::shortfall(const StoreSettings& limits, std::uint64_
 }
 
 // It goes on when a write fails, since a full disk is when it is needed most.
-Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes) {
+Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes, bool is_routine) {
   if (bytes == 0) return std::vector<eviction::Victim>();
   std::ignore = flush_uses();
   const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
   const bool has_bucket = hooks_.claim != nullptr;
   Result<eviction::Choice> choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
-  if (choice && eviction::size_of(choice->victims) < bytes && hooks_.knows_map &&
+  const bool may_unmark = hooks_.knows_map && !(hooks_.is_guest && is_routine);
+  if (choice && eviction::size_of(choice->victims) < bytes && may_unmark &&
       marks_outdated_.exchange(false)) {
     // What has left the map goes last, in case that was a mistake.
-    if (!catalog_->write(Durability::relaxed, eviction::unmark, mapped)) marks_outdated_ = true;
+    const Result<std::size_t> count =
+        catalog_->write(Durability::relaxed, eviction::unmark, mapped);
+    if (!count) marks_outdated_ = true;
+    if (count && *count != 0)
+      spdlog::warn("room is short, so {} file(s) that have left the map may now be evicted",
+                   *count);
     choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
   }
   if (!choice) return choice.error();
@@ -88,7 +95,8 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes)
 }
 
 // The partials that are of no more use; then, to make up `bytes`, cache entries and other partials.
-Result<Surplus> Store::find_surplus(std::uint64_t bytes, Time expired_at) {
+Result<Surplus> Store::find_surplus(std::uint64_t bytes, bool is_routine) {
+  const Time expired_at = wall_time() - settings_.abandon_after;
   Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
   if (!abandoned) return abandoned.error();
   Surplus surplus;
@@ -98,7 +106,7 @@ Result<Surplus> Store::find_surplus(std::uint64_t bytes, Time expired_at) {
     (is_useful ? useful : surplus.partials).push_back(std::move(partial));
   }
   Result<std::vector<eviction::Victim>> victims =
-      choose_victims(bytes - std::min(bytes, size_of(surplus)));
+      choose_victims(bytes - std::min(bytes, size_of(surplus)), is_routine);
   if (!victims) return victims.error();
   surplus.victims = std::move(*victims);
 
@@ -133,7 +141,7 @@ Result<bool> Store::free_space_for(std::uint64_t wanted) {
   MM_TRY(blobs_.remove_stranded());
   missing = shortfall(settings_, wanted);
   if (!missing) return missing.error();
-  const Result<Surplus> surplus = find_surplus(*missing, wall_time() - settings_.abandon_after);
+  const Result<Surplus> surplus = find_surplus(*missing, true);
   if (!surplus) return surplus.error();
   if (size_of(*surplus) < *missing) return false;
   MM_TRY(remove(*surplus));
@@ -166,13 +174,13 @@ Result<Surplus> Store::tidy(const Tidying& how) {
   if (how.max_size) limits.max_size = how.max_size;
   const Result<std::uint64_t> missing = shortfall(limits, 0);
   if (!missing) return missing.error();
-  Result<Surplus> surplus = find_surplus(*missing, wall_time() - settings_.abandon_after);
+  Result<Surplus> surplus = find_surplus(*missing, how.is_routine);
   if (surplus && !how.dry_run) MM_TRY(remove(*surplus));
   return surplus;
 }
 
 Result<void> Store::tidy() {
-  MM_TRY(tidy({}));
+  MM_TRY(tidy({.is_routine = true}));
   return {};
 }
 

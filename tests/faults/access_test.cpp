@@ -111,6 +111,8 @@ TEST_F(Leaks, NoSecretReachesALogAnEventOrAnError) {
        {"/http/zoo.test" + path, "/http/zoo.test" + path + "?X-Amz-Signature=s3cr3t",
         std::string("/http/zoo.test/login.bin"), std::string("/http/user:s3cr3t@zoo.test/a.bin"),
         std::string("/https://s3cr3t@zoo.test/a.bin"), std::string("/http/bad^host/a?token=s3cr3t"),
+        "//t/" + token + "/http/zoo.test/a.bin", std::string("/http/zoo.test/a?v=1;token=s3cr3t"),
+        std::string("/http/zoo.test/a?to=http%3A%2F%2Fb%2Fc%3Fsig%3Ds3cr3t"),
         std::string("/nowhere?token=s3cr3t"), std::string("/files/none?token=s3cr3t")}) {
     for (const std::string& prefix : {"/t/" + token, std::string()}) {
       const Reply failure = mirror.get(prefix + target, {{"Authorization", "Bearer s3cr3t"}});
@@ -120,6 +122,7 @@ TEST_F(Leaks, NoSecretReachesALogAnEventOrAnError) {
   }
   seen += mirror.get("http://user:s3cr3t@zoo.test/a.bin", proxy_login("job:" + token)).body;
   seen += mirror.get(url, proxy_login(token + ":")).body;
+  seen += mirror.get("http://alias.test/t/" + token + "/hf/a", proxy_login("job:" + token)).body;
   seen += mirror.list("/events").dump() + mirror.list("/unmapped").dump();
   mirror.stop();
   seen +=
@@ -129,6 +132,16 @@ TEST_F(Leaks, NoSecretReachesALogAnEventOrAnError) {
     const std::size_t at = seen.find(secret);
     EXPECT_EQ(at, std::string::npos) << seen.substr(at - std::min<std::size_t>(at, 80), 160);
   }
+}
+
+TEST_F(Leaks, APrivateFileThatHasLostItsModeStaysPrivate) {
+  origin.on(path, guarded("Bearer s3cr3t", file(model)));
+  mirror.start();
+  ASSERT_TRUE(delivered(mirror.get(url, {{"Authorization", "Bearer s3cr3t"}}), model));
+  ASSERT_TRUE(mirror.stores(url));
+  fs::permissions(mirror.blob_path(model), fs::perms::others_read, fs::perm_options::add);
+
+  EXPECT_TRUE(has_status(mirror.get("/sha256/" + sha256_hex(model)), 404));
 }
 
 TEST_F(Leaks, ForeignTextAddsNoHeaderAndNoLogLine) {

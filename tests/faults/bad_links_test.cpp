@@ -150,6 +150,27 @@ TEST_F(RateLimits, MakeAllFillsForAHostShareOneWait) {
   EXPECT_EQ(origin.requests().size(), 5U);
 }
 
+TEST_F(RateLimits, AreHeededByAColdHead) {
+  impose_a_pause();
+  mirror.start();
+  Connection first = mirror.begin(url_of(0));
+  ASSERT_TRUE(eventually([&] {
+    const Json fills = mirror.list("/fills");
+    return !fills.empty() && !fills[0].at("last_error").is_null();
+  }));
+
+  EXPECT_EQ(mirror.head(url_of(1)).status, 200);
+  EXPECT_EQ(*early, 0);
+}
+
+TEST_F(RateLimits, AreLearnedFromAColdHead) {
+  impose_a_pause();
+  mirror.start();
+
+  EXPECT_EQ(mirror.head(url_of(0)).status, 200);
+  EXPECT_EQ(*early, 0);
+}
+
 TEST_F(RateLimits, DoNotHoldUpOtherHosts) {
   origin.on(path, reply(429, "later", {{"Retry-After", "600"}}));
   mirror.start({"--retry-window", "5m"});

@@ -47,6 +47,34 @@ TEST_F(CatalogFile, ABackupThatFailsLeavesTheEarlierOne) {
   EXPECT_TRUE(contents_of(earlier).starts_with("SQLite format 3"));
 }
 
+TEST_F(CatalogFile, ALostOneDoesNotReplaceItsBackup) {
+  mirror.start();
+  store({0});
+  mirror.stop();
+  lose_catalog();
+  const std::string earlier = mirror.scratch().write("copy.sqlite", "earlier");
+
+  EXPECT_NE(command({"backup", earlier}).exit_code, 0);
+  EXPECT_EQ(contents_of(earlier), "earlier");
+  mirror.start();
+  EXPECT_TRUE(contains(mirror.messages(), catalog().string() + " is missing"));
+}
+
+TEST_F(CatalogFile, DamageThatARequestFindsEndsReadiness) {
+  mirror.start();
+  store({0});
+  mirror.stop();
+  const std::int64_t page =
+      Database(catalog(), Database::Access::write)
+          .number("SELECT rootpage FROM sqlite_master WHERE name = 'entries'");
+  std::fstream(catalog(), std::ios::in | std::ios::out | std::ios::binary).seekp((page - 1) * 4096)
+      << std::string(4096, 'x');
+  mirror.start();
+
+  EXPECT_TRUE(failed_visibly(mirror.get(url_of(0))));
+  EXPECT_TRUE(eventually([&] { return mirror.get("/readyz").status == 503; }));
+}
+
 TEST_F(CatalogFile, ABackupCannotOverwriteIt) {
   mirror.start();
 

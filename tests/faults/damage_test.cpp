@@ -22,6 +22,17 @@ TEST_F(Damage, IsNoticedOnTheRequestSetAsideAndFetchedAgain) {
   EXPECT_EQ(files_in(mirror.data_dir() / "damaged"), 3U);
 }
 
+TEST_F(Damage, IsNoticedInAFileThatIsServedFromMemory) {
+  const std::string small = weights(kib);
+  origin.on(path, file(small));
+  mirror.start_with(map_with_mapping(url));
+  for (int round = 0; round < 2; ++round) ASSERT_TRUE(delivered(mirror.get(url), small));
+  fs::remove(mirror.blob_path(small));
+
+  EXPECT_TRUE(eventually(
+      [&] { return delivered(mirror.get(url), small) && fs::exists(mirror.blob_path(small)); }));
+}
+
 TEST_F(Damage, IsAVisibleFailureWhenUpstreamHasGoneOrChanged) {
   mirror.start_with(map_keeping(0), {"--retry-window", "100ms"});
   store({0});

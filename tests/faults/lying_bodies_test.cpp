@@ -95,6 +95,13 @@ TEST_F(Lengths, ASuccessWithoutAFileIsNotAnEmptyOne) {
   }
 }
 
+TEST_F(Lengths, NoBytesOfALongerFileAreNotAnEmptyOne) {
+  origin.on(path, reply(200, "", {{"Content-Range", "bytes 0-999/1000"}}));
+  mirror.start({"--retry-window", "250ms"});
+
+  EXPECT_TRUE(has_status(mirror.get(url), 502));
+}
+
 using Compression = Scenario;
 
 TEST_F(Compression, WhatTheFirstClientAcceptsDoesNotDecideWhatOthersGet) {
@@ -137,6 +144,21 @@ TEST_F(Compression, EveryCodingThatWasAppliedIsNamed) {
   EXPECT_TRUE(contains(codings, "gzip") && contains(codings, "br")) << codings;
 }
 
+TEST_F(Compression, DoesNotHideAPage) {
+  mirror.start();
+  const std::string page = mirror.job("echo '<html><p>Sign in' | gzip").out;
+
+  origin.on(path, reply(200, page, {{"Content-Encoding", "gzip"}}));
+  EXPECT_TRUE(has_status(mirror.get(url), 502));
+  origin.on(path, reply(200, model, {{"Content-Encoding", "br"}, {"Content-Type", "text/html"}}));
+  EXPECT_TRUE(has_status(mirror.get(url), 502));
+
+  const std::string labels = mirror.job("seq 10000 | gzip").out;
+  origin.on(path,
+            reply(200, labels, {{"Content-Encoding", "gzip"}, {"Content-Type", "text/html"}}));
+  EXPECT_TRUE(delivered(mirror.get(url), labels));
+}
+
 TEST_F(Compression, EncodedBytesDoNotPassForAPinnedFile) {
   origin.on(path, file(other_model, {.headers = {{"Content-Encoding", "gzip"}}}));
   mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));
@@ -160,6 +182,7 @@ std::vector<Headers::Field> announcements_of(std::string_view content) {
           {"x-goog-hash", "crc32c=AAAAAA==, md5=" + md5},
           {"x-amz-checksum-sha256", sha256},
           {"X-Checksum-Sha256", sha256_hex(content)},
+          {"X-Checksum-Sha512", to_hex(digest(Algorithm::sha512))},
           {"X-Checksum-Sha1", to_hex(digest(Algorithm::sha1))},
           {"X-Checksum-Md5", to_hex(digest(Algorithm::md5))},
           {"X-Linked-ETag", '"' + sha256_hex(content) + '"'}};
@@ -193,6 +216,22 @@ TEST_P(AnnouncedHashes, AreEnforcedWhenOnlyTheResumingAnswerHasOne) {
   mirror.start({"--retry-window", "1s", "--max-size", GetParam() ? "1G" : "1K"});
 
   EXPECT_TRUE(right_or_failed(mirror.get(url), model));
+}
+
+using LateHashes = Scenario;
+
+TEST_F(LateHashes, OfAnyKindAreEnforcedInAFill) {
+  std::string damaged = model;
+  damaged[1000] ^= 1;
+  const Headers::Field etag = {"ETag", "\"1\""};
+  const auto fields = announcements_of(model);
+  const Headers::Field md5 = *std::ranges::find(fields, "x-goog-hash", &Headers::Field::name);
+  origin.on(path,
+            in_turn({cut_short(damaged, 300'000, {etag}), file(model, {.headers = {etag, md5}})}));
+  mirror.start();
+
+  EXPECT_TRUE(right_or_failed(mirror.get(url), model));
+  EXPECT_TRUE(delivered(mirror.get(url), model));
 }
 
 INSTANTIATE_TEST_SUITE_P(Upstream, AnnouncedHashes, testing::Bool());

@@ -96,6 +96,24 @@ TEST_F(Validators, A304ThatWasNotAskedForIsNotAnEmptyFile) {
   EXPECT_TRUE(has_status(mirror.get(url), 502));
 }
 
+TEST_F(Validators, A304FromAnotherTargetOfARedirectConfirmsNothing) {
+  origin.on("/july", reply(200, model, {noon, in_july}));
+  origin.on("/june", [content = other_model](Exchange& exchange) {
+    if (exchange.request().headers.has("If-Modified-Since")) {
+      exchange.head(304, {});
+    } else {
+      exchange.reply(200, content, {noon, in_june});
+    }
+  });
+  origin.on(path, redirect("/july"));
+  mirror.start_with(map_with_rules({rule("http://zoo.test/**", "mirror", {{"ttl", "0s"}})}));
+  ASSERT_TRUE(delivered(mirror.get(url), model));
+  ASSERT_TRUE(mirror.stores(url));
+
+  origin.on(path, redirect("/june"));
+  EXPECT_TRUE(eventually([&] { return mirror.get(url).body == other_model; }));
+}
+
 TEST_F(Validators, AHeadThatDisagreesWithGetHasNoSayInTheFile) {
   mirror.start();
   int count = 0;

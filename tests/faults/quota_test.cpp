@@ -61,6 +61,22 @@ TEST_F(Quota, WhatHasLeftTheMapGoesWhenNothingElseCan) {
   EXPECT_FALSE(has(0));
 }
 
+TEST_F(Quota, ACommandWithAnotherMapLeavesThemToGc) {
+  mirror.start_with(map_keeping(0));
+  store({0});
+  mirror.stop();
+  const std::string other = mirror.scratch().write("other.json", map_keeping(1).dump());
+  Words run = {"run", "--map", other, "--data-dir", mirror.data_dir(), "--max-size", "150K"};
+  for (const Words& flags : {mirror.connect_flags, mirror.allow_flags})
+    run.insert(run.end(), flags.begin(), flags.end());
+  run.insert(run.end(), {"--", "curl", "-fsSo", "/dev/null", url_of(1)});
+
+  ASSERT_EQ(mirror.cli(run).exit_code, 0);
+  EXPECT_TRUE(has(0));
+  ASSERT_EQ(command({"gc", "--map", other, "--max-size", "1"}).exit_code, 0);
+  EXPECT_FALSE(has(0));
+}
+
 TEST_F(Quota, AReaderIsNotCutOffByEviction) {
   const std::string large = weights(24 * mib);
   origin.on(path, file(large));
@@ -204,6 +220,36 @@ TEST_F(Quota, ARelayFallsBackToTheNextSourceWhenTheFirstHasOtherBytes) {
       {"--max-size", "1K"});
 
   EXPECT_TRUE(delivered(mirror.get(url), content_of(0)));
+}
+
+// The response has begun, and the file is far from its end, when the room runs out.
+class Outgrowing : public Scenario {
+ protected:
+  Reply download(const Script& second_answer) {
+    const Gate rest;
+    const Script first_answer = [rest, content = model](Exchange& exchange) {
+      exchange.head(200, {{"Transfer-Encoding", "chunked"}})
+          .send(chunk(content.substr(0, 100 * kib)))
+          .wait_for(rest)
+          .send(chunk(content.substr(100 * kib)) + chunk(""));
+    };
+    origin.on(path, in_turn({first_answer, second_answer}));
+    mirror.start({"--max-size", "500K", "--retry-window", "1s"});
+    Connection client = mirror.begin(url);
+    EXPECT_EQ(client.read_body(kib).status, 200);
+    rest.open();
+    return client.finish();
+  }
+};
+
+TEST_F(Outgrowing, TheRestIsRelayed) { EXPECT_TRUE(delivered(download(chunked(model)), model)); }
+
+TEST_F(Outgrowing, TheRestOfAnotherVersionIsNot) {
+  EXPECT_TRUE(failed_visibly(download(chunked(other_model))));
+}
+
+TEST_F(Outgrowing, NorIsAFileThatHasBecomeShorterThanWhatWasSent) {
+  EXPECT_TRUE(failed_visibly(download(chunked(model.substr(0, 100)))));
 }
 
 }  // namespace

@@ -1,0 +1,24 @@
+#include "server/mirror/pauses.h"
+
+namespace mm {
+
+std::string host_name_for(const Order& order, const Source& source) {
+  return std::string(source.url.origin()) + order.entry.audience;
+}
+
+void Pauses::note(const std::string& host, const Error& error) {
+  if (error.code != Errc::rate_limited) return;
+  const Duration wait = std::min(retry_after(error.headers, wall_time()).value_or(1s), longest_);
+  const Instant time = now();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(ends_, [&](const auto& item) { return item.second <= time; });
+  ends_[host] = std::max(ends_[host], time + wait);
+}
+
+Instant Pauses::end_of(const std::string& host) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = ends_.find(host);
+  return found == ends_.end() ? Instant() : found->second;
+}
+
+}  // namespace mm
