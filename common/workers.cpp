@@ -1,5 +1,7 @@
 #include "common/workers.h"
 
+#include <unistd.h>
+
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
@@ -7,7 +9,8 @@
 
 namespace mm {
 
-Workers::Workers(unsigned threads) : pool_(std::make_unique<asio::thread_pool>(threads)) {}
+Workers::Workers(unsigned threads, int niceness)
+    : pool_(std::make_unique<asio::thread_pool>(threads)), niceness_(niceness) {}
 
 Workers::~Workers() = default;
 
@@ -23,7 +26,9 @@ Task<> Workers::execute(const std::function<void()>& job) {
   };
   const auto call = std::make_shared<Call>();
   const Wakeup::Epoch before = call->done.epoch();
-  asio::post(*pool_, [call, &job] {
+  asio::post(*pool_, [call, &job, niceness = niceness_] {
+    // On Linux, each thread has its own.
+    [[maybe_unused]] thread_local const int adopted = ::nice(niceness);
     try {
       job();
     } catch (...) {

@@ -16,7 +16,8 @@ namespace mm {
 // Threads for calls that block, so that no event loop has to.
 class Workers {
  public:
-  explicit Workers(unsigned threads);
+  // With a niceness, they give way to the other threads.
+  explicit Workers(unsigned threads, int niceness = 0);
   ~Workers();
 
   // Calls the function on a worker and resumes with its result. It sees the arguments
@@ -36,6 +37,7 @@ class Workers {
   Task<> execute(const std::function<void()>& job);
 
   std::unique_ptr<asio::thread_pool> pool_;
+  int niceness_;
 };
 
 }  // namespace mm

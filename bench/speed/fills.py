@@ -30,11 +30,13 @@ def race(lab: Lab, servers: Sequence[Server], size: int, rate: int, caption: str
         offer = lab.origin.offer(size, rate)
         os.sync()
         load = curl(server, offer.url, size, "--proxy", server.url)
+        sent_at, upkeep = time.monotonic(), {}
         if isinstance(server, Mirror):
             server.wait_for_fills()
+            upkeep = {"Hashed and synced, ms later": 1000 * (time.monotonic() - sent_at)}
         table.add(server.name, {"MiB/s": size / MIB / load.seconds,
                                 "Upstream requests": len(offer.starts),
-                                "Extra upstream bytes, %": offer.extra_percent})
+                                "Extra upstream bytes, %": offer.extra_percent, **upkeep})
     return against_peers(table, "MiB/s")
 
 

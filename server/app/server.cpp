@@ -183,6 +183,7 @@ class Server::Parts {
     if (fleet_ != nullptr) fleet_->stop();
     disk_pool_.stop();
     fill_pool_.stop();
+    idle_pool_.stop();
     loops_.clear();
     write_down_counts();
   }
@@ -226,10 +227,12 @@ class Server::Parts {
   const bool is_passing_;  // There may be no later start that would go on with its uploads.
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
-  std::list<EventLoop> loops_{1};    // The first is for fills.
+  Workers idle_pool_{usable_cores(), 10};
+  std::list<EventLoop> loops_{1};  // The first is for fills.
   Shelf shelf_{store_};
-  Fills fills_{loops_.front().executor(), store_, shelf_, *base->map, fill_pool_, uplink_, backing_,
-               settings_.max_fills};
+  Fills fills_{
+      loops_.front().executor(),           store_,  shelf_,   *base->map,         fill_pool_,
+      is_passing_ ? nullptr : &idle_pool_, uplink_, backing_, settings_.max_fills};
   Mirror mirror_{settings_,  *base->secrets, store_, shelf_,  *base->map,
                  disk_pool_, uplink_,        fills_, backing_};
   UnmappedLog unmapped_{store_};

@@ -7,6 +7,7 @@ namespace mm {
 namespace {
 
 constexpr std::uint64_t hash_step = 8 * mib;
+constexpr std::uint64_t slow_to_hash = 16 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
 thread_local unsigned checkpoints_under_way = 0;
@@ -76,8 +77,16 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
   co_return true;
 }
 
+// A hash that is compared with nothing only names the file in the store, so no client waits for it.
+bool Assembly::is_hash_incidental() const {
+  return workshop_.idlers != nullptr && fill_->order().learning == Learning::none &&
+         assurance_of(fill_->order(), identity()) == Assurance::none &&
+         identity().size.value_or(0) >= slow_to_hash;
+}
+
 void Assembly::hash_in_place(ByteRange range, std::string_view bytes) {
-  if (!workshop_.hashes_in_place || is_worker_hashing_ || !range.contains(hashed_)) return;
+  if (!workshop_.hashes_in_place || is_hash_incidental()) return;
+  if (is_worker_hashing_ || !range.contains(hashed_)) return;
   const ByteRange next = range.within({hashed_, extents().prefix()});
   verifier_.update(bytes.substr(next.begin - range.begin, next.size()));
   hashed_ += next.size();
@@ -162,8 +171,10 @@ Task<> Assembly::keep_hashing(std::shared_ptr<Assembly> /*self*/) {
       continue;
     }
     is_worker_hashing_ = true;
+    Workers& workers =
+        is_hash_incidental() && !is_complete() ? *workshop_.idlers : workshop_.workers;
     const Result<void> hashed =
-        co_await workshop_.workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
+        co_await workers.run(&Verifier::catch_up, verifier_, *partial_->file, end);
     is_worker_hashing_ = false;
     if (!hashed) failure_ = hashed.error();
     hashed_ = end;
@@ -231,19 +242,31 @@ Task<Result<void>> Assembly::check_hashes() {
   co_return read ? late.check(identity().source) : read;
 }
 
+Task<Result<void>> Assembly::check_content() {
+  if (failure_) co_return *failure_;
+  if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
+  if (content_ != Content::file) co_return Result<void>();
+  const Description about = validated_by(state_.description, identity());
+  const std::uint64_t size = extents().prefix();
+  Result<void> admitted = co_await workshop_.workers.run(admit, workshop_, fill_->order(),
+                                                         *partial_->file, size, about);
+  if (admitted || admitted.error().code != Errc::wrong_bytes) co_return admitted;
+  co_await wait_for_hash();
+  co_return failure_ ? *failure_ : with_ways_round(admitted.error(), verifier_.sha256());
+}
+
 Task<Result<void>> Assembly::conclude() {
   const Order& order = fill_->order();
-  const Result<void> checked = co_await check_hashes();
+  Result<void> checked;
+  if (!is_hash_incidental()) checked = co_await check_hashes();
+  if (checked) checked = co_await check_content();
   if (!checked) co_return checked;
-  if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
+  if (is_hash_incidental() && !failure_) draft_->pass(std::nullopt);
+  co_await wait_for_hash();
+  if (failure_) co_return *failure_;
 
   const Sha256 sha256 = verifier_.sha256();
   const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
-  if (content_ == Content::file) {
-    const Result<void> admitted =
-        co_await workshop_.workers.run(admit, workshop_, order, *partial_->file, filing.version);
-    if (!admitted) co_return admitted;
-  }
   // A mapped file may be the last copy, so nobody has all of it before the disk does.
   if (order.learning == Learning::none || content_ != Content::file) draft_->pass(sha256);
   if (content_ != Content::file) {

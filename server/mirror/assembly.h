@@ -57,11 +57,13 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   Task<Result<void>> make_room(std::uint64_t end);
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);
+  [[nodiscard]] bool is_hash_incidental() const;
   void hash_in_place(ByteRange range, std::string_view bytes);
   Task<> keep_hashing(std::shared_ptr<Assembly> self);
   Task<> keep_durable(std::shared_ptr<Assembly> self);
   Task<> save();
   Task<Result<void>> check_hashes();
+  Task<Result<void>> check_content();
   Task<> wait_for_hash();
   Task<> stop_upkeep();
 

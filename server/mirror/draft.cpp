@@ -55,15 +55,17 @@ void Draft::set_durable(std::uint64_t bytes) {
   change([&] { progress_.durable = bytes; });
 }
 
-void Draft::pass(const Sha256& sha256) {
+void Draft::pass(const std::optional<Sha256>& sha256) {
   change([&] {
     progress_.verdict = Verdict::passed;
     progress_.sha256 = sha256;
+    progress_.is_being_hashed = !sha256;
   });
 }
 
 void Draft::fail(Errc why) {
   change([&] {
+    progress_.is_being_hashed = false;
     if (progress_.verdict != Verdict::pending) return;
     progress_.verdict = Verdict::failed;
     progress_.lacks_room = is_want_of_room(why);

@@ -30,6 +30,7 @@ class Draft {
     Verdict verdict = Verdict::pending;
     bool lacks_room = false;       // It has failed, but not for its bytes.
     std::optional<Sha256> sha256;  // What it has, or what it is held to.
+    bool is_being_hashed = false;  // It has passed, and its hash is yet to come.
   };
 
   Draft(std::string name, std::shared_ptr<const File> file, Description description,
@@ -52,7 +53,8 @@ class Draft {
   void set_size(std::uint64_t size);
   void add(ByteRange range);
   void set_durable(std::uint64_t bytes);
-  void pass(const Sha256& sha256);
+  // Without a hash, it is called again with one.
+  void pass(const std::optional<Sha256>& sha256);
   void fail(Errc why);
 
  private:

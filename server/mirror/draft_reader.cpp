@@ -36,6 +36,10 @@ Task<Result<bool>> DraftReader::send() {
   if (!has_passed() && !unsent_.empty()) visit_.handouts->note(visit_, draft_.name(), unsent_);
   co_await stream();
   end_reply(visit_, selection.range);
+  if (visit_.client.finished() && !visit_.request.is_head()) {
+    co_await wait_until(&DraftReader::is_hashed);  // For the record of what the job has used.
+  }
+  if (visit_.client.finished()) visit_.sha256 = progress_.sha256;
   co_return true;
 }
 
@@ -55,6 +59,9 @@ Task<> DraftReader::wait_for_facts() {
   // The whole file in answer to a range would be appended to the part that the client has.
   const bool needs_size = visit_.request.headers.has("Range");
   co_await wait_until(has_size, needs_size ? Instant::max() : draft_.began() + patience_for_size);
+
+  // Whoever comes this late has a hit, and expects its digest.
+  co_await wait_until(&DraftReader::is_hashed, now() + patience_for_verdict);
 
   if (visit_.request.is_head()) co_return;
   if (draft_.assurance() == Assurance::own_hash) {
@@ -91,7 +98,6 @@ Task<> DraftReader::stream() {
     if (!sent) co_return;
     unsent_.begin = piece.end;
   }
-  visit_.sha256 = progress_.sha256;
   co_await visit_.client.finish("");
 }
 

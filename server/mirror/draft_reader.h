@@ -23,6 +23,7 @@ class DraftReader {
 
   [[nodiscard]] bool has_failed() const { return progress_.verdict == Draft::Verdict::failed; }
   [[nodiscard]] bool has_passed() const { return progress_.verdict == Draft::Verdict::passed; }
+  [[nodiscard]] bool is_hashed() const { return !progress_.is_being_hashed; }
   [[nodiscard]] ByteRange sendable() const;
 
   Visit& visit_;

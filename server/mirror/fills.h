@@ -13,9 +13,9 @@ class Fills {
  public:
   // They run on `executor`, whose event loop must be destroyed before this.
   Fills(Executor executor, Store& store, Shelf& shelf, const LiveMap& map, Workers& workers,
-        const Uplink& uplink, Backing* backing, std::size_t limit)
+        Workers* idlers, const Uplink& uplink, Backing* backing, std::size_t limit)
       : executor_(std::move(executor)),
-        workshop_{store, shelf, map, workers, uplink, backing},
+        workshop_{store, shelf, map, workers, idlers, uplink, backing},
         limit_(limit) {}
 
   struct Joined {

@@ -98,13 +98,12 @@ void note_companions(Store& store, const Url& url, const formats::Report& report
 
 }  // namespace
 
-Result<void> admit(Workshop& workshop, const Order& order, const File& file,
-                   const Version& arrived) {
+Result<void> admit(Workshop& workshop, const Order& order, const File& file, std::uint64_t size,
+                   const Description& about) {
   const std::shared_ptr<const MapInForce> map = workshop.map.current();
   const Rule* rule = map->file->rule_for(order.url);
-  if ((rule != nullptr && !rule->validates) || arrived.description.headers.has("Content-Encoding"))
-    return {};
-  const Result<formats::SharedSource> source = formats::source_of(file, arrived.size);
+  if ((rule != nullptr && !rule->validates) || about.headers.has("Content-Encoding")) return {};
+  const Result<formats::SharedSource> source = formats::source_of(file, size);
   if (!source) return source.error();
 
   const std::string name = formats::file_name_of(order.url);
@@ -115,19 +114,21 @@ Result<void> admit(Workshop& workshop, const Order& order, const File& file,
     const Result<formats::Report> report = formats::inspect(**source, name);
     if (!report) return report.error();
     if (const formats::Problem* problem = may_refuse ? report->refusal() : nullptr) {
-      return Error{
-          Errc::wrong_bytes,
-          fmt::format("{} sent a broken {} file: {}", arrived.description.source, report->format,
-                      problem->text),
-          fmt::format(
-              R"(repair it there; to serve it anyway, pin {} or give its rule "validate": false)",
-              arrived.sha256.hex())};
+      return Error{Errc::wrong_bytes, fmt::format("{} sent a broken {} file: {}", about.source,
+                                                  report->format, problem->text)};
     }
     if (may_be_in_set) note_companions(workshop.store, *key, *report);
   }
   if (may_be_in_set && !order.is_backstage)
     check_against_companions(workshop, order.entry.key, *source);
   return {};
+}
+
+Error with_ways_round(Error refusal, const Sha256& sha256) {
+  refusal.remedy = fmt::format(
+      R"(repair it there; to serve it anyway, pin {} or give its rule "validate": false)",
+      sha256.hex());
+  return refusal;
 }
 
 std::optional<Mismatch> find_mismatch(Store& store, const std::vector<Version>& set) {

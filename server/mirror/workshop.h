@@ -22,6 +22,7 @@ struct Workshop {
   Shelf& shelf;
   const LiveMap& map;
   Workers& workers;  // For hashing and syncing.
+  Workers* idlers;   // For hashes that no client waits for. Null if clients wait for all.
   const Uplink& uplink;
   Backing* backing;  // Null without a bucket.
   // These two are shared with the requests, and have locks of their own.

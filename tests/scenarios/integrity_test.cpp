@@ -106,6 +106,29 @@ TEST_F(Integrity, UpstreamIsHeldToTheDigestItAnnounces) {
   EXPECT_TRUE(delivered(mirror.get(url), model));
 }
 
+TEST_F(Integrity, ALargeFileWaitsForAnyHashThatIsExpectedOfIt) {
+  const std::string large = weights(20 * mib);
+  origin.on(path, file(large, {.headers = {{"Repr-Digest", repr_digest(model)}}}));
+  origin.on("/pinned", file(large));
+  const std::string pinned = "http://zoo.test/pinned";
+  mirror.start_with(map_with_mapping(pinned, {{"sha256", sha256_hex(model)}}));
+
+  EXPECT_TRUE(failed_visibly(mirror.get("/http/zoo.test" + path)));
+  EXPECT_TRUE(failed_visibly(mirror.get(pinned)));
+}
+
+TEST_F(Integrity, ALargeFileOfWhichNoneIsExpectedIsStillRecordedByItsHash) {
+  const std::string large = weights(20 * mib);
+  origin.on(path, file(large));
+  mirror.start();
+
+  ASSERT_TRUE(delivered(mirror.get(url), large));
+  ASSERT_TRUE(mirror.stores(url));
+  ASSERT_TRUE(mirror.lists("/traffic", url));
+  EXPECT_EQ(mirror.list("/traffic", url).at(0).at("sha256"), sha256_hex(large));
+  EXPECT_EQ(mirror.head(url).headers["X-Checksum-Sha256"], sha256_hex(large));
+}
+
 TEST_F(Integrity, APageOrAnLfsPointerIsNotTakenForTheFile) {
   const std::string pointer =
       "version https://git-lfs.github.com/spec/v1\noid sha256:" + sha256_hex(model) + "\nsize " +

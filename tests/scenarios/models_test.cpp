@@ -30,6 +30,16 @@ TEST_F(Admission, ACutOffModelIsRefusedAndItsHashIsNotLearned) {
   EXPECT_TRUE(delivered(mirror.get(tensors), whole));
 }
 
+TEST_F(Admission, ComesBeforeTheLastByteOfAFileThatIsHashedAfterIt) {
+  const std::string large = safetensors_of(20 * mib).substr(0, 19 * mib);
+  origin.on("/model.safetensors", file(large));
+  mirror.start();
+
+  EXPECT_TRUE(failed_visibly(mirror.get(tensors)));
+  ASSERT_TRUE(mirror.lists("/events", tensors));
+  EXPECT_TRUE(contains(mirror.list("/events", tensors).dump(), "pin " + sha256_hex(large)));
+}
+
 TEST_F(Admission, APinWins) {
   origin.on("/model.safetensors", file(cut_off));
   mirror.start_with(map_with_mapping(tensors, {{"sha256", sha256_hex(cut_off)}}));
