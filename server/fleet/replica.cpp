@@ -144,9 +144,7 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
     const std::string key(cut(name, ':').second);
     if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
     if (name.starts_with(hold_prefix)) holds[key] = hash_in(parsed(value));
-    if (name == mend_name) {
-      if (const std::optional<Sha256> blob = hash_in(parsed(value))) MM_TRY(mend(*blob));
-    }
+    if (name == mend_name) MM_TRY(mend(value));
     // What a folder brings along is not what the fleet once removed.
     if (name.starts_with(purge_prefix) && !is_first_reading_) purges.push_back(key);
   }
@@ -274,7 +272,8 @@ Result<void> Replica::ask_to_mend(const Sha256& sha256) {
   });
 }
 
-Result<void> Replica::mend(const Sha256& sha256) {
+Result<void> Replica::mend(const std::string& value) {
+  const Sha256 sha256 = hash_in(parsed(value)).value_or(Sha256());
   const Result<std::optional<blob_rows::Row>> row = store_.catalog().read(blob_rows::find, sha256);
   if (!row) return row.error();
   if (!*row) return {};

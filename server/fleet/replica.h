@@ -47,7 +47,7 @@ class Replica {
   Result<void> apply(const membership::LedgerCopy& changes);
   Result<void> apply_mapping(const std::string& name, const std::string& value,
                              LiveMap::Amendment& amendment) const;
-  Result<void> mend(const Sha256& sha256);
+  Result<void> mend(const std::string& value);
   Result<Ledger::Values> hold_for(const Mapping& mapping);
   Result<void> offer_own_mappings();
   void take_back(const std::string& key, const Sha256& sha256);

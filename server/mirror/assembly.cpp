@@ -282,7 +282,10 @@ Task<Result<void>> Assembly::conclude() {
 }
 
 Task<> Assembly::discard(Errc why) {
-  if (why == Errc::wrong_bytes || why == Errc::conflict) workshop_.handouts.condemn(draft_->name());
+  // Without room, a relay may yet check them.
+  if (draft_->progress().verdict != Draft::Verdict::passed && !is_want_of_room(why) &&
+      discredits(why, draft_->assurance()))
+    workshop_.handouts.condemn(draft_->name());
   draft_->fail(why);
   co_await stop_upkeep();
   // If this fails, the store's next tidying tries again.

@@ -35,7 +35,7 @@ Task<Result<bool>> DraftReader::send() {
   if (!begun) co_return begun.error();
   if (!has_passed() && !unsent_.empty()) visit_.handouts->note(visit_, draft_.name(), unsent_);
   co_await stream();
-  end_reply(visit_, selection.range);
+  end_reply(visit_, selection.range.begin);
   if (visit_.client.finished() && !visit_.request.is_head()) {
     co_await wait_until(&DraftReader::is_hashed);  // For the record of what the job has used.
   }

@@ -15,6 +15,10 @@ bool is_for_want_of_credentials(const Fill::State& state) {
          may_need_credentials(state.outcome->error());
 }
 
+bool is_worth_following(const Draft::Progress& progress) {
+  return progress.prefix == progress.size || now() < progress.last_arrival + 1s;
+}
+
 bool is_about_request(const Error& error) {
   return error.code == Errc::unsatisfiable || error.code == Errc::precondition_failed;
 }
@@ -160,7 +164,7 @@ Task<Result<Errand::Step>> Errand::revalidate(Fill& fill, const Stock::Holding& 
     const Result<void> relayed = co_await relay(fill.order(), std::nullopt);
     if (relayed || visit_.client.status() != 0) co_return Step::answered;
   } else if (!state.outcome && state.draft && !target_.is_frozen() &&
-             now() < state.draft->progress().last_arrival + 1s) {
+             is_worth_following(state.draft->progress())) {
     const Result<bool> sent = co_await read(*state.draft, fill.order());
     if (!sent) co_return sent.error();
     if (*sent) co_return Step::answered;
@@ -195,24 +199,28 @@ Task<Result<Errand::Step>> Errand::follow(Fill& fill) {
 Task<Result<bool>> Errand::read(Draft& draft, const Order& order) {
   DraftReader reader(visit_, draft, order.visibility, settings_.verify_first);
   Result<bool> sent = co_await reader.send();
-  const bool is_cut_short = sent && *sent && !visit_.client.finished();
-  if (is_cut_short && visit_.client.status() == 200 && draft.progress().lacks_room) {
-    const Result<void> relayed = co_await take_over(draft, order);
-    if (!relayed) co_return relayed.error();
-  }
-  co_return sent;
+  if (!sent || !*sent || visit_.client.finished() || !draft.progress().lacks_room) co_return sent;
+  Result<void> rest =
+      Error{Errc::no_space, "room ran out in the middle of this range", "ask again"};
+  if (visit_.client.status() == 200) rest = co_await take_over(draft, order);
+  if (rest && visit_.client.finished()) co_return sent;
+  if (discredits(rest ? Errc::broken_off : rest.error().code, draft.assurance()))
+    visit_.handouts->condemn(draft.name());
+  co_return rest ? sent : rest.error();
 }
 
 // Goes on with a response that the draft cannot finish.
-Task<Result<void>> Errand::take_over(const Draft& draft, const Order& order) {
+Task<Result<void>> Errand::take_over(const Draft& draft, const Order& original) {
+  Order order = original;
   const std::uint64_t length = visit_.client.body_bytes();
   const Result<Sha256> sha256 = co_await stock_.hash_start(draft.file(), length);
   if (!sha256) co_return sha256.error();
+  // The sources before the draft's have failed.
+  const auto own = std::ranges::find(order.sources, draft.description().source, &Source::name);
+  if (own != order.sources.end()) order.sources.erase(order.sources.begin(), own);
   visit_.outcome = Outcome::relayed;
   const HeadStart head_start{length, *sha256, visit_.file_size};
-  Result<void> relayed = co_await relay(order, head_start);
-  if (!relayed && relayed.error().code == Errc::wrong_bytes) visit_.handouts->condemn(draft.name());
-  co_return relayed;
+  co_return co_await relay(order, head_start);
 }
 
 Task<Result<void>> Errand::relay(const Order& order, std::optional<HeadStart> head_start) {

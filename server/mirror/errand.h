@@ -36,7 +36,7 @@ class Errand {
   Task<Result<Step>> follow(Fill& fill);
   Task<Result<Step>> follow_late(Fill& fill, bool insist);
   Task<Result<bool>> read(Draft& draft, const Order& order);
-  Task<Result<void>> take_over(const Draft& draft, const Order& order);
+  Task<Result<void>> take_over(const Draft& draft, const Order& original);
   Task<Result<void>> relay(const Order& order, std::optional<HeadStart> head_start);
   Task<Result<Step>> recover(const Order& order, const Error& error);
 

@@ -20,7 +20,7 @@ class Filler {
   Task<Result<void>> run() {
     co_await resume();
     Retries retries(order_.sources.size(), workshop_.uplink.settings.retry_window, now());
-    while (const std::optional<Retries::Turn> turn = retries.next()) {
+    while (const std::optional<Retries::Turn> turn = workshop_.pauses.next_turn(order_, retries)) {
       std::optional<Setback> setback = co_await try_source(*turn);
       if (!setback) co_return Result<void>();
       setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;

@@ -2,11 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "common/units.h"
+
 namespace mm {
 namespace {
 
 constexpr std::size_t most_handouts = 20'000;
 constexpr Duration blame_lasts = 1h;
+// Some clients ask for the whole file, leave that unread, and then resume.
+constexpr std::uint64_t fits_in_buffers = 16 * mib;
 
 // The same program asking for the same thing, as nearly as that can be told.
 Sha256 download_of(const Visit& visit) {
@@ -43,16 +47,18 @@ Handouts::Handout* Handouts::find_wrong(const Visit& visit, Condition condition)
   for (auto [item, end] = handouts_.equal_range(download_of(visit)); item != end; ++item) {
     Handout& handout = item->second;
     const auto verdict = condemned_until_.find(handout.batch);
-    if (verdict != condemned_until_.end() && now() < verdict->second && condition(handout.range))
+    if (verdict != condemned_until_.end() && now() < verdict->second && condition(handout))
       return &handout;
   }
   return nullptr;
 }
 
 Result<void> Handouts::check_resumption(const Visit& visit, ByteRange range) {
-  if (!remembers_any()) return {};
-  const auto is_continued = [&](ByteRange wrong) {
-    return wrong.begin < range.begin && range.begin <= wrong.end;
+  if (!remembers_any() || visit.request.headers.get("Range").starts_with("bytes=-")) return {};
+  const bool runs_to_end = range.end >= visit.file_size;
+  const auto is_continued = [&](const Handout& wrong) {
+    return wrong.range.begin < range.begin && range.begin <= wrong.range.end &&
+           (runs_to_end || !wrong.may_be_replaced);
   };
   const std::scoped_lock lock(mutex_);
   if (find_wrong(visit, is_continued) == nullptr) return {};
@@ -64,11 +70,19 @@ Result<void> Handouts::check_resumption(const Visit& visit, ByteRange range) {
 // Only one, since jobs that look alike may each have a copy.
 void Handouts::note_replaced(const Visit& visit, ByteRange range) {
   if (!remembers_any()) return;
-  // The right file may be shorter than the wrong one.
-  if (range.end == visit.file_size) range.end = open_end;
-  const auto is_covered = [&](ByteRange wrong) { return wrong.within(range) == wrong; };
+  const auto starts_within = [&](const Handout& wrong) {
+    return range.contains(wrong.range.begin);
+  };
   const std::scoped_lock lock(mutex_);
-  if (Handout* handout = find_wrong(visit, is_covered)) handout->batch.clear();
+  Handout* const wrong = find_wrong(visit, starts_within);
+  if (wrong == nullptr) return;
+  if (visit.client.status() == 200 && range.size() < fits_in_buffers) {
+    wrong->may_be_replaced = true;
+  } else if (range.end >= std::min(wrong->range.end, visit.file_size.value_or(open_end))) {
+    wrong->batch.clear();
+  } else {
+    wrong->range.begin = range.end;
+  }
 }
 
 }  // namespace mm

@@ -19,13 +19,14 @@ class Handouts {
 
   // Fails if the range would continue wrong bytes.
   [[nodiscard]] Result<void> check_resumption(const Visit& visit, ByteRange range);
-  // The client has had all of this range again.
+  // A response with this range has been sent to its end.
   void note_replaced(const Visit& visit, ByteRange range);
 
  private:
   struct Handout {
     std::string batch;
     ByteRange range;
+    bool may_be_replaced = false;
   };
   using ByDownload = std::multimap<Sha256, Handout>;
 

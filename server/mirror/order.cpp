@@ -202,6 +202,11 @@ Assurance assurance_of(const Order& order, const Identity& identity) {
   return identity.checksum ? Assurance::announced_hash : Assurance::none;
 }
 
+bool discredits(Errc why, Assurance assurance) {
+  // Bytes that were to be held to a hash never will be now.
+  return why == Errc::wrong_bytes || why == Errc::conflict || assurance != Assurance::none;
+}
+
 bool withdraws_access(const Order& order, const Error& error) {
   const int status = error.upstream_status;
   const bool is_refusal = status == 401 || status == 403 || status == 404 || status == 410;

@@ -62,6 +62,8 @@ bool is_vouched_for(const Order& order, const Identity& identity);
 Error file_changed(std::string_view source);
 
 Assurance assurance_of(const Order& order, const Identity& identity);
+// Whether bytes that are given up for this reason must be taken for wrong.
+bool discredits(Errc why, Assurance assurance);
 
 // Whether upstream has turned away credentials that it accepted before.
 bool withdraws_access(const Order& order, const Error& error);

@@ -21,4 +21,10 @@ Instant Pauses::end_of(const std::string& host) const {
   return found == ends_.end() ? Instant() : found->second;
 }
 
+std::optional<Retries::Turn> Pauses::next_turn(const Order& order, Retries& retries) const {
+  for (std::size_t source = 0; source < order.sources.size(); ++source)
+    retries.defer(source, end_of(host_name_for(order, order.sources[source])));
+  return retries.next();
+}
+
 }  // namespace mm

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "server/mirror/order.h"
+#include "server/policy/retries.h"
 
 namespace mm {
 
@@ -20,6 +21,8 @@ class Pauses {
   void note(const std::string& host, const Error& error);
   // In the past, if there is none.
   [[nodiscard]] Instant end_of(const std::string& host) const;
+  // A source whose host has asked for a wait lets the others go first.
+  std::optional<Retries::Turn> next_turn(const Order& order, Retries& retries) const;
 
  private:
   const Duration longest_;

@@ -37,7 +37,10 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink,
   const Result<Answer> answer =
       co_await fetch.open(source, Method::head, no_fields, Fetch::Until::foretold);
   if (!answer) co_return false;
-  if (answer->head.status >= 400) fills.pauses().note(host, failure_of(*answer));
+  // A wait that is too long is left to the fill's own request, which then fails at once.
+  if (answer->head.status >= 400 &&
+      retry_after(answer->head.headers, wall_time()) <= uplink.settings.retry_window)
+    fills.pauses().note(host, failure_of(*answer));
   const std::optional<Identity> identity = identity_in(order, source, *answer);
   if (!identity || !fits(order, *identity)) co_return false;
 

@@ -56,7 +56,9 @@ class Relay {
     return join(identity_, order_.sha256.has_value(), rest(), offer) == Join::add;
   }
   [[nodiscard]] std::uint64_t received() const { return verifier_.position(); }
-  void condemn() { visit_.handouts->condemn(batch_); }
+  void give_up(Errc why) {
+    if (discredits(why, assurance_of(order_, identity_))) visit_.handouts->condemn(batch_);
+  }
 
  private:
   [[nodiscard]] std::optional<std::uint64_t> size() const {
@@ -149,7 +151,7 @@ class Relay {
     if (has_passed || visit_.request.is_head() || (!is_held && received() >= range.end)) {
       is_over_ = true;
       co_await visit_.client.finish(unsent_);
-      end_reply(visit_, range);
+      end_reply(visit_, visit_.client.status() == 206 ? range.begin : 0);
     } else if (unsent_.size() > 1) {
       const std::size_t count = unsent_.size() - 1;
       is_over_ = !co_await visit_.client.write(std::string_view(unsent_).substr(0, count));
@@ -198,30 +200,24 @@ Task<Result<void>> try_once(const Relaying& task, const Source& source,
                               task.head_start->file_size != offer->identity.size;
   if (!relay && has_other_size) co_return file_changed(source.name);
   if (!relay) relay.emplace(task, source, *answer, *offer);
-  Result<void> carried = co_await relay->carry(fetch, *offer);
-  if (!carried && carried.error().code == Errc::wrong_bytes) relay->condemn();
-  co_return carried;
+  co_return co_await relay->carry(fetch, *offer);
 }
 
-}  // namespace
-
-Task<Result<void>> relay(const Relaying& task) {
+Task<Result<void>> try_sources(const Relaying& task, std::optional<Relay>& current) {
   const Responder& client = task.visit.client;
   Retries retries(task.order.sources.size(), task.uplink.settings.retry_window, now());
-  std::optional<Relay> current;
   std::size_t current_source = 0;
-  while (const std::optional<Retries::Turn> turn = retries.next()) {
+  while (const std::optional<Retries::Turn> turn = task.pauses.next_turn(task.order, retries)) {
     if (client.status() == 0) current.reset();
     if (current && (turn->source != current_source || !current->can_resume())) break;
     current_source = turn->source;
     const Source& source = task.order.sources[turn->source];
-    const std::string host = host_name_for(task.order, source);
-    co_await sleep_until(std::max(turn->not_before, task.pauses.end_of(host)));
+    co_await sleep_until(turn->not_before);
 
     const std::uint64_t before = current ? current->received() : 0;
     Result<void> done = co_await try_once(task, source, current);
     if (done || done.error().code == Errc::unsatisfiable) co_return done;
-    task.pauses.note(host, done.error());
+    task.pauses.note(host_name_for(task.order, source), done.error());
     Setback setback{done.error(), {}, retry_after(done.error().headers, wall_time())};
     if (client.status() != 0 && current && current->received() > before) setback.progress = now();
     setback.is_aside = source.is_ours();
@@ -230,6 +226,15 @@ Task<Result<void>> relay(const Relaying& task) {
     if (client.status() != 0 && current && done.error().code == Errc::wrong_bytes) co_return done;
   }
   co_return retries.verdict();
+}
+
+}  // namespace
+
+Task<Result<void>> relay(const Relaying& task) {
+  std::optional<Relay> last;
+  Result<void> done = co_await try_sources(task, last);
+  if (!done && last && task.visit.client.status() != 0) last->give_up(done.error().code);
+  co_return done;
 }
 
 }  // namespace mm

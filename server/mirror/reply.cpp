@@ -60,15 +60,21 @@ std::string fields_of(const Description& description, const std::optional<Sha256
 
 Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size) {
-  if (selection.status >= 400) return unmet(selection, size.value_or(0));
   visit.file_size = size;
+  if (selection.status == 206) MM_TRY(visit.handouts->check_resumption(visit, selection.range));
+  if (selection.status == 416) {
+    // Downloaders take that to mean that they have it all.
+    const std::optional<ByteRange> asked =
+        select_range(visit.request.headers.get("Range"), open_end);
+    if (asked) MM_TRY(visit.handouts->check_resumption(visit, {asked->begin, open_end}));
+  }
+  if (selection.status >= 400) return unmet(selection, size.value_or(0));
   ResponseHead head{.status = selection.status,
                     .fields = fields,
                     .more_fields = cache_status_field(visit.outcome),
                     .length = size};
   std::string with_range;
   if (selection.status == 206) {
-    MM_TRY(visit.handouts->check_resumption(visit, selection.range));
     const ContentRange range{selection.range, size.value_or(0)};
     with_range = fmt::format("{}Content-Range: {}\r\n", head.more_fields, range.str());
     head.more_fields = with_range;
@@ -78,9 +84,10 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
   return {};
 }
 
-void end_reply(Visit& visit, ByteRange range) {
-  if (visit.client.finished() && visit.client.body_bytes() != 0)
-    visit.handouts->note_replaced(visit, range);
+void end_reply(Visit& visit, std::uint64_t begin) {
+  const std::uint64_t sent = visit.client.body_bytes();
+  if (visit.client.finished() && sent != 0)
+    visit.handouts->note_replaced(visit, {begin, begin + sent});
 }
 
 Error absence_of(const Version& version) {
@@ -116,7 +123,7 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
     const bool sent = co_await visit.client.write(*ready.file, range);
     if (sent) co_await visit.client.finish("");
   }
-  end_reply(visit, range);
+  end_reply(visit, range.begin);
   co_return begun;
 }
 

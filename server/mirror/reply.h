@@ -22,8 +22,8 @@ std::string fields_of(const Description& description, const std::optional<Sha256
 Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size);
 
-// After a response with that range of a file, however it has ended.
-void end_reply(Visit& visit, ByteRange range);
+// After a response with a file from that offset, however it has ended.
+void end_reply(Visit& visit, std::uint64_t begin);
 
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready);
 // The answer to a HEAD, for which the bytes need not be here.

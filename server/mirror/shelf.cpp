@@ -36,7 +36,7 @@ std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view 
 }
 
 std::shared_ptr<const Ready> Shelf::find_for_hit(std::string_view key) {
-  thread_local Instant next_look;
+  static thread_local Instant next_look;
   const Instant time = now();
   const bool is_due = time >= next_look;
   if (is_due) next_look = time + pause_between_looks;

@@ -92,7 +92,10 @@ Content sniff(std::string_view start, bool is_all, const Headers& fields) {
   if (coding.empty() || iequals(coding, "identity")) return sniff(start, is_all, type);
   if (const std::optional<std::string> text = inflated(start.substr(0, sniff_size)))
     return sniff(*text, is_all || start.size() >= sniff_size, type);
-  return istarts_with(type, "text/html") ? Content::page : sniff(start, is_all, type);
+  // Some servers put a charset there, or "none".
+  const bool is_unreadable = is_one_of(coding, {"br", "zstd", "compress"});
+  return is_unreadable && istarts_with(type, "text/html") ? Content::page
+                                                          : sniff(start, is_all, type);
 }
 
 bool has_page_name(const Url& url) {

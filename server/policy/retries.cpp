@@ -69,6 +69,12 @@ void Retries::note(std::size_t source, const Setback& setback, Instant now) {
   }
 }
 
+void Retries::defer(std::size_t source, Instant until) {
+  // After a failure of our own, one record stands for all.
+  if (source < records_.size())
+    records_[source].not_before = std::max(records_[source].not_before, until);
+}
+
 Error Retries::verdict() const {
   const auto counting = std::ranges::find(records_, false, &Record::is_aside);
   const Record& first = counting == records_.end() ? records_.front() : *counting;

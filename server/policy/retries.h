@@ -34,6 +34,7 @@ class Retries {
 
   [[nodiscard]] std::optional<Turn> next() const;
   void note(std::size_t source, const Setback& setback, Instant now);
+  void defer(std::size_t source, Instant until);
 
   // Why there is no next turn.
   [[nodiscard]] Error verdict() const;

@@ -171,6 +171,15 @@ TEST_F(RateLimits, AreLearnedFromAColdHead) {
   EXPECT_EQ(*early, 0);
 }
 
+TEST_F(RateLimits, LetTheNextSourceGoFirst) {
+  origin.on("/busy", reply(429, "later", {{"Retry-After", "200"}}));
+  const Words sources = {"http://cdn.test/busy", url_of(0)};
+  mirror.start_with(map_with_mapping(url, {{"sources", sources}}), {"--retry-window", "5m"});
+
+  EXPECT_EQ(mirror.head(url).status, 200);
+  EXPECT_EQ(origin.requests("/busy").size(), 1U);
+}
+
 TEST_F(RateLimits, DoNotHoldUpOtherHosts) {
   origin.on(path, reply(429, "later", {{"Retry-After", "600"}}));
   mirror.start({"--retry-window", "5m"});

@@ -159,6 +159,14 @@ TEST_F(Compression, DoesNotHideAPage) {
   EXPECT_TRUE(delivered(mirror.get(url), labels));
 }
 
+TEST_F(Compression, ACodingThatIsNoneMakesNoPageOfAFile) {
+  origin.on(path,
+            reply(200, model, {{"Content-Encoding", "UTF-8"}, {"Content-Type", "text/html"}}));
+  mirror.start();
+
+  EXPECT_TRUE(delivered(mirror.get(url), model));
+}
+
 TEST_F(Compression, EncodedBytesDoNotPassForAPinnedFile) {
   origin.on(path, file(other_model, {.headers = {{"Content-Encoding", "gzip"}}}));
   mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));

@@ -44,12 +44,54 @@ TEST_P(WrongStart, HoldsNobodyElseUp) {
                         model.substr(1000)));
 }
 
-TEST_P(WrongStart, IsForgottenOnceTheClientHasHadTheWholeFile) {
+TEST_P(WrongStart, IsForgottenAsTheClientGetsTheFileAgain) {
   download_wrong_bytes();
 
   Connection client = mirror.connect();
-  EXPECT_TRUE(delivered(client.ask({"GET", url}), model));
+  EXPECT_TRUE(
+      delivered(client.ask({"GET", url, {{"Range", "bytes=0-999"}}}), model.substr(0, 1000)));
   EXPECT_TRUE(delivered(client.ask({"GET", url, from_byte(1000)}), model.substr(1000)));
+  EXPECT_TRUE(delivered(client.ask({"GET", url, from_byte(5000)}), model.substr(5000)));
+}
+
+TEST_P(WrongStart, IsNotForgottenForAResponseThatMayHaveGoneUnread) {
+  const std::size_t held = download_wrong_bytes();
+
+  Connection client = mirror.connect();
+  EXPECT_TRUE(delivered(client.ask({"GET", url}), model));
+  EXPECT_TRUE(
+      delivered(client.ask({"GET", url, {{"Range", "bytes=10-19"}}}), model.substr(10, 10)));
+  EXPECT_TRUE(has_status(client.ask({"GET", url, from_byte(held)}), 502));
+}
+
+TEST_P(WrongStart, IsNotCalledCompleteForBeingLongerThanTheFile) {
+  const std::size_t held = download_wrong_bytes();
+  origin.on(path, file("short"));
+
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(held)), 502));
+}
+
+TEST_P(WrongStart, IncludesOneThatIsDroppedBeforeItsCheck) {
+  const Gate seen;
+  const Script breaks = [seen, content = other_model](Exchange& exchange) {
+    exchange
+        .head(200, {{"Content-Length", std::to_string(content.size())},
+                    {"Repr-Digest", repr_digest("other")}})
+        .send(content.substr(0, 1000))
+        .wait_for(seen)
+        .hang_up();
+  };
+  // Without room, the fill's request is followed by the relay's.
+  origin.on(path,
+            GetParam() ? in_turn({breaks, reply(404)}) : in_turn({breaks, breaks, reply(404)}));
+  mirror.start({"--max-size", GetParam() ? "1G" : "1K"});
+  Connection client = mirror.begin(url);
+  client.read_body(100);
+  seen.open();
+  ASSERT_EQ(name_of(client.finish().ending), "aborted");
+  origin.on(path, file(model));
+
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(100)), 502));
 }
 
 INSTANTIATE_TEST_SUITE_P(Clients, WrongStart, testing::Bool());
