@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include <thread>
+
 #include "common/encoding.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr Duration renewal_margin = 10min;
 constexpr Duration pause_between_renewals = 2s;
+constexpr Duration patience_for_renewal = 2s;
 constexpr Duration patience_for_process = 1min;
 
 Result<aws::Keys> run_process(const aws::Process& process) {
@@ -32,12 +35,17 @@ Result<aws::Keys> assume_role(const aws::WebIdentity& identity, Caller& caller) 
       "WebIdentityToken={}",
       percent_encode(identity.role), percent_encode(identity.session_name),
       percent_encode(trim(*token)));
-  const Result<Caller::Reply> reply =
-      caller.call({.method = "POST",
-                   .url = identity.sts_url,
-                   .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
-                   .body = form,
-                   .patience = 10s});
+  const Caller::Message message{.method = "POST",
+                                .url = identity.sts_url,
+                                .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+                                .body = form,
+                                .patience = 10s};
+  Result<Caller::Reply> reply = caller.call(message);
+  for (int retry = 1; retry <= 2 && reply && (reply->status >= 500 || reply->status == 429);
+       ++retry) {
+    std::this_thread::sleep_for(retry * 100ms);
+    reply = caller.call(message);
+  }
   if (!reply)
     return Error{Errc::bucket, fmt::format("{}: {}", identity.sts_url, reply.error().cause),
                  "check that it can be reached, or set AWS_ENDPOINT_URL_STS"};
@@ -69,7 +77,11 @@ Result<Signing> Keyring::fresh() {
   // While the old keys last, one thread renews them and the others go on.
   std::unique_lock renewing(renewing_, std::try_to_lock);
   if (!renewing && last_for(0s)) return current();
-  if (!renewing) renewing.lock();
+  if (!renewing &&
+      !renewing.try_lock_until(std::chrono::system_clock::now() + patience_for_renewal)) {
+    return Error{Errc::bucket, "the AWS credentials have expired, and their renewal takes long",
+                 "check their source"};
+  }
   if (now() >= next_attempt_) {
     Result<aws::Keys> obtained = obtain();
     next_attempt_ = now() + pause_between_renewals;
@@ -79,6 +91,8 @@ Result<Signing> Keyring::fresh() {
     if (!obtained && last_for(0s)) spdlog::warn("{}", failure_.message());
     const std::scoped_lock lock(mutex_);
     if (obtained) keys_ = std::move(*obtained);
+    // What has worked before is not a mistake in the settings.
+    if (keys_) failure_.code = Errc::bucket;
   }
   if (last_for(0s)) return current();
   return failure_;

@@ -22,7 +22,7 @@ class Keyring {
 
   const aws::Config config_;
   Caller& caller_;
-  std::mutex renewing_;
+  std::timed_mutex renewing_;
   Instant next_attempt_;
   Error failure_;
   mutable std::mutex mutex_;

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "server/fleet/audit.h"
+
 namespace mm {
 namespace {
 
@@ -10,7 +12,7 @@ constexpr Duration poll_interval = 1s;
 constexpr Duration poll_interval_of_readers = 3s;
 // For hashes that they have had to learn for themselves.
 constexpr Duration claim_interval_of_readers = 1min;
-constexpr Duration identity_interval = 1min;
+
 constexpr Duration queue_interval = 100ms;
 constexpr int parallel_uploads = 4;
 constexpr Duration patience_for_failures = 5s;
@@ -49,10 +51,9 @@ Result<void> Fleet::connect(const Result<Terms>& terms) {
   MM_TRY(store_.catalog().write(Durability::full, membership::join,
                                 membership::Card{terms->fleet, bucket_.name()}, wall_time()));
   MM_TRY(store_.catalog().write(Durability::relaxed, shipments::hurry, wall_time()));
-  MM_TRY(replica_.resume());
+  MM_TRY(replica_.resume(terms->fleet));
   if (ca_) MM_TRY(ca_->follow());
-  id_ = terms->fleet;
-  if (id_.empty())
+  if (terms->fleet.empty())
     spdlog::warn("{} has never been used by a mirror, so it has no files or pins; check --bucket",
                  bucket_.name());
   // A job may be over before the chore has had its turn.
@@ -122,23 +123,7 @@ Result<Fleet::Status> Fleet::status() {
   return status;
 }
 
-// An emptied bucket looks like one in which nothing is happening.
-Result<void> Fleet::check_identity() {
-  identity_due_ = Instant();
-  const Result<std::optional<layout::Document>> manifest = layout::read(bucket_, layout::manifest);
-  if (!manifest) return manifest.error();
-  if (!*manifest || (*manifest)->text("id") != id_) {
-    return Error{Errc::bucket,
-                 bucket_.name() + " has been emptied, or belongs to another fleet now",
-                 "restart this node, and it will upload what it has", 200};
-  }
-  identity_due_ = now() + identity_interval;
-  return {};
-}
-
 Result<void> Fleet::poll() {
-  if (is_connected_ && !bucket_.is_read_only() && now() >= identity_due_.load())
-    MM_TRY(check_identity());
   MM_TRY(replica_.ledger().catch_up());
   return ca_ ? ca_->follow() : Result<void>();
 }
@@ -154,27 +139,14 @@ Result<void> Fleet::prepare_change() {
   if (bucket_.is_read_only()) return read_only_error();
   if (!is_connected_) return health_.state();
   // Whatever its health, since it may have come back this moment.
-  Result<void> polled = check_identity();
-  if (polled) polled = poll();
+  Result<void> polled = poll();
   health_.note(polled);
   return polled;
 }
 
 Result<std::size_t> Fleet::audit() {
   MM_TRY(prepare_change());
-  Result<std::map<Sha256, std::uint64_t>> unseen = store_.catalog().read(shipments::copies);
-  if (!unseen) return unseen.error();
-  MM_TRY(bucket_.list(layout::blobs, [&](const Bucket::Page& page) {
-    for (const auto& [name, object] : page) {
-      const auto copy = unseen->find(layout::hash_of_blob(name).value_or(Sha256()));
-      if (copy != unseen->end() && copy->second == object.size) unseen->erase(copy);
-    }
-    return Result<void>();
-  }));
-  return store_.catalog().write(Durability::relaxed, [&](Database& database) {
-    for (const auto& [sha256, size] : *unseen) shipments::doubt(database, sha256, wall_time());
-    return unseen->size();
-  });
+  return mm::audit(bucket_, store_, replica_);
 }
 
 Result<void> Fleet::claim(const std::string& key, const Sha256& sha256) {

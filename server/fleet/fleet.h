@@ -37,7 +37,6 @@ class Fleet {
   Result<void> catch_up();
   // The same, and fails unless this node can write.
   Result<void> prepare_change();
-  // Lists the bucket, and queues whatever it has lost of the files here. Counts those.
   Result<std::size_t> audit();
   Result<void> claim(const std::string& key, const Sha256& sha256);
 
@@ -51,15 +50,12 @@ class Fleet {
 
  private:
   Result<void> connect(const Result<Terms>& terms);
-  Result<void> check_identity();
   Result<void> poll();
 
   Bucket& bucket_;
   Store& store_;
   const std::string secret_;
-  std::string id_;  // Set before it is connected.
   std::atomic<bool> is_connected_ = false;
-  std::atomic<Instant> identity_due_;
   Health health_{"the bucket"};
   Health settling_{"agreeing on hashes"};
   Suspects suspects_;

@@ -26,26 +26,33 @@ Result<void> Health::state() const {
   return state_;
 }
 
-void Suspects::add(const Sha256& sha256) {
+void Suspects::add(const Sha256& sha256, std::optional<std::string> etag) {
   const std::scoped_lock lock(mutex_);
-  if (since_.size() >= max_suspects) since_.erase(since_.begin());
-  since_[sha256] = now();
+  if (suspicions_.size() >= max_suspects) suspicions_.erase(suspicions_.begin());
+  suspicions_[sha256] = {now(), std::move(etag)};
+}
+
+void Suspects::note_seen(const Sha256& sha256, const std::string& etag) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = suspicions_.find(sha256);
+  if (found != suspicions_.end() && found->second.etag.value_or(etag) != etag)
+    suspicions_.erase(found);
 }
 
 void Suspects::remove(const Sha256& sha256) {
   const std::scoped_lock lock(mutex_);
-  since_.erase(sha256);
+  suspicions_.erase(sha256);
 }
 
 bool Suspects::has(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
-  return since_.contains(sha256);
+  return suspicions_.contains(sha256);
 }
 
 bool Suspects::is_shunned(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = since_.find(sha256);
-  return found != since_.end() && now() < found->second + shunned_for;
+  const auto found = suspicions_.find(sha256);
+  return found != suspicions_.end() && now() < found->second.since + shunned_for;
 }
 
 }  // namespace mm

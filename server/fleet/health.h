@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "common/clock.h"
 #include "common/result.h"
@@ -31,7 +32,10 @@ class Health {
 // Blobs in the bucket that have failed their check, or are missing.
 class Suspects {
  public:
-  void add(const Sha256& sha256);
+  // With the ETag of the bad object, if that is known; empty for one that is missing.
+  void add(const Sha256& sha256, std::optional<std::string> etag = std::nullopt);
+  // Clears it if the object is another by now.
+  void note_seen(const Sha256& sha256, const std::string& etag);
   void remove(const Sha256& sha256);
   // It is to be uploaded again.
   [[nodiscard]] bool has(const Sha256& sha256) const;
@@ -39,8 +43,13 @@ class Suspects {
   [[nodiscard]] bool is_shunned(const Sha256& sha256) const;
 
  private:
+  struct Suspicion {
+    Instant since;
+    std::optional<std::string> etag;
+  };
+
   mutable std::mutex mutex_;
-  std::map<Sha256, Instant> since_;
+  std::map<Sha256, Suspicion> suspicions_;
 };
 
 }  // namespace mm

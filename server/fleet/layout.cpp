@@ -20,9 +20,7 @@ std::optional<Sha256> hash_of_blob(const std::string& name) {
   return hash && blob(*hash) == name ? hash : std::nullopt;
 }
 std::string record(std::string_view key) { return records + fanned_out(Sha256::of(key)) + ".json"; }
-std::string claim(std::string_view key) {
-  return "claims/" + fanned_out(Sha256::of(key)) + ".json";
-}
+std::string claim(std::string_view key) { return claims + fanned_out(Sha256::of(key)) + ".json"; }
 std::string ledger_entry(std::uint64_t position) {
   return fmt::format("ledger/{:012}.json", position);
 }

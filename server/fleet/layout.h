@@ -14,6 +14,7 @@ inline const std::string manifest = "fleet.json";
 inline const std::string collection = "gc.json";
 inline const std::string blobs = "blobs/sha256/";
 inline const std::string records = "urls/";
+inline const std::string claims = "claims/";
 inline const std::string ledger_snapshot = "ledger/snapshot.json";
 // Those who only read need nothing under private/.
 inline const std::string secret = "private/secret.json";

@@ -9,6 +9,7 @@ using layout::Json;
 
 // A new node reads the snapshot and fewer than this many entries.
 constexpr std::uint64_t snapshot_interval = 32;
+constexpr Duration identity_interval = 1min;
 
 std::string text_of(const membership::LedgerCopy& copy) {
   Json values = Json::object();
@@ -59,8 +60,10 @@ Result<void> check_no_gap(Bucket& bucket, std::uint64_t missing) {
 
 }  // namespace
 
-Result<void> Ledger::resume(membership::LedgerCopy copy) {
+Result<void> Ledger::resume(membership::LedgerCopy copy, std::string fleet) {
   const std::scoped_lock turn(turn_);
+  fleet_ = std::move(fleet);
+  identity_due_ = now() + identity_interval;
   {
     const std::scoped_lock lock(mutex_);
     copy_ = std::move(copy);
@@ -82,6 +85,7 @@ Result<void> Ledger::resume(membership::LedgerCopy copy) {
 
 Result<void> Ledger::catch_up() {
   const std::scoped_lock turn(turn_);
+  if (now() >= identity_due_) MM_TRY(check_identity());
   return read_to_end();
 }
 
@@ -93,6 +97,7 @@ Result<void> Ledger::append(const std::function<Result<Values>()>& decide) {
     if (!values) return values.error();
     if (values->empty()) return {};
 
+    MM_TRY(check_identity());
     const membership::LedgerCopy entry{copy_.position + 1, std::move(*values)};
     const Result<bool> is_written =
         bucket_.put_if(layout::ledger_entry(entry.position), text_of(entry));
@@ -105,6 +110,21 @@ Result<void> Ledger::append(const std::function<Result<Values>()>& decide) {
     return {};
   }
   return layout::contended("the ledger");
+}
+
+// An emptied bucket looks like one in which nothing is happening.
+Result<void> Ledger::check_identity() {
+  if (fleet_.empty()) return {};
+  identity_due_ = Instant();
+  const Result<std::optional<layout::Document>> manifest = layout::read(bucket_, layout::manifest);
+  if (!manifest) return manifest.error();
+  if (!*manifest || (*manifest)->text("id") != fleet_) {
+    return Error{Errc::bucket,
+                 bucket_.name() + " has been emptied, or belongs to another fleet now",
+                 "restart this node, and it will upload what it has", 200};
+  }
+  identity_due_ = now() + identity_interval;
+  return {};
 }
 
 Result<void> Ledger::read_to_end() {

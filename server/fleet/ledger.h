@@ -17,7 +17,8 @@ class Ledger {
   Ledger(Bucket& bucket, Apply apply) : bucket_(bucket), apply_(std::move(apply)) {}
 
   // Goes on from a stored copy to the end, by way of the snapshot if that is ahead.
-  Result<void> resume(membership::LedgerCopy copy);
+  // With the id of a fleet, it keeps checking that the bucket is that fleet's.
+  Result<void> resume(membership::LedgerCopy copy, std::string fleet);
   Result<void> catch_up();
   // Appends the changes, if any, that `decide` makes once all before them are in force. They are
   // in force on return. It may be asked several times.
@@ -28,6 +29,7 @@ class Ledger {
   [[nodiscard]] Values values() const;
 
  private:
+  Result<void> check_identity();
   Result<void> read_to_end();
   Result<void> advance(const membership::LedgerCopy& changes);
 
@@ -36,6 +38,8 @@ class Ledger {
   std::mutex turn_;           // Held while the bucket is being asked.
   mutable std::mutex mutex_;  // Changing the copy takes both.
   membership::LedgerCopy copy_;
+  std::string fleet_;
+  Instant identity_due_;
 };
 
 }  // namespace mm

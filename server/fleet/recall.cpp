@@ -96,7 +96,7 @@ Result<bool> Recall::import(const Target& target, const Knowledge& known) {
   const UrlRecord::Item* const item = record->find(order->sha256);
   if (item == nullptr) return false;
   const Version& version = item->entry.version;
-  if (!can_stand_for(*order, version) || suspects_.is_shunned(version.sha256)) return false;
+  if (!can_stand_for(*order, version) || is_still_bad(version.sha256)) return false;
 
   // A fill may have ended here while the bucket was answering.
   const Result<Knowledge> latest =
@@ -111,20 +111,25 @@ Result<bool> Recall::import(const Target& target, const Knowledge& known) {
   return true;
 }
 
+bool Recall::is_still_bad(const Sha256& sha256) {
+  if (!suspects_.is_shunned(sha256)) return false;
+  const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
+  if (object && *object) suspects_.note_seen(sha256, (*object)->etag);
+  return suspects_.is_shunned(sha256);
+}
+
 std::optional<Source> Recall::source_of(const Sha256& sha256) {
   if (!health_.state() || suspects_.is_shunned(sha256)) return std::nullopt;
   return bucket_.source_of(layout::blob(sha256));
 }
 
-Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
+Result<void> Recall::note_failure(const Order& order, const Error& error) {
   if (error.code == Errc::timeout || error.code == Errc::dns) {
     health_.note(Error{Errc::bucket, error.cause, "try again once the bucket is back"});
   }
-  if (error.code == Errc::wrong_bytes) {
-    suspects_.add(sha256);
-    spdlog::warn("{}; it will be uploaded again", error.cause);
-    MM_TRY(store_.note_event("bucket_damaged", "", error.cause));
-  } else if (error.upstream_status != 404) {
+  const Sha256 sha256 = order.sha256.value_or(Sha256());
+  if (error.code == Errc::wrong_bytes) return note_damage(order, sha256, error);
+  if (error.upstream_status != 404) {
     if (health_.state())
       spdlog::warn("the bucket has not given a file: {}", without_controls(error.cause));
     return {};
@@ -132,10 +137,24 @@ Result<void> Recall::note_failure(const Sha256& sha256, const Error& error) {
   const Result<bool> was_expected =
       store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
   if (!was_expected) return was_expected.error();
+  return *was_expected ? suspect(sha256, "") : Result<void>();
+}
+
+Result<void> Recall::note_damage(const Order& order, const Sha256& sha256, const Error& error) {
+  const Result<std::optional<Object>> found = bucket_.head(layout::blob(sha256));
+  const Object object = found ? found->value_or(Object()) : Object();
+  // Without a record that has the same size, it may be the mapping that is wrong.
+  if (!order.restores && order.size.value_or(object.size) != object.size) return {};
+  spdlog::warn("{}; it will be uploaded again", error.cause);
+  std::ignore = store_.note_event("bucket_damaged", "", error.cause);
+  std::ignore = store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
+  return suspect(sha256, object.etag);
+}
+
+Result<void> Recall::suspect(const Sha256& sha256, const std::string& etag) {
   // Or its record would be believed again at once.
-  if (*was_expected) suspects_.add(sha256);
-  const bool needs_mending = *was_expected || error.code == Errc::wrong_bytes;
-  return needs_mending && !bucket_.is_read_only() ? replica_.ask_to_mend(sha256) : Result<void>();
+  suspects_.add(sha256, etag);
+  return bucket_.is_read_only() ? Result<void>() : replica_.ask_to_mend(sha256);
 }
 
 }  // namespace mm

@@ -24,7 +24,7 @@ class Recall final : public Backing {
 
   Task<Result<bool>> recall(const Target& target, bool may_ask) override;
   [[nodiscard]] std::optional<Source> source_of(const Sha256& sha256) override;
-  Result<void> note_failure(const Sha256& sha256, const Error& error) override;
+  Result<void> note_failure(const Order& order, const Error& error) override;
   [[nodiscard]] Result<void> health() const override { return health_.state(); }
 
  private:
@@ -37,6 +37,9 @@ class Recall final : public Backing {
   Result<bool> look_up(const Target& target, bool may_ask);
   Result<bool> import(const Target& target, const Knowledge& known);
   Result<bool> has_arrived(const Target& target, const Knowledge& known);
+  bool is_still_bad(const Sha256& sha256);
+  Result<void> note_damage(const Order& order, const Sha256& sha256, const Error& error);
+  Result<void> suspect(const Sha256& sha256, const std::string& etag);
 
   Bucket& bucket_;
   Store& store_;

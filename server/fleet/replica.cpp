@@ -90,11 +90,11 @@ std::string Replica::name_for(const Url& url) const {
   return mapping_prefix + secrets_.conceal(url.str());
 }
 
-Result<void> Replica::resume() {
+Result<void> Replica::resume(const std::string& fleet) {
   Result<membership::LedgerCopy> copy = store_.catalog().read(membership::ledger);
   if (!copy) return copy.error();
   is_first_reading_ = copy->is_unread;
-  MM_TRY(ledger_.resume(std::move(*copy)));
+  MM_TRY(ledger_.resume(std::move(*copy), bucket_.is_read_only() ? "" : fleet));
   is_first_reading_ = false;
 
   // The folder may have been changed while it ran without the bucket.
@@ -284,7 +284,7 @@ Result<void> Replica::mend(const std::string& value) {
 
 Result<std::set<Sha256>> hashes_in_ledger(Bucket& bucket) {
   Ledger ledger(bucket, [](const membership::LedgerCopy& /*changes*/) { return Result<void>(); });
-  MM_TRY(ledger.resume({}));
+  MM_TRY(ledger.resume({}, ""));
   std::set<Sha256> hashes;
   for (const auto& [name, text] : ledger.values()) {
     if (name == mend_name) continue;

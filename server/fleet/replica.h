@@ -15,7 +15,7 @@ class Replica {
   Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, Suspects& suspects);
 
   // Catches up. Mappings that only this folder has become the fleet's.
-  Result<void> resume();
+  Result<void> resume(const std::string& fleet);
 
   // `is_change` sees the map as the fleet has it at that moment, and may refuse.
   using Check = std::function<Result<bool>(const MapInForce& map)>;

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "common/task.h"
-#include "server/mirror/target.h"
-#include "server/upstream/source.h"
+#include "server/mirror/order.h"
 
 namespace mm {
 
@@ -19,7 +18,7 @@ class Backing {
   // Where these bytes would be. Nothing while asking is pointless.
   [[nodiscard]] virtual std::optional<Source> source_of(const Sha256& sha256) = 0;
   // That source has failed a fill. Blocks.
-  virtual Result<void> note_failure(const Sha256& sha256, const Error& error) = 0;
+  virtual Result<void> note_failure(const Order& order, const Error& error) = 0;
   [[nodiscard]] virtual Result<void> health() const = 0;
 };
 

@@ -31,7 +31,7 @@ class Filler {
       const Errc code = setback->error.code;
       if (code == Errc::wrong_bytes || code == Errc::impostor) tally::failure(source.url, code);
       if (source.is_bucket()) {
-        co_await workshop_.workers.run(&Backing::note_failure, *workshop_.backing, *order_.sha256,
+        co_await workshop_.workers.run(&Backing::note_failure, *workshop_.backing, order_,
                                        setback->error);
       } else if (source.is_ours() && (code == Errc::timeout || code == Errc::dns)) {
         parent_down_ = setback;

@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::int64_t unread = -1;  // As a position in the ledger.
 
+std::map<std::string, Sha256> hashes_by_key(Rows rows) {
+  std::map<std::string, Sha256> hashes;
+  while (rows.next()) hashes.emplace(rows.text(0), rows.sha256(1));
+  return hashes;
+}
+
 }  // namespace
 
 std::optional<Card> find(Database& database) {
@@ -67,12 +73,15 @@ void take_back(Database& database, const std::string& key, const Sha256& hash, T
 }
 
 std::map<std::string, Sha256> unsettled(Database& database) {
-  std::map<std::string, Sha256> hashes;
-  for (Rows rows = database.query("SELECT key, sha256 FROM unsettled JOIN learned USING (key)");
-       rows.next();) {
-    hashes.emplace(rows.text(0), rows.sha256(1));
-  }
-  return hashes;
+  return hashes_by_key(
+      database.query("SELECT key, sha256 FROM unsettled JOIN learned USING (key)"));
+}
+
+std::map<std::string, Sha256> settled(Database& database) {
+  return hashes_by_key(
+      database.query("SELECT key, sha256 FROM learned WHERE instr(key, ?) != 1"
+                     " AND key NOT IN (SELECT key FROM unsettled)",
+                     aside_prefix));
 }
 
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {

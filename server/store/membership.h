@@ -31,6 +31,7 @@ std::optional<Sha256> previous_hash(Database& database, const std::string& key);
 // If that is such a key's hash, it gets the previous one again.
 void take_back(Database& database, const std::string& key, const Sha256& hash, Time now);
 std::map<std::string, Sha256> unsettled(Database& database);
+std::map<std::string, Sha256> settled(Database& database);
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key);
 // Holds the key to the fleet's hash, or to none.
 void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,

@@ -80,13 +80,12 @@ bool has_arrived(Database& database, std::int64_t version_id) {
   return database.number("SELECT arrived FROM shipments WHERE version_id = ?", version_id) != 0;
 }
 
-std::map<Sha256, std::uint64_t> copies(Database& database) {
-  std::map<Sha256, std::uint64_t> sizes;
+std::vector<Arrival> arrivals(Database& database) {
+  std::vector<Arrival> found;
   Rows rows = database.query(
-      "SELECT sha256, b.size FROM shipments JOIN versions ON id = version_id"
-      " JOIN blobs b USING (sha256) WHERE arrived");
-  while (rows.next()) sizes.emplace(rows.sha256(0), rows.size(1));
-  return sizes;
+      "SELECT key, sha256, size FROM shipments JOIN versions ON id = version_id WHERE arrived");
+  while (rows.next()) found.push_back({rows.text(0), rows.sha256(1), rows.size(2)});
+  return found;
 }
 
 bool doubt(Database& database, const Sha256& sha256, Time now) {

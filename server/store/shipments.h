@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "common/sqlite.h"
 #include "server/store/records.h"
 
@@ -42,8 +40,12 @@ void hurry(Database& database, Time now);
 // For a version that was found there. `is_recorded` is false if its record has more to learn.
 void note_arrived(Database& database, std::int64_t version_id, bool is_recorded);
 bool has_arrived(Database& database, std::int64_t version_id);
-// The sizes of the blobs that are here and are thought to be there too.
-std::map<Sha256, std::uint64_t> copies(Database& database);
+struct Arrival {
+  std::string key;
+  Sha256 sha256;
+  std::uint64_t size = 0;
+};
+std::vector<Arrival> arrivals(Database& database);
 // The bucket has turned out to lack these bytes, so any copy here is the last again.
 // Whether it was thought to have them.
 bool doubt(Database& database, const Sha256& sha256, Time now);

@@ -55,8 +55,24 @@ def test_a_credential_process_is_run_again_before_its_keys_expire(node, bucket, 
     assert eventually(lambda: len((node.folder / "runs").read_text()) >= 2)
 
 
+def test_a_credential_process_that_stops_working_is_an_outage(node):
+    keys = node.folder / "keys.json"
+    keys.write_text(json.dumps({"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
+                                "Expiration": in_seconds(8)}))
+    (node.folder / ".aws" / "config").write_text(f"[default]\ncredential_process = cat {keys}\n")
+    node.start()
+    keys.unlink()
+    assert eventually(lambda: node.bucket_status()["error"])
+
+    assert node.api("POST", "mappings", {"url": "https://zoo.test/m.bin"}).status == 503
+
+
 def test_web_identity(node, bucket, upstream):
+    setbacks = [503]
+
     def sts(request):
+        if setbacks:
+            return Response(setbacks.pop())
         form = dict(parse_qsl(request.body.decode()))
         if (form["Action"], form["RoleArn"], form["WebIdentityToken"]) != (
                 "AssumeRoleWithWebIdentity", "arn:aws:iam::1:role/ci", "a+b/c=="):

@@ -29,15 +29,26 @@ def test_a_blob_that_one_node_finds_bad_is_mended_by_another(fleet, bucket, hold
     else:
         bucket.put(blob_name(OLD), with_a_wrong_byte(OLD))
 
-    assert fleet.node().start(mappings=PINNED).ask(path("m.bin")).status != 200
-    assert eventually(lambda: bucket.get(blob_name(OLD)) == OLD)
+    finder = fleet.node().start(mappings=PINNED)
+    assert finder.ask(path("m.bin")).status != 200
+    assert eventually(lambda: finder.ask(path("m.bin")).body == OLD)
 
 
-def test_push_uploads_what_the_bucket_has_lost(bucket, holder):
-    bucket.remove(blob_name(OLD))
+def test_a_mistyped_size_is_not_taken_for_damage(fleet, holder):
+    node = fleet.node().start(mappings=PINNED)
+    mistyped = {"url": url("other.bin"), "sha256": sha256(OLD), "size": len(OLD) - 1}
+
+    assert node.api("POST", "mappings?wait=true", mistyped).status == 422
+    assert node.fetch(path("m.bin")) == OLD
+
+
+@pytest.mark.parametrize("folder", ["blobs/", "urls/", "claims/"])
+def test_push_gives_back_what_the_bucket_has_lost(bucket, holder, folder):
+    [name] = bucket.names(folder)
+    bucket.remove(name)
 
     assert holder.command("bucket", "push").returncode == 0
-    assert bucket.get(blob_name(OLD)) == OLD
+    assert bucket.names(folder) == [name]
 
 
 def test_a_mapped_file_is_not_called_gone_while_the_bucket_is_down(fleet, bucket, holder):
@@ -49,9 +60,13 @@ def test_a_mapped_file_is_not_called_gone_while_the_bucket_is_down(fleet, bucket
     assert other.ask(path("unmapped.bin")).status == 404
 
 
-def test_a_node_notices_that_the_bucket_was_emptied(bucket, holder):
+def test_a_node_notices_that_the_bucket_was_emptied(fleet, bucket, holder):
+    other = fleet.node().start(mappings=PINNED)
+    assert other.ask(path("m.bin"), "HEAD").status == 200
     for name in bucket.names():
         bucket.remove(name)
+
+    assert other.ask(path("m.bin")).status != 200 and not bucket.names("ledger/")
 
     refusal = holder.api("POST", "mappings", {"url": url("other.bin")})
     assert refusal.status == 503 and b"emptied" in refusal.body

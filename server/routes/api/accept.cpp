@@ -92,8 +92,9 @@ Result<Mapping> snapshot_before(const Services& services, const Mapping& snapsho
       activity::events, PageRequest{.key = snapshot.url.str(), .limit = activity::retained_rows});
   if (!events) return events.error();
   const auto last = std::ranges::find(*events, "accepted", &activity::Event::kind);
-  if (last == events->end()) {
-    return Error{Errc::not_found, "no other commit of it is on record",
+  // Another node of a fleet may have moved it since.
+  if (last == events->end() || !last->detail.starts_with(snapshot.snapshot->commit)) {
+    return Error{Errc::not_found, "the commit before this one is not on record here",
                  "name one with: modelmirror add NAME --commit ID"};
   }
   Mapping before = snapshot_of(*HubPath::of(snapshot.url), split(last->detail, ' ').back());
