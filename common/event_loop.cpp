@@ -3,13 +3,18 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 
+#include "common/completion.h"
+
 namespace mm {
 
-EventLoop::EventLoop()
-    : thread_([this] {
-        const auto keep_running = asio::make_work_guard(context_);
-        context_.run();
-      }) {}
+EventLoop::EventLoop() {
+  // Asio opens its descriptors for the first timer. Later there may be none, and no wait may fail.
+  const Timer first(context_.get_executor());
+  thread_ = std::thread([this] {
+    const auto keep_running = asio::make_work_guard(context_);
+    context_.run();
+  });
+}
 
 EventLoop::~EventLoop() { stop(); }
 

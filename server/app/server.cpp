@@ -19,6 +19,7 @@
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/inspection.h"
+#include "server/upstream/roots.h"
 
 namespace mm {
 namespace {
@@ -46,6 +47,7 @@ struct Foundation {
   Result<void> open(const ServerOptions& options) {
     Result<UrlMap> file = map_file.load();
     if (!file) return file.error();
+    MM_TRY(check_roots(settings.upstream));
     MM_TRY(open_store(options));
     MM_TRY(open_ca(options));
     MM_TRY(open_socket());
@@ -157,6 +159,7 @@ class Server::Parts {
     for (unsigned count = 0; count < settings_.threads; ++count) {
       executors.push_back(loops_.emplace_back().executor());
     }
+    for (EventLoop& loop : loops_) prepare_for_exchanges(loop.executor());
     listener_ = std::make_unique<Listener>(
         std::move(base->socket),
         Service{router_, disk_pool_, [this] { return base->ca.authority(); }, base->tls,

@@ -5,7 +5,7 @@
 namespace mm {
 namespace {
 
-// How long an idle host's lowered limit is remembered.
+// How long a lowered limit lasts.
 constexpr Duration memory = 90s;
 
 }  // namespace
@@ -24,6 +24,7 @@ std::shared_ptr<Host> Hosts::named(const std::string& name, Instant now) {
   });
   std::shared_ptr<Host>& host = hosts_[name];
   if (!host) host = std::make_shared<Host>(Host{.limit = limit_});
+  if (now >= host->slowed_at + memory) host->limit = limit_;
   return host;
 }
 

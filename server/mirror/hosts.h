@@ -12,7 +12,7 @@ namespace mm {
 struct Host {
   unsigned limit = 0;  // On connections. A fill's first is always allowed, so none waits in line.
   unsigned connections = 0;
-  unsigned fills = 0;
+  unsigned fills = 0;  // Of large files.
   Instant slowed_at;
 
   // The most that one fill should hold.

@@ -82,6 +82,9 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
   const Result<Order> order = order_for(target, found.known, secrets_, "", {});
   if (!order) return order.error();
 
+  const auto is_from_sources = [&](const Version& version) {
+    return std::ranges::count(order->sources, version.description.source, &Source::name) != 0;
+  };
   std::optional<Version> version;
   if (order->sha256) {
     const Result<std::optional<Version>> readable =
@@ -90,14 +93,12 @@ Result<bool> Stock::adopt(const Target& target, const Found& found) {
     version = *readable;
   } else if (found.ready && found.ready->entry.version.description.status == 200) {
     // What was cached before the URL was mapped is its first good fetch, if it has that source.
-    const Version& cached = found.ready->entry.version;
-    const auto gave_it = [&](const Source& source) {
-      return source.name == cached.description.source;
-    };
-    if (std::ranges::any_of(order->sources, gave_it)) version = cached;
+    if (is_from_sources(found.ready->entry.version)) version = found.ready->entry.version;
   }
   if (!version || order->size.value_or(version->size) != version->size) return false;
-  return store_.reuse(order->filing(borrowed(*version, target), version->sha256, version->size));
+  Description about = borrowed(*version, target);
+  if (is_from_sources(*version)) about.source = version->description.source;
+  return store_.reuse(order->filing(std::move(about), version->sha256, version->size));
 }
 
 Result<Order> Stock::routed(Result<Order> order) const {

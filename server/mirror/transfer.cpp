@@ -6,6 +6,7 @@ namespace {
 constexpr ByteRange whole_file{0, open_end};
 constexpr Duration planning_interval = 10ms;
 constexpr Duration pause_after_failure = 1s;
+constexpr Duration timing_interval = 2s;
 constexpr std::size_t max_segments = 16;
 
 }  // namespace
@@ -17,11 +18,10 @@ bool spoils_draft(Errc code) {
 
 Task<std::optional<Setback>> Transfer::run() {
   executor_ = co_await this_executor();
-  ++host_.fills;
   for (plan(); !segments_.empty(); plan()) {
     co_await segment_ended_.wait(segment_ended_.epoch(), now() + planning_interval);
   }
-  --host_.fills;
+  if (has_share_) --host_.fills;
   if (is_done() && !is_hopeless_) co_return std::nullopt;
   if (setback_) setback_->progress = last_progress_;
   co_return setback_;
@@ -49,12 +49,17 @@ void Transfer::plan() {
     for (Segment& segment : segments_) drop(segment);
     return;
   }
+  // A small file is over too soon to be worth another fill's connection.
+  const bool is_large =
+      job_.assembly && job_.assembly->identity().size.value_or(open_end) >= smallest_parallel_file;
+  if (is_large && !std::exchange(has_share_, true)) ++host_.fills;
   const bool by_ranges = job_.assembly && job_.assembly->takes_ranges();
   if (segments_.empty()) {
     if (!setback_) launch(by_ranges ? stretches().front().range : whole_file);
   } else if (by_ranges && job_.assembly->identity().size && source_takes_ranges_ &&
              now() >= std::max(calm_until_, workshop_.pauses.end_of(host_name_))) {
     serve_readers();
+    relieve_stragglers();
     adjust_connections();
   }
 }
@@ -96,6 +101,28 @@ void Transfer::adjust_connections() {
     const std::optional<ByteRange> range = range_for_helper(stretches(), ramp_.rate());
     if (!range) break;
     launch(*range);
+  }
+}
+
+void Transfer::relieve_stragglers() {
+  for (Segment& segment : segments_) {
+    if (segment.offered.empty() || segment.is_dropped || now() < throttled_until_)
+      segment.last_seen.reset();
+    const auto [then, position] = segment.last_seen.value_or(std::pair(now(), segment.position));
+    const std::chrono::duration<double> elapsed = now() - then;
+    segment.last_seen =
+        elapsed < timing_interval ? std::pair(then, position) : std::pair(now(), segment.position);
+    if (elapsed < timing_interval || !host_.has_room()) continue;
+
+    const double rate = static_cast<double>(segment.position - position) / elapsed.count();
+    for (const Stretch& stretch : stretches()) {
+      const std::optional<ByteRange> range =
+          range_for_relief(stretch.range, rate, ramp_.best_rate());
+      if (stretch.range.begin != segment.front() || !range) continue;
+      ramp_.expect_less();
+      launch(*range);
+      return;
+    }
   }
 }
 

@@ -43,6 +43,7 @@ class Transfer {
     bool is_dropped = false;
     bool for_reader = false;
     bool redirected = false;
+    std::optional<std::pair<Instant, std::uint64_t>> last_seen;  // When it was timed, and where.
 
     [[nodiscard]] std::uint64_t front() const { return std::max(position, wanted.begin); }
     [[nodiscard]] std::uint64_t counts_from() const {
@@ -56,6 +57,7 @@ class Transfer {
   void plan();
   void serve_readers();
   void adjust_connections();
+  void relieve_stragglers();
   void launch(ByteRange wanted, bool for_reader = false);
   static void drop(Segment& segment);
   void fall_back_to_whole();
@@ -73,6 +75,7 @@ class Transfer {
   Task<Result<bool>> reuse(const Description& description, const Sha256& sha256,
                            std::uint64_t size);
   Task<Result<void>> read_body(Segment& segment, bool is_framed);
+  Task<> keep_pace(std::size_t bytes);
   Task<Result<void>> take(Segment& segment, std::string_view piece);
   Task<Result<void>> end_body(Segment& segment, bool is_framed);
 
@@ -85,8 +88,9 @@ class Transfer {
   std::optional<Executor> executor_;
   std::list<Segment> segments_;
   Wakeup segment_ended_;
-  Ramp ramp_;
+  Ramp ramp_{workshop_.uplink.settings.rate};
   Duration latency_{};
+  bool has_share_ = false;  // Of the host's connections.
   bool source_takes_ranges_ = false;
   Instant calm_until_;       // No new connection before this.
   Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.

@@ -8,9 +8,8 @@
 namespace mm {
 namespace {
 
-// May run ahead of --upstream-rate for a moment, so that a small file does not pay the debts of
-// large ones.
-constexpr std::uint64_t unpaced_start = 256 * kib;
+// Under --upstream-rate these queue by themselves, and do not pay the debts of large ones.
+constexpr std::uint64_t small_file = mib;
 
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 
@@ -211,13 +210,19 @@ Task<Result<void>> Transfer::read_body(Segment& segment, bool is_framed) {
                                  segment.position > segment.wanted.begin &&
                                  assembly.extents().reach(segment.position) > segment.position;
     if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
-    if (source_.is_bucket()) continue;
-    const Instant due = workshop_.pacer.charge(piece->size(), now());
-    const Duration credit = assembly.extents().total() <= unpaced_start ? 1s : 0s;
-    if (due <= now() + credit) continue;
-    throttled_until_ = due + 100ms;
-    co_await sleep_until(due);
+    if (workshop_.uplink.settings.rate != 0 && !source_.is_bucket())
+      co_await keep_pace(piece->size());
   }
+}
+
+Task<> Transfer::keep_pace(std::size_t bytes) {
+  const Assembly& assembly = *job_.assembly;
+  Instant due = workshop_.pacer.charge(bytes, now());
+  if (assembly.identity().size.value_or(assembly.extents().total()) <= small_file)
+    due = workshop_.small_pacer.charge(bytes, now()) - 1s;
+  if (due > now()) throttled_until_ = std::max(throttled_until_, due + 100ms);
+  while (now() < due && !workshop_.closing)
+    co_await workshop_.closed.wait(workshop_.closed.epoch(), due);
 }
 
 Task<Result<void>> Transfer::take(Segment& segment, std::string_view piece) {

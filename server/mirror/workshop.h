@@ -32,6 +32,7 @@ struct Workshop {
   Promises promises{store};
   Hosts hosts{uplink.settings.connections_per_host};
   Pacer pacer{uplink.settings.rate};
+  Pacer small_pacer{uplink.settings.rate};
   // With one core, another thread could only add a copy and two switches.
   const bool hashes_in_place = usable_cores() == 1;
   bool closing = false;

@@ -1,6 +1,7 @@
 #include "server/net/listener.h"
 
 #include <fcntl.h>
+#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -47,13 +48,22 @@ bool is_local(const Peer& peer) {
 }
 
 // Costs nothing that is short: no buffer, no task, and the descriptor only for a moment.
-void turn_away(const Fd& socket) {
-  constexpr std::string_view response =
+void turn_away(const Fd& socket, bool speaks_tls) {
+  constexpr std::string_view internal_error_alert("\x15\x03\x03\x00\x02\x02\x50", 7);
+  constexpr std::string_view status =
       "HTTP/1.1 503 Too many connections\r\n"
       "Proxy-Status: modelmirror; error=connection_limit_reached; "
       "details=\"try again, or raise --max-connections and the limit on open files\"\r\n"
       "Retry-After: 1\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-  if (socket) turned_away.add();
+  if (!socket) return;
+  turned_away.add();
+  static thread_local Instant next_warning;
+  if (now() >= next_warning) {
+    spdlog::warn(
+        "clients are being turned away; raise --max-connections and the limit on open files");
+    next_warning = now() + 1min;
+  }
+  const std::string_view response = speaks_tls ? internal_error_alert : status;
   std::array<char, 4096> request{};
   ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
   ::recv(socket.get(), request.data(), request.size(), 0);
@@ -119,7 +129,7 @@ class Listener::State {
       } else if (errno != ECONNABORTED && errno != EINTR) {
         // Out of descriptors: the spare one lets a waiting client hear so.
         spare = Fd();
-        turn_away(accept_from(acceptor));
+        turn_away(accept_from(acceptor), service_.tls != nullptr);
         spare = spare_descriptor();
         co_await sleep_until(now() + 1ms);
       }
@@ -130,7 +140,7 @@ class Listener::State {
   void admit(Fd socket) {
     ++admitted_;
     if (count_ >= service_.max_connections) {
-      turn_away(socket);
+      turn_away(socket, service_.tls != nullptr);
       return;
     }
     ++count_;

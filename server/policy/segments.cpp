@@ -1,14 +1,14 @@
 #include "server/policy/segments.h"
 
-#include "common/units.h"
-
 namespace mm {
 namespace {
 
 constexpr std::uint64_t smallest_segment = 2 * mib;
-constexpr std::uint64_t smallest_parallel_file = 8 * mib;
+
 constexpr double worthwhile_gain = 1.25;
 constexpr Duration shortest_window = 40ms;
+constexpr Duration window_under_cap =
+    300ms;  // The cap is divided by the rate, so that must be close.
 constexpr Duration rest_between_trials = 20s;
 
 std::uint64_t bytes_in(Duration time, double rate) {
@@ -56,6 +56,13 @@ std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, do
   return ByteRange{largest.end - half, largest.end};
 }
 
+std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double best_rate) {
+  if (16 * rate >= best_rate || left.size() <= std::max(64 * kib, bytes_in(3s, rate)))
+    return std::nullopt;
+  // The slow one goes on until it gets there, so nothing is lost if the new one fails.
+  return ByteRange{left.begin + std::max(8 * kib, bytes_in(500ms, rate)), left.end};
+}
+
 void Ramp::observe(const Sample& sample, unsigned limit) {
   target_ = std::min(target_, limit);
   if (!sample.all_flowing || sample.connections == 0) {
@@ -63,7 +70,8 @@ void Ramp::observe(const Sample& sample, unsigned limit) {
   } else if (!window_start_ || window_start_->connections != sample.connections) {
     window_start_ = sample;
   } else if (const std::chrono::duration<double> elapsed = sample.time - window_start_->time;
-             elapsed >= std::max(shortest_window, 2 * sample.latency)) {
+             elapsed >=
+             std::max(cap_ == 0 ? shortest_window : window_under_cap, 2 * sample.latency)) {
     decide(static_cast<double>(sample.received - window_start_->received) / elapsed.count(), sample,
            limit);
     window_start_ = sample;
@@ -72,6 +80,10 @@ void Ramp::observe(const Sample& sample, unsigned limit) {
 
 void Ramp::decide(double total_rate, const Sample& sample, unsigned limit) {
   rate_ = total_rate / sample.connections;
+  best_rate_ = std::max(best_rate_, rate_);
+  // Connections that are held back fill their buffers with bytes that will be thrown away.
+  if (cap_ != 0 && rate_ > 0)
+    limit = static_cast<unsigned>(std::clamp<double>(static_cast<double>(cap_) / rate_, 1, limit));
   if (before_ && total_rate <= worthwhile_gain * before_->total_rate) {
     retreat(before_->connections, sample.time);
     return;

@@ -6,8 +6,11 @@
 
 #include "common/byte_range.h"
 #include "common/clock.h"
+#include "common/units.h"
 
 namespace mm {
+
+constexpr std::uint64_t smallest_parallel_file = 8 * mib;
 
 // Missing bytes, and whether a connection is working from their start.
 struct Stretch {
@@ -31,6 +34,9 @@ std::optional<ByteRange> range_for_reader(std::span<const Stretch> stretches, st
 // stretch, if that repays the request and the bytes that are in flight when the other one stops.
 std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, double rate);
 
+// What a new connection should take off one that is far slower than the best has been.
+std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double best_rate);
+
 // How many connections a fill should use. It adds more only while that raises its rate.
 class Ramp {
  public:
@@ -43,12 +49,18 @@ class Ramp {
     Duration latency{};  // From a request to its answer.
   };
 
+  // `cap` is --upstream-rate, or 0.
+  explicit Ramp(std::uint64_t cap) : cap_(cap) {}
+
   void observe(const Sample& sample, unsigned limit);
   // Upstream has refused a connection.
   void retreat(unsigned connections, Instant now);
 
   [[nodiscard]] unsigned target() const { return target_; }
   [[nodiscard]] double rate() const { return rate_; }
+  [[nodiscard]] double best_rate() const { return best_rate_; }
+  // In case it is the whole network that has become slower.
+  void expect_less() { best_rate_ /= 4; }
 
  private:
   void decide(double total_rate, const Sample& sample, unsigned limit);
@@ -58,11 +70,13 @@ class Ramp {
     double total_rate = 0;
   };
 
+  std::uint64_t cap_;
   std::optional<Sample> window_start_;
   std::optional<Step> before_;  // Set while a larger target is on trial.
   Instant next_trial_;
   unsigned target_ = 1;
   double rate_ = 0;
+  double best_rate_ = 0;
 };
 
 }  // namespace mm

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/asio/post.hpp>
+
 #include "common/text.h"
 #include "server/upstream/easy.h"
 #include "server/upstream/tally.h"
@@ -206,5 +208,9 @@ Task<Result<AnswerHead>> Exchange::head(Duration patience) { return state_->head
 Task<Result<std::string_view>> Exchange::read(Duration patience) { return state_->read(patience); }
 
 void Exchange::cancel() { state_->cancel(); }
+
+void prepare_for_exchanges(const Executor& executor) {
+  asio::post(executor, [executor] { Multi::of(executor); });
+}
 
 }  // namespace mm

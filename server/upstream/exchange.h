@@ -59,4 +59,7 @@ class Exchange {
 // A connected socket for a blind tunnel, under the same rules as any request.
 Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority);
 
+// Has that thread open the descriptors that all its exchanges share, while there are some.
+void prepare_for_exchanges(const Executor& executor);
+
 }  // namespace mm

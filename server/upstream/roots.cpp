@@ -1,7 +1,9 @@
 #include "server/upstream/roots.h"
 
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <memory>
 #include <string_view>
 
 #include "config/system_roots.h"
@@ -49,6 +51,16 @@ void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
   if (!settings.ca_file.empty())
     curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
   share_roots(transfer);
+}
+
+Result<void> check_roots(const UpstreamSettings& settings) {
+  if (settings.ca_file.empty()) return {};
+  const std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> store(X509_STORE_new(), X509_STORE_free);
+  const bool is_loaded = X509_STORE_load_file(store.get(), settings.ca_file.c_str()) == 1;
+  ERR_clear_error();
+  if (is_loaded) return {};
+  return invalid("--upstream-ca: no certificate can be read from " + settings.ca_file.string(),
+                 "name a PEM file of CA certificates");
 }
 
 }  // namespace mm

@@ -40,6 +40,16 @@ TEST_F(Certificates, AKeyThatIsNotTheCertificatesStopsTheStart) {
   EXPECT_TRUE(contains(refused.err, "--tls-key"));
 }
 
+TEST_F(Certificates, AnUpstreamCaWithoutACertificateStopsTheStart) {
+  const std::string junk = mirror.scratch().write("junk.pem", "junk");
+  for (const std::string& roots : {junk, junk + ".absent"}) {
+    const Outcome refused =
+        mirror.cli({"run", "--data-dir", mirror.data_dir(), "--upstream-ca", roots, "--", "true"});
+    EXPECT_NE(refused.exit_code, 0);
+    EXPECT_TRUE(contains(refused.err, roots));
+  }
+}
+
 TEST_F(Certificates, TheCaLastsTenYears) {
   mirror.start();
 

@@ -209,6 +209,21 @@ TEST_F(Limits, RunningOutOfDescriptorsShedsLoadAndRecovers) {
   store({0, 1});
 }
 
+TEST_F(Limits, TheFirstFillSurvivesAnyShortageOfDescriptors) {
+  for (unsigned spare = 0; spare < 6; ++spare) {
+    mirror.start();
+    Connection client = mirror.connect();
+    ASSERT_EQ(client.ask({.target = "/readyz"}).status, 200);
+    const fs::directory_iterator open("/proc/" + std::to_string(mirror.process_id()) + "/fd");
+    mirror.limit(RLIMIT_NOFILE, std::distance(begin(open), end(open)) + spare);
+
+    const Reply miss = client.ask({.target = url_of(spare)});
+    EXPECT_TRUE(miss.status == 503 || delivered(miss, content_of(spare))) << spare << miss;
+    client.hang_up();
+    mirror.crash();
+  }
+}
+
 TEST_F(Limits, HitsDoNotUseUpTheDescriptorsThemselves) {
   origin.on(path, [](Exchange& exchange) {
     exchange.reply(200, weights(65 * kib) + exchange.request().target);

@@ -22,5 +22,34 @@ TEST(RangeForReader, IsOnlyForOneThatIsFarAhead) {
   EXPECT_EQ(range_for_reader(stretches, 500 * mib, 0), (ByteRange{500 * mib, gib}));
 }
 
+TEST(RangeForRelief, IsOnlyForAConnectionThatIsFarBehindWithFarToGo) {
+  EXPECT_EQ(range_for_relief({0, 3 * mib}, 32 * kib, 8 * mib), (ByteRange{16 * kib, 3 * mib}));
+  EXPECT_EQ(range_for_relief({0, 3 * mib}, mib, 8 * mib), std::nullopt);
+  EXPECT_EQ(range_for_relief({0, 80 * kib}, 32 * kib, 8 * mib), std::nullopt);
+}
+
+// The target after five seconds, on a link of that rate with that much for each connection.
+unsigned settled_target(Ramp ramp, std::uint64_t link, std::uint64_t each) {
+  Ramp::Sample sample{.time = now(), .remaining = 100 * gib, .all_flowing = true};
+  for (int tick = 0; tick < 500; ++tick) {
+    sample.connections = ramp.target();
+    sample.time += 10ms;
+    sample.received += std::min(link, each * sample.connections) / 100;
+    ramp.observe(sample, 8);
+  }
+  return ramp.target();
+}
+
+TEST(Ramp, AddsConnectionsOnlyWhileThatHelps) {
+  EXPECT_EQ(settled_target(Ramp(0), gib, mib), 8U);
+  EXPECT_EQ(settled_target(Ramp(0), 4 * mib, mib), 4U);
+  EXPECT_EQ(settled_target(Ramp(0), mib, mib), 1U);
+}
+
+TEST(Ramp, OpensNoMoreThanTheCapCanFeed) {
+  EXPECT_EQ(settled_target(Ramp(4 * mib), gib, 3 * mib), 1U);
+  EXPECT_EQ(settled_target(Ramp(7 * mib), gib, 2 * mib), 3U);
+}
+
 }  // namespace
 }  // namespace mm

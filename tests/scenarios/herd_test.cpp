@@ -73,6 +73,16 @@ TEST_F(Herd, AFillOutlivesItsLastClient) {
   EXPECT_EQ(origin.requests().size(), 1U);
 }
 
+TEST_F(Herd, ASmallFileDoesNotPayForALargeOneUnderARate) {
+  origin.on(path, file(weights(4 * mib)));
+  origin.on("/small.bin", file("small"));
+  mirror.start({"--upstream-rate", "100", "--drain-timeout", "0s"});
+  Connection large = mirror.begin(url);
+  ASSERT_EQ(large.read_body(kib).status, 200);
+
+  EXPECT_TRUE(delivered(mirror.get("http://zoo.test/small.bin"), "small"));
+}
+
 TEST_F(Herd, AStalledFillDoesNotHoldUpOtherFiles) {
   const Gate rest;
   origin.on(path, file(model, {.pause = {{512 * kib, rest}}}));
