@@ -1,5 +1,6 @@
 """Workloads of files that have to be fetched."""
 
+import mmap
 import os
 import signal
 import statistics
@@ -23,12 +24,18 @@ from .table import Figures, Table
 SYSTEM_ROOTS = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
+def touch_free_memory(size: int) -> None:
+    """A hypervisor takes idle pages back, and whoever draws those runs at a third of the rate."""
+    mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE).close()
+
+
 def race(lab: Lab, servers: Sequence[Server], size: int, rate: int, caption: str) -> Table:
     lab.stored(4 * KIB, servers)  # A server's first request pays for its start.
     table = Table(caption)
     for server in lab.turns(servers):
         offer = lab.origin.offer(size, rate)
         os.sync()
+        touch_free_memory(5 * size)
         load = curl(server, offer.url, size, "--proxy", server.url)
         sent_at, upkeep = time.monotonic(), {}
         if isinstance(server, Mirror):

@@ -112,9 +112,12 @@ def growth(lab: Lab) -> Iterator[Table]:
                  "The smallest store is asked for all that it has.")
     spreads = {"One file": 1, f"Spread over {few:,}": few, f"Spread over {many:,}": many}
     for case in lab.hit_turns(cases):
-        first = case.first_hit_rate(many)
-        hits.add(case.row, {**{name: case.hit_rate(files) for name, files in spreads.items()},
-                            "First since a start": first,
+        # Each has a fresh start, or it would pay for writing down the hits of the one before.
+        firsts, rates = {}, {}
+        for name, files in spreads.items():
+            firsts[files] = case.first_hit_rate(files)
+            rates[name] = case.hit_rate(files)
+        hits.add(case.row, {**rates, "First since a start": firsts[many],
                             "Peak resident, MiB": case.mirror.peak_resident_mib()})
     for case in cases[1:]:
         hits.compare(f"{case.files:,} to {few:,}", case.row, [cases[0].row], list(spreads))
