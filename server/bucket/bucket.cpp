@@ -171,7 +171,7 @@ Result<bool> Bucket::put_if(const std::string& object, std::string_view body,
                                     .patience = 5s},
                                    {412, etag.empty() ? 412 : 404});
   if (!reply) return reply.error();
-  if (reply->status != 412 || !reply->is_to_repeat) return reply->status / 100 == 2;
+  if (reply->status != 412 || !reply->is_for_retry) return reply->status / 100 == 2;
   // The attempt before may have written it, and lost its answer.
   const Result<std::optional<Object>> present = get(object);
   if (!present) return present.error();

@@ -61,7 +61,7 @@ class Bucket {
 
  private:
   struct Reply : Caller::Reply {
-    bool is_to_repeat = false;  // The request has been sent more than once.
+    bool is_for_retry = false;
   };
 
   Result<std::optional<Object>> read(const std::string& method, const std::string& object);

@@ -10,7 +10,7 @@ namespace mm {
 namespace {
 
 constexpr std::uint64_t largest_in_memory = 64 * kib;
-// A look at a path takes about a hundredth of this.
+// A look at a path for every hit would slow small hits down.
 constexpr std::chrono::microseconds pause_between_looks{250};
 
 bool is_as_it_was(const Result<FileStatus>& status, const Ready& ready) {

@@ -104,20 +104,25 @@ void Transfer::adjust_connections() {
   }
 }
 
+std::optional<double> Transfer::Segment::take_rate(Instant time) {
+  if (!last_seen) last_seen = {time, position};
+  const std::chrono::duration<double> elapsed = time - last_seen->first;
+  if (elapsed < timing_interval) return std::nullopt;
+  const std::uint64_t gained = position - last_seen->second;
+  last_seen = {time, position};
+  return static_cast<double>(gained) / elapsed.count();
+}
+
 void Transfer::relieve_stragglers() {
   for (Segment& segment : segments_) {
-    if (segment.offered.empty() || segment.is_dropped || now() < throttled_until_)
-      segment.last_seen.reset();
-    const auto [then, position] = segment.last_seen.value_or(std::pair(now(), segment.position));
-    const std::chrono::duration<double> elapsed = now() - then;
-    segment.last_seen =
-        elapsed < timing_interval ? std::pair(then, position) : std::pair(now(), segment.position);
-    if (elapsed < timing_interval || !host_.has_room()) continue;
-
-    const double rate = static_cast<double>(segment.position - position) / elapsed.count();
+    const bool is_flowing =
+        !segment.offered.empty() && !segment.is_dropped && now() >= throttled_until_;
+    if (!is_flowing) segment.last_seen.reset();
+    const std::optional<double> rate = is_flowing ? segment.take_rate(now()) : std::nullopt;
+    if (!rate || !host_.has_room()) continue;
     for (const Stretch& stretch : stretches()) {
       const std::optional<ByteRange> range =
-          range_for_relief(stretch.range, rate, ramp_.best_rate());
+          range_for_relief(stretch.range, *rate, ramp_.best_rate());
       if (stretch.range.begin != segment.front() || !range) continue;
       ramp_.expect_less();
       launch(*range);

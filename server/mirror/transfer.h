@@ -45,6 +45,8 @@ class Transfer {
     bool redirected = false;
     std::optional<std::pair<Instant, std::uint64_t>> last_seen;  // When it was timed, and where.
 
+    // In bytes a second, each time that there has been long enough to tell.
+    std::optional<double> take_rate(Instant time);
     [[nodiscard]] std::uint64_t front() const { return std::max(position, wanted.begin); }
     [[nodiscard]] std::uint64_t counts_from() const {
       return offered.begin == 0 ? 0 : offered.begin + overlap;
