@@ -17,11 +17,11 @@ namespace {
 
 constexpr Duration renewal_margin = 10min;
 constexpr Duration pause_between_renewals = 2s;
-constexpr Duration patience_for_renewal = 2s;
+constexpr Duration patience_for_renewal = 5s;
 constexpr Duration patience_for_process = 1min;
 
-Result<aws::Keys> run_process(const aws::Process& process) {
-  const Result<std::string> output = output_of(process.command, patience_for_process);
+Result<aws::Keys> run_process(const aws::Process& process, const std::stop_token& stop) {
+  const Result<std::string> output = output_of(process.command, patience_for_process, stop);
   if (!output) return located("credential_process", output.error());
   return aws::keys_from_process(*output);
 }
@@ -59,47 +59,60 @@ Result<aws::Keys> assume_role(const aws::WebIdentity& identity, Caller& caller) 
 
 }  // namespace
 
-Result<aws::Keys> Keyring::obtain() {
+Result<aws::Keys> Keyring::obtain(const std::stop_token& stop) {
   if (const auto* process = std::get_if<aws::Process>(&config_.credentials))
-    return run_process(*process);
+    return run_process(*process, stop);
   if (const auto* identity = std::get_if<aws::WebIdentity>(&config_.credentials))
     return assume_role(*identity, caller_);
   return std::get<aws::Keys>(config_.credentials);
 }
 
-Result<Signing> Keyring::fresh() {
-  const auto last_for = [this](Duration margin) {
-    const std::scoped_lock lock(mutex_);
-    return keys_ && (!keys_->expires || *keys_->expires > wall_time() + margin);
-  };
-  if (last_for(renewal_margin)) return current();
+void Keyring::renew(const std::stop_token& stop) {
+  Result<aws::Keys> obtained = obtain(stop);
+  if (stop.stop_requested()) return;
+  const std::scoped_lock lock(mutex_);
+  failure_ = obtained ? Error{Errc::bucket, "the AWS credentials have expired",
+                              "renew them, and check this machine's clock"}
+                      : obtained.error();
+  if (!obtained && keys_last(0s)) spdlog::warn("{}", failure_.message());
+  if (obtained) keys_ = std::move(*obtained);
+  // What has worked before is not a mistake in the settings.
+  if (keys_) failure_.code = Errc::bucket;
+  renewing_since_.reset();
+  last_attempt_ = now();
+  renewed_.notify_all();
+}
 
-  // While the old keys last, one thread renews them and the others go on.
-  std::unique_lock renewing(renewing_, std::try_to_lock);
-  if (!renewing && last_for(0s)) return current();
-  if (!renewing &&
-      !renewing.try_lock_until(std::chrono::system_clock::now() + patience_for_renewal)) {
-    return Error{Errc::bucket, "the AWS credentials have expired, and their renewal takes long",
+Result<Signing> Keyring::fresh() {
+  std::unique_lock lock(mutex_);
+  const bool has_rested = !last_attempt_ || now() >= *last_attempt_ + pause_between_renewals;
+  if (!keys_last(renewal_margin) && !renewing_since_ && has_rested) {
+    renewal_ = std::jthread([this](const std::stop_token& stop) { renew(stop); });
+    renewing_since_ = now();
+  }
+  if (keys_last(0s)) return signing();
+
+  const auto is_over = [this] { return !renewing_since_; };
+  if (!last_attempt_) renewed_.wait(lock, is_over);
+  const Instant deadline = renewing_since_.value_or(now()) + patience_for_renewal;
+  if (!renewed_.wait_until(lock, deadline, is_over)) {
+    return Error{Errc::bucket, "there are no valid AWS credentials, and their renewal takes long",
                  "check their source"};
   }
-  if (now() >= next_attempt_) {
-    Result<aws::Keys> obtained = obtain();
-    next_attempt_ = now() + pause_between_renewals;
-    failure_ = obtained ? Error{Errc::bucket, "the AWS credentials have expired",
-                                "renew them, and check this machine's clock"}
-                        : obtained.error();
-    if (!obtained && last_for(0s)) spdlog::warn("{}", failure_.message());
-    const std::scoped_lock lock(mutex_);
-    if (obtained) keys_ = std::move(*obtained);
-    // What has worked before is not a mistake in the settings.
-    if (keys_) failure_.code = Errc::bucket;
-  }
-  if (last_for(0s)) return current();
+  if (keys_last(0s)) return signing();
   return failure_;
 }
 
 Signing Keyring::current() const {
   const std::scoped_lock lock(mutex_);
+  return signing();
+}
+
+bool Keyring::keys_last(Duration margin) const {
+  return keys_ && (!keys_->expires || *keys_->expires > wall_time() + margin);
+}
+
+Signing Keyring::signing() const {
   const aws::Keys keys = keys_.value_or(aws::Keys());
   return {config_.region, keys.id, keys.secret, keys.session_token};
 }

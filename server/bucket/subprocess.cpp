@@ -43,10 +43,11 @@ int start(pid_t& child, std::string& command, const Fd& output) {
 }
 
 // Nothing if it does not end in time, or is too long.
-std::optional<std::string> read_to_end(const Fd& pipe, Instant deadline) {
+std::optional<std::string> read_to_end(const Fd& pipe, Instant deadline,
+                                       const std::stop_token& stop) {
   std::string output;
   std::array<char, 4 * kib> block{};
-  while (now() < deadline && output.size() <= max_output_size) {
+  while (now() < deadline && !stop.stop_requested() && output.size() <= max_output_size) {
     pollfd waiting{.fd = pipe.get(), .events = POLLIN};
     if (::poll(&waiting, 1, 100) <= 0) continue;
     const ssize_t count = ::read(pipe.get(), block.data(), block.size());
@@ -58,7 +59,7 @@ std::optional<std::string> read_to_end(const Fd& pipe, Instant deadline) {
 
 }  // namespace
 
-Result<std::string> output_of(std::string command, Duration patience) {
+Result<std::string> output_of(std::string command, Duration patience, const std::stop_token& stop) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return disk_error(errno, "make a pipe for", "/bin/sh");
   const Fd reading(ends[0]);
@@ -66,7 +67,7 @@ Result<std::string> output_of(std::string command, Duration patience) {
   const int failure = start(child, command, Fd(ends[1]));
   if (failure != 0) return disk_error(failure, "run", "/bin/sh");
 
-  std::optional<std::string> output = read_to_end(reading, now() + patience);
+  std::optional<std::string> output = read_to_end(reading, now() + patience, stop);
   if (!output) ::kill(-child, SIGKILL);
   int status = 0;
   ::waitpid(child, &status, 0);

@@ -1,6 +1,7 @@
 """Each source of AWS credentials signs requests that a real S3 server accepts."""
 
 import json
+import os
 import time
 from urllib.parse import parse_qsl
 
@@ -65,6 +66,31 @@ def test_a_credential_process_that_stops_working_is_an_outage(node):
     assert eventually(lambda: node.bucket_status()["error"])
 
     assert node.api("POST", "mappings", {"url": "https://zoo.test/m.bin"}).status == 503
+
+
+def start_and_hang_the_renewal(node, lifetime):
+    (node.folder / "keys.json").write_text(json.dumps(
+        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
+         "Expiration": in_seconds(lifetime)}))
+    (node.folder / ".aws" / "config").write_text(
+        f"[default]\ncredential_process = cd {node.folder}; "
+        "if [ -p gate ]; then touch waiting; cat gate; fi; cat keys.json\n")
+    node.start()
+    os.mkfifo(node.folder / "gate")
+    assert eventually((node.folder / "waiting").exists)
+
+
+def test_a_renewal_that_hangs_holds_up_no_write_and_no_stop(node):
+    start_and_hang_the_renewal(node, lifetime=500)
+    assert node.api("POST", "mappings", {"url": "https://zoo.test/m.bin"}).status == 201
+    node.stop()
+
+
+def test_a_renewal_that_hangs_is_an_outage_once_the_keys_expire(node):
+    start_and_hang_the_renewal(node, lifetime=8)
+    assert eventually(lambda: node.bucket_status()["error"])
+    refusal = node.api("POST", "mappings", {"url": "https://zoo.test/m.bin"})
+    assert refusal.status == 503 and b"renewal takes long" in refusal.body
 
 
 def test_web_identity(node, bucket, upstream):
