@@ -34,6 +34,7 @@ endif()
 suite(store TIMEOUT 900 USES mm_app mm_support PROPERTIES ${in_memory})
 target_compile_definitions(store_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 suite(policy USES mm_policy)
+suite(mirror USES mm_mirror)
 
 add_subdirectory(fuzz)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/soak)

@@ -74,6 +74,18 @@ TEST_F(Upkeep, DriftIsCheapAndChangesNothingUntilItIsAccepted) {
   EXPECT_TRUE(exited(cli({"drift"}), 3, "unreachable"));
 }
 
+TEST_F(Upkeep, AnAcceptedVersionKeepsItsSource) {
+  origin.on(path, file(model));
+  mirror.start_with(empty_map());
+  ASSERT_TRUE(exited(cli({"add", url}), 0));
+  origin.on(path, file(other_model));
+  ASSERT_TRUE(exited(cli({"accept", url}), 0));
+
+  const Json versions = json({"history", url})["items"];
+  ASSERT_EQ(versions.size(), 2);
+  for (const Json& version : versions) EXPECT_EQ(version.at("source"), url) << version;
+}
+
 TEST_F(Upkeep, AcceptsIntoTheMapFileThatTheMirrorRunsWith) {
   origin.on(path, file(other_model));
   origin.on("/copy", file(model));

@@ -30,6 +30,19 @@ TEST_F(Certificates, TheListenerSpeaksTlsForMirrorUrlsAndAsAProxy) {
   EXPECT_EQ(checked.exit_code, 0) << checked;
 }
 
+TEST_F(Certificates, AClientTooManyIsRefusedInTls) {
+  const Identity identity = Identity::make("IP:127.0.0.1");
+  const std::string certificate = mirror.scratch().write("tls.pem", identity.certificate_pem);
+  mirror.start({"--tls-cert", certificate, "--tls-key",
+                mirror.scratch().write("tls.key", identity.key_pem), "--max-connections", "1"});
+  const Connection first = mirror.connect();
+
+  const Outcome refused = run_here({"curl", "-fsS", "--cacert", certificate,
+                                    "https://127.0.0.1:" + std::to_string(mirror.port())});
+  EXPECT_TRUE(contains(refused.err, "alert internal error"));
+  EXPECT_TRUE(contains(mirror.messages(), "--max-connections"));
+}
+
 TEST_F(Certificates, AKeyThatIsNotTheCertificatesStopsTheStart) {
   const Outcome refused = command(
       {"serve", "--listen", "127.0.0.1:0", "--tls-cert",
