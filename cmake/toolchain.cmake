@@ -49,5 +49,8 @@ endif()
 if(MODELMIRROR_SANITIZE)
   add_compile_options(-fsanitize=${MODELMIRROR_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # The vptr check probes memory through a new pipe, so it takes sound objects for broken ones in
+  # the tests that use up the server's descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${MODELMIRROR_SANITIZE})
 endif()
