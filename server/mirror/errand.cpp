@@ -110,8 +110,8 @@ Task<Result<Errand::Step>> Errand::follow_late(Fill& fill, bool insist) {
   if (verdict == Draft::Verdict::passed) visit_.outcome = Outcome::hit;
   Result<Step> step = co_await follow(fill);
   // A client that retries at once may have found the fill that has just aborted it.
-  if (!step && step.error().code == Errc::wrong_bytes && verdict == Draft::Verdict::failed &&
-      !insist && visit_.client.status() == 0) {
+  if (!step && !is_about_request(step.error()) && verdict == Draft::Verdict::failed && !insist &&
+      visit_.client.status() == 0) {
     co_return Step::look_again;
   }
   co_return step;
