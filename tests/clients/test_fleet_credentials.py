@@ -38,6 +38,14 @@ def in_seconds(count):
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + count))
 
 
+def use_credential_process(node, command, lifetime):
+    """The command finds keys that last `lifetime` seconds in the node's keys.json."""
+    (node.folder / "keys.json").write_text(json.dumps(
+        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
+         "Expiration": in_seconds(lifetime)}))
+    (node.folder / ".aws" / "config").write_text(f"[default]\ncredential_process = {command}\n")
+
+
 def test_a_profile(node, bucket, upstream):
     (node.folder / ".aws" / "credentials").write_text(
         "[default]\naws_access_key_id = other\naws_secret_access_key = other\n"
@@ -47,20 +55,15 @@ def test_a_profile(node, bucket, upstream):
 
 
 def test_a_credential_process_is_run_again_before_its_keys_expire(node, bucket, upstream):
-    (node.folder / "keys.json").write_text(json.dumps(
-        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
-         "Expiration": in_seconds(500)}))
-    (node.folder / ".aws" / "config").write_text(
-        f"[default]\ncredential_process = sh -c 'cd {node.folder}; echo >>runs; cat keys.json'\n")
+    use_credential_process(
+        node, f"sh -c 'cd {node.folder}; echo >>runs; cat keys.json'", lifetime=500)
     check_that_it_writes_and_reads(node, bucket, upstream)
     assert eventually(lambda: len((node.folder / "runs").read_text()) >= 2)
 
 
 def test_a_credential_process_that_stops_working_is_an_outage(node):
     keys = node.folder / "keys.json"
-    keys.write_text(json.dumps({"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
-                                "Expiration": in_seconds(8)}))
-    (node.folder / ".aws" / "config").write_text(f"[default]\ncredential_process = cat {keys}\n")
+    use_credential_process(node, f"cat {keys}", lifetime=8)
     node.start()
     keys.unlink()
     assert eventually(lambda: node.bucket_status()["error"])
@@ -69,12 +72,8 @@ def test_a_credential_process_that_stops_working_is_an_outage(node):
 
 
 def start_and_hang_the_renewal(node, lifetime):
-    (node.folder / "keys.json").write_text(json.dumps(
-        {"Version": 1, "AccessKeyId": KEY_ID, "SecretAccessKey": SECRET,
-         "Expiration": in_seconds(lifetime)}))
-    (node.folder / ".aws" / "config").write_text(
-        f"[default]\ncredential_process = cd {node.folder}; "
-        "if [ -p gate ]; then touch waiting; cat gate; fi; cat keys.json\n")
+    command = f"cd {node.folder}; if [ -p gate ]; then touch waiting; cat gate; fi; cat keys.json"
+    use_credential_process(node, command, lifetime)
     node.start()
     os.mkfifo(node.folder / "gate")
     assert eventually((node.folder / "waiting").exists)

@@ -8,13 +8,20 @@ class Certificates : public Stocked {
   Outcome run_here(const Words& words) {
     return run({.words = words, .home = mirror.scratch().path()});
   }
+
+  // Gives the path of the listener's certificate.
+  std::string start_with_tls(Words flags = {}) {
+    const Identity identity = Identity::make("IP:127.0.0.1");
+    std::string certificate = mirror.scratch().write("tls.pem", identity.certificate_pem);
+    flags.insert(flags.end(), {"--tls-cert", certificate, "--tls-key",
+                               mirror.scratch().write("tls.key", identity.key_pem)});
+    mirror.start(flags);
+    return certificate;
+  }
 };
 
 TEST_F(Certificates, TheListenerSpeaksTlsForMirrorUrlsAndAsAProxy) {
-  const Identity identity = Identity::make("IP:127.0.0.1");
-  const std::string certificate = mirror.scratch().write("tls.pem", identity.certificate_pem);
-  mirror.start({"--tls-cert", certificate, "--tls-key",
-                mirror.scratch().write("tls.key", identity.key_pem)});
+  const std::string certificate = start_with_tls();
   const std::string address = "https://127.0.0.1:" + std::to_string(mirror.port());
 
   const Outcome direct =
@@ -31,10 +38,7 @@ TEST_F(Certificates, TheListenerSpeaksTlsForMirrorUrlsAndAsAProxy) {
 }
 
 TEST_F(Certificates, AClientTooManyIsRefusedInTls) {
-  const Identity identity = Identity::make("IP:127.0.0.1");
-  const std::string certificate = mirror.scratch().write("tls.pem", identity.certificate_pem);
-  mirror.start({"--tls-cert", certificate, "--tls-key",
-                mirror.scratch().write("tls.key", identity.key_pem), "--max-connections", "1"});
+  const std::string certificate = start_with_tls({"--max-connections", "1"});
   const Connection first = mirror.connect();
 
   const Outcome refused = run_here({"curl", "-fsS", "--cacert", certificate,
