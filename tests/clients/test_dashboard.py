@@ -49,7 +49,7 @@ def test_an_outage_and_a_changed_token_are_told(mirror, page):
     page.shows("The mirror does not answer")
     mirror.variables["MODELMIRROR_ADMIN_TOKEN"] = "another-token-than-before"
     mirror.start()
-    page.control("Sign in")
+    page.offers("Sign in")
     page.lacks("does not answer")
 
 
@@ -108,7 +108,7 @@ def test_searching_sorting_and_paging(mirror, zoo, page):
 
     page.type("Search artifacts", "ZOO file-5")
     assert eventually(lambda: page.count("tbody tr") == 11)
-    page.control("Sort by").send_keys("Largest")
+    page.choose("Sort by", "Largest")
     assert eventually(lambda: re.search(r"file-\d+\.", page.text())[0] == "file-5.")
     page.driver.refresh()
     assert eventually(lambda: page.count("tbody tr") == 11)
@@ -155,7 +155,7 @@ def test_hostile_text_stays_text(mirror, zoo, page):
         assert page.count("main img, main script, main a:not([href^='#/'])") == 0
     page.shows("""accept 'https://zoo.test/'\\''$(id)'\\'';""")
     page.open(about("mapping", url))
-    assert page.control("Note").get_attribute("value") == HOSTILE
+    assert page.value("Note") == HOSTILE
     for route in (about("artifact", "javascript:" + HOSTILE), "constructor", "drift", "%"):
         page.open(route)
         assert re.search("No such page|could not be shown", page.text()), route
@@ -187,13 +187,13 @@ def test_all_works_by_keyboard(mirror, zoo, page):
     mirror.start("--strict", url_map={})
     assert mirror.ask(URL).status == 403
     page.visit()
-    page.control("Sign in")
+    page.offers("Sign in")
     page.press(ADMIN_TOKEN, "ENTER")
-    page.control("Map it")
+    page.offers("Map it")
     page.tab_to("Map it")
     page.press("ENTER")
     page.shows("Nothing needs you", "Hit rate")
-    assert page.focused() == "Needs attention"
+    page.focuses("Needs attention")
 
     page.tab_to("Disk use over time")
     page.press("END")
@@ -202,15 +202,17 @@ def test_all_works_by_keyboard(mirror, zoo, page):
     page.shows(": 0 B", within="Disk use")
 
     page.press("/")
-    assert eventually(lambda: page.focused() == "Search artifacts")
+    page.focuses("Search artifacts")
     page.tab_to("a.safetensors")
     page.press("ENTER")
     page.shows("bias")
     page.tab_to("Remove mapping")
     page.press("ENTER")
-    assert page.focused() == "Cancel"
+    page.focuses("Cancel")
     page.press("ESCAPE")
-    assert page.focused() == "Remove mapping" and mirror.list("mappings")
+    page.offers("Remove mapping")
+    page.focuses("Remove mapping")
+    assert mirror.list("mappings")
     page.press("ENTER", "TAB", "ENTER")
     assert eventually(lambda: not mirror.list("mappings"))
 

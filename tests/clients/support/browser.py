@@ -23,6 +23,9 @@ _FIND_CONTROL = """
             && [each.innerText, each.ariaLabel, each.labels?.[0]?.innerText]
                 .some((text) => text?.replace(/\\n| optional$/g, "").trim() === name));"""
 
+# A page that is loading is about to be replaced, and a control that is busy ignores its user.
+_IS_READY = """return !document.querySelector("main[aria-busy]") && !arguments[0].ariaDisabled"""
+
 
 @contextlib.contextmanager
 def start_browser():
@@ -40,6 +43,19 @@ def start_browser():
 
 def about(page, url):
     return f"{page}?url={quote(url, safe='')}"
+
+
+def _despite_redraws(use):
+    """Finding an element and using it are separate calls, and the page may change between them."""
+    from selenium.common import exceptions
+    races = (exceptions.StaleElementReferenceException,
+             exceptions.ElementClickInterceptedException)
+
+    def attempt():
+        with contextlib.suppress(*races):
+            return [use()]
+    [result] = eventually(attempt) or [use()]
+    return result
 
 
 class Page:
@@ -66,7 +82,7 @@ class Page:
         else:
             self.visit(route)
             self.type("Admin token", ADMIN_TOKEN + "\n")
-            self.control("Sign out")
+            self.offers("Sign out")
         self.settle()
 
     def settle(self):
@@ -103,18 +119,35 @@ class Page:
     def has_control(self, name):
         return self.run(_FIND_CONTROL, name) is not None
 
-    def control(self, name, beside=None):
-        found = eventually(lambda: self.run(_FIND_CONTROL, name, beside))
-        assert found, f"no {name!r} in: {self.text()}"
-        return found
+    def offers(self, name):
+        self._use(name, lambda control: None)
 
     def click(self, name, beside=None):
-        self.control(name, beside).click()
+        self._use(name, lambda control: control.click(), beside)
 
     def type(self, name, text):
-        field = self.control(name)
-        field.clear()
-        field.send_keys(text)
+        def replace_text(field):
+            field.clear()
+            field.send_keys(text)
+        self._use(name, replace_text)
+
+    def choose(self, name, option):
+        from selenium.webdriver.support.select import Select
+        self._use(name, lambda menu: Select(menu).select_by_visible_text(option))
+
+    def value(self, name):
+        return self._use(name, lambda field: field.get_property("value"))
+
+    def _use(self, name, action, beside=None):
+        def ready_control():
+            control = self.run(_FIND_CONTROL, name, beside)
+            return control and self.run(_IS_READY, control) and control
+
+        def use():
+            control = eventually(ready_control)
+            assert control, f"no {name!r} to use in: {self.text()}"
+            return action(control)
+        return _despite_redraws(use)
 
     def press(self, *keys):
         """Characters, or the names of Selenium's Keys."""
@@ -123,7 +156,10 @@ class Page:
             *(getattr(Keys, key, key) for key in keys)).perform()
 
     def focused(self):
-        return self.driver.switch_to.active_element.accessible_name
+        return _despite_redraws(lambda: self.driver.switch_to.active_element.accessible_name)
+
+    def focuses(self, name):
+        assert eventually(lambda: self.focused() == name), self.focused()
 
     def tab_to(self, name):
         for _ in range(40):
