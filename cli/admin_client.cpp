@@ -103,11 +103,12 @@ Result<AdminClient> AdminClient::connect(const Arguments& arguments) {
 Result<void> AdminClient::find_server(const Settings& settings) {
   Settings own = settings;
   own.listen = Endpoint::parse("127.0.0.1:0").value();
+  own.role = Role::command;
   own.threads = 1;
   own.allowed_clients.clear();
   own.tls_cert.clear();
   own.store.scrub_rate = 0;
-  Result<std::unique_ptr<Server>> started = Server::start(own, {.does_upkeep = false});
+  Result<std::unique_ptr<Server>> started = Server::start(own, {});
   if (started) {
     stand_in_ = std::move(*started);
     server_ = stand_in_->url();

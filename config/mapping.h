@@ -27,6 +27,8 @@ struct Mapping {
   std::string path;          // Under /files, decoded and with no leading slash; may be empty.
   std::string note;
   std::optional<Snapshot> snapshot;
+  // From one job's map, so what it fetches is kept apart from other jobs'. See Target::scope.
+  bool is_scoped = false;
 
   bool operator==(const Mapping&) const = default;
 };

@@ -62,7 +62,17 @@ struct BucketSettings {
 
 enum class LogFormat : std::uint8_t { text, json };
 
+// Whom a mirror works for. The command that starts it decides this, and no flag does.
+enum class Role : std::uint8_t {
+  server,   // `serve`. The data folder and the bucket follow its map.
+  job,      // `run`. All of its requests are one job's, and its map is that job's alone.
+  command,  // It stands in for a server while a command runs, and changes nothing unasked.
+};
+
 struct Settings {
+  Role role = Role::server;
+  bool is_recording = false;  // `run --lock`: upstream must have confirmed all that is served.
+
   Endpoint listen;  // Port 0 takes any free one.
   std::filesystem::path data_dir;
   std::filesystem::path map_file;  // --map

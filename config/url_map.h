@@ -28,7 +28,8 @@ struct Rule {
   std::vector<std::string> sources;  // With {1}, {2}, … still in them.
   std::vector<std::string> ignore_query;
   std::string note;
-  bool validates = true;  // Whether a model that is certainly broken is refused.
+  bool validates = true;   // Whether a model that is certainly broken is refused.
+  bool is_scoped = false;  // As for a Mapping.
 
   // Where to fetch a URL that matches: the sources filled in, or else the URL itself.
   [[nodiscard]] Result<std::vector<Url>> sources_for(const Url& url) const;

@@ -53,7 +53,6 @@ target_compile_definitions(config_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJEC
 add_subdirectory(clients)
 suite(commands USES mm_support)
 add_dependencies(commands_tests modelmirror)
-target_compile_definitions(commands_tests PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
 
 suite(routes USES mm_routes)
 target_compile_definitions(routes_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

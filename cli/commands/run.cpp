@@ -162,13 +162,15 @@ Result<Exit> run(const Arguments& arguments) {
   if (!folder) return folder.error();
   const fs::path map_file = settings->map_file;
   const fs::path lock_file = arguments.one("--lock");
+  settings->role = Role::job;
+  settings->is_recording = !lock_file.empty();
   settings->admin_token.clear();
   settings->drain_timeout = std::min<Duration>(settings->drain_timeout, 1s);
   // Under --strict every host is intercepted as it is, and more rules would let more through.
   if (!lock_file.empty() && !settings->strict) MM_TRY(use_recording_map(*settings, folder->path()));
 
   hold_signals_for_child();
-  const Result<std::unique_ptr<Server>> server = Server::start(*settings, {.is_throwaway = true});
+  const Result<std::unique_ptr<Server>> server = Server::start(*settings, {});
   const Result<std::vector<Variable>> variables =
       server ? variables_for(**server, arguments.one("--job"), folder->path()) : server.error();
   if (!variables) return variables.error();

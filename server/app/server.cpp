@@ -44,15 +44,14 @@ struct Foundation {
         map_file(settings.map_file),
         disk(other_disk != nullptr ? *other_disk : real_disk) {}
 
-  Result<void> open(const ServerOptions& options) {
+  Result<void> open() {
     Result<UrlMap> file = map_file.load();
     if (!file) return file.error();
     MM_TRY(check_roots(settings.upstream));
-    MM_TRY(open_store(options));
-    MM_TRY(open_ca(options));
+    MM_TRY(open_store());
+    MM_TRY(open_ca());
     MM_TRY(open_socket());
-    return settings.bucket.path ? open_fleet(std::move(*file), options)
-                                : open_map(std::move(*file));
+    return settings.bucket.path ? open_fleet(std::move(*file)) : open_map(std::move(*file));
   }
 
   Result<void> open_map(UrlMap file) {
@@ -62,7 +61,7 @@ struct Foundation {
   }
 
   // The map depends on the secret, and that on the fleet.
-  Result<void> open_fleet(UrlMap file, const ServerOptions& options) {
+  Result<void> open_fleet(UrlMap file) {
     Result<std::unique_ptr<Bucket>> opened = Bucket::open(settings);
     if (!opened) return opened.error();
     bucket = std::move(*opened);
@@ -73,14 +72,14 @@ struct Foundation {
     }
     MM_TRY(open_map(std::move(file)));
 
-    const bool shares_ca = settings.ca_cert.empty() && !options.is_throwaway;
+    const bool shares_ca = settings.ca_cert.empty() && settings.role != Role::job;
     fleet = std::make_unique<Fleet>(*bucket, *store, secret_key, *secrets, *map,
                                     shares_ca ? &ca : nullptr);
     ca.share(fleet->ca());
     return fleet->open(terms);
   }
 
-  Result<void> open_store(const ServerOptions& options) {
+  Result<void> open_store() {
     Result<std::unique_ptr<Store>> opened = Store::open(disk, settings.data_dir, settings.store);
     if (!opened) return opened.error();
     store = std::move(*opened);
@@ -90,17 +89,18 @@ struct Foundation {
 
     if (!settings.admin_token.empty()) return {};
     const Result<std::string> token =
-        options.is_throwaway ? random_hex(32)
-                             : keep_secret(disk, DataFolder::admin_token_file(settings.data_dir));
+        settings.role == Role::job
+            ? random_hex(32)
+            : keep_secret(disk, DataFolder::admin_token_file(settings.data_dir));
     if (!token) return token.error();
     settings.admin_token = *token;
     return {};
   }
 
-  Result<void> open_ca(const ServerOptions& options) {
+  Result<void> open_ca() {
     if (settings.ca_cert.empty()) {
-      return options.is_throwaway ? ca.adopt(Authority::generate(wall_time()))
-                                  : ca.open(disk, settings.data_dir);
+      return settings.role == Role::job ? ca.adopt(Authority::generate(wall_time()))
+                                        : ca.open(disk, settings.data_dir);
     }
     const Result<PemPair> pem = read_pem_pair(settings.ca_cert, settings.ca_key);
     const Result<void> adopted = pem ? ca.adopt(*pem) : pem.error();
@@ -145,7 +145,7 @@ class Server::Parts {
       : base(std::move(foundation)),
         uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
         log_(options.access_log, settings_.log_format),
-        is_passing_(options.is_throwaway || !options.does_upkeep) {
+        is_passing_(settings_.role != Role::server) {
     StoreHooks hooks{
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
         .take_uses = [this] { return shelf_.take_uses(); },
@@ -166,7 +166,7 @@ class Server::Parts {
                 settings_.idle_timeout, settings_.max_connections},
         executors);
     start_chores();
-    if (options.does_upkeep) start_upkeep();
+    if (settings_.role != Role::command) start_upkeep();
     if (fleet_ != nullptr) fleet_->start();
   }
   Parts(const Parts&) = delete;
@@ -250,9 +250,9 @@ class Server::Parts {
 
 Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions options) {
   auto base = std::make_unique<Foundation>(std::move(settings), options.disk);
-  MM_TRY(base->open(options));
+  MM_TRY(base->open());
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
-  if (!options.is_throwaway) {
+  if (server->settings().role != Role::job) {
     report(replace_file(server->parts_->base->disk, url_file(server->settings().data_dir),
                         server->url() + "\n", Readers::everyone));
   }

@@ -11,11 +11,7 @@ namespace mm {
 class Disk;
 
 struct ServerOptions {
-  int access_log = -1;  // A descriptor, or none.
-  // Its CA and admin token exist only in memory, so the data folder can be handed on.
-  bool is_throwaway = false;
-  // Off for one that stands in for a command, which must change nothing that it was not asked to.
-  bool does_upkeep = true;
+  int access_log = -1;   // A descriptor, or none.
   Disk* disk = nullptr;  // For tests, in place of the real one.
 };
 

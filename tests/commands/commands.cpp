@@ -1,10 +1,11 @@
 #include "tests/commands/commands.h"
+#include "tests/support/server.h"
 
 namespace mm::test {
 
 Command Commands::command(Words arguments) const {
   const std::filesystem::path& home = mirror.scratch().path();
-  arguments.insert(arguments.begin(), MODELMIRROR_BINARY);
+  arguments.insert(arguments.begin(), program());
   Command made{
       .words = arguments,
       .home = home,

@@ -22,16 +22,15 @@ class FailingServer : public testing::TestWithParam<bool> {
 
   std::unique_ptr<mm::Server> start(Disk& disk, const fs::path& folder, bool offline) {
     const Settings settings{
+        .role = Role::job,
         .listen = Endpoint::parse("127.0.0.1:0").value(),
         .data_dir = folder,
         .offline = offline,
         .admin_token = Server::admin_token,
-        .store = {.max_size = 20'000},
+        .store = {.max_size = 20'000, .scrub_rate = 0},
         .upstream = {.allowed = {Cidr::parse("127.0.0.1").value()},
                      .connect_to = {fmt::format("::127.0.0.1:{}", origin.port())}}};
-    std::unique_ptr<mm::Server> server =
-        mm::Server::start(settings, {.is_throwaway = true, .does_upkeep = false, .disk = &disk})
-            .value();
+    std::unique_ptr<mm::Server> server = mm::Server::start(settings, {.disk = &disk}).value();
     port = server->settings().listen.port;
     return server;
   }

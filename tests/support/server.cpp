@@ -32,6 +32,11 @@ Headers admin_headers() {
 
 }  // namespace
 
+std::string program() {
+  const char* other = std::getenv("MODELMIRROR");
+  return other != nullptr ? other : MODELMIRROR_BINARY;
+}
+
 Server::Server(const Origin& origin) {
   write_map(R"({"version": 1, "rules": [{"match": "http://zoo.test/**", "action": "mirror"},
                                         {"match": "https://zoo.test/**", "action": "mirror"}]})");
@@ -45,7 +50,7 @@ Server::Server(const Origin& origin) {
 void Server::write_map(std::string_view text) const { scratch_.write(map_name, text); }
 
 void Server::start(const Words& flags) {
-  Words words = {MODELMIRROR_BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir()};
+  Words words = {program(), "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir()};
   for (const Words& more : {connect_flags, map_flags, allow_flags, trust_flags, flags}) {
     words.insert(words.end(), more.begin(), more.end());
   }
@@ -168,7 +173,7 @@ eval "$setup"
 }
 
 Outcome Server::cli(const Words& arguments, const Words& variables) const {
-  Words words = {MODELMIRROR_BINARY};
+  Words words = {program()};
   words.insert(words.end(), arguments.begin(), arguments.end());
   Outcome outcome = run({.words = words, .home = scratch_.path(), .environment = variables});
   EXPECT_FALSE(has_sanitizer_report(outcome.err)) << outcome;

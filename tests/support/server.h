@@ -11,6 +11,9 @@
 
 namespace mm::test {
 
+// The program under test. MODELMIRROR names another build, to see a new test fail on an old one.
+std::string program();
+
 // The real modelmirror as a child process, and the ways in which its users reach it. Whatever host
 // it is asked for, it connects to the origin. Its data outlives a stop and a start.
 class Server {
