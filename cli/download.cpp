@@ -6,7 +6,6 @@
 #include "common/event_loop.h"
 #include "common/text.h"
 #include "config/machine.h"
-#include "server/policy/impostor.h"
 
 namespace mm::cli {
 namespace {
@@ -82,8 +81,7 @@ Result<Passage> Downloader::passage_for(const Download& download) const {
   Passage passage{.address = *address,
                   .name = url ? without_query(*url) : download.what,
                   .uplink = mirror_ ? direct_uplink() : uplink_to(*address, settings_.upstream),
-                  .is_mirror = mirror_.has_value(),
-                  .may_be_page = url && has_page_name(*url)};
+                  .is_mirror = mirror_.has_value()};
   // A mirror may be silent while it retries, or checks a file before its first byte.
   if (mirror_) passage.uplink.settings.stall_timeout = 1h;
   return passage;

@@ -10,7 +10,6 @@ struct Passage {
   std::string name;  // For messages: it holds no token and no query.
   Uplink uplink;
   bool is_mirror = false;
-  bool may_be_page = false;
 };
 
 Task<Result<Downloaded>> retrieve(const Download& download, const Passage& passage);

@@ -17,7 +17,7 @@ std::optional<std::uint64_t> parse_position(std::string_view digits) {
 
 }  // namespace
 
-std::optional<ByteRange> select_range(std::string_view field, std::uint64_t file_size) {
+std::optional<RangeSpec> RangeSpec::parse(std::string_view field) {
   const auto [unit, spec] = cut(field, '=');
   if (!iequals(trim(unit), "bytes") || spec.find('-') == std::string_view::npos) {
     return std::nullopt;
@@ -26,8 +26,16 @@ std::optional<ByteRange> select_range(std::string_view field, std::uint64_t file
   const std::optional<std::uint64_t> first = parse_position(low);
   const std::optional<std::uint64_t> last = parse_position(high);
 
-  if (low.empty() && last) return ByteRange{file_size - std::min(*last, file_size), file_size};
+  if (low.empty() && last) return RangeSpec{std::nullopt, last};
   if (!first || (!high.empty() && (!last || *last < *first))) return std::nullopt;
+  return RangeSpec{first, last};
+}
+
+std::optional<ByteRange> select_range(std::string_view field, std::uint64_t file_size) {
+  const std::optional<RangeSpec> spec = RangeSpec::parse(field);
+  if (!spec) return std::nullopt;
+  const auto [first, last] = *spec;
+  if (!first) return ByteRange{file_size - std::min(*last, file_size), file_size};
   if (*first >= file_size) return ByteRange{};
   return ByteRange{*first, last ? std::min(*last + 1, file_size) : file_size};
 }

@@ -32,8 +32,17 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
+// One range as a client writes it. Without `first`, `last` counts the bytes at the file's end.
+struct RangeSpec {
+  std::optional<std::uint64_t> first;
+  std::optional<std::uint64_t> last;
+
+  // Nothing if the field is malformed, has another unit, or has several ranges.
+  static std::optional<RangeSpec> parse(std::string_view field);
+};
+
 // The bytes of a file that a Range field selects: an empty range if it cannot be satisfied, and
-// nothing if the field is to be ignored (malformed, another unit, or several ranges).
+// nothing if the field is to be ignored .
 std::optional<ByteRange> select_range(std::string_view field, std::uint64_t file_size);
 
 // The value of a Range field.

@@ -12,6 +12,10 @@ void Extents::add(ByteRange range) {
   ranges_.insert(ranges_.erase(first, last), range);
 }
 
+void Extents::add(const Extents& others) {
+  for (const ByteRange range : others.ranges_) add(range);
+}
+
 std::uint64_t Extents::reach(std::uint64_t offset) const {
   const auto next = std::ranges::upper_bound(ranges_, offset, {}, &ByteRange::end);
   return next != ranges_.end() && next->contains(offset) ? next->end : offset;

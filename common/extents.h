@@ -10,10 +10,12 @@ namespace mm {
 class Extents {
  public:
   void add(ByteRange range);
+  void add(const Extents& others);
 
   // Where the bytes that are present from `offset` on end; `offset` itself if it is absent.
   [[nodiscard]] std::uint64_t reach(std::uint64_t offset) const;
   [[nodiscard]] std::uint64_t prefix() const { return reach(0); }
+  [[nodiscard]] bool covers(ByteRange range) const { return reach(range.begin) >= range.end; }
   [[nodiscard]] std::uint64_t total() const;
 
   // The parts of `range` that are absent.

@@ -27,6 +27,7 @@ enum class Errc : std::uint8_t {
   unsatisfiable,
   precondition_failed,
   unprocessable,
+  mixed_versions,
   // What a peer did.
   address_refused,
   loop,

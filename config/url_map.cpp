@@ -56,6 +56,17 @@ std::string Rule::key_for(const Url& url) const {
   return key;
 }
 
+void UrlMap::scope() {
+  MappingTable scoped;
+  for (const auto& [url, item] : mappings.items()) {
+    Mapping mapping = *item;
+    mapping.is_scoped = true;
+    std::ignore = scoped.put(std::move(mapping));  // They have been in one table before.
+  }
+  mappings = std::move(scoped);
+  for (Rule& rule : rules) rule.is_scoped = true;
+}
+
 const Rule* UrlMap::rule_for(const Url& url) const {
   const auto rule = std::ranges::find_if(
       rules, [&](const Rule& candidate) { return candidate.match.matches(url); });

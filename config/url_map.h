@@ -43,6 +43,9 @@ struct UrlMap {
   MappingTable mappings;
   std::vector<Rule> rules;  // The map's own, then those of its presets.
 
+  // Makes it one job's map; see Mapping::is_scoped.
+  void scope();
+
   // The first rule that matches, or null.
   [[nodiscard]] const Rule* rule_for(const Url& url) const;
 

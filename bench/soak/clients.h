@@ -8,6 +8,8 @@ namespace mm::soak {
 
 struct Tally {
   std::atomic<std::size_t> right = 0;
+  std::atomic<std::size_t> resumed = 0;   // Of those: joined from two responses,
+  std::atomic<std::size_t> in_parts = 0;  // or from parallel ranges.
   std::atomic<std::size_t> hits = 0;
   std::atomic<std::size_t> relayed = 0;
   std::atomic<std::size_t> refused = 0;  // With an error status.
@@ -32,7 +34,6 @@ class Clients {
 
  private:
   void run(const std::stop_token& stop, unsigned number);
-  bool download(test::Connection& connection, std::mt19937& random);
 
   const Zoo& zoo_;
   Tally& tally_;

@@ -1,5 +1,6 @@
-// Runs many clients against a mirror whose origin lies, whose quota is tight and which is killed
-// every few seconds. It fails if one download is complete and wrong, or if anything leaks.
+// Runs many clients against a mirror whose origin lies, whose quota is tight, whose disk flips
+// bits and which is killed every few seconds. It fails if one download is complete and wrong, or if
+// anything leaks.
 
 #include <fmt/core.h>
 #include <netinet/in.h>
@@ -149,7 +150,10 @@ class Soak {
     }
     const test::Reply verified = mirror_.admin("POST", "/verify");
     mirror_.stop();
-    return report(verified.json().at("sound").get<bool>());
+    const auto is_our_doing = [this](const test::Json& item) {
+      return flipped_.contains(item.at("sha256"));
+    };
+    return report(std::ranges::all_of(verified.json().at("items"), is_our_doing));
   }
 
  private:
@@ -166,21 +170,48 @@ class Soak {
     std::mt19937 random(options_.seed);
     const Duration mean = options_.kill_every;
     while (!has_done_enough() && now() < began_ + options_.time_limit) {
-      sample_after(mean / 2 + Duration(random() % (mean.count() + 1)), lives_);
+      const Duration life = mean / 2 + Duration(random() % (mean.count() + 1));
+      std::this_thread::sleep_for(life / 2);
+      flip_bits(random, false);
+      sample_after(life / 2, lives_);
       mirror_.crash();
       most_stored_ = std::max(most_stored_, bytes_in(mirror_.data_dir() / "blobs") +
                                                 bytes_in(mirror_.data_dir() / "fills"));
+      flip_bits(random, true);
       mirror_.start(flags_);
     }
   }
 
+  // In some of the files that are most in demand, leaving their sizes and dates. A running server
+  // may be in the middle of sending one, so there the file is replaced.
+  void flip_bits(std::mt19937& random, bool in_place) {
+    for (int count = 0; count < 5; ++count) {
+      const Specimen& file = zoo_.files()[random() % 40];
+      std::string bytes = file.versions.at(file.kind == Kind::changing ? random() % 2 : 0);
+      const fs::path blob = mirror_.blob_path(bytes);
+      std::error_code absent;
+      const fs::file_time_type modified = fs::last_write_time(blob, absent);
+      if (absent || file.kind == Kind::added) continue;  // That one is the last copy.
+
+      flipped_.insert(blob.filename());
+      bytes[random() % bytes.size()] ^= 1;
+      const fs::path written = in_place ? blob : mirror_.scratch().path() / "flipped";
+      std::ofstream(written, std::ios::binary) << bytes;
+      fs::last_write_time(written, modified);
+      fs::rename(written, blob);
+      ++flips_;
+    }
+  }
+
   [[nodiscard]] bool report(bool is_sound) const {
-    fmt::print("{} s, {} clients, {} kills, seed {}\n", (now() - began_) / 1s, options_.clients,
-               lives_.size(), options_.seed);
+    fmt::print("{} s, {} clients, {} kills, {} flipped bits, seed {}\n", (now() - began_) / 1s,
+               options_.clients, lives_.size(), flips_, options_.seed);
     fmt::print("origin: {} answers, {} with a fault drawn\n", zoo_.answers(), zoo_.faults());
     fmt::print("downloads: {} right ({} hits, {} relayed), {} refused, {} aborted\n",
                tally_.right.load(), tally_.hits.load(), tally_.relayed.load(),
                tally_.refused.load(), tally_.aborted.load());
+    fmt::print("of the right ones: {} resumed, {} in parts\n", tally_.resumed.load(),
+               tally_.in_parts.load());
     fmt::print("complete and wrong: {}; lost or left hanging: {}\n", tally_.wrong.load(),
                tally_.broken.load());
     fmt::print("store: at most {} of {} bytes, {}\n", most_stored_, quota,
@@ -208,6 +239,8 @@ class Soak {
   std::vector<Footprint> lives_;
   std::vector<Footprint> calm_;
   std::uint64_t most_stored_ = 0;
+  std::set<std::string> flipped_;  // By hash.
+  std::uint64_t flips_ = 0;
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ Result<UrlMap> MapFile::load() {
   if (path_.empty()) return default_url_map();
   loaded_ = stamp();
   Result<UrlMap> map = load_url_map(path_);
+  if (map && role_ != Role::server) map->scope();
 #ifdef __GLIBC__
   // The parsed JSON is gone, but it lay below the map, where only this thread could use it again.
   ::malloc_trim(0);

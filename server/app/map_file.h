@@ -3,6 +3,7 @@
 #include <atomic>
 #include <tuple>
 
+#include "config/settings.h"
 #include "server/mirror/live_map.h"
 
 namespace mm {
@@ -12,7 +13,7 @@ namespace mm {
 class MapFile {
  public:
   // An empty path stands for the default map.
-  explicit MapFile(fs::path path) : path_(std::move(path)) {}
+  MapFile(fs::path path, Role role) : path_(std::move(path)), role_(role) {}
 
   Result<UrlMap> load();
   // From any thread.
@@ -25,6 +26,7 @@ class MapFile {
   [[nodiscard]] Stamp stamp() const;
 
   const fs::path path_;
+  const Role role_;
   Stamp loaded_;
   Stamp last_seen_;
   std::atomic<bool> is_asked_ = false;

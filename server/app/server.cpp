@@ -41,7 +41,7 @@ void report(const Result<void>& done) {
 struct Foundation {
   Foundation(Settings given, Disk* other_disk)
       : settings(std::move(given)),
-        map_file(settings.map_file),
+        map_file(settings.map_file, settings.role),
         disk(other_disk != nullptr ? *other_disk : real_disk) {}
 
   Result<void> open() {
@@ -188,6 +188,7 @@ class Server::Parts {
     fill_pool_.stop();
     idle_pool_.stop();
     loops_.clear();
+    fills_.resume_guard().flush();
     write_down_counts();
   }
 
@@ -196,6 +197,7 @@ class Server::Parts {
  private:
   void start_chores() {
     chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
+    chores_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
     // Lists and eviction write them down when they need them.
     chores_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
   }

@@ -13,13 +13,14 @@
 namespace mm {
 namespace {
 
-bool can_stand_for(const Order& order, const Version& version) {
-  if (order.learning == Learning::none) return true;
+bool can_stand_for(const Order& order, const UrlRecord::Item& item) {
+  const Version& version = item.entry.version;
+  const bool is_own = item.scope == order.entry.scope;
+  if (order.learning == Learning::none && is_own) return true;
   if (version.description.status != 200 || order.size.value_or(version.size) != version.size)
     return false;
   // What was cached before the URL was mapped is its first good fetch, if it has that source.
-  return order.sha256 ||
-         std::ranges::count(order.sources, version.description.source, &Source::name) != 0;
+  return order.sha256 || (is_own && !item.scope.empty()) || is_from_sources(order, version);
 }
 
 }  // namespace
@@ -32,8 +33,9 @@ Error unclaimable(const Error& cause) {
 
 Task<Result<bool>> Recall::recall(const Target& target, bool may_ask) {
   if (target.key.starts_with(aside_prefix)) co_return false;
-  const std::string name = fmt::format("{} {} {} {}", target.key, target.is_frozen(),
-                                       target.pin ? target.pin->hex() : "", may_ask);
+  const std::string name =
+      fmt::format("{} {} {} {} {}", target.key, target.scope, target.is_frozen(),
+                  target.pin ? target.pin->hex() : "", may_ask);
   const auto own = std::make_shared<Flight>();
   const auto board = [&] {
     const std::scoped_lock lock(mutex_);
@@ -54,7 +56,7 @@ Task<Result<bool>> Recall::recall(const Target& target, bool may_ask) {
 }
 
 Result<bool> Recall::look_up(const Target& target, bool may_ask) {
-  Result<Knowledge> known = store_.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  Result<Knowledge> known = store_.catalog().read(versions::knowledge_of, target.entry());
   if (!known) return known.error();
   const auto went_wrong = [this](const Error& error) {
     if (is_outage(error)) health_.note(error);
@@ -62,7 +64,7 @@ Result<bool> Recall::look_up(const Target& target, bool may_ask) {
   };
 
   const Result<void> health = health_.state();
-  if (target.is_frozen() && !expected_hash(target, *known) && may_ask) {
+  if (target.is_frozen() && target.scope.empty() && !expected_hash(target, *known) && may_ask) {
     if (bucket_.is_read_only() && has_secret_query(target.url.str())) {
       return Error{Errc::forbidden,
                    "a read-only node cannot look up the fleet's hash for a URL that holds a secret",
@@ -93,22 +95,36 @@ Result<bool> Recall::import(const Target& target, const Knowledge& known) {
   const Result<Order> order = order_for(target, known, secrets_, "", {});
   const Result<UrlRecord> record = order ? read_url_record(bucket_, target.key) : order.error();
   if (!record) return record.error();
-  const UrlRecord::Item* const item = record->find(order->sha256);
+  const UrlRecord::Item* const item = record->find(order->sha256, target.scope);
   if (item == nullptr) return false;
   const Version& version = item->entry.version;
-  if (!can_stand_for(*order, version) || is_still_bad(version.sha256)) return false;
+  if (!can_stand_for(*order, *item) || is_still_bad(version.sha256)) return false;
 
   // A fill may have ended here while the bucket was answering.
-  const Result<Knowledge> latest =
-      store_.catalog().read(versions::knowledge_of, EntryKey{target.key});
+  const Result<Knowledge> latest = store_.catalog().read(versions::knowledge_of, target.entry());
   if (!latest) return latest.error();
   if (latest->entry && (!known.entry || latest->entry->checked_at != known.entry->checked_at))
     return false;
 
   Filing filing = order->filing(version.description, version.sha256, version.size);
   filing.checked_at = item->entry.checked_at;
-  MM_TRY(store_.file_absent(filing, item->is_kept || !target.is_frozen()));
+  const bool is_recorded = (item->is_kept || !target.is_frozen()) &&
+                           (item->scope == target.scope || target.pin.has_value());
+  MM_TRY(store_.file_absent(filing, is_recorded));
   return true;
+}
+
+Task<std::vector<Entry>> Recall::versions_of(const std::string& key) {
+  std::vector<Entry> entries;
+  if (!health_.state() || has_secret_query(key)) co_return entries;
+  const Result<UrlRecord> record = co_await workers_.run(read_url_record, bucket_, key);
+  if (!record || record->items.empty()) co_return entries;
+  for (const UrlRecord::Item& item : record->items) entries.push_back(item.entry);
+  if (record->replaced) {
+    entries.push_back(
+        {{.sha256 = *record->replaced, .size = open_end}, entries.front().checked_at});
+  }
+  co_return entries;
 }
 
 bool Recall::is_still_bad(const Sha256& sha256) {

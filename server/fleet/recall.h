@@ -23,6 +23,7 @@ class Recall final : public Backing {
         workers_(workers) {}
 
   Task<Result<bool>> recall(const Target& target, bool may_ask) override;
+  Task<std::vector<Entry>> versions_of(const std::string& key) override;
   [[nodiscard]] std::optional<Source> source_of(const Sha256& sha256) override;
   Result<void> note_failure(const Order& order, const Error& error) override;
   [[nodiscard]] Result<void> health() const override { return health_.state(); }

@@ -8,17 +8,19 @@ using layout::Json;
 Json json_of(const UrlRecord::Item& item) {
   const Version& version = item.entry.version;
   const Description& about = version.description;
-  return {{"sha256", version.sha256.hex()},
-          {"size", version.size},
-          {"kept", item.is_kept},
-          {"checked_at", item.entry.checked_at.time_since_epoch().count()},
-          {"status", about.status},
-          {"etag", about.etag},
-          {"last_modified", about.last_modified.time_since_epoch().count()},
-          {"headers", about.headers.wire()},
-          {"source", about.source},
-          {"upstream_etag", about.upstream_etag},
-          {"upstream_last_modified", about.upstream_last_modified}};
+  Json json = {{"sha256", version.sha256.hex()},
+               {"size", version.size},
+               {"kept", item.is_kept},
+               {"checked_at", item.entry.checked_at.time_since_epoch().count()},
+               {"status", about.status},
+               {"etag", about.etag},
+               {"last_modified", about.last_modified.time_since_epoch().count()},
+               {"headers", about.headers.wire()},
+               {"source", about.source},
+               {"upstream_etag", about.upstream_etag},
+               {"upstream_last_modified", about.upstream_last_modified}};
+  if (!item.scope.empty()) json["scope"] = item.scope;
+  return json;
 }
 
 // Throws if a field is missing or wrong.
@@ -39,7 +41,32 @@ UrlRecord::Item item_in(const Json& json, const std::string& key) {
                                         .source = text("source"),
                                         .upstream_etag = text("upstream_etag"),
                                         .upstream_last_modified = text("upstream_last_modified")}};
-  return {{version, time("checked_at")}, json.at("kept").get<bool>()};
+  return {{version, time("checked_at")}, json.at("kept").get<bool>(), json.value("scope", "")};
+}
+
+// For a record that has no item with a scope.
+bool take_unscoped(UrlRecord& record, const shipments::Cargo& cargo) {
+  using Item = UrlRecord::Item;
+  std::vector<Item>& items = record.items;
+  const Item* const present = record.find(cargo.entry.version.sha256);
+  // Of two nodes, the one that heard from upstream later is right.
+  const bool leads = items.empty() ||
+                     (cargo.is_current && cargo.entry.checked_at > items.front().entry.checked_at);
+  const bool is_kept = cargo.is_kept || (present != nullptr && present->is_kept);
+  const bool needs_keeping = is_kept && (present == nullptr || !present->is_kept);
+  if (!needs_keeping && (!leads || (present != nullptr && present == items.data()))) return false;
+
+  // Its description stays, since clients have been given that ETag.
+  Item item{present != nullptr ? present->entry : cargo.entry, is_kept};
+  if (leads) item.entry.checked_at = cargo.entry.checked_at;
+  const bool goes_first = leads || present == items.data();
+  if (present != nullptr) items.erase(items.begin() + (present - items.data()));
+  if (goes_first && !items.empty() && !items.front().is_kept) {
+    record.replaced = items.front().entry.version.sha256;
+    items.erase(items.begin());
+  }
+  items.insert(goes_first ? items.begin() : items.end(), std::move(item));
+  return true;
 }
 
 }  // namespace
@@ -64,32 +91,32 @@ std::string UrlRecord::text() const {
   return layout::text_of(std::move(document));
 }
 
-const UrlRecord::Item* UrlRecord::find(const std::optional<Sha256>& sha256) const {
-  const auto found = std::ranges::find_if(
-      items, [&](const Item& item) { return !sha256 || item.entry.version.sha256 == sha256; });
+const UrlRecord::Item* UrlRecord::find(const std::optional<Sha256>& sha256,
+                                       const std::string& scope) const {
+  auto found = std::ranges::find_if(items, [&](const Item& item) {
+    return sha256 ? item.entry.version.sha256 == sha256 : item.scope == scope;
+  });
+  if (found == items.end() && !sha256) found = std::ranges::find(items, "", &Item::scope);
   return found == items.end() ? nullptr : &*found;
 }
 
 bool UrlRecord::take(const shipments::Cargo& cargo) {
-  const Item* const present = find(cargo.entry.version.sha256);
-  // Of two nodes, the one that heard from upstream later is right.
-  const bool leads = items.empty() ||
-                     (cargo.is_current && cargo.entry.checked_at > items.front().entry.checked_at);
-  const bool is_kept = cargo.is_kept || (present != nullptr && present->is_kept);
-  const bool needs_keeping = is_kept && (present == nullptr || !present->is_kept);
-  if (!needs_keeping && (!leads || (present != nullptr && present == items.data()))) return false;
+  const auto first_scoped =
+      std::ranges::find_if(items, [](const Item& item) { return !item.scope.empty(); });
+  std::vector<Item> scoped(first_scoped, items.end());
+  items.erase(first_scoped, items.end());
 
-  // Its description stays, since clients have been given that ETag.
-  Item item{present != nullptr ? present->entry : cargo.entry, is_kept};
-  if (leads) item.entry.checked_at = cargo.entry.checked_at;
-  const bool goes_first = leads || present == items.data();
-  if (present != nullptr) items.erase(items.begin() + (present - items.data()));
-  if (goes_first && !items.empty() && !items.front().is_kept) {
-    replaced = items.front().entry.version.sha256;
-    items.erase(items.begin());
+  bool has_learned = (cargo.is_current || cargo.scopes.empty()) && take_unscoped(*this, cargo);
+  for (const std::string& scope : cargo.scopes) {
+    const auto is_same = [&](const Item& item) {
+      return item.scope == scope && item.entry.version.sha256 == cargo.entry.version.sha256;
+    };
+    if (std::ranges::any_of(scoped, is_same)) continue;
+    scoped.push_back({cargo.entry, true, scope});
+    has_learned = true;
   }
-  items.insert(goes_first ? items.begin() : items.end(), std::move(item));
-  return true;
+  items.insert(items.end(), scoped.begin(), scoped.end());
+  return has_learned;
 }
 
 Result<UrlRecord> read_url_record(Bucket& bucket, const std::string& key) {

@@ -34,6 +34,15 @@ Headers error_headers(const Error& error) {
   return headers;
 }
 
+// A script that ignores the status would take an empty body for the rest of its file. The statuses
+// that are left out are steps of a download that may yet succeed.
+bool leaves_file_short(const Request& request, int status) {
+  const std::optional<RangeSpec> asked = RangeSpec::parse(request.headers.get("Range"));
+  if (!asked || !asked->first || request.method != "GET") return false;
+  if (status == 401 || status == 407 || status == 412 || status == 416) return false;
+  return status >= 500 || *asked->first > 0;
+}
+
 std::string error_text(const Error& error, std::string_view url) {
   const ErrorStatus status = status_of(error);
   std::string text = fmt::format("modelmirror: {} {}\n", status.status, status.reason);
@@ -69,6 +78,12 @@ Task<> send_error(const Request& request, Responder& client, const Error& error,
   ResponseHead head{.status = status.status, .reason = status.reason, .fields = fields};
   // Clients that answer a challenge to CONNECT need a length to reuse the connection.
   if (text.empty() || request.method == "CONNECT") head.length = text.size();
+  if (leaves_file_short(request, status.status)) {
+    head.length = 1;
+    client.begin(head);
+    co_await client.flush();
+    co_return;
+  }
   client.begin(head);
   co_await client.finish(text);
 }

@@ -22,6 +22,7 @@ Task<> send(Responder& client, const Response& response);
 
 // Plain text with the URL, the cause and the remedy. Some scripts save whatever comes, so it is
 // chunked, which they cannot use, and empty for a Range, which they would append to the file.
+// A download that it leaves short is aborted after the head.
 Task<> send_error(const Request& request, Responder& client, const Error& error,
                   std::string_view url);
 

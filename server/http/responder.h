@@ -7,6 +7,7 @@
 #include "common/byte_range.h"
 #include "common/file.h"
 #include "common/task.h"
+#include "common/units.h"
 #include "server/http/request.h"
 
 namespace mm {
@@ -20,12 +21,21 @@ struct ResponseHead {
   std::optional<std::uint64_t> length;  // Without one, the body is chunked.
 };
 
+// What can be said of a response before it may begin.
+struct ExpectedHead {
+  int status = 200;
+  std::optional<std::uint64_t> length;
+};
+
 // The client's end of one request. What returns false has lost the client.
 //
 // A response that is begun and not finished is aborted in a way that no client takes for
 // success, so a handler fails visibly just by returning.
 class Responder {
  public:
+  // A file goes out in writes of at most this size, and body_bytes() counts those that succeed.
+  static constexpr std::uint64_t longest_turn = 2 * mib;
+
   virtual ~Responder() = default;
 
   // The next piece of the request's body, valid until the next call; empty at its end.
@@ -38,6 +48,11 @@ class Responder {
   virtual Task<bool> write(const File& file, ByteRange range) = 0;
   virtual Task<bool> flush() = 0;
   virtual Task<bool> finish(std::string_view last_bytes) = 0;
+
+  // Shows a client that has to wait that its connection is alive, by a little more of the head.
+  // The first few calls leave the status open. After them it is `expected`, if given, and any other
+  // response is aborted.
+  virtual Task<bool> keep_waiting(std::optional<ExpectedHead> /*expected*/) { co_return true; }
 
   // Two ways to accept a CONNECT: carry its bytes to a socket, or serve the requests inside.
   virtual Task<> tunnel(Fd upstream) = 0;

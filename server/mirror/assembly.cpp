@@ -1,6 +1,7 @@
 #include "server/mirror/assembly.h"
 
 #include "common/on_exit.h"
+#include "server/mirror/format_check.h"
 #include "server/mirror/inspection.h"
 
 namespace mm {
@@ -45,6 +46,15 @@ Assembly::Assembly(Workshop& workshop, std::shared_ptr<Fill> fill, std::shared_p
     draft_->add(range);
   }
   draft_->set_durable(extents().total());
+  if (!is_joined_) return;
+
+  const Extents released = workshop_.resume_guard.sent_of(partial_->name);
+  has_leftovers_ = !released.ranges().empty();
+  Extents kept;
+  for (const ByteRange range : released.ranges()) {
+    for (const ByteRange held : extents().ranges()) kept.add(range.within(held));
+  }
+  draft_->set_released(std::move(kept));
 }
 
 void Assembly::run(const Executor& executor) {
@@ -65,6 +75,9 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
   if (const Result<bool> same = agrees(range, bytes); !same || !*same) co_return same;
 
   for (const ByteRange hole : written_.holes(range)) {
+    if (has_leftovers_ &&
+        contradicts_leftovers(hole.begin, bytes.substr(hole.begin - offset, hole.size())))
+      co_return false;
     const Result<void> written = workshop_.store.disk().write(
         *partial_->file, hole.begin, bytes.substr(hole.begin - offset, hole.size()));
     if (!written) co_return written.error();
@@ -120,6 +133,18 @@ Result<bool> Assembly::agrees(ByteRange range, std::string_view bytes) const {
     }));
   }
   return same;
+}
+
+// A killed process leaves bytes in the file that its checkpoint does not count, but that clients
+// may hold. Those clients may resume only if the same bytes come again. Zeros were never written.
+bool Assembly::contradicts_leftovers(std::uint64_t offset, std::string_view bytes) const {
+  const Result<FileStatus> status = partial_->file->status();
+  std::string left(ByteRange{offset, status ? status->size : 0}.first(bytes.size()).size(), '\0');
+  if (!partial_->file->read(offset, left)) return true;
+  const std::size_t first = left.find_first_not_of('\0');
+  if (first == std::string::npos) return false;
+  const std::size_t count = left.find_last_not_of('\0') + 1 - first;
+  return std::string_view(left).substr(first, count) != bytes.substr(first, count);
 }
 
 Result<void> Assembly::show_if_recognised(bool is_all) {
@@ -246,10 +271,9 @@ Task<Result<void>> Assembly::check_content() {
   if (failure_) co_return *failure_;
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
   if (content_ != Content::file) co_return Result<void>();
-  const Description about = validated_by(state_.description, identity());
   const std::uint64_t size = extents().prefix();
   Result<void> admitted = co_await workshop_.workers.run(admit, workshop_, fill_->order(),
-                                                         *partial_->file, size, about);
+                                                         *partial_->file, size, identity());
   if (admitted || admitted.error().code != Errc::wrong_bytes) co_return admitted;
   co_await wait_for_hash();
   co_return failure_ ? *failure_ : with_ways_round(admitted.error(), verifier_.sha256());
@@ -266,6 +290,7 @@ Task<Result<void>> Assembly::conclude() {
   if (failure_) co_return *failure_;
 
   const Sha256 sha256 = verifier_.sha256();
+  workshop_.resume_guard.confirm(draft_->name(), sha256);
   const Filing filing = order.filing(validated_by(state_.description, identity()), sha256, hashed_);
   // A mapped file may be the last copy, so nobody has all of it before the disk does.
   if (order.learning == Learning::none || content_ != Content::file) draft_->pass(sha256);
@@ -282,11 +307,10 @@ Task<Result<void>> Assembly::conclude() {
 }
 
 Task<> Assembly::discard(Errc why) {
-  // Without room, a relay may yet check them.
-  if (draft_->progress().verdict != Draft::Verdict::passed && !is_want_of_room(why) &&
-      discredits(why, draft_->assurance()))
-    workshop_.handouts.condemn(draft_->name());
   draft_->fail(why);
+  // Without room, a relay may yet check them.
+  if (!is_want_of_room(why) && discredits(why, draft_->assurance()))
+    workshop_.resume_guard.condemn(draft_->name());
   co_await stop_upkeep();
   // If this fails, the store's next tidying tries again.
   co_await workshop_.workers.run(&Partials::remove, workshop_.store.partials(), partial_->name);

@@ -8,11 +8,6 @@
 
 namespace mm {
 
-// A range is asked for this much early, and these first bytes are only compared with their
-// neighbours'. So every seam has been seen by both sides, and a shifted range, or other bytes
-// under the same validator, shows.
-constexpr std::uint64_t overlap = 4 * kib;
-
 // Puts one draft together from the pieces that arrive, and hashes it and makes it durable as it
 // grows. It lives on the fill thread.
 class Assembly : public std::enable_shared_from_this<Assembly> {
@@ -56,6 +51,7 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
  private:
   Task<Result<void>> make_room(std::uint64_t end);
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
+  [[nodiscard]] bool contradicts_leftovers(std::uint64_t offset, std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);
   [[nodiscard]] bool is_hash_incidental() const;
   void hash_in_place(ByteRange range, std::string_view bytes);
@@ -80,6 +76,7 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   std::optional<Error> failure_;  // Of the disk. Nothing in the file can be trusted after it.
   bool is_joined_;
   bool takes_ranges_;
+  bool has_leftovers_ = false;
   bool is_worker_hashing_ = false;
   bool read_to_end_ = false;
   bool stopping_ = false;

@@ -15,6 +15,8 @@ class Backing {
   // for a mapping whose hash the fleet may know and this node does not.
   virtual Task<Result<bool>> recall(const Target& target, bool may_ask) = 0;
 
+  // What any node may have served under the key. The size of one that is gone is `open_end`.
+  virtual Task<std::vector<Entry>> versions_of(const std::string& key) = 0;
   // Where these bytes would be. Nothing while asking is pointless.
   [[nodiscard]] virtual std::optional<Source> source_of(const Sha256& sha256) = 0;
   // That source has failed a fill. Blocks.

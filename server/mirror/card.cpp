@@ -27,6 +27,8 @@ Card::Card(const Ready& ready)
       size_(ready.entry.version.size),
       status_(ready.entry.version.description.status),
       visibility_(ready.entry.version.visibility),
+      is_in_set_(ready.entry.is_in_set),
+      has_other_versions_(ready.entry.has_other_versions),
       sha256_(ready.entry.version.sha256),
       learned_(ready.learned) {}
 
@@ -50,7 +52,7 @@ Ready Card::unpack() const {
                                   .upstream_etag = next_text(),
                                   .upstream_last_modified = next_text()},
                   .fetched_at = fetched_at_};
-  return {.entry = {std::move(version), checked_at_},
+  return {.entry = {std::move(version), checked_at_, is_in_set_, has_other_versions_},
           .learned = learned_,
           .file_status = file_status_,
           .tally = tally_};

@@ -24,6 +24,8 @@ class Card {
   std::uint64_t size_;
   int status_;
   Visibility visibility_;
+  bool is_in_set_;
+  bool has_other_versions_;
   Sha256 sha256_;
   std::optional<Sha256> learned_;
 };

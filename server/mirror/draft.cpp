@@ -30,6 +30,18 @@ Draft::Progress Draft::progress(std::uint64_t offset) const {
   return progress;
 }
 
+ByteRange Draft::release(ByteRange piece) {
+  const std::scoped_lock lock(mutex_);
+  if (progress_.verdict == Verdict::passed) return piece;
+  piece = releasable(released_, piece, progress_.size.value_or(open_end));
+  released_.add(piece);
+  return piece;
+}
+
+void Draft::set_released(Extents released) {
+  change([&] { released_ = std::move(released); });
+}
+
 void Draft::want(std::uint64_t offset) {
   const std::scoped_lock lock(mutex_);
   wants_.insert(offset);
@@ -68,7 +80,7 @@ void Draft::fail(Errc why) {
     progress_.is_being_hashed = false;
     if (progress_.verdict != Verdict::pending) return;
     progress_.verdict = Verdict::failed;
-    progress_.lacks_room = is_want_of_room(why);
+    progress_.failure = why;
   });
 }
 

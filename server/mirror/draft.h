@@ -28,9 +28,9 @@ class Draft {
     std::uint64_t durable = 0;
     Instant last_arrival;
     Verdict verdict = Verdict::pending;
-    bool lacks_room = false;       // It has failed, but not for its bytes.
-    std::optional<Sha256> sha256;  // What it has, or what it is held to.
-    bool is_being_hashed = false;  // It has passed, and its hash is yet to come.
+    Errc failure = Errc::internal;  // Why it has failed.
+    std::optional<Sha256> sha256;   // What it has, or what it is held to.
+    bool is_being_hashed = false;   // It has passed, and its hash is yet to come.
   };
 
   Draft(std::string name, std::shared_ptr<const File> file, Description description,
@@ -45,10 +45,13 @@ class Draft {
   [[nodiscard]] Progress progress(std::uint64_t offset = 0) const;
   [[nodiscard]] Wakeup& changes() { return changes_; }
 
+  // How much of a piece that has arrived may be sent now. That much counts as sent.
+  ByteRange release(ByteRange piece);
   // A reader waits for this byte.
   void want(std::uint64_t offset);
 
   // The rest is for the fill.
+  void set_released(Extents released);
   std::set<std::uint64_t> take_wants();
   void set_size(std::uint64_t size);
   void add(ByteRange range);
@@ -69,6 +72,7 @@ class Draft {
   mutable std::mutex mutex_;
   Progress progress_;
   Extents extents_;
+  Extents released_;  // To any client, before the verdict.
   std::set<std::uint64_t> wants_;
   Wakeup changes_;
 };

@@ -114,8 +114,7 @@ std::shared_ptr<Fill> Fills::find(const std::string& id) const {
 std::shared_ptr<Fill> Fills::find(const EntryKey& entry) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, fill] : running_) {
-    const EntryKey& own = fill->order().entry;
-    if (own.key == entry.key && own.audience == entry.audience) return fill;
+    if (fill->order().entry == entry) return fill;
   }
   return nullptr;
 }
@@ -126,6 +125,14 @@ std::vector<std::shared_ptr<Fill>> Fills::all() const {
   fills.reserve(running_.size());
   for (const auto& [id, fill] : running_) fills.push_back(fill);
   return fills;
+}
+
+Task<> Fills::settled(Instant deadline) const {
+  const std::vector<std::shared_ptr<Fill>> fills = all();
+  for (const std::shared_ptr<Fill>& fill : fills) {
+    const std::shared_ptr<Draft> draft = fill->state().draft;
+    if (draft && draft->progress().verdict == Draft::Verdict::passed) co_await fill->wait(deadline);
+  }
 }
 
 void Fills::close(Instant deadline) {

@@ -29,7 +29,11 @@ class Fills {
   // Any one that is running for that key and audience.
   [[nodiscard]] std::shared_ptr<Fill> find(const EntryKey& entry) const;
   [[nodiscard]] std::vector<std::shared_ptr<Fill>> all() const;
-  [[nodiscard]] Handouts& handouts() { return workshop_.handouts; }
+  // Returns once the files that have passed their checks, and so may have reached a client whole,
+  // are in the store.
+  Task<> settled(Instant deadline = Instant::max()) const;
+
+  [[nodiscard]] ResumeGuard& resume_guard() { return workshop_.resume_guard; }
   [[nodiscard]] Pauses& pauses() { return workshop_.pauses; }
 
   // Upstream has described a file in answer to HEAD, and its GET may never come.

@@ -8,7 +8,7 @@
 
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/format_check.h"
 #include "server/mirror/shelf.h"
 #include "server/store/sets.h"
 
@@ -25,15 +25,12 @@ std::string key_beside(const Url& url, std::string_view name) {
   return beside ? beside->str() : "";
 }
 
-Files open_all(Store& store, const std::vector<Version>& set) {
-  Files files;
-  for (const Version& version : set) {
-    const Result<std::optional<Blob>> blob = store.blobs().open(version.sha256);
-    if (!blob || !*blob) continue;
-    const Result<formats::SharedSource> source = formats::source_of((*blob)->file, version.size);
-    if (source) files[version.key] = *source;
-  }
-  return files;
+void open_into(Files& files, Store& store, const std::string& key, const Sha256& sha256) {
+  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
+  if (!blob || !*blob) return;
+  const Result<formats::SharedSource> source =
+      formats::source_of((*blob)->file, (*blob)->status.size);
+  if (source) files[key] = *source;
 }
 
 // Only pairs with `key` in them are looked at, unless it is empty.
@@ -58,81 +55,77 @@ std::optional<Mismatch> mismatch_among(const Files& files, const std::string& ke
 }
 
 // A file that arrives alone may be newer than the companions that are stored.
-void check_against_companions(Workshop& workshop, const std::string& key,
+void check_against_companions(Workshop& workshop, const EntryKey& own,
                               const formats::SharedSource& file) {
   Catalog& catalog = workshop.store.catalog();
-  const Result<std::vector<Entry>> members = catalog.read(sets::members, key);
-  if (!members) return;
-  std::vector<Version> others;
-  std::vector<std::string> keys;
-  bool are_old = false;
-  for (const Entry& member : *members) {
-    if (member.version.key == key) continue;
-    others.push_back(member.version);
-    keys.push_back(member.version.key);
-    are_old = are_old || member.checked_at + one_download < wall_time();
-  }
-  if (others.empty()) return;
+  const Result<std::vector<sets::Stored>> others = catalog.read(sets::stored_beside, own);
+  if (!others || others->empty()) return;
 
   // Shards name each other but hold nothing to compare, and there may be hundreds.
   constexpr std::size_t largest_compared = 16;
-  Files files = others.size() < largest_compared ? open_all(workshop.store, others) : Files();
-  files[key] = file;
-  const std::optional<Mismatch> mismatch = mismatch_among(files, key);
+  Files files;
+  std::vector<std::string> keys;
+  for (const sets::Stored& other : *others) {
+    if (others->size() < largest_compared)
+      open_into(files, workshop.store, other.key, other.sha256);
+    if (other.checked_at != Time()) keys.push_back(other.key);
+  }
+  files[own.key] = file;
+  const std::optional<Mismatch> mismatch =
+      files.size() > 1 ? mismatch_among(files, own.key) : std::nullopt;
   if (mismatch) report(workshop.store, *mismatch);
-  if (!mismatch && !are_old) return;
-  std::ignore = catalog.write(Durability::relaxed, sets::expire, keys);
+  const auto is_old = [](const sets::Stored& other) {
+    return other.checked_at + one_download < wall_time();
+  };
+  if (keys.empty() || (!mismatch && std::ranges::none_of(*others, is_old))) return;
+  std::ignore = catalog.write(Durability::relaxed, sets::expire, keys, own.scope);
   for (const std::string& other : keys) workshop.shelf.forget(other);
 }
 
-void note_companions(Store& store, const Url& url, const formats::Report& report) {
+void note_companions(Workshop& workshop, const Url& url, const formats::Report& report) {
+  std::vector<formats::Companion> companions = report.companions;
+  // Every shard names all the others. It ties them as well if only the first does.
+  const auto shard = formats::ShardName::parse(formats::file_name_of(url));
+  if (shard && shard->number > 1 && !companions.empty()) companions = {{shard->sibling(1)}};
+
   std::vector<std::string> keys;
-  for (const formats::Companion& companion : report.companions) {
+  for (const formats::Companion& companion : companions) {
     if (std::string key = key_beside(url, companion.name); !key.empty())
       keys.push_back(std::move(key));
   }
+  if (!report.complete && keys.empty()) return;
   // Without the record they are revalidated one by one, like any other files.
-  if (report.complete || !keys.empty())
-    std::ignore = store.catalog().write(Durability::relaxed, sets::record, url.str(), keys);
+  std::ignore = workshop.store.catalog().write(Durability::relaxed, sets::record, url.str(), keys);
+  for (const std::string& key : keys) workshop.shelf.forget(key);
 }
 
 }  // namespace
 
 Result<void> admit(Workshop& workshop, const Order& order, const File& file, std::uint64_t size,
-                   const Description& about) {
-  const std::shared_ptr<const MapInForce> map = workshop.map.current();
-  const Rule* rule = map->file->rule_for(order.url);
-  if ((rule != nullptr && !rule->validates) || about.headers.has("Content-Encoding")) return {};
+                   const Identity& identity) {
+  if (!order.validates || !identity.encoding.empty()) return {};
   const Result<formats::SharedSource> source = formats::source_of(file, size);
   if (!source) return source.error();
 
   const std::string name = formats::file_name_of(order.url);
-  const bool may_refuse = !order.sha256 && formats::name_claims_format(name);
+  const bool may_refuse = is_format_checked(order, identity);
   const Result<Url> key = Url::parse(order.entry.key);
   const bool may_be_in_set = key && order.visibility == Visibility::everyone;
   if (may_refuse || (may_be_in_set && formats::may_belong_to_set(name))) {
     const Result<formats::Report> report = formats::inspect(**source, name);
     if (!report) return report.error();
-    if (const formats::Problem* problem = may_refuse ? report->refusal() : nullptr) {
-      return Error{Errc::wrong_bytes, fmt::format("{} sent a broken {} file: {}", about.source,
-                                                  report->format, problem->text)};
-    }
-    if (may_be_in_set) note_companions(workshop.store, *key, *report);
+    if (may_refuse) MM_TRY(check_format(*report, identity.source));
+    if (may_be_in_set) note_companions(workshop, *key, *report);
   }
   if (may_be_in_set && !order.is_backstage)
-    check_against_companions(workshop, order.entry.key, *source);
+    check_against_companions(workshop, order.entry, *source);
   return {};
 }
 
-Error with_ways_round(Error refusal, const Sha256& sha256) {
-  refusal.remedy = fmt::format(
-      R"(repair it there; to serve it anyway, pin {} or give its rule "validate": false)",
-      sha256.hex());
-  return refusal;
-}
-
 std::optional<Mismatch> find_mismatch(Store& store, const std::vector<Version>& set) {
-  return mismatch_among(open_all(store, set), "");
+  Files files;
+  for (const Version& version : set) open_into(files, store, version.key, version.sha256);
+  return mismatch_among(files, "");
 }
 
 void report(Store& store, const Mismatch& mismatch) {

@@ -13,9 +13,7 @@ namespace mm {
 // Refuses a model that is certainly broken, unless a hash or a rule says otherwise, and notes
 // which files belong with it.
 Result<void> admit(Workshop& workshop, const Order& order, const File& file, std::uint64_t size,
-                   const Description& about);
-// Gives its refusal of a file a remedy.
-Error with_ways_round(Error refusal, const Sha256& sha256);
+                   const Identity& identity);
 
 // Two of these stored versions that do not belong together.
 struct Mismatch {

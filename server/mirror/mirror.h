@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/mirror/errand.h"
 #include "server/mirror/stock.h"
 #include "server/mirror/visit.h"
 
@@ -15,10 +16,12 @@ class Mirror {
         secrets_(secrets),
         store_(store),
         disk_(disk),
-        uplink_(uplink),
+
         fills_(fills),
         shelf_(shelf),
-        stock_(settings, secrets, store, map, disk, shelf, fills, backing) {}
+        stock_(settings, secrets, store, map, disk, shelf, fills, backing),
+        job_versions_(settings.role),
+        context_{settings, secrets, uplink, stock_, shelf, fills, disk, job_versions_} {}
 
   Task<Result<void>> serve(Visit& visit, const Target& target);
 
@@ -35,14 +38,20 @@ class Mirror {
   [[nodiscard]] Stock& stock() { return stock_; }
 
  private:
+  [[nodiscard]] bool is_plain_hit(const Visit& visit, const Target& target, const Ready& ready,
+                                  Time now) const;
+  Task<std::vector<Delivery>> history_of(const std::string& key);
+
   const Settings& settings_;
   const Secrets& secrets_;
   Store& store_;
   Workers& disk_;
-  const Uplink& uplink_;
+
   Fills& fills_;
   Shelf& shelf_;
   Stock stock_;
+  JobVersions job_versions_;
+  const Errand::Context context_;
 };
 
 }  // namespace mm

@@ -5,6 +5,7 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "server/policy/site.h"
+#include "server/policy/variance.h"
 #include "server/store/sets.h"
 
 namespace mm {
@@ -28,7 +29,7 @@ Learning learning_for(const Target& target) {
 }
 
 std::string id_of(const Order& order) {
-  std::string parts = fmt::format("{}\n{}\n{}\n{}\n{}", order.entry.key, order.entry.audience,
+  std::string parts = fmt::format("{}\n{}\n{}\n{}\n{}", order.entry.key, order.entry.partition(),
                                   order.sha256 ? order.sha256->hex() : "",
                                   order.size.value_or(open_end), static_cast<int>(order.learning));
   for (const Source& source : order.sources) parts += "\n" + source.name;
@@ -51,8 +52,11 @@ std::string etag_for(const Order& order, const Identity& identity) {
 Time last_modified_for(const Order& order, const Identity& identity, Time now) {
   const Time second = std::chrono::floor<std::chrono::seconds>(now);
   const Time stated = std::min(parse_http_date(identity.last_modified).value_or(second), second);
-  if (!order.previous || stated > order.previous->description.last_modified) return stated;
-  return std::max(second, order.previous->description.last_modified + 1s);
+  const std::optional<Time> before =
+      order.previous
+          ? std::max(order.latest_date.value_or(Time()), order.previous->description.last_modified)
+          : order.latest_date;
+  return stated > before ? stated : std::max(second, *before + 1s);
 }
 
 }  // namespace
@@ -66,7 +70,8 @@ Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) 
                       .visibility = visibility,
                       .description = std::move(description)},
           .learning = learning,
-          .checked_at = restores ? std::optional(restores->checked_at) : std::nullopt};
+          .checked_at = restores ? std::optional(restores->checked_at) : std::nullopt,
+          .scope = entry.scope};
 }
 
 Result<Order> order_for(const Target& target, const Knowledge& known, const Secrets& secrets,
@@ -74,11 +79,12 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
   const Result<std::vector<Url>> urls = source_urls(target);
   if (!urls) return urls.error();
   Order order{.url = target.url,
-              .entry = {target.key, audience},
+              .entry = target.entry(audience),
               .sha256 = expected_hash(target, known),
               .size = target.is_frozen() ? target.mapping->size : std::nullopt,
               .learning = learning_for(target),
-              .visibility = visibility_of(target, audience)};
+              .visibility = visibility_of(target, audience),
+              .latest_date = known.latest_date};
   for (const Url& url : *urls) {
     order.sources.push_back(
         {.url = url,
@@ -121,9 +127,7 @@ void ask_parent_first(Order& order, const Parent& parent) {
     const Result<Url> url = Url::parse(std::string(parent.url.origin()) + target);
     if (url && !has_secret_query(target)) sources.push_back({*url, url->str(), login, mirrored});
   };
-  const auto add_url = [&](const Url& url) {
-    add(fmt::format("/{}/{}", url.scheme(), url.spelling().substr(url.scheme().size() + 3)), url);
-  };
+  const auto add_url = [&](const Url& url) { add(path_on_mirror(url), url); };
 
   if (order.sha256) add("/sha256/" + order.sha256->hex(), parent.url);
   // The parent may map the URL to other bytes than our sources have, which only a hash would show.
@@ -132,6 +136,13 @@ void ask_parent_first(Order& order, const Parent& parent) {
     if (!order.sha256 || source.url != order.url) add_url(source.url);
   }
   order.sources.insert(order.sources.begin(), sources.begin(), sources.end());
+}
+
+bool is_from_sources(const Order& order, const Version& version) {
+  const std::string& name = version.description.source;
+  return std::ranges::any_of(order.sources, [&](const Source& source) {
+    return name == source.name || is_through_parent(name, source.url);
+  });
 }
 
 Headers conditions_for(const Order& order, const Source& source) {
@@ -152,11 +163,15 @@ bool confirms(const Answer& answer, const Description& before) {
   return headers.get("Last-Modified") == before.upstream_last_modified;
 }
 
+Headers kept_headers(const Url& url, const Answer& answer) {
+  return with_variance(site_for(url).kept_headers(url, answer), answer);
+}
+
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {
   if (order.restores) return order.restores->version.description;
   Description description{.etag = etag_for(order, identity),
                           .last_modified = last_modified_for(order, identity, now),
-                          .headers = site_for(order.url).kept_headers(order.url, answer)};
+                          .headers = kept_headers(order.url, answer)};
   if (description.headers.has("ETag")) description.etag = description.headers.get("ETag");
   return validated_by(std::move(description), identity);
 }
@@ -200,6 +215,11 @@ Error file_changed(std::string_view source) {
 Assurance assurance_of(const Order& order, const Identity& identity) {
   if (order.sha256) return Assurance::own_hash;
   return identity.checksum ? Assurance::announced_hash : Assurance::none;
+}
+
+bool spoils_draft(Errc code) {
+  return code == Errc::wrong_bytes || code == Errc::impostor || code == Errc::no_space ||
+         code == Errc::disk || code == Errc::internal || code == Errc::conflict;
 }
 
 bool discredits(Errc why, Assurance assurance) {

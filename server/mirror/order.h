@@ -21,6 +21,8 @@ struct Order {
   Visibility visibility = Visibility::everyone;
 
   std::optional<Version> previous;
+  std::optional<Time> latest_date;     // See Knowledge.
+  bool validates = true;               // See Rule.
   bool previous_will_do = false;       // Its bytes are stored, so upstream need only confirm them.
   bool previous_is_in_bucket = false;  // There, and not here.
   std::optional<Entry> restores;  // What the bucket says of the bytes, which they are filed as.
@@ -42,11 +44,16 @@ void restore(Order& order, const Entry& entry);
 // One order that stands for those of all members of a set, whichever was asked for.
 Order order_for_set(Order asked, std::vector<Order> members);
 
+// Whether one of the order's sources gave that version, itself or through a parent.
+bool is_from_sources(const Order& order, const Version& version);
+
 // The fields that ask a source whether the previous version still stands.
 Headers conditions_for(const Order& order, const Source& source);
 // Whether a 304 is about that version. A redirect may lead to another file than it did then.
 bool confirms(const Answer& answer, const Description& before);
 
+// The fields of an answer that are stored with its file.
+Headers kept_headers(const Url& url, const Answer& answer);
 // How the file in an answer will be described to clients.
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now);
 // With the source and the validators of the answer that was last taken.
@@ -62,6 +69,8 @@ bool is_vouched_for(const Order& order, const Identity& identity);
 Error file_changed(std::string_view source);
 
 Assurance assurance_of(const Order& order, const Identity& identity);
+// Whether an error means that the bytes so far are wrong, or cannot be kept.
+bool spoils_draft(Errc code);
 // Whether bytes that are given up for this reason must be taken for wrong.
 bool discredits(Errc why, Assurance assurance);
 

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "server/mirror/reply.h"
 #include "server/policy/impostor.h"
+#include "server/policy/variance.h"
 
 namespace mm {
 namespace {
@@ -25,7 +26,8 @@ bool fits(const Order& order, const Identity& identity) {
 
 }  // namespace
 
-Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink, Fills& fills) {
+Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink, Fills& fills,
+                         bool needs_own_answer) {
   // The bucket lacks a cold file, and that says nothing about it.
   const Source& source = order.sources.front().is_bucket() && order.sources.size() > 1
                              ? order.sources[1]
@@ -45,12 +47,14 @@ Task<Result<bool>> probe(Visit& visit, const Order& order, const Uplink& uplink,
   if (!identity || !fits(order, *identity)) co_return false;
 
   const Description about = describe(order, *answer, *identity, wall_time());
+  if (needs_own_answer && varies_by_caller(about.headers)) co_return false;
   const std::optional<std::uint64_t> size = identity->size;
   const std::string fields = fields_of(about, order.sha256, order.visibility);
   fills.note_described(order, about, *identity);
   visit.outcome = Outcome::miss;
-  const Result<void> begun = begin_reply(
-      visit, fields, select(visit.request.headers, {about.etag, about.last_modified, size}), size);
+  const Result<void> begun =
+      begin_reply(visit, std::nullopt, fields,
+                  select(visit.request.headers, {about.etag, about.last_modified, size}), size);
   if (!begun) co_return begun.error();
   co_await visit.client.finish("");
   co_return true;

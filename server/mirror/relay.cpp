@@ -1,240 +1,299 @@
 #include "server/mirror/relay.h"
 
-#include <fmt/format.h>
-
-#include "server/mirror/assembly.h"
+#include "common/text.h"
+#include "server/mirror/block_hashes.h"
+#include "server/mirror/keep_alive.h"
+#include "server/mirror/range_fetch.h"
 #include "server/mirror/reply.h"
-#include "server/mirror/verifier.h"
-#include "server/policy/impostor.h"
 #include "server/policy/retries.h"
+#include "server/policy/variance.h"
 
 namespace mm {
 namespace {
 
-// A file is held in memory while it waits for its verdict.
-constexpr std::size_t largest_checked_first = 4 * mib;
+// A response up to this size waits in memory for its check. For a larger one the file is read
+// twice.
+constexpr std::size_t largest_kept = 4 * mib;
+// Of a file with an announced hash, only a range as small as a header is sent unchecked.
+constexpr std::uint64_t largest_look = 128 * kib;
+// Nearer the start, reading up to a range is as quick as asking for it.
+constexpr std::uint64_t worth_skipping = mib;
 
-// One version of a file on its way from one source to the client.
-class Relay {
+class Relay final : public VerifiedStream::Sink {
  public:
-  Relay(const Relaying& task, const Source& source, const Answer& answer, const Offer& offer)
-      : visit_(task.visit),
-        stock_(task.stock),
-        order_(task.order),
-        source_(source),
-        identity_(offer.identity),
-        about_(describe(order_, answer, identity_, wall_time())),
-        selection_(task.head_start ? Selection{200, {task.head_start->length, open_end}}
-                                   : select(visit_.request.headers,
-                                            {about_.etag, about_.last_modified, size()})),
-        verifier_(order_, identity_),
-        unconfirmed_(task.head_start) {}
+  Relay(const Relaying& task, Order order)
+      : task_(task), visit_(task.visit), order_(std::move(order)) {}
 
-  // Takes an answer's body. Succeeds when the client needs no more.
-  Task<Result<void>> carry(Fetch& fetch, const Offer& offer) {
-    std::uint64_t position = offer.range.begin;
-    // A later answer may say what the first did not.
-    if (!identity_.size) identity_.size = offer.identity.size;
-    if (!order_.sha256 && !announced_) announced_ = offer.identity.announced_sha256();
-    while (!is_over_) {
-      const Result<std::string_view> piece = co_await fetch.read();
-      if (!piece) co_return piece.error();
-      if (piece->empty()) co_return co_await conclude(offer.framed);
-      const Result<std::string_view> fresh = less_overlap(position, *piece);
-      if (!fresh) co_return fresh.error();
-      position += piece->size();
-      if (Result<void> taken = take(*fresh); !taken) co_return taken;
-      const Result<void> sent = co_await send(false);
-      if (!sent) co_return sent;
-    }
-    co_return Result<void>();
+  Task<Result<bool>> run() {
+    const Result<void> done = co_await serve();
+    if (!done && pass_ == Pass::sending && has_begun() && discredits(done.error().code, assurance_))
+      task_.fills.resume_guard().condemn(name_);
+    if (!done) co_return done.error();
+    co_return !is_for_strangers_;
   }
 
-  [[nodiscard]] bool can_resume() const { return can_join(identity_, order_.sha256.has_value()); }
-  [[nodiscard]] ByteRange rest() const { return {received() - tail_.size(), open_end}; }
-  [[nodiscard]] bool continues_with(const Offer& offer) const {
-    return join(identity_, order_.sha256.has_value(), rest(), offer) == Join::add;
+  // Blocks.
+  Result<void> take_up(const Draft& draft) {
+    name_ = draft.name();
+    about_ = draft.description();
+    assurance_ = draft.assurance();
+    next_ = visit_.client.body_bytes();
+    selection_ = {200, {0, visit_.file_size.value_or(open_end)}};
+    // Without validators, the file is read from its start again and must begin with these bytes.
+    const Identity identity{.size = visit_.file_size,
+                            .encoding = lower(about_.headers.get("Content-Encoding"))};
+    stream_.emplace(order_, task_.uplink, *this);
+    return stream_->take_up(draft.file(), next_, identity);
   }
-  [[nodiscard]] std::uint64_t received() const { return verifier_.position(); }
-  void give_up(Errc why) {
-    if (discredits(why, assurance_of(order_, identity_))) visit_.handouts->condemn(batch_);
+
+  Result<bool> begin(const Answer& answer, const Identity& identity) override {
+    if (pass_ == Pass::sending_checked) return true;
+    about_ = describe(order_, answer, identity, wall_time());
+    is_for_strangers_ = task_.needs_own_answer && varies_by_caller(about_.headers);
+    assurance_ = assurance_of(order_, identity);
+    name_ = random_hex(12);
+    select_for(identity.size);
+    pass_ = needs_check_first() ? Pass::checking : Pass::sending;
+    may_skip_ = pass_ == Pass::sending && !runs_on(form()) && can_join(identity, false) &&
+                selection_.range.begin > worth_skipping;
+    return !is_for_strangers_;
+  }
+
+  Task<Result<bool>> write(std::uint64_t offset, std::string_view bytes) override {
+    if (pass_ == Pass::sending_checked) co_return co_await send_matched(bytes);
+    if (pass_ == Pass::sending) co_return co_await send_unchecked(offset, bytes);
+    blocks_.add(bytes);
+    if (unsent_.size() <= largest_kept) keep(offset, bytes);
+    co_return co_await keep_client();
   }
 
  private:
-  [[nodiscard]] std::optional<std::uint64_t> size() const {
-    return identity_.size ? identity_.size : order_.size;
+  enum class Pass : std::uint8_t {
+    sending,   // As the bytes come, but for the last.
+    checking,  // Nothing is sent.
+    sending_checked,
+  };
+
+  [[nodiscard]] bool has_begun() const { return visit_.client.status() != 0; }
+  [[nodiscard]] bool is_over() const {
+    return visit_.client.finished() || has_client_gone_ || is_for_strangers_;
+  }
+  [[nodiscard]] RangeForm form() const {
+    return range_form(visit_.request.headers, size_.value_or(open_end));
+  }
+  [[nodiscard]] ByteRange body() const {
+    return visit_.request.is_head() ? ByteRange() : selection_.range;
+  }
+  [[nodiscard]] ContentId content() const {
+    return ContentId::of_fetch(name_, about_.etag, assurance_, visit_.sha256);
+  }
+  [[nodiscard]] std::optional<ExpectedHead> expected() const {
+    return name_.empty() ? std::nullopt : expected_head(visit_.request, selection_, size_);
   }
 
-  // A resumed answer begins with bytes that were seen before, and must agree with them.
-  [[nodiscard]] Result<std::string_view> less_overlap(std::uint64_t position,
-                                                      std::string_view piece) const {
-    const ByteRange range{position, position + piece.size()};
-    const ByteRange seen = range.within({rest().begin, received()});
-    if (!seen.empty() &&
-        piece.substr(seen.begin - position, seen.size()) !=
-            std::string_view(tail_).substr(seen.begin - rest().begin, seen.size())) {
-      return file_changed(source_.name);
-    }
-    return piece.substr(range.within({0, received()}).size());
+  void select_for(std::optional<std::uint64_t> size) {
+    size_ = size;
+    selection_ = select(visit_.request.headers, {about_.etag, about_.last_modified, size});
+    next_ = selection_.range.begin;
+    unsent_.clear();
+    start_.clear();
+    blocks_ = {};
   }
 
-  // Nothing follows a head start until the file has been seen to begin with it.
-  Result<void> take(std::string_view bytes) {
-    if (unconfirmed_ && received() + bytes.size() >= unconfirmed_->length) {
-      const std::size_t count = unconfirmed_->length - received();
-      add(bytes.substr(0, count));
-      if (verifier_.sha256() != unconfirmed_->sha256) return file_changed(source_.name);
-      unconfirmed_.reset();
-      bytes.remove_prefix(count);
-    }
-    add(bytes);
-    return {};
+  [[nodiscard]] bool needs_check_first() const {
+    if (visit_.request.is_head() || selection_.status == 304) return false;
+    if (is_checked_first(visit_, assurance_, task_.verify_first)) return true;
+    if (form() == RangeForm::none) return false;
+    const bool is_look = !runs_on(form()) && !body().empty() && body().size() <= largest_look;
+    const bool is_resume = runs_on(form()) && !body().empty();
+    // Each range is a fetch of its own, so later ones would not be held to the same hash.
+    const bool has_hash_to_come = order_.learning == Learning::if_first
+                                      ? !is_resume
+                                      : assurance_ != Assurance::none && !is_look && !is_resume;
+    return !size_ || has_hash_to_come || mixes_versions(visit_, content(), selection_, size_);
   }
 
-  void add(std::string_view bytes) {
-    const std::uint64_t at = received();
-    const ByteRange wanted = selection_.range.within({at, at + bytes.size()});
-    if (!wanted.empty()) unsent_ += bytes.substr(wanted.begin - at, wanted.size());
-    if (at < sniff_size) start_ += bytes.substr(0, sniff_size - at);
-    tail_ += bytes.substr(bytes.size() - std::min(bytes.size(), overlap));
-    tail_.erase(0, tail_.size() - std::min(tail_.size(), overlap));
-    verifier_.update(bytes);
+  Task<Result<void>> serve() {
+    Result<void> done = co_await read_file();
+    if (!done || is_over()) co_return done;
+    const Sha256 sha256 = stream_->sha256();
+    const std::uint64_t size = stream_->received();
+    const Filing filing = order_.filing(about_, sha256, size);
+    done = co_await task_.stock.learn(filing);
+    if (!done) co_return done;
+    visit_.sha256 = sha256;
+    task_.fills.resume_guard().confirm(name_, sha256);
+
+    if (pass_ == Pass::checking) {
+      const std::uint64_t kept_from = selection_.range.begin;
+      size_ = size;
+      selection_ = select(visit_.request.headers, {about_.etag, about_.last_modified, size});
+      if (!body().empty() && body().end > next_) co_return co_await read_again();
+      unsent_ = body().empty() ? "" : unsent_.substr(body().begin - kept_from, body().size());
+    }
+    co_return co_await finish();
   }
 
-  Task<Result<void>> conclude(bool is_framed) {
-    const bool is_whole = size() ? size() == received() : is_framed || verifier_.has_expectation();
-    if (!is_whole) {
-      co_return Error{Errc::broken_off,
-                      fmt::format("{} stopped after byte {}", source_.name, received()),
-                      "try again, or make room so that the file can be stored"};
-    }
-    if (Result<void> checked = verifier_.check(source_.name); !checked) co_return checked;
-    if (unconfirmed_ || (announced_ && announced_ != verifier_.sha256()))
-      co_return file_changed(source_.name);
-    const Filing filing = order_.filing(about_, verifier_.sha256(), received());
-    const Result<void> claimed = co_await stock_.claim(filing);
-    if (!claimed) co_return claimed;
-    visit_.sha256 = verifier_.sha256();
-    co_return co_await send(true);
+  Task<Result<void>> read_again() {
+    pass_ = Pass::sending_checked;
+    order_.sha256 = visit_.sha256;
+    next_ = body().begin;
+    unsent_.clear();
+    stream_.reset();
+    return read_file();
   }
 
-  // Whether enough has been seen for the response to begin.
-  Result<bool> begin(bool has_passed) {
-    const Content content = is_vouched_for(order_, identity_)
-                                ? Content::file
-                                : sniff(start_, has_passed, about_.headers);
-    if (content == Content::undecided || (!has_passed && unsent_.size() < 2)) return false;
-    if (order_.sha256 && !has_passed && unsent_.size() < largest_checked_first &&
-        now() < began_ + patience_for_verdict) {
-      return false;
+  // Until the file has passed, or the client needs no more.
+  Task<Result<void>> read_file() {
+    Pauses& pauses = task_.fills.pauses();
+    Retries retries(order_.sources.size(), task_.uplink.settings.retry_window, now());
+    while (const std::optional<Retries::Turn> turn = pauses.next_turn(order_, retries)) {
+      has_client_gone_ = !co_await sleep_alive(visit_, turn->not_before, expected());
+      if (has_client_gone_) co_return Result<void>();
+      if (!stream_) start_stream();
+      const Source& source = order_.sources[turn->source];
+      const std::uint64_t before = stream_->received();
+      Result<void> done = co_await try_source(source);
+      if (done || is_about_request(done.error())) co_return done;
+
+      const Error& error = done.error();
+      pauses.note(host_name_for(order_, source), error);
+      Setback setback{error, {}, retry_after(error.headers, wall_time())};
+      setback.is_aside = source.is_ours();
+      if (spoils_draft(error.code)) {
+        // What has gone out unchecked cannot be put right.
+        if (pass_ == Pass::sending && has_begun()) co_return done;
+        setback.may_be_passing = stream_->is_joined();
+        stream_.reset();
+      } else if (stream_->received() > before) {
+        setback.progress = now();
+      }
+      retries.note(turn->source, setback, now());
     }
-    if (content != Content::file && !has_page_name(order_.url)) {
-      return impostor_error(content, source_.name);
-    }
-    visit_.outcome = Outcome::relayed;
-    MM_TRY(begin_reply(visit_, fields_of(about_, order_.sha256, order_.visibility), selection_,
-                       size()));
-    if (!has_passed) visit_.handouts->note(visit_, batch_, selection_.range);
-    return true;
+    co_return retries.verdict();
   }
 
-  Task<Result<void>> send(bool has_passed) {
-    if (visit_.client.status() == 0) {
-      const Result<bool> begun = begin(has_passed);
-      if (!begun) co_return begun.error();
-      if (!*begun) co_return Result<void>();
+  void start_stream() {
+    stream_.emplace(order_, task_.uplink, *this);
+    if (pass_ == Pass::sending_checked) blocks_.rewind();
+    matched_ = 0;
+  }
+
+  Task<Result<void>> try_source(const Source& source) {
+    Result<bool> has_passed = co_await stream_->run(source);
+    if (has_passed && !*has_passed && !is_over()) {
+      // The stream has been stopped for a range far ahead. If that fails, it goes on after all.
+      const ByteRange wanted = body();
+      co_await fetch_range(task_.uplink, source, stream_->identity(), start_, wanted, *this);
+      if (!is_over()) has_passed = co_await stream_->run(source);
     }
-    const ByteRange range = selection_.range;
+    co_return has_passed ? Result<void>() : has_passed.error();
+  }
+
+  // Adds what the response needs of these bytes, and has not had.
+  void keep(std::uint64_t offset, std::string_view bytes) {
+    const ByteRange wanted = body().within({next_, offset + bytes.size()});
+    if (wanted.empty()) return;
+    unsent_ += bytes.substr(wanted.begin - offset, wanted.size());
+    next_ = wanted.end;
+  }
+
+  Task<Result<bool>> send_unchecked(std::uint64_t offset, std::string_view bytes) {
+    keep(offset, bytes);
+    if (may_skip_) {
+      start_ += bytes.substr(0, 2 * overlap - start_.size());
+      may_skip_ = start_.size() < 2 * overlap;
+      if (!may_skip_) co_return false;
+    }
     // A response without a length runs to the end of the file, even once that is known.
-    const bool is_held = range.end == open_end || holds_back(assurance_of(order_, identity_), range,
-                                                             size().value_or(open_end), open_end);
-    if (has_passed || visit_.request.is_head() || (!is_held && received() >= range.end)) {
-      is_over_ = true;
-      co_await visit_.client.finish(unsent_);
-      end_reply(visit_, visit_.client.status() == 206 ? range.begin : 0);
-    } else if (unsent_.size() > 1) {
-      const std::size_t count = unsent_.size() - 1;
-      is_over_ = !co_await visit_.client.write(std::string_view(unsent_).substr(0, count));
-      unsent_.erase(0, count);
-    }
-    co_return Result<void>();
+    const bool is_held =
+        !size_ || holds_back(assurance_, form(), body(), *size_, start_.empty() ? open_end : 0);
+    co_return co_await send(body().empty() || (!is_held && next_ == body().end));
   }
 
+  Task<Result<bool>> send_matched(std::string_view bytes) {
+    const std::optional<std::string> sound = blocks_.match(bytes);
+    if (!sound) co_return file_changed(stream_->identity().source);
+    keep(std::exchange(matched_, matched_ + sound->size()), *sound);
+    co_return co_await send(next_ == body().end);
+  }
+
+  // Sends all but one byte of what is kept, unless it is the last. False if no more is wanted.
+  Task<Result<bool>> send(bool is_last) {
+    if (!is_last && unsent_.size() < 2) co_return co_await keep_client();
+    Result<void> done = is_last ? Result<void>() : begin_response();
+    if (is_last) done = co_await finish();
+    if (!done) co_return done.error();
+    if (is_last) co_return false;
+
+    const std::size_t count = unsent_.size() - 1;
+    has_client_gone_ = !co_await visit_.client.write(std::string_view(unsent_).substr(0, count));
+    unsent_.erase(0, count);
+    visit_.next_sign_of_life.reset();
+    co_return !has_client_gone_;
+  }
+
+  Task<bool> keep_client() {
+    has_client_gone_ = !co_await keep_alive(visit_, expected());
+    co_return !has_client_gone_;
+  }
+
+  Result<void> begin_response() {
+    if (has_begun()) return {};
+    visit_.outcome = Outcome::relayed;
+    const std::optional<Sha256> sha256 = visit_.sha256 ? visit_.sha256 : order_.sha256;
+    return begin_reply(visit_, content(), fields_of(about_, sha256, order_.visibility), selection_,
+                       size_);
+  }
+
+  Task<Result<void>> finish() {
+    Result<void> begun = begin_response();
+    if (begun) has_client_gone_ = !co_await visit_.client.finish(unsent_);
+    co_return begun;
+  }
+
+  const Relaying& task_;
   Visit& visit_;
-  Stock& stock_;
-  const Order& order_;
-  const Source& source_;
-  Identity identity_;
-  const Description about_;
-  const Selection selection_;
-  Verifier verifier_;
-  std::optional<HeadStart> unconfirmed_;
-  std::optional<Sha256> announced_;
-  const std::string batch_ = random_hex(12);
-  const Instant began_ = now();
-  std::string start_;
-  std::string tail_;
+  Order order_;
+  std::optional<VerifiedStream> stream_;
+  Pass pass_ = Pass::sending;
+
+  // Of the version that is being read.
+  std::string name_;
+  Description about_;
+  Assurance assurance_ = Assurance::none;
+  std::optional<std::uint64_t> size_;
+  Selection selection_;
+  std::string start_;  // Kept if the stream is to be stopped for a far range.
+  BlockHashes blocks_;
+  std::uint64_t matched_ = 0;
+
   std::string unsent_;
-  bool is_over_ = false;
+  std::uint64_t next_ = 0;  // The offset that follows `unsent_`.
+  bool may_skip_ = false;
+  bool has_client_gone_ = false;
+  bool is_for_strangers_ = false;
 };
-
-Task<Result<void>> try_once(const Relaying& task, const Source& source,
-                            std::optional<Relay>& relay) {
-  const Order& order = task.order;
-  Headers fields;
-  if (relay) fields.add("Range", range_field(relay->rest()));
-  Fetch fetch(task.uplink);
-  const Result<Answer> answer = co_await fetch.open(source, Method::get, fields);
-  if (!answer) co_return answer.error();
-  const Result<Offer> offer = offer_of(*answer, source.name);
-  if (!offer) co_return offer.error();
-  if (Result<void> fits = check_offer(order, source, offer->identity); !fits) co_return fits;
-
-  if (relay ? !relay->continues_with(*offer) : !offer->whole) co_return file_changed(source.name);
-  if (!relay && !offer->identity.size && !order.size && task.visit.request.headers.has("Range")) {
-    co_return Error{Errc::no_space, "a range of a file of unknown size needs room for the file",
-                    "raise --max-size, or ask without a Range"};
-  }
-  // With a longer file, the client would have all that it expects before the check.
-  const bool has_other_size = task.head_start && task.head_start->file_size &&
-                              task.head_start->file_size != offer->identity.size;
-  if (!relay && has_other_size) co_return file_changed(source.name);
-  if (!relay) relay.emplace(task, source, *answer, *offer);
-  co_return co_await relay->carry(fetch, *offer);
-}
-
-Task<Result<void>> try_sources(const Relaying& task, std::optional<Relay>& current) {
-  const Responder& client = task.visit.client;
-  Retries retries(task.order.sources.size(), task.uplink.settings.retry_window, now());
-  std::size_t current_source = 0;
-  while (const std::optional<Retries::Turn> turn = task.pauses.next_turn(task.order, retries)) {
-    if (client.status() == 0) current.reset();
-    if (current && (turn->source != current_source || !current->can_resume())) break;
-    current_source = turn->source;
-    const Source& source = task.order.sources[turn->source];
-    co_await sleep_until(turn->not_before);
-
-    const std::uint64_t before = current ? current->received() : 0;
-    Result<void> done = co_await try_once(task, source, current);
-    if (done || done.error().code == Errc::unsatisfiable) co_return done;
-    task.pauses.note(host_name_for(task.order, source), done.error());
-    Setback setback{done.error(), {}, retry_after(done.error().headers, wall_time())};
-    if (client.status() != 0 && current && current->received() > before) setback.progress = now();
-    setback.is_aside = source.is_ours();
-    retries.note(turn->source, setback, now());
-    // What has gone out cannot be put right.
-    if (client.status() != 0 && current && done.error().code == Errc::wrong_bytes) co_return done;
-  }
-  co_return retries.verdict();
-}
 
 }  // namespace
 
-Task<Result<void>> relay(const Relaying& task) {
-  std::optional<Relay> last;
-  Result<void> done = co_await try_sources(task, last);
-  if (!done && last && task.visit.client.status() != 0) last->give_up(done.error().code);
-  co_return done;
+Task<Result<bool>> relay(const Relaying& task, const Order& order) {
+  const auto relay = std::make_unique<Relay>(task, order);
+  co_return co_await relay->run();
+}
+
+Task<Result<void>> relay_rest(const Relaying& task, const Order& order, const Draft& draft) {
+  Order rest = order;
+  // The sources before the draft's have failed.
+  const auto own = std::ranges::find(rest.sources, draft.description().source, &Source::name);
+  if (own != rest.sources.end()) rest.sources.erase(rest.sources.begin(), own);
+  task.visit.outcome = Outcome::relayed;
+
+  const auto relay = std::make_unique<Relay>(task, std::move(rest));
+  Result<void> taken = co_await task.disk.run(&Relay::take_up, *relay, draft);
+  if (!taken) co_return taken;
+  const Result<bool> sent = co_await relay->run();
+  co_return sent ? Result<void>() : sent.error();
 }
 
 }  // namespace mm

@@ -1,29 +1,27 @@
 #pragma once
 
-#include "server/mirror/fills.h"
+#include "server/mirror/draft.h"
 #include "server/mirror/stock.h"
 #include "server/mirror/visit.h"
 
+// Serving a file that there is no room to store, under the rules of a fill. Only this client gets
+// it.
 namespace mm {
-
-// The start of a whole file, which a client has had from a draft that then ran out of room.
-struct HeadStart {
-  std::uint64_t length = 0;
-  Sha256 sha256;
-  std::optional<std::uint64_t> file_size;  // If the client was told it.
-};
 
 struct Relaying {
   Visit& visit;
   Stock& stock;
-  const Order& order;
+  Fills& fills;
+  Workers& disk;
   const Uplink& uplink;
-  Pauses& pauses;
-  std::optional<HeadStart> head_start;
+  bool verify_first = false;
+  bool needs_own_answer = false;  // One that holds for strangers alone will not do.
 };
 
-// Streams a file that there is no room to store, under the same checks as a fill. The file is
-// read from its start whatever the range, and only this client gets it.
-Task<Result<void>> relay(const Relaying& task);
+// False if nothing was sent because the answer holds for strangers alone.
+Task<Result<bool>> relay(const Relaying& task, const Order& order);
+
+// Goes on with a 200 of which a draft has sent the start before it ran out of room.
+Task<Result<void>> relay_rest(const Relaying& task, const Order& order, const Draft& draft);
 
 }  // namespace mm

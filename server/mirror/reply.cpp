@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
-#include "server/mirror/handouts.h"
+#include "server/mirror/resume_guard.h"
 #include "server/mirror/shelf.h"
 
 namespace mm {
@@ -19,6 +19,17 @@ std::string_view cache_status_field(Outcome outcome) {
     case Outcome::relayed: return "Cache-Status: modelmirror; fwd=miss; stored=?0\r\n";
     default: return "Cache-Status: modelmirror; fwd=miss\r\n";
   }
+}
+
+// A small file that goes out whole is not recorded, which keeps the commonest hit cheap. The
+// catalog tells that the URL has had it, though not for a branch.
+std::optional<ContentId> content_to_record(const Visit& visit, const Entry& entry,
+                                           const Selection& selection) {
+  const Version& version = entry.version;
+  if (selection.status == 200 && version.size <= 64 * kib && !entry.has_other_versions &&
+      !visit.snapshot)
+    return std::nullopt;
+  return ContentId::of_file(version.sha256, version.description.etag);
 }
 
 Error unmet(const Selection& selection, std::uint64_t size) {
@@ -58,16 +69,30 @@ std::string fields_of(const Description& description, const std::optional<Sha256
   return fields;
 }
 
-Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
+bool is_checked_first(const Visit& visit, Assurance assurance, bool verify_first) {
+  // A child mirror is told the hash, and gives up on a parent that keeps it waiting.
+  if (assurance == Assurance::own_hash) return !verifies_for_itself(visit.request.headers);
+  return verify_first && assurance == Assurance::announced_hash;
+}
+
+bool mixes_versions(const Visit& visit, const ContentId& content, const Selection& selection,
+                    std::optional<std::uint64_t> size) {
+  return visit.guarded != nullptr && size &&
+         visit.guarded->mixes_versions(content, selection, *size);
+}
+
+std::optional<ExpectedHead> expected_head(const Request& request, const Selection& selection,
+                                          std::optional<std::uint64_t> size) {
+  if (!size) return ExpectedHead{request.headers.has("Range") ? 206 : 200};
+  if (selection.range.empty()) return std::nullopt;
+  return ExpectedHead{selection.status, selection.range.size()};
+}
+
+Result<void> begin_reply(Visit& visit, const std::optional<ContentId>& content,
+                         std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size) {
   visit.file_size = size;
-  if (selection.status == 206) MM_TRY(visit.handouts->check_resumption(visit, selection.range));
-  if (selection.status == 416) {
-    // Downloaders take that to mean that they have it all.
-    const std::optional<ByteRange> asked =
-        select_range(visit.request.headers.get("Range"), open_end);
-    if (asked) MM_TRY(visit.handouts->check_resumption(visit, {asked->begin, open_end}));
-  }
+  if (content && visit.guarded != nullptr) MM_TRY(visit.guarded->begin(*content, selection, size));
   if (selection.status >= 400) return unmet(selection, size.value_or(0));
   ResponseHead head{.status = selection.status,
                     .fields = fields,
@@ -84,10 +109,9 @@ Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection&
   return {};
 }
 
-void end_reply(Visit& visit, std::uint64_t begin) {
-  const std::uint64_t sent = visit.client.body_bytes();
-  if (visit.client.finished() && sent != 0)
-    visit.handouts->note_replaced(visit, {begin, begin + sent});
+bool is_about_request(const Error& error) {
+  return error.code == Errc::unsatisfiable || error.code == Errc::precondition_failed ||
+         error.code == Errc::mixed_versions;
 }
 
 Error absence_of(const Version& version) {
@@ -99,8 +123,8 @@ Task<Result<void>> send_head(Visit& visit, const Version& version) {
   const Description& about = version.description;
   const std::string fields = fields_of(about, version.sha256, version.visibility);
   Result<void> begun = begin_reply(
-      visit, fields, select(visit.request.headers, {about.etag, about.last_modified, version.size}),
-      version.size);
+      visit, std::nullopt, fields,
+      select(visit.request.headers, {about.etag, about.last_modified, version.size}), version.size);
   visit.sha256 = version.sha256;
   if (begun) co_await visit.client.finish("");
   co_return begun;
@@ -112,7 +136,8 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
   const Selection selection =
       select(visit.request.headers,
              {version.description.etag, version.description.last_modified, version.size});
-  Result<void> begun = begin_reply(visit, ready.fields, selection, version.size);
+  Result<void> begun = begin_reply(visit, content_to_record(visit, ready.entry, selection),
+                                   ready.fields, selection, version.size);
   if (!begun) co_return begun;
 
   visit.sha256 = version.sha256;
@@ -123,7 +148,7 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
     const bool sent = co_await visit.client.write(*ready.file, range);
     if (sent) co_await visit.client.finish("");
   }
-  end_reply(visit, range.begin);
+
   co_return begun;
 }
 

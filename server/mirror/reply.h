@@ -4,13 +4,10 @@
 #include <string>
 
 #include "server/mirror/visit.h"
-#include "server/policy/selection.h"
+#include "server/policy/resumption.h"
 #include "server/store/records.h"
 
 namespace mm {
-
-// A file that comes this quickly is checked first, so that a wrong source is skipped unseen.
-inline constexpr Duration patience_for_verdict = 2s;
 
 struct Ready;
 
@@ -18,17 +15,27 @@ struct Ready;
 std::string fields_of(const Description& description, const std::optional<Sha256>& sha256,
                       Visibility visibility);
 
-// Begins a 200, 206 or 304, marked with the visit's outcome. Any other selection is an error.
-Result<void> begin_reply(Visit& visit, std::string_view fields, const Selection& selection,
-                         std::optional<std::uint64_t> size);
+// Whether this client gets no body byte before the file's hash has passed.
+bool is_checked_first(const Visit& visit, Assurance assurance, bool verify_first);
+// Whether begin_reply() would refuse this range of these bytes.
+bool mixes_versions(const Visit& visit, const ContentId& content, const Selection& selection,
+                    std::optional<std::uint64_t> size);
+// What begin_reply() is going to say, if all goes well.
+std::optional<ExpectedHead> expected_head(const Request& request, const Selection& selection,
+                                          std::optional<std::uint64_t> size);
 
-// After a response with a file from that offset, however it has ended.
-void end_reply(Visit& visit, std::uint64_t begin);
+// Begins a 200, 206 or 304, marked with the visit's outcome. Any other selection is an error, and
+// so is a range that would mix versions. Without `content` the response is not recorded.
+Result<void> begin_reply(Visit& visit, const std::optional<ContentId>& content,
+                         std::string_view fields, const Selection& selection,
+                         std::optional<std::uint64_t> size);
 
 Task<Result<void>> send_stored(Visit& visit, const Ready& ready);
 // The answer to a HEAD, for which the bytes need not be here.
 Task<Result<void>> send_head(Visit& visit, const Version& version);
 
+// Whether the error lies in the request's range or conditions, so that no other source could help.
+bool is_about_request(const Error& error);
 // For a version that records that there is no such file.
 Error absence_of(const Version& version);
 

@@ -17,9 +17,9 @@ bool is_gone(const Error& error) {
 // Whether the new versions are still tied to a stored file that is not among them.
 bool needs_more_than(Store& store, const std::vector<const Order*>& fetched) {
   if (fetched.empty()) return true;
-  const Result<std::vector<Entry>> tied =
-      store.catalog().read(sets::members, fetched.front()->entry.key);
-  return !tied || tied->size() > fetched.size();
+  const Result<std::vector<sets::Stored>> others =
+      store.catalog().read(sets::stored_beside, fetched.front()->entry);
+  return !others || others->size() >= fetched.size();
 }
 
 // `fetched` are the members that upstream still has.
@@ -28,16 +28,18 @@ Result<void> switch_set(Workshop& workshop, const std::vector<const Order*>& fet
   std::vector<std::string> keys;
   std::vector<Version> before;
   std::vector<Version> after;
+  std::vector<Filing> filings;
   bool has_changed = false;
   for (const Order* member : fetched) {
-    const Result<Knowledge> known =
-        store.catalog().read(versions::knowledge_of, EntryKey{member->entry.key, sets::backstage});
+    const Result<Knowledge> known = store.catalog().read(
+        versions::knowledge_of, EntryKey{member->entry.key, sets::backstage, member->entry.scope});
     if (!known) return known.error();
     if (!known->entry)
       return Error{Errc::busy, "the new set does not fit in the store", "raise --max-size"};
     keys.push_back(member->entry.key);
     before.push_back(*member->previous);
     after.push_back(known->entry->version);
+    filings.push_back({.version = after.back(), .scope = member->entry.scope});
     has_changed = has_changed || after.back().sha256 != before.back().sha256;
   }
 
@@ -49,7 +51,7 @@ Result<void> switch_set(Workshop& workshop, const std::vector<const Order*>& fet
       return Error{Errc::wrong_bytes, mismatch->detail, "publish both files together"};
   }
   return workshop.shelf.change_together(keys, [&] {
-    return store.catalog().write(Durability::relaxed, sets::switch_to, after, wall_time());
+    return store.catalog().write(Durability::relaxed, sets::switch_to, filings, wall_time());
   });
 }
 

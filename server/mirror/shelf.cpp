@@ -35,12 +35,12 @@ std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view 
   return find(key, audience, true);
 }
 
-std::shared_ptr<const Ready> Shelf::find_for_hit(std::string_view key) {
+std::shared_ptr<const Ready> Shelf::find_for_hit(std::string_view key, std::string_view scope) {
   static thread_local Instant next_look;
   const Instant time = now();
   const bool is_due = time >= next_look;
   if (is_due) next_look = time + pause_between_looks;
-  return find(key, "", is_due);
+  return find(key, scope, is_due);
 }
 
 std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view audience,
@@ -108,6 +108,15 @@ Result<std::shared_ptr<const Ready>> Shelf::load_blob(const Sha256& sha256) {
   return ready;
 }
 
+Result<std::shared_ptr<const Ready>> Shelf::load_version(const std::string& key,
+                                                         const Sha256& sha256) {
+  const Result<std::optional<Version>> found =
+      store_.catalog().read(versions::readable, sha256, key);
+  if (!found) return found.error();
+  if (!*found || (*found)->key != key) return nullptr;
+  return prepare({.version = **found, .has_other_versions = true}, std::nullopt);
+}
+
 Result<std::shared_ptr<const Ready>> Shelf::prepare(const Entry& entry,
                                                     const std::optional<Sha256>& learned) {
   const Version& version = entry.version;
@@ -137,7 +146,8 @@ Result<std::shared_ptr<const Ready>> Shelf::prepare(const Entry& entry,
 
 void Shelf::keep(const EntryKey& key, const std::shared_ptr<const Ready>& ready,
                  std::uint64_t as_of) {
-  if (ready && changes_under_way_ == 0) drawer_of(key.key).keep(key, ready, as_of);
+  if (ready && changes_under_way_ == 0)
+    drawer_of(key.key).keep({key.key, key.partition()}, ready, as_of);
 }
 
 std::uint64_t Shelf::generation(std::string_view key) { return drawer_of(key).generation(); }

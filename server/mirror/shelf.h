@@ -45,11 +45,13 @@ class Shelf {
   // Null unless it is on the shelf, its file is as it was, and the disk need not be waited for.
   std::shared_ptr<const Ready> find(std::string_view key, std::string_view audience);
   // The same for everyone. A busy thread looks at the files of only some of the bodies in memory.
-  std::shared_ptr<const Ready> find_for_hit(std::string_view key);
+  std::shared_ptr<const Ready> find_for_hit(std::string_view key, std::string_view scope = "");
 
   // These go to the store, and block.
   Result<Found> load(const EntryKey& key);
   Result<std::shared_ptr<const Ready>> load_blob(const Sha256& sha256);
+  // A version that need not be the key's entry. Null if it is no longer stored.
+  Result<std::shared_ptr<const Ready>> load_version(const std::string& key, const Sha256& sha256);
 
   // Changes whenever the store's answer for that key may have.
   [[nodiscard]] std::uint64_t generation(std::string_view key);

@@ -1,11 +1,12 @@
 #include "server/mirror/stock.h"
 
+#include "server/mirror/adoption.h"
 #include "server/mirror/backing.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
+#include "server/policy/hub_site.h"
 #include "server/policy/impostor.h"
-#include "server/policy/site.h"
 #include "server/store/sets.h"
 #include "server/store/versions.h"
 
@@ -22,19 +23,6 @@ Result<void> outcome_of(const Fill::State& state, const Target& target) {
   return {};
 }
 
-// What another URL said about these bytes, less what may not hold for this one.
-Description borrowed(const Version& version, const Target& target) {
-  Description about = version.description;
-  if (version.key == target.key && about.status == 200) return about;
-  about = {.etag = etag_of(version.sha256),
-           .last_modified = about.last_modified,
-           .headers = site_for(target.url).kept_headers(target.url, {}),
-           .source = blob_key(version.sha256)};
-  const std::string_view type = version.description.headers.get("Content-Type");
-  if (!type.empty()) about.headers.add("Content-Type", type);
-  return about;
-}
-
 }  // namespace
 
 Error vanished() {
@@ -42,7 +30,7 @@ Error vanished() {
 }
 
 Task<Result<Found>> Stock::load(const EntryKey& key) {
-  if (const std::shared_ptr<const Ready> ready = shelf_.find(key.key, key.audience)) {
+  if (const std::shared_ptr<const Ready> ready = shelf_.find(key.key, key.partition())) {
     co_return Found{{ready->entry, ready->learned}, ready};
   }
   co_return co_await disk_.run(&Shelf::load, shelf_, key);
@@ -53,7 +41,7 @@ Task<Result<Stock::Holding>> Stock::look_up(const Target& target, const std::str
   if (backing_ == nullptr || !held || held->ready || !audience.empty()) co_return held;
 
   // While a fill runs, news could only lead to a second one.
-  const bool may_ask = fills_.find(EntryKey{target.key}) == nullptr;
+  const bool may_ask = fills_.find(target.entry()) == nullptr;
   const Result<bool> is_there = co_await backing_->recall(target, may_ask);
   if (!is_there) co_return is_there.error();
   held = co_await look_here(target, audience);
@@ -65,11 +53,12 @@ Task<Result<Stock::Holding>> Stock::look_up(const Target& target, const std::str
 }
 
 Task<Result<Stock::Holding>> Stock::look_here(const Target& target, const std::string& audience) {
-  const EntryKey key{target.key, audience};
+  const EntryKey key = target.entry(audience);
   const std::uint64_t generation = shelf_.generation(key.key);
   Result<Found> found = co_await load(key);
-  if (found && !holds(*found, target) && target.is_frozen() && audience.empty()) {
-    const Result<bool> adopted = co_await disk_.run(&Stock::adopt, *this, target, *found);
+  if (found && !holds(*found, target) && may_adopt(target)) {
+    const Result<bool> adopted =
+        co_await disk_.run(adopt, store_, secrets_, target, audience, *found);
     // A claim that is lost has taught us the fleet's hash.
     if (!adopted && adopted.error().code != Errc::conflict) co_return adopted.error();
     if (!adopted || *adopted) found = co_await load(key);
@@ -78,31 +67,18 @@ Task<Result<Stock::Holding>> Stock::look_here(const Target& target, const std::s
   co_return Holding{found->known, holds(*found, target) ? found->ready : nullptr, generation};
 }
 
-Result<bool> Stock::adopt(const Target& target, const Found& found) {
-  const Result<Order> order = order_for(target, found.known, secrets_, "", {});
-  if (!order) return order.error();
-
-  const auto is_from_sources = [&](const Version& version) {
-    return std::ranges::count(order->sources, version.description.source, &Source::name) != 0;
-  };
-  std::optional<Version> version;
-  if (order->sha256) {
-    const Result<std::optional<Version>> readable =
-        store_.find_readable(*order->sha256, target.key);
-    if (!readable) return readable.error();
-    version = *readable;
-  } else if (found.ready && found.ready->entry.version.description.status == 200) {
-    // What was cached before the URL was mapped is its first good fetch, if it has that source.
-    if (is_from_sources(found.ready->entry.version)) version = found.ready->entry.version;
-  }
-  if (!version || order->size.value_or(version->size) != version->size) return false;
-  Description about = borrowed(*version, target);
-  if (is_from_sources(*version)) about.source = version->description.source;
-  return store_.reuse(order->filing(std::move(about), version->sha256, version->size));
+// With --hf-upstream the map may know the Hub by either name. The first rule that matches decides.
+bool Stock::validates(const Url& url) const {
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  const Rule* rule = map->file->rule_for(url);
+  const Rule* other = map->file->rule_for(real_url(url, settings_.upstream));
+  if (rule == nullptr || (other != nullptr && other < rule)) rule = other;
+  return rule == nullptr || rule->validates;
 }
 
 Result<Order> Stock::routed(Result<Order> order) const {
   if (!order) return order;
+  order->validates = validates(order->url);
   std::vector<Source>& sources = order->sources;
   if (settings_.upstream.parent && !sources.empty())
     ask_parent_first(*order, *settings_.upstream.parent);
@@ -123,26 +99,74 @@ Result<Order> Stock::restoration(const Target& target, const Holding& held) cons
   return routed(std::move(order));
 }
 
+void Stock::for_each_member(
+    const std::string& key,
+    const std::function<void(const Target&, const Knowledge&)>& visit) const {
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  std::ignore = store_.catalog().read([&](Database& database) {
+    sets::for_each_member(database, key, [&](const std::string& member) {
+      Url url = Url::parse(member).value();
+      const Routing routing = route_by_either_name(
+          *map, {.strict = settings_.strict}, WayIn::mirror_url, true, url, settings_.upstream);
+      if (routing.course != Routing::Course::mirror) return;
+      const Target target = target_of(url, routing, secrets_);
+      visit(target, versions::knowledge_of(database, target.entry()));
+    });
+  });
+}
+
 // Revalidations for the stored members of the key's set. What is mapped stays as it is.
 std::vector<Order> Stock::orders_for_set(const std::string& key) const {
-  const Result<std::vector<Entry>> members = store_.catalog().read(sets::members, key);
-  if (!members || members->size() < 2) return {};
-  const std::shared_ptr<const MapInForce> map = map_.current();
   std::vector<Order> orders;
-  for (const Entry& member : *members) {
-    Url url = Url::parse(member.version.key).value();
-    const Routing routing = route_by_either_name(*map, {.strict = settings_.strict},
-                                                 WayIn::mirror_url, true, url, settings_.upstream);
-    if (routing.course != Routing::Course::mirror || routing.mapping != nullptr) continue;
-    Result<Order> order =
-        routed(order_for(target_of(url, routing, secrets_), {member}, secrets_, "", {}));
-    if (!order) continue;
-    const Result<std::optional<Blob>> blob = store_.blobs().open(member.version.sha256);
-    order->previous_will_do = blob && blob->has_value();
-    order->has_fallback = true;
-    orders.push_back(std::move(*order));
+  for_each_member(key, [&](const Target& target, const Knowledge& known) {
+    if (target.is_frozen() || !known.entry) return;
+    Result<Order> order = routed(order_for(target, known, secrets_, "", {}));
+    if (order) orders.push_back(std::move(*order));
+  });
+  for (Order& order : orders) {
+    const Result<std::optional<Blob>> blob = store_.blobs().open(order.previous->sha256);
+    order.previous_will_do = blob && blob->has_value();
+    order.has_fallback = true;
   }
   return orders;
+}
+
+Stock::SetState Stock::read_set(const std::string& key) const {
+  SetState set;
+  for_each_member(key, [&](const Target& target, const Knowledge& known) {
+    const bool is_stored = known.entry && is_usable(target, known.entry->version, known.learned);
+    std::optional<Sha256> hash = expected_hash(target, known);
+    if (!hash && is_stored) hash = known.entry->version.sha256;
+    if (hash) set.hashes.emplace(target.key, *hash);
+    if (!target.is_frozen() && !(is_stored && is_fresh(*known.entry, target.ttl, wall_time())))
+      set.is_due = true;
+  });
+  return set;
+}
+
+Task<Stock::SetState> Stock::set_of(const std::string& key) {
+  co_return co_await disk_.run(&Stock::read_set, *this, key);
+}
+
+Task<Result<std::shared_ptr<const Ready>>> Stock::load_version(const std::string& key,
+                                                               const Sha256& sha256) {
+  co_return co_await disk_.run(&Shelf::load_version, shelf_, key, sha256);
+}
+
+Task<std::vector<Entry>> Stock::history_of(const std::string& key) {
+  const auto read = [&] { return store_.catalog().read(versions::history_of, key); };
+  const Result<std::vector<Entry>> own = co_await disk_.run(std::ref(read));
+  std::vector<Entry> history;
+  if (backing_ != nullptr) history = co_await backing_->versions_of(key);
+  if (own) history.insert(history.end(), own->begin(), own->end());
+  co_return history;
+}
+
+bool Stock::is_fresh(const Entry& entry, Duration ttl, Time now) const {
+  // A lock must pin what upstream has now.
+  const bool is_from_before =
+      settings_.is_recording && ttl != forever && entry.checked_at < started_at_;
+  return !is_from_before && mm::is_fresh(entry, ttl, now);
 }
 
 Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
@@ -150,9 +174,10 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
   Result<Order> order = routed(order_for(target, held.known, secrets_, audience, credentials));
   if (!order) co_return order;
-  order->previous_will_do = order->has_fallback = held.has_copy();
+  order->previous_will_do = held.has_copy();
+  order->has_fallback = held.has_copy() && !settings_.is_recording;
   order->previous_is_in_bucket = held.is_in_bucket;
-  if (held.ready && order->learning == Learning::none &&
+  if (held.ready && held.ready->entry.is_in_set && order->learning == Learning::none &&
       order->visibility == Visibility::everyone) {
     std::vector<Order> members = co_await disk_.run(&Stock::orders_for_set, *this, target.key);
     if (members.size() > 1) co_return order_for_set(std::move(*order), std::move(members));
@@ -160,7 +185,7 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   if (held.ready || audience.empty()) co_return order;
 
   // A file that another client has fetched need only be confirmed for this one.
-  const auto find = [&] { return store_.catalog().read(versions::latest_private, target.key); };
+  const auto find = [&] { return store_.catalog().read(versions::likeliest, target.key); };
   const Result<std::optional<Version>> other = co_await disk_.run(std::ref(find));
   const std::optional<Version> candidate = other ? *other : std::nullopt;
   if (candidate && is_strong_etag(candidate->description.upstream_etag) &&
@@ -192,17 +217,17 @@ Error Stock::explained(const Order& order, const Error& error) const {
   return {Errc::bucket, error.cause + ", and " + bucket.error().cause, bucket.error().remedy};
 }
 
-Task<Result<void>> Stock::claim(const Filing& filing) {
-  if (backing_ == nullptr) co_return Result<void>();
-  co_return co_await disk_.run(&Store::claim, store_, filing);
-}
-
-Task<Result<Sha256>> Stock::hash_start(const File& file, std::uint64_t length) {
-  const ByteRange start{0, length};
-  Hasher hasher(Algorithm::sha256);
-  const Result<void> read = co_await disk_.run(hash_range, file, start, hasher);
-  if (!read) co_return read.error();
-  co_return hasher.sha256();
+Task<Result<void>> Stock::learn(const Filing& filing) {
+  if (filing.learning != Learning::if_first) co_return Result<void>();
+  const auto write = [&]() -> Result<void> {
+    MM_TRY(store_.claim(filing));
+    const Result<bool> is_held =
+        store_.catalog().write(Durability::full, versions::learn, filing, wall_time());
+    store_.announce(filing.version.key);
+    if (!is_held) return is_held.error();
+    return *is_held ? Result<void>() : learned_otherwise();
+  };
+  co_return co_await disk_.run(std::ref(write));
 }
 
 Task<Result<Entry>> Stock::ensure(const Target& target) {

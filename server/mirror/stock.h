@@ -46,9 +46,22 @@ class Stock {
   // What to tell a client whose fill has failed.
   [[nodiscard]] Error explained(const Order& order, const Error& error) const;
 
-  // For bytes that cannot be stored: a fleet must still agree on a first hash.
-  Task<Result<void>> claim(const Filing& filing);
-  Task<Result<Sha256>> hash_start(const File& file, std::uint64_t length);
+  // For bytes that cannot be stored: a mapping is still held to its first hash.
+  Task<Result<void>> learn(const Filing& filing);
+
+  [[nodiscard]] bool is_fresh(const Entry& entry, Duration ttl, Time now) const;
+
+  // What the members of a key's set would be served as, at one moment.
+  struct SetState {
+    std::map<std::string, Sha256> hashes;
+    bool is_due = false;  // A member is stale or missing, so the others may be out of date too.
+  };
+  Task<SetState> set_of(const std::string& key);
+  // Null if that version of the key is no longer stored.
+  Task<Result<std::shared_ptr<const Ready>>> load_version(const std::string& key,
+                                                          const Sha256& sha256);
+  // Every version that a client may have got under the key, here or from another node.
+  Task<std::vector<Entry>> history_of(const std::string& key);
 
   // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
   // else for those who share the mirror's own token.
@@ -60,7 +73,10 @@ class Stock {
   // Puts the bucket and the parent before the order's sources. Offline, only the bucket is left.
   [[nodiscard]] Result<Order> routed(Result<Order> order) const;
   [[nodiscard]] std::vector<Order> orders_for_set(const std::string& key) const;
-  Result<bool> adopt(const Target& target, const Found& found);
+  void for_each_member(const std::string& key,
+                       const std::function<void(const Target&, const Knowledge&)>& visit) const;
+  [[nodiscard]] SetState read_set(const std::string& key) const;
+  [[nodiscard]] bool validates(const Url& url) const;
 
   const Settings& settings_;
   const Secrets& secrets_;
@@ -70,6 +86,7 @@ class Stock {
   Shelf& shelf_;
   Fills& fills_;
   Backing* backing_;  // Null without a bucket.
+  const Time started_at_ = wall_time();
 };
 
 // How often a request looks again before it gives up on a store that keeps changing.

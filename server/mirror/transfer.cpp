@@ -7,14 +7,10 @@ constexpr ByteRange whole_file{0, open_end};
 constexpr Duration planning_interval = 10ms;
 constexpr Duration pause_after_failure = 1s;
 constexpr Duration timing_interval = 2s;
+constexpr Duration unawaited_after = 200ms;
 constexpr std::size_t max_segments = 16;
 
 }  // namespace
-
-bool spoils_draft(Errc code) {
-  return code == Errc::wrong_bytes || code == Errc::impostor || code == Errc::no_space ||
-         code == Errc::disk || code == Errc::internal || code == Errc::conflict;
-}
 
 Task<std::optional<Setback>> Transfer::run() {
   executor_ = co_await this_executor();
@@ -67,14 +63,29 @@ void Transfer::plan() {
 void Transfer::serve_readers() {
   Draft& draft = job_.assembly->draft();
   for (const std::uint64_t offset : draft.take_wants()) {
+    for (Segment& segment : segments_) {
+      if (segment.wanted.begin <= offset && offset <= segment.front()) segment.awaited_at = now();
+    }
     if (job_.assembly->extents().reach(offset) > offset) continue;
     const std::optional<ByteRange> range = range_for_reader(stretches(), offset, ramp_.rate());
+    if (range && segments_.size() >= max_segments) drop_unawaited();
     if (range && segments_.size() < max_segments) {
       launch(*range, true);
     } else {
       draft.want(offset);  // The connection that it waits for may yet fail.
     }
   }
+}
+
+// A reader of a small range leaves its connection behind. That one makes way for a new reader.
+void Transfer::drop_unawaited() {
+  Segment* idlest = nullptr;
+  for (Segment& segment : segments_) {
+    if (segment.is_dropped) return;
+    if (!segment.for_reader || segment.position <= segment.wanted.begin) continue;
+    if (idlest == nullptr || segment.awaited_at < idlest->awaited_at) idlest = &segment;
+  }
+  if (idlest != nullptr && now() >= idlest->awaited_at + unawaited_after) drop(*idlest);
 }
 
 void Transfer::adjust_connections() {

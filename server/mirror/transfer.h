@@ -18,9 +18,6 @@ struct Job {
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
 };
 
-// Whether an error means that the draft is wrong, or cannot be kept.
-bool spoils_draft(Errc code);
-
 // One go at one source, over as many connections as help. It ends when the draft is complete or
 // the last of them has failed.
 class Transfer {
@@ -43,6 +40,7 @@ class Transfer {
     bool is_dropped = false;
     bool for_reader = false;
     bool redirected = false;
+    Instant awaited_at = now();  // When a reader last waited for its bytes.
     std::optional<std::pair<Instant, std::uint64_t>> last_seen;  // When it was timed, and where.
 
     // In bytes a second, each time that there has been long enough to tell.
@@ -58,6 +56,7 @@ class Transfer {
   [[nodiscard]] std::vector<Stretch> stretches() const;
   void plan();
   void serve_readers();
+  void drop_unawaited();
   void adjust_connections();
   void relieve_stragglers();
   void launch(ByteRange wanted, bool for_reader = false);

@@ -4,6 +4,7 @@
 
 #include "server/mirror/transfer.h"
 #include "server/policy/site.h"
+#include "server/policy/variance.h"
 
 namespace mm {
 namespace {
@@ -12,17 +13,6 @@ namespace {
 constexpr std::uint64_t small_file = mib;
 
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
-
-// Answers that say no more than that the source cannot give a range.
-bool rejects_range(const Error& error) {
-  const int status = error.upstream_status;
-  return status == 0 || status == 304 || status == 412 || status == 416 || status == 501;
-}
-
-Error partial_only(const Source& source) {
-  return {Errc::protocol, fmt::format("{} sent part of the file when asked for all", source.name),
-          "map the URL to another source, or pin its sha256"};
-}
 
 }  // namespace
 
@@ -44,13 +34,8 @@ Task<> Transfer::run_segment(std::list<Segment>::iterator segment) {
 Headers Transfer::request_fields(const Segment& segment) const {
   if (!job_.assembly)
     return job_.distrusts_conditions ? Headers() : conditions_for(order_, source_);
-  if (is_whole_file(segment.asked)) return {};
-  Headers fields{{"Range", range_field(segment.asked)}};
-  const Identity& held = job_.assembly->identity();
-  if (!order_.sha256 && held.source == source_.name && is_strong_etag(held.etag)) {
-    fields.add("If-Range", held.etag);
-  }
-  return fields;
+  return range_fields(job_.assembly->identity(), order_.sha256.has_value(), source_.name,
+                      segment.asked);
 }
 
 Task<Result<void>> Transfer::carry(Segment& segment) {
@@ -63,16 +48,15 @@ Task<Result<void>> Transfer::carry(Segment& segment) {
   segment.redirected = !answer->redirects.empty();
 
   if (answer->head.status == 304 && !job_.assembly && !fields.empty() && order_.previous) {
-    const Version& same = *order_.previous;
-    job_.distrusts_conditions = !confirms(*answer, same.description);
-    if (job_.distrusts_conditions) co_return Result<void>();
-    const Result<bool> reused = co_await reuse(same.description, same.sha256, same.size);
+    Version same = *order_.previous;
+    same.description.headers = with_variance(std::move(same.description.headers), *answer);
+    Result<bool> reused = confirms(*answer, same.description);
+    if (*reused) reused = co_await reuse(same.description, same.sha256, same.size);
     if (!reused) co_return reused.error();
-    if (*reused) co_return Result<void>();
-    co_return Error{Errc::protocol, "the stored copy went while upstream confirmed it",
-                    "ask again"};
+    // If the answer is about another file, or our copy has gone meanwhile, the file is fetched.
+    job_.distrusts_conditions = !*reused;
+    co_return Result<void>();
   }
-
   if (!job_.assembly && order_.learning == Learning::none && !order_.sha256 &&
       site_for(order_.url).is_lasting_absence(order_.url, *answer)) {
     co_return co_await file_absence(*answer);
@@ -127,7 +111,7 @@ Task<> Transfer::reuse_announced(const Answer& answer, const Identity& identity)
 Task<Result<void>> Transfer::file_absence(const Answer& answer) {
   Store& store = workshop_.store;
   const Description description{.status = answer.head.status,
-                                .headers = site_for(order_.url).kept_headers(order_.url, answer),
+                                .headers = kept_headers(order_.url, answer),
                                 .source = source_.name};
   const Sha256 nothing = Sha256::of("");
   co_await reuse(description, nothing, 0);
@@ -163,7 +147,7 @@ Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offe
   const bool size_is_unproven = !offer.identity.size && order_.size && !order_.sha256;
   const bool joinable = can_join(offer.identity, order_.sha256.has_value()) &&
                         !job_.distrusts_ranges && !size_is_unproven;
-  if (!offer.whole && (offer.range.begin != 0 || !joinable)) co_return partial_only(source_);
+  if (!offer.whole && (offer.range.begin != 0 || !joinable)) co_return partial_only(source_.name);
 
   co_await reuse_announced(answer, offer.identity);
   if (job_.is_filed) co_return Result<void>();
@@ -180,7 +164,7 @@ Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offe
 Result<void> Transfer::continue_draft(Segment& segment, const Offer& offer) {
   Assembly& assembly = *job_.assembly;
   assembly.note_another_answer();
-  if (!offer.whole && !assembly.takes_ranges()) return partial_only(source_);
+  if (!offer.whole && !assembly.takes_ranges()) return partial_only(source_.name);
   switch (join(assembly.identity(), order_.sha256.has_value(), segment.asked, offer)) {
     case Join::start_over: return file_changed(source_.name);
     case Join::ask_for_whole: fall_back_to_whole(); return {};

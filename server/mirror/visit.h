@@ -11,7 +11,7 @@
 
 namespace mm {
 
-class Handouts;
+class GuardedResponse;
 
 enum class Outcome : std::uint8_t {
   hit,
@@ -40,7 +40,8 @@ struct Visit {
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
   std::optional<std::uint64_t> file_size;
-  Handouts* handouts = nullptr;  // Set once it has come to the Mirror.
+  GuardedResponse* guarded = nullptr;        // Set while the Mirror serves a name that can change.
+  std::optional<Instant> next_sign_of_life;  // See keep_alive.h.
 
   // The hf:// name of the revision that was asked about, and the commit that answered for it.
   struct Revision {

@@ -3,10 +3,10 @@
 #include "common/wakeup.h"
 #include "common/workers.h"
 #include "config/machine.h"
-#include "server/mirror/handouts.h"
 #include "server/mirror/hosts.h"
 #include "server/mirror/pauses.h"
 #include "server/mirror/promises.h"
+#include "server/mirror/resume_guard.h"
 #include "server/store/store.h"
 #include "server/upstream/exchange.h"
 
@@ -26,7 +26,7 @@ struct Workshop {
   const Uplink& uplink;
   Backing* backing;  // Null without a bucket.
   // These two are shared with the requests, and have locks of their own.
-  Handouts handouts;
+  ResumeGuard resume_guard{store.disk(), store.folder().path()};
   Pauses pauses{uplink.settings.retry_window};
 
   Promises promises{store};

@@ -167,6 +167,12 @@ void Connection::begin(const ResponseHead& head) {
   writer_.begin(request_, head, may_continue_ && reader_.has_ended() && reader_.wants_keep_alive());
 }
 
+Task<bool> Connection::keep_waiting(std::optional<ExpectedHead> expected) {
+  // A client that has only closed its sending side is still there, which a write can tell.
+  if (writer_.advance_head(request_, expected)) co_return co_await flush();
+  co_return !socket_.has_peer_closed();
+}
+
 Task<> Connection::tunnel(Fd upstream) {
   SocketTransport far_end(co_await this_executor(), std::move(upstream));
   begin({.reason = "Connection established"});

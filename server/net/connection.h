@@ -34,6 +34,7 @@ class Connection final : public Responder {
   }
   Task<bool> flush() override { return writer_.write(""); }
   Task<bool> finish(std::string_view last_bytes) override { return writer_.finish(last_bytes); }
+  Task<bool> keep_waiting(std::optional<ExpectedHead> expected) override;
   Task<> tunnel(Fd upstream) override;
   Task<> intercept(Interception interception) override;
 

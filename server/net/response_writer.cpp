@@ -19,7 +19,7 @@ thread_local std::uint64_t files_being_sent = 0;
 // short, since a new request waits for several.
 std::uint64_t turn_size() {
   constexpr std::uint64_t page = 4 * kib;
-  return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, 2 * mib);
+  return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, Responder::longest_turn);
 }
 
 std::string_view date_field() {
@@ -35,6 +35,18 @@ void append(std::string& text, std::uint64_t number) {
   text.append(digits.data(), digits.size());
 }
 
+constexpr std::string_view protocol_name = "HTTP/1.1 ";
+
+// Before Python 3.13, urllib takes a TLS stream that is cut for the end of the body, whatever its
+// length, and a killed server can send no alert. It does miss the last chunk. Programs give it
+// their own User-Agent, so it is known by its other fields.
+bool overlooks_cuts(const Request& request) {
+  const std::optional<Interception>& tunnel = request.peer.interception;
+  return (tunnel ? tunnel->tls : request.peer.tls) &&
+         request.headers.get("Accept-Encoding") == "identity" &&
+         request.headers.lists("Connection", "close") && !request.headers.has("Accept");
+}
+
 }  // namespace
 
 void ResponseWriter::start(Transport& transport) {
@@ -43,30 +55,70 @@ void ResponseWriter::start(Transport& transport) {
   status_ = 0;
   body_bytes_ = 0;
   finished_ = false;
+  length_.reset();
+  early_bytes_ = 0;
+  early_head_.reset();
+}
+
+ResponseWriter::Framing ResponseWriter::framing_for(const Request& request,
+                                                    const ExpectedHead& head) {
+  if (request.version < 11) return head.length ? Framing::length : Framing::close;
+  const bool needs_chunks = !head.length || (head.status / 100 == 2 && overlooks_cuts(request));
+  return needs_chunks ? Framing::chunks : Framing::length;
+}
+
+void ResponseWriter::add_status_line(int status, std::string_view reason) {
+  append(pending_.append(protocol_name.substr(early_bytes_)), status);
+  pending_.append(" ").append(reason.empty() ? usual_reason(status) : reason).append("\r\n");
+}
+
+// urllib goes by the chunks where it gets both, and its callers still find the length.
+void ResponseWriter::add_framing(const ExpectedHead& head) {
+  if (head.length) {
+    append(pending_.append("Content-Length: "), *head.length);
+    pending_ += "\r\n";
+  }
+  if (framing_ == Framing::chunks) pending_ += "Transfer-Encoding: chunked\r\n";
+}
+
+// Interim responses would be simpler, but several clients take one for the final response.
+bool ResponseWriter::advance_head(const Request& request,
+                                  const std::optional<ExpectedHead>& expected) {
+  if (status_ != 0 || request.is_head()) return false;
+  if (early_head_) {
+    pending_ += '.';
+  } else if (early_bytes_ < protocol_name.size()) {
+    pending_ += protocol_name[early_bytes_++];
+  } else if (expected && framing_for(request, *expected) != Framing::close) {
+    // The framing comes first, so that a head that is cut off is not an empty file.
+    early_head_ = expected;
+    framing_ = framing_for(request, *expected);
+    add_status_line(expected->status, "");
+    add_framing(*expected);
+    pending_ += "Modelmirror-Checking: .";
+  }
+  return !pending_.empty();
 }
 
 void ResponseWriter::begin(const Request& request, const ResponseHead& head, bool keep_alive) {
   const bool opens_tunnel = head.status == 200 && request.method == std::string_view("CONNECT");
   const bool never_has_body = head.status == 204 || head.status == 304 || opens_tunnel;
   status_ = head.status;
-  length_ = head.length.value_or(0);
-  if (never_has_body || request.is_head()) {
-    framing_ = Framing::no_body;
-  } else if (head.length) {
-    framing_ = Framing::length;
+  length_ = head.length;
+  if (early_head_) {
+    const bool has_other_length = early_head_->length && early_head_->length != head.length;
+    failed_ = failed_ || early_head_->status != head.status || has_other_length;
+    pending_ += "\r\n";
   } else {
-    framing_ = request.version >= 11 ? Framing::chunks : Framing::close;
+    const ExpectedHead framed{head.status, head.length};
+    framing_ =
+        never_has_body || request.is_head() ? Framing::no_body : framing_for(request, framed);
+    add_status_line(head.status, head.reason);
+    if (!never_has_body) add_framing(framed);
   }
   keep_alive_ = opens_tunnel || (keep_alive && framing_ != Framing::close);
 
-  append(pending_.assign("HTTP/1.1 "), head.status);
-  pending_.append(" ").append(head.reason.empty() ? usual_reason(head.status) : head.reason);
-  pending_.append("\r\n").append(date_field()).append(head.fields).append(head.more_fields);
-  if (head.length && !never_has_body) {
-    append(pending_.append("Content-Length: "), length_);
-    pending_ += "\r\n";
-  }
-  if (framing_ == Framing::chunks) pending_ += "Transfer-Encoding: chunked\r\n";
+  pending_.append(date_field()).append(head.fields).append(head.more_fields);
   if (!keep_alive_) {
     pending_ += "Connection: close\r\n";
   } else if (request.version < 11 && !opens_tunnel) {
@@ -77,7 +129,7 @@ void ResponseWriter::begin(const Request& request, const ResponseHead& head, boo
 
 // Whether that many bytes may follow; if so, their framing is pending.
 bool ResponseWriter::announce(std::uint64_t count) {
-  if (framing_ == Framing::length && count > length_ - body_bytes_) failed_ = true;
+  if (length_ && count > *length_ - body_bytes_) failed_ = true;
   if (framing_ == Framing::chunks && count != 0) pending_ += fmt::format("{:x}\r\n", count);
   return !failed_;
 }
@@ -122,7 +174,8 @@ Task<bool> ResponseWriter::write(const File& file, ByteRange range) {
 
 Task<bool> ResponseWriter::finish(std::string_view last_bytes) {
   if (framing_ == Framing::no_body) last_bytes = {};
-  if (framing_ == Framing::length && last_bytes.size() != length_ - body_bytes_) co_return false;
+  if (framing_ != Framing::no_body && length_ && last_bytes.size() != *length_ - body_bytes_)
+    co_return false;
   if (!announce(last_bytes.size())) co_return false;
   const std::size_t count = last_bytes.size();
   if (framing_ == Framing::chunks) {

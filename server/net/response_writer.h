@@ -14,6 +14,8 @@ class ResponseWriter {
   explicit ResponseWriter(Workers& disk) : disk_(disk) {}
 
   void start(Transport& transport);
+  // Makes a little more of the head pending, for Responder::keep_waiting(). False if there is none.
+  bool advance_head(const Request& request, const std::optional<ExpectedHead>& expected);
   void begin(const Request& request, const ResponseHead& head, bool keep_alive);
 
   Task<bool> write(std::string_view bytes);
@@ -31,6 +33,9 @@ class ResponseWriter {
  private:
   enum class Framing : std::uint8_t { no_body, length, chunks, close };
 
+  static Framing framing_for(const Request& request, const ExpectedHead& head);
+  void add_status_line(int status, std::string_view reason);
+  void add_framing(const ExpectedHead& head);
   bool announce(std::uint64_t count);
   bool sent(bool succeeded, std::uint64_t count);
 
@@ -38,7 +43,11 @@ class ResponseWriter {
   Transport* transport_ = nullptr;
   std::string pending_;  // The head or a chunk's framing, which goes out with the next bytes.
   Framing framing_ = Framing::no_body;
-  std::uint64_t length_ = 0;
+  std::optional<std::uint64_t> length_;
+  // What has gone out before begin(): this much of the protocol's name, or else the status and
+  // the framing.
+  std::size_t early_bytes_ = 0;
+  std::optional<ExpectedHead> early_head_;
   std::uint64_t body_bytes_ = 0;
   int status_ = 0;
   bool keep_alive_ = false;

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 
@@ -108,6 +109,11 @@ Task<> SocketTransport::end() {
 Task<> SocketTransport::abort() {
   reset();
   co_return;
+}
+
+bool SocketTransport::has_peer_closed() {
+  pollfd watched{.fd = socket_.native_handle(), .events = POLLRDHUP};
+  return watched.fd < 0 || ::poll(&watched, 1, 0) > 0;
 }
 
 void SocketTransport::close() {

@@ -21,6 +21,8 @@ class SocketTransport final : public Transport {
   // Since when the peer has kept us waiting; Instant::max() while it does not.
   [[nodiscard]] Instant waiting_since() const { return waiting_since_; }
 
+  [[nodiscard]] bool has_peer_closed();
+
   // Both fail whatever is waiting.
   void close();
   void reset();

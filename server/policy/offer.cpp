@@ -92,6 +92,25 @@ std::optional<Identity> foretold_by(const Answer& redirect, std::string_view sou
   return identity;
 }
 
+Headers range_fields(const Identity& held, bool hash_known, std::string_view source,
+                     ByteRange range) {
+  if (range == ByteRange{0, open_end}) return {};
+  Headers fields{{"Range", range_field(range)}};
+  if (!hash_known && held.source == source && is_strong_etag(held.etag))
+    fields.add("If-Range", held.etag);
+  return fields;
+}
+
+bool rejects_range(const Error& error) {
+  const int status = error.upstream_status;
+  return status == 0 || status == 304 || status == 412 || status == 416 || status == 501;
+}
+
+Error partial_only(std::string_view source) {
+  return {Errc::protocol, fmt::format("{} sent part of the file when asked for all", source),
+          "map the URL to another source, or pin its sha256"};
+}
+
 bool can_join(const Identity& identity, bool hash_known) {
   return hash_known || identity.strong || identity.checksum;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/byte_range.h"
+#include "common/units.h"
 #include "server/policy/checksum.h"
 
 namespace mm {
@@ -35,6 +36,18 @@ struct Offer {
 Result<Offer> offer_of(const Answer& answer, std::string_view source);
 // The file that a redirect leads to, if it tells both its SHA-256 and its size.
 std::optional<Identity> foretold_by(const Answer& redirect, std::string_view source);
+
+// A range is asked for this much early, and these first bytes are only compared with their
+// neighbours'. So every seam has been seen by both sides, and a shifted range, or other bytes
+// under the same validator, shows.
+constexpr std::uint64_t overlap = 4 * kib;
+
+// The fields that ask for that range of the version that is held.
+Headers range_fields(const Identity& held, bool hash_known, std::string_view source,
+                     ByteRange range);
+// Whether a failure says no more than that the source cannot give a range.
+bool rejects_range(const Error& error);
+Error partial_only(std::string_view source);
 
 // What to do with an offer when part of the file is already held.
 enum class Join : std::uint8_t {

@@ -47,14 +47,31 @@ Selection select(const Headers& request, const Representation& file) {
   return range->empty() ? Selection{416} : Selection{206, *range};
 }
 
-bool holds_back(Assurance assurance, ByteRange range, std::uint64_t size, std::uint64_t arrived) {
-  switch (assurance) {
-    case Assurance::own_hash: return true;
-    case Assurance::announced_hash: return range.end == size;
-    case Assurance::none: break;
-  }
+RangeForm range_form(const Headers& request, std::uint64_t size) {
+  const std::optional<RangeSpec> spec = RangeSpec::parse(request.get("Range"));
+  if (!spec) return RangeForm::none;
+  if (!spec->first) return RangeForm::suffix;
+  if (!spec->last) return RangeForm::open;
+  return *spec->last < size ? RangeForm::bounded : RangeForm::past_end;
+}
+
+bool holds_back(Assurance assurance, RangeForm form, ByteRange range, std::uint64_t size,
+                std::uint64_t arrived) {
+  if (assurance == Assurance::own_hash) return true;
+  if (range.end != size) return false;
+  if (assurance == Assurance::announced_hash && runs_on(form)) return true;
   // Such a range is a download being resumed. One that is further on is a look at an index.
-  return range.end == size && range.begin <= arrived;
+  return range.begin <= arrived && (form != RangeForm::suffix || range.begin == 0);
+}
+
+ByteRange releasable(const Extents& released, ByteRange piece, std::uint64_t size) {
+  if (!released.covers({0, piece.begin}) || !released.covers({piece.end, size})) return piece;
+  const std::vector<ByteRange> unsent = released.holes(piece);
+  return {piece.begin, unsent.empty() ? piece.begin : unsent.back().end - 1};
+}
+
+bool verifies_for_itself(const Headers& request) {
+  return request.get("User-Agent").starts_with("modelmirror/");
 }
 
 }  // namespace mm

@@ -5,6 +5,7 @@
 
 #include "common/byte_range.h"
 #include "common/clock.h"
+#include "common/extents.h"
 #include "common/headers.h"
 
 namespace mm {
@@ -29,7 +30,29 @@ Selection select(const Headers& request, const Representation& file);
 // What a file that is still arriving will be held to.
 enum class Assurance : std::uint8_t { none, announced_hash, own_hash };
 
-// Whether a response's last byte waits until the whole file has passed its checks.
-bool holds_back(Assurance assurance, ByteRange range, std::uint64_t size, std::uint64_t arrived);
+// How a request's Range is written, which tells what the client is up to.
+enum class RangeForm : std::uint8_t {
+  none,
+  suffix,    // A look at the end.
+  bounded,   // A look inside, or one part of a download.
+  open,      // From here to the end: a resume.
+  past_end,  // The same, from a script that has asked for the size first.
+};
+RangeForm range_form(const Headers& request, std::uint64_t size);
+inline bool runs_on(RangeForm form) {
+  return form != RangeForm::suffix && form != RangeForm::bounded;
+}
+
+// Whether a response's last byte waits until the whole file has passed its checks. `arrived` is how
+// much of the file's start is here.
+bool holds_back(Assurance assurance, RangeForm form, ByteRange range, std::uint64_t size,
+                std::uint64_t arrived);
+
+// The start of `piece` that may go out before the check, given what has gone out to anybody. It
+// stops short of the file's last unsent byte, so that no set of ranges adds up to the file.
+ByteRange releasable(const Extents& released, ByteRange piece, std::uint64_t size);
+
+// Whether the client is another modelmirror, or its `get`. Those check what they are sent.
+bool verifies_for_itself(const Headers& request);
 
 }  // namespace mm

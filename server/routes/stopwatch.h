@@ -22,6 +22,9 @@ class Stopwatch final : public Responder {
   }
   Task<bool> flush() override { return sending().flush(); }
   Task<bool> finish(std::string_view last_bytes) override { return sending().finish(last_bytes); }
+  Task<bool> keep_waiting(std::optional<ExpectedHead> expected) override {
+    return client_.keep_waiting(expected);
+  }
   Task<> tunnel(Fd upstream) override { return sending().tunnel(std::move(upstream)); }
   Task<> intercept(Interception interception) override {
     return sending().intercept(std::move(interception));

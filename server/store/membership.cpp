@@ -32,7 +32,8 @@ void join(Database& database, const Card& card, Time now) {
   database.run("DELETE FROM ledger");
   database.run("INSERT INTO membership VALUES (?, ?, ?)", card.fleet, card.location, unread);
   database.run(
-      "INSERT OR IGNORE INTO unsettled SELECT key, sha256 FROM learned WHERE instr(key, ?) != 1",
+      "INSERT OR IGNORE INTO unsettled SELECT key, sha256 FROM learned"
+      " WHERE scope = '' AND instr(key, ?) != 1",
       aside_prefix);
   shipments::queue_all(database, now);
 }
@@ -73,20 +74,21 @@ void take_back(Database& database, const std::string& key, const Sha256& hash, T
 }
 
 std::map<std::string, Sha256> unsettled(Database& database) {
-  return hashes_by_key(
-      database.query("SELECT key, sha256 FROM unsettled JOIN learned USING (key)"));
+  return hashes_by_key(database.query(
+      "SELECT key, sha256 FROM unsettled JOIN learned USING (key) WHERE scope = ''"));
 }
 
 std::map<std::string, Sha256> settled(Database& database) {
   return hashes_by_key(
-      database.query("SELECT key, sha256 FROM learned WHERE instr(key, ?) != 1"
+      database.query("SELECT key, sha256 FROM learned"
+                     " WHERE scope = '' AND instr(key, ?) != 1"
                      " AND key NOT IN (SELECT key FROM unsettled)",
                      aside_prefix));
 }
 
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {
-  Rows rows =
-      database.query("SELECT sha256 FROM unsettled JOIN learned USING (key) WHERE key = ?", key);
+  Rows rows = database.query(
+      "SELECT sha256 FROM unsettled JOIN learned USING (key) WHERE key = ? AND scope = ''", key);
   if (!rows.next()) return std::nullopt;
   return rows.sha256(0);
 }
@@ -94,8 +96,8 @@ std::optional<Sha256> unsettled_hash(Database& database, const std::string& key)
 void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,
             Time now) {
   database.run("DELETE FROM unsettled WHERE key = ?", key);
-  database.run("DELETE FROM learned WHERE key = ? AND sha256 IS NOT ?", key, hash);
-  if (hash) database.run("INSERT OR IGNORE INTO learned VALUES (?, ?, ?)", key, *hash, now);
+  database.run("DELETE FROM learned WHERE key = ? AND scope = '' AND sha256 IS NOT ?", key, hash);
+  if (hash) database.run("INSERT OR IGNORE INTO learned VALUES (?, ?, ?, '')", key, *hash, now);
 }
 
 void rename_key(Database& database, const std::string& from, const std::string& to) {

@@ -45,18 +45,26 @@ struct Version {
 struct EntryKey {
   std::string key;       // The normal URL, with its secrets concealed.
   std::string audience;  // A keyed hash of credentials; empty for everyone.
+  std::string scope;     // Empty unless one job's map has a say in the bytes; see Target::scope.
+
+  // Tells apart the entries of one key.
+  [[nodiscard]] std::string partition() const { return audience + scope; }
+  bool operator==(const EntryKey&) const = default;
 };
 
 // The version that an audience gets for a key.
 struct Entry {
   Version version;
-  Time checked_at;  // When upstream last confirmed it.
+  Time checked_at;                  // When upstream last confirmed it.
+  bool is_in_set = false;           // The file names others, or is named by one.
+  bool has_other_versions = false;  // The key has had other bytes, which a client may hold.
 };
 
 // All that the catalog has on an EntryKey.
 struct Knowledge {
   std::optional<Entry> entry;
   std::optional<Sha256> learned;
+  std::optional<Time> latest_date;  // The last Last-Modified that any version of the key has had.
 };
 
 // What storing a version does to the hash that its key is held to.
@@ -67,6 +75,7 @@ struct Filing {
   Version version;
   Learning learning = Learning::none;
   std::optional<Time> checked_at;  // Unless that is now.
+  std::string scope;
 };
 
 struct Use {

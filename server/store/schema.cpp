@@ -169,6 +169,46 @@ CREATE TRIGGER shipment_removed AFTER DELETE ON versions BEGIN
   DELETE FROM shipments WHERE version_id = old.id;
 END;
 )sql",
+    R"sql(
+-- A job's own map gets entries and hashes of its own; see Target::scope. The folder's have none.
+CREATE TABLE scoped_entries (
+  key TEXT NOT NULL,
+  audience TEXT NOT NULL,
+  version_id INTEGER NOT NULL,
+  checked_at INTEGER NOT NULL,
+  scope TEXT NOT NULL DEFAULT '',
+  PRIMARY KEY (key, audience, scope)
+) WITHOUT ROWID;
+INSERT INTO scoped_entries SELECT *, '' FROM entries;
+DROP TABLE entries;
+ALTER TABLE scoped_entries RENAME TO entries;
+CREATE TABLE scoped_learned (
+  key TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  learned_at INTEGER NOT NULL,
+  scope TEXT NOT NULL DEFAULT '',
+  PRIMARY KEY (key, scope)
+) WITHOUT ROWID;
+INSERT INTO scoped_learned SELECT *, '' FROM learned;
+DROP TABLE learned;
+ALTER TABLE scoped_learned RENAME TO learned;
+
+-- The last versions to have left the store. A client may still hold part of one.
+CREATE TABLE former_versions (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  size INTEGER NOT NULL,
+  etag TEXT NOT NULL,
+  used_at INTEGER NOT NULL,
+  UNIQUE (key, sha256)
+);
+CREATE TRIGGER version_left AFTER DELETE ON versions WHEN old.status = 200 BEGIN
+  DELETE FROM former_versions WHERE key = old.key AND sha256 = old.sha256;
+  INSERT INTO former_versions VALUES (NULL, old.key, old.sha256, old.size, old.etag, old.used_at);
+  DELETE FROM former_versions WHERE id <= (SELECT max(id) FROM former_versions) - 100000;
+END;
+)sql",
 };
 
 }  // namespace

@@ -4,6 +4,20 @@
 
 namespace mm::sets {
 
+namespace {
+
+// A query that has the keys which are tied to ?1 as the table `tied`.
+std::string from_tied(std::string_view query) {
+  return std::string(
+             "WITH RECURSIVE tied (key) AS (SELECT ?1"
+             " UNION SELECT c.companion FROM companions c JOIN tied t ON c.key = t.key"
+             " UNION SELECT c.key FROM companions c JOIN tied t ON c.companion = t.key LIMIT "
+             "10000) ")
+      .append(query);
+}
+
+}  // namespace
+
 void record(Database& database, const std::string& key,
             const std::vector<std::string>& companions) {
   database.run("DELETE FROM companions WHERE key = ?", key);
@@ -12,31 +26,35 @@ void record(Database& database, const std::string& key,
   }
 }
 
-std::vector<Entry> members(Database& database, const std::string& key) {
-  std::vector<Entry> entries;
-  for (Rows rows = database.query(
-           "WITH RECURSIVE tied (key) AS (SELECT ?1"
-           " UNION SELECT c.companion FROM companions c JOIN tied t ON c.key = t.key"
-           " UNION SELECT c.key FROM companions c JOIN tied t ON c.companion = t.key LIMIT 1000)"
-           " SELECT key FROM tied ORDER BY key",
-           key);
-       rows.next();) {
-    const Knowledge known = versions::knowledge_of(database, {rows.text(0)});
-    if (known.entry) entries.push_back(*known.entry);
-  }
-  return entries;
+void for_each_member(Database& database, const std::string& key,
+                     const std::function<void(const std::string&)>& visit) {
+  for (Rows rows = database.query(from_tied("SELECT key FROM tied ORDER BY key"), key);
+       rows.next();)
+    visit(rows.text(0));
 }
 
-void expire(Database& database, const std::vector<std::string>& keys) {
+std::vector<Stored> stored_beside(Database& database, const EntryKey& key) {
+  std::vector<Stored> found;
+  Rows rows = database.query(
+      from_tied("SELECT e.key, v.sha256, e.checked_at FROM tied CROSS JOIN entries e USING (key)"
+                " CROSS JOIN versions v ON v.id = e.version_id"
+                " WHERE e.key != ?1 AND e.audience = '' AND e.scope = ?2"),
+      key.key, key.scope);
+  while (rows.next()) found.push_back({rows.text(0), rows.sha256(1), rows.time(2)});
+  return found;
+}
+
+void expire(Database& database, const std::vector<std::string>& keys, const std::string& scope) {
   for (const std::string& key : keys) {
-    database.run("UPDATE entries SET checked_at = 0 WHERE key = ? AND audience = ''", key);
+    database.run("UPDATE entries SET checked_at = 0 WHERE key = ? AND audience = '' AND scope = ?",
+                 key, scope);
   }
 }
 
-void switch_to(Database& database, const std::vector<Version>& versions, Time now) {
-  for (const Version& version : versions) {
-    versions::file(database, {.version = version}, now);
-    versions::revoke(database, {version.key, backstage});
+void switch_to(Database& database, const std::vector<Filing>& filings, Time now) {
+  for (const Filing& filing : filings) {
+    versions::file(database, filing, now);
+    versions::revoke(database, {filing.version.key, backstage});
   }
 }
 

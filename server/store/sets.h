@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,16 +13,26 @@ namespace mm::sets {
 // Replaces what the file under `key` was known to name.
 void record(Database& database, const std::string& key, const std::vector<std::string>& companions);
 
-// The public entries that are tied to this key, directly or through others, and its own.
-std::vector<Entry> members(Database& database, const std::string& key);
+// Visits the keys that are tied to this one, directly or through others, and itself. All that is
+// read meanwhile is of one moment.
+void for_each_member(Database& database, const std::string& key,
+                     const std::function<void(const std::string&)>& visit);
+
+struct Stored {
+  std::string key;
+  Sha256 sha256;
+  Time checked_at;
+};
+// The other members that have a public entry in the same scope.
+std::vector<Stored> stored_beside(Database& database, const EntryKey& key);
 
 // Makes them due for revalidation.
-void expire(Database& database, const std::vector<std::string>& keys);
+void expire(Database& database, const std::vector<std::string>& keys, const std::string& scope);
 
 // A version that is filed for this audience is stored, but is nobody's until its set switches.
 inline const std::string backstage = "backstage";
 
 // Makes these versions everyone's.
-void switch_to(Database& database, const std::vector<Version>& versions, Time now);
+void switch_to(Database& database, const std::vector<Filing>& filings, Time now);
 
 }  // namespace mm::sets

@@ -46,8 +46,13 @@ std::optional<Cargo> cargo_of(Database& database, const Shipment& shipment) {
   if (!version) return std::nullopt;
   const std::optional<Entry> entry = versions::knowledge_of(database, {version->key}).entry;
   const bool is_current = entry && entry->version.id == version_id;
-  return Cargo{is_current ? *entry : Entry{*version, version->fetched_at}, is_current,
-               database.number("SELECT kept FROM versions WHERE id = ?", version_id) != 0};
+  Cargo cargo{is_current ? *entry : Entry{*version, version->fetched_at}, is_current,
+              database.number("SELECT kept FROM versions WHERE id = ?", version_id) != 0};
+  for (const versions::Neighbour& other : versions::in_other_scopes(database, {version->key})) {
+    if (other.entry.version.id == version_id) cargo.scopes.push_back(other.scope);
+  }
+  cargo.is_kept = cargo.is_kept || !cargo.scopes.empty();
+  return cargo;
 }
 
 void finish(Database& database, const Shipment& shipment) {

@@ -26,6 +26,7 @@ struct Cargo {
   Entry entry;
   bool is_current = false;
   bool is_kept = false;
+  std::vector<std::string> scopes;  // Those of jobs' own maps in which it is the entry.
 };
 
 // These pass over a shipment that has been finished, or queued again, since it was found due.

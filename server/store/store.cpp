@@ -14,6 +14,11 @@ Error claimed_otherwise(const Sha256& fleets) {
           "ask again to get those"};
 }
 
+Error learned_otherwise() {
+  return {Errc::wrong_bytes, "another fetch of this URL has just given it a different hash",
+          "ask again to get that one"};
+}
+
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
                                            const StoreSettings& settings) {
   Result<DataFolder> claimed = DataFolder::claim(disk, folder);
@@ -83,13 +88,14 @@ Result<bool> Store::reuse(const Filing& filing) {
 Result<void> Store::file_absent(const Filing& filing, bool is_recorded) {
   MM_TRY(claim(filing));
   return file(filing, Durability::relaxed, [&](Database& database) {
-    const Knowledge known = versions::knowledge_of(database, {filing.version.key});
+    const Knowledge known =
+        versions::knowledge_of(database, {filing.version.key, "", filing.scope});
     shipments::note_arrived(database, known.entry->version.id, is_recorded);
   });
 }
 
 Result<void> Store::claim(const Filing& filing) {
-  if (!hooks_.claim || filing.learning != Learning::if_first) return {};
+  if (!hooks_.claim || filing.learning != Learning::if_first || !filing.scope.empty()) return {};
   const Result<Knowledge> known =
       catalog_->read(versions::knowledge_of, EntryKey{filing.version.key});
   if (!known) return known.error();
@@ -108,8 +114,7 @@ Result<void> Store::file(const Filing& filing, Durability durability,
   if (!filed) return filed.error();
   hooks_.on_changed(filing.version.key);
   if (*filed) return {};
-  return Error{Errc::wrong_bytes, "another fetch of this URL has just given it a different hash",
-               "ask again to get that one"};
+  return learned_otherwise();
 }
 
 Result<std::optional<Version>> Store::find_readable(const Sha256& sha256, const std::string& key) {

@@ -26,6 +26,7 @@ struct StoreHooks {
 };
 
 Error claimed_otherwise(const Sha256& fleets);
+Error learned_otherwise();
 
 struct Tidying {
   bool dry_run = false;

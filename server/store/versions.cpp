@@ -41,21 +41,33 @@ std::optional<Version> first_version(Rows rows) {
 }
 
 std::optional<Entry> entry_of(Database& database, const EntryKey& key) {
-  Rows rows = database.query(select(", e.checked_at FROM entries e JOIN versions v"
-                                    " ON v.id = e.version_id WHERE e.key = ? AND e.audience = ?"),
-                             key.key, key.audience);
+  Rows rows = database.query(
+      select(", e.checked_at, EXISTS (SELECT 1 FROM companions WHERE key = ?1 OR companion = ?1),"
+             " EXISTS (SELECT 1 FROM versions WHERE key = ?1 AND sha256 != v.sha256)"
+             " OR EXISTS (SELECT 1 FROM former_versions WHERE key = ?1 AND sha256 != v.sha256)"
+             " FROM entries e JOIN versions v ON v.id = e.version_id"
+             " WHERE e.key = ?1 AND e.audience = ?2 AND e.scope = ?3"),
+      key.key, key.audience, key.scope);
   if (!rows.next()) return std::nullopt;
-  return Entry{version_in(rows), rows.time(version_columns)};
+  return Entry{version_in(rows), rows.time(version_columns), rows.integer(version_columns + 1) != 0,
+               rows.integer(version_columns + 2) != 0};
 }
 
-std::optional<Sha256> learned_hash(Database& database, const std::string& key) {
-  Rows rows = database.query("SELECT sha256 FROM learned WHERE key = ?", key);
+std::optional<Sha256> learned_hash(Database& database, const EntryKey& key) {
+  Rows rows =
+      database.query("SELECT sha256 FROM learned WHERE key = ? AND scope = ?", key.key, key.scope);
   if (!rows.next()) return std::nullopt;
   return rows.sha256(0);
 }
 
+std::optional<Time> latest_date(Database& database, const std::string& key) {
+  Rows rows = database.query("SELECT max(last_modified) FROM versions WHERE key = ?", key);
+  return rows.next() && !rows.is_null(0) ? std::optional(rows.time(0)) : std::nullopt;
+}
+
 // Bytes that come back keep their row, and with it their history.
-std::int64_t upsert(Database& database, const Version& version, bool is_current, Time now) {
+std::int64_t upsert(Database& database, const Filing& filing, bool is_current, Time now) {
+  const Version& version = filing.version;
   const int visibility = static_cast<int>(version.visibility);
   std::int64_t id = database.number(
       "SELECT id FROM versions WHERE key = ? AND +sha256 = ? AND visibility = ? AND status = ?",
@@ -69,6 +81,14 @@ std::int64_t upsert(Database& database, const Version& version, bool is_current,
         version.key, version.sha256, version.size, visibility, about.status, about.etag,
         about.last_modified, about.headers.wire(), about.source, about.upstream_etag,
         about.upstream_last_modified, now);
+  }
+  // One job's map does not change how others' copy is described.
+  if (!filing.scope.empty() &&
+      database.number(
+          "SELECT count(*) FROM entries WHERE key = ? AND version_id = ? AND scope != ?",
+          version.key, id, filing.scope) != 0) {
+    database.run("UPDATE versions SET used_at = ? WHERE id = ?", now, id);
+    return id;
   }
   database.run(
       "UPDATE versions SET headers = ?, source = ?, upstream_etag = ?, upstream_last_modified = ?,"
@@ -85,7 +105,24 @@ std::int64_t upsert(Database& database, const Version& version, bool is_current,
 }  // namespace
 
 Knowledge knowledge_of(Database& database, const EntryKey& key) {
-  return {entry_of(database, key), learned_hash(database, key.key)};
+  return {entry_of(database, key), learned_hash(database, key), latest_date(database, key.key)};
+}
+
+std::vector<Neighbour> in_other_scopes(Database& database, const EntryKey& key) {
+  std::vector<Neighbour> found;
+  Rows rows = database.query(
+      select(", e.checked_at, e.scope, l.sha256 IS v.sha256 AS is_held FROM entries e"
+             " JOIN versions v ON v.id = e.version_id "
+             " LEFT JOIN learned l ON l.key = e.key AND l.scope = e.scope"
+             " WHERE e.key = ? AND e.audience = ? AND e.scope != ? AND v.status = 200"
+             " ORDER BY is_held DESC, l.learned_at, e.checked_at DESC"),
+      key.key, key.audience, key.scope);
+  while (rows.next()) {
+    found.push_back({{version_in(rows), rows.time(version_columns)},
+                     rows.text(version_columns + 1),
+                     rows.integer(version_columns + 2) != 0});
+  }
+  return found;
 }
 
 std::optional<Version> with_id(Database& database, std::int64_t id) {
@@ -111,34 +148,57 @@ std::optional<std::string> granted(Database& database, const Sha256& sha256,
   return rows.text(0);
 }
 
-std::optional<Version> latest_private(Database& database, const std::string& key) {
-  return first_version(
-      database.query(select("FROM versions v WHERE key = ? AND visibility = 2"
-                            " AND sha256 IN (SELECT sha256 FROM blobs) ORDER BY used_at DESC"),
-                     key));
+std::optional<Version> likeliest(Database& database, const std::string& key) {
+  return first_version(database.query(
+      select("FROM versions v WHERE key = ? AND status = 200"
+             " AND sha256 IN (SELECT sha256 FROM blobs) ORDER BY visibility DESC, used_at DESC"),
+      key));
+}
+
+std::vector<Entry> history_of(Database& database, const std::string& key) {
+  std::vector<Entry> found;
+  Rows rows = database.query(
+      "SELECT sha256, size, etag, fetched_at, used_at FROM versions WHERE key = ?1 AND status = 200"
+      " UNION ALL SELECT sha256, size, etag, 0, used_at FROM former_versions WHERE key = ?1",
+      key);
+  while (rows.next()) {
+    const Version version{.sha256 = rows.sha256(0),
+                          .size = rows.size(1),
+                          .description = {.etag = rows.text(2)},
+                          .fetched_at = rows.time(3)};
+    found.push_back({version, rows.time(4)});
+  }
+  return found;
+}
+
+bool learn(Database& database, const Filing& filing, Time now) {
+  const Version& version = filing.version;
+  const std::optional<Sha256> learned = learned_hash(database, {version.key, "", filing.scope});
+  if (filing.learning == Learning::none || learned == version.sha256) return true;
+  if (learned && filing.learning == Learning::if_first) return false;
+  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, version.sha256,
+               now, filing.scope);
+  if (filing.scope.empty()) membership::unsettle(database, version.key, learned);
+  return true;
 }
 
 bool file(Database& database, const Filing& filing, Time now) {
   Version version = filing.version;
-  const std::optional<Sha256> learned = learned_hash(database, version.key);
-  const bool learns = filing.learning != Learning::none && learned != version.sha256;
-  if (learns && learned && filing.learning == Learning::if_first) return false;
-  if (learns) {
-    database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?)", version.key, version.sha256,
-                 now);
-    membership::unsettle(database, version.key, learned);
-  }
+  const EntryKey key{version.key, filing.audience, filing.scope};
+  const bool learns =
+      filing.learning != Learning::none && learned_hash(database, key) != version.sha256;
+  if (!learn(database, filing, now)) return false;
 
-  const std::optional<Entry> before = entry_of(database, {version.key, filing.audience});
+  const std::optional<Entry> before = entry_of(database, key);
   const bool unchanged = before && before->version.sha256 == version.sha256;
   if (before && !unchanged) {
     activity::note_event(database, {now, "changed", version.key,
                                     fmt::format("{} became {}", before->version.sha256.hex(),
                                                 version.sha256.hex())});
   }
-  version.id = upsert(database, version, unchanged, now);
-  database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", version.key, filing.audience,
-               version.id, filing.checked_at.value_or(now));
+  version.id = upsert(database, filing, unchanged, now);
+  database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", version.key,
+               filing.audience, version.id, filing.checked_at.value_or(now), filing.scope);
   bool is_news = learns || !unchanged;
   if (filing.learning != Learning::none) {
     is_news |=

@@ -11,6 +11,15 @@ namespace mm::versions {
 Knowledge knowledge_of(Database& database, const EntryKey& key);
 std::optional<Version> with_id(Database& database, std::int64_t id);
 
+// What the same audience gets for the key in another scope.
+struct Neighbour {
+  Entry entry;
+  std::string scope;
+  bool is_held = false;  // It has the hash that was learned there.
+};
+// Those that are held come first, and of them the oldest.
+std::vector<Neighbour> in_other_scopes(Database& database, const EntryKey& key);
+
 // A version with these bytes that anyone who knows `key` may read; its own if there is one.
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key);
 
@@ -18,8 +27,15 @@ std::optional<Version> readable(Database& database, const Sha256& sha256, const 
 std::optional<std::string> granted(Database& database, const Sha256& sha256,
                                    const std::string& audience);
 
-std::optional<Version> latest_private(Database& database, const std::string& key);
+// The stored version that upstream is likeliest to confirm for a new audience.
+std::optional<Version> likeliest(Database& database, const std::string& key);
+// The hashes, sizes and ETags that the key has had, stored or not. `checked_at` is when each was
+// last served.
+std::vector<Entry> history_of(Database& database, const std::string& key);
 
+// Holds the key to the version's hash, as far as the filing's Learning says. False if it is held
+// to another.
+bool learn(Database& database, const Filing& filing, Time now);
 // Makes the version its audience's entry. False, changing nothing, if the key is held to another
 // hash.
 bool file(Database& database, const Filing& filing, Time now);

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.basics import PATIENCE, with_a_wrong_byte
+from support.basics import PATIENCE, eventually, sha256, with_a_wrong_byte
 from support.download import MODEL, PATH, RULES, Download, pinned, ways_of
 from support.mirror import GIVE_UP_SOON
 
@@ -12,10 +12,11 @@ READ_LOOPS = ["read loop", "read loop on 3.13"]
 @pytest.fixture(autouse=True)
 def damaged(zoo):
     zoo.files[PATH] = with_a_wrong_byte(MODEL)
+    zoo.headers = {"X-Checksum-Sha256": sha256(MODEL)}
 
 
 def status_of_a_slow_download(mirror, upstream, download):
-    """The file arrives too slowly to be checked before the client gets its first bytes."""
+    """The client gets its first bytes before the announced hash can be checked."""
     gate = upstream.hold_files_at(2**20)
     with download.start() as process:
         try:
@@ -30,18 +31,17 @@ def status_of_a_slow_download(mirror, upstream, download):
 @pytest.mark.parametrize("client, way", [
     *[(c, way) for c in READ_LOOPS for way in ["https proxy", "http proxy"]],
     *[(c, ways_of(c)[0]) for c in ["aria2", "wget -c", "curl -C -", "cmake", "node", "pooch"]]])
-def test_fails_when_a_pin_fails_after_bytes_were_sent(mirror, upstream, client, way):
-    mirror.start(*GIVE_UP_SOON, url_map=pinned(MODEL))
+def test_fails_when_a_hash_fails_after_bytes_were_sent(mirror, upstream, client, way):
+    mirror.start(*GIVE_UP_SOON, url_map=RULES)
 
     assert status_of_a_slow_download(mirror, upstream, Download(mirror, client, way)) != 0
 
 
-def test_resuming_script_never_completes_a_file_whose_pin_fails(mirror, upstream):
-    mirror.start(*GIVE_UP_SOON, url_map=pinned(MODEL))
+def test_resuming_script_never_completes_a_file_whose_hash_fails(mirror, upstream):
+    mirror.start(*GIVE_UP_SOON, url_map=RULES)
     download = Download(mirror, "resume.py")
 
-    # Its status says nothing: it takes an error with an empty body for a success.
-    status_of_a_slow_download(mirror, upstream, download)
+    assert status_of_a_slow_download(mirror, upstream, download) != 0
     assert download.file.stat().st_size < len(MODEL)
 
 
@@ -61,6 +61,20 @@ def test_resuming_script_never_saves_an_error_as_the_model(mirror, upstream, zoo
     download.file.write_bytes(MODEL[:10])
 
     upstream.stop()
-    assert download.result() == MODEL[:10]
+    assert download.job.run(*download.words).returncode != 0
+    assert download.file.read_bytes() == MODEL[:10]
     upstream.recover()
     assert download.result() == MODEL
+
+
+def test_read_loop_fails_when_the_mirror_is_killed_inside_tls(mirror, upstream, zoo):
+    zoo.files[PATH] = MODEL
+    mirror.start(url_map=RULES)
+    download = Download(mirror, "read loop")
+    gate = upstream.hold_files_at(2**20)
+
+    with download.start() as process:
+        assert gate.reached.wait(PATIENCE)
+        assert eventually(lambda: download.file.exists() and download.file.stat().st_size > 0)
+        mirror.kill()
+        assert process.wait(PATIENCE) != 0

@@ -9,7 +9,7 @@ TEST_F(GetCommand, ResumesAfterACutAndSkipsWhatIsComplete) {
   origin.on(path, file(model, {.cuts = {300 * kib}}));
   EXPECT_EQ(json({"get", secure_url})["received"], model.size());
   EXPECT_TRUE(read("resnet.weights") == model);
-  EXPECT_EQ(origin.requests().back().headers["Range"], "bytes=307200-");
+  EXPECT_EQ(origin.requests().back().headers["Range"], "bytes=303104-");
   EXPECT_EQ(json({"get", secure_url})["skipped"], true);
   origin.go_down();
   EXPECT_EQ(json({"get", secure_url, "--sha256", hash})["skipped"], true);
@@ -38,6 +38,14 @@ TEST_F(GetCommand, ContinuesAnotherToolsPartialFileAndRecoversFromAWrongOne) {
     EXPECT_TRUE(exited(cli({"get", url, "-o", "a", "--sha256", hash}), 0));
     EXPECT_TRUE(read("a") == model);
   }
+}
+
+TEST_F(GetCommand, ReplacesAnotherFileOfTheSameSizeHoweverNewItIs) {
+  origin.on(path, file(model, {.headers = {{"Last-Modified", "Mon, 01 Jun 2020 12:00:00 GMT"}}}));
+  write("a", other_model);
+
+  EXPECT_EQ(json({"get", url, "-o", "a"})["skipped"], false);
+  EXPECT_TRUE(read("a") == model);
 }
 
 TEST_F(GetCommand, NeverLeavesABadFile) {

@@ -78,7 +78,7 @@ TEST_F(Sets, GetPutsThemSideBySideAndValidates) {
   origin.on("/m.bin", file(weights(4)));
   EXPECT_TRUE(exited(cli({"get", xml_url, "--with-companions", "--validate"}), 1, "m.bin"));
   origin.on("/m.xml", file(xml("input", 2).substr(0, 200)));
-  EXPECT_TRUE(exited(cli({"get", xml_url, "--validate"}), 1, "invalid"));
+  EXPECT_TRUE(exited(cli({"get", xml_url, "--validate"}), 1, "cut off"));
   EXPECT_FALSE(exists("m.xml") || exists("m.bin"));
 }
 

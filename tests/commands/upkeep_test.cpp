@@ -175,7 +175,7 @@ TEST_F(Upkeep, ListsExplainsAndRemoves) {
 TEST_F(Upkeep, ABundleCarriesAMapAcrossAnAirGap) {
   origin.on(path, file(model));
   Json map = map_with_mapping(url);
-  map["rules"] = {rule("http://cdn.test/**", "pass")};
+  map["rules"] = Json::array({rule("http://cdn.test/**", "pass")});
   write("map.json", map.dump(2));
   ASSERT_TRUE(exited(cli({"bundle", "export", "all.tar", "--map", "map.json"}), 0));
   origin.go_down();

@@ -15,6 +15,14 @@ inline testing::AssertionResult right_or_failed(const Reply& reply, std::string_
   return failed_visibly(reply) ? testing::AssertionSuccess() : delivered(reply, content);
 }
 
+inline Headers from_byte(std::size_t offset) {
+  return {{"Range", "bytes=" + std::to_string(offset) + "-"}};
+}
+
+inline Headers bytes_between(std::size_t begin, std::size_t end) {
+  return {{"Range", "bytes=" + std::to_string(begin) + "-" + std::to_string(end - 1)}};
+}
+
 // Changes one bit as a failing disk would, leaving the size and the date as they were.
 inline void flip_a_bit(const fs::path& file) {
   const fs::file_time_type modified = fs::last_write_time(file);

@@ -2,7 +2,7 @@
 
 #include "common/crypto.h"
 #include "common/encoding.h"
-#include "tests/faults/faults.h"
+#include "tests/faults/downloaders.h"
 
 namespace mm::test {
 namespace {
@@ -15,45 +15,36 @@ Script raw_answer(const std::string& bytes) {
   return [=](Exchange& exchange) { exchange.raw(bytes).hang_up(); };
 }
 
-using Lengths = Scenario;
+struct Lengths : Downloading, testing::WithParamInterface<Downloader> {
+  void SetUp() override { start(GetParam()); }
+};
 
-TEST_F(Lengths, ABodyThatRunsUntilTheCloseIsTakenOnceItIsConfirmed) {
-  origin.on(path, in_turn({until_close(model.substr(0, 70'000)), until_close(model)}));
-  mirror.start();
+TEST_P(Lengths, ABodyThatRunsUntilTheCloseIsTakenOnceItIsConfirmed) {
+  serve(path, until_close(model.substr(0, 70'000)), until_close(model));
 
-  EXPECT_TRUE(delivered(mirror.get(url), model));
+  EXPECT_TRUE(delivered(download(path), model));
 }
 
-TEST_F(Lengths, ABodyThatRunsUntilTheCloseIsNotTakenOnTrustInARelay) {
-  origin.on(path, until_close(model.substr(0, 70'000)));
-  mirror.start({"--retry-window", "1s", "--max-size", "1K"});
-
-  EXPECT_TRUE(failed_visibly(mirror.get(url)));
-}
-
-TEST_F(Lengths, ABodyThatIsAlwaysShorterThanItsLengthIsNotTheFile) {
+TEST_P(Lengths, ABodyThatIsAlwaysShorterThanItsLengthIsNotTheFile) {
   origin.on(path, until_close(model, {{"Content-Length", std::to_string(model.size() + 1)}}));
-  mirror.start({"--retry-window", "1s"});
 
-  EXPECT_TRUE(failed_visibly(mirror.get(url)));
-  EXPECT_TRUE(mirror.list("/artifacts").empty());
+  EXPECT_TRUE(failed_visibly(download(path)));
+  EXPECT_EQ(files_in(mirror.data_dir() / "blobs"), 0);
 }
 
-TEST_F(Lengths, ALengthThatIsTooShortFailsAHashAndSpoilsNoOtherAnswer) {
+TEST_P(Lengths, ALengthThatIsTooShortFailsAHashAndSpoilsNoOtherAnswer) {
   const std::string body = model.substr(0, 3000) + "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx";
   origin.on(path,
             reply(200, body, {{"Content-Length", "3000"}, {"Repr-Digest", repr_digest(body)}}));
   origin.on("/next.bin", file(other_model));
-  mirror.start({"--retry-window", "1s"});
 
-  EXPECT_TRUE(failed_visibly(mirror.get(url)));
-  EXPECT_TRUE(delivered(mirror.get("http://zoo.test/next.bin"), other_model));
+  EXPECT_TRUE(failed_visibly(download(path)));
+  EXPECT_TRUE(delivered(download("/next.bin"), other_model));
 }
 
-TEST_F(Lengths, FramingThatCanBeReadInTwoWaysNeverGivesOtherBytes) {
+TEST_P(Lengths, FramingThatCanBeReadInTwoWaysNeverGivesOtherBytes) {
   const std::string body = model.substr(0, 5000);
   const std::string chunks = chunk(body) + chunk("");
-  mirror.start({"--retry-window", "250ms"});
   int count = 0;
   for (const std::string& rest : {
            "Content-Length: 5000\r\nContent-Length: 4000\r\n\r\n" + body,
@@ -68,13 +59,39 @@ TEST_F(Lengths, FramingThatCanBeReadInTwoWaysNeverGivesOtherBytes) {
            "Transfer-Encoding: chunked\r\n\r\n" + chunk(body.substr(0, 4000)) + "zz\r\n",
        }) {
     const std::string target = "/" + std::to_string(++count) + ".bin";
-    origin.on(target, in_turn({raw_answer("HTTP/1.1 200 OK\r\n" + rest), file(body)}));
-    EXPECT_TRUE(right_or_failed(mirror.get("http://zoo.test" + target), body))
-        << rest.substr(0, rest.find("\r\n\r\n"));
+    serve(target, raw_answer("HTTP/1.1 200 OK\r\n" + rest), file(body));
+    EXPECT_TRUE(right_or_failed(download(target), body)) << rest.substr(0, rest.find("\r\n\r\n"));
   }
 }
 
-TEST_F(Lengths, TheMapsSizeDoesNotCutALongerFileShort) {
+TEST_P(Lengths, ASuccessWithoutAFileIsNotAnEmptyOne) {
+  for (const int status : {202, 204, 205, 300, 302}) {
+    origin.on(path, reply(status));
+    EXPECT_TRUE(has_status(download(path), 502)) << status;
+  }
+}
+
+TEST_P(Lengths, NoBytesOfALongerFileAreNotAnEmptyOne) {
+  origin.on(path, reply(200, "", {{"Content-Range", "bytes 0-999/1000"}}));
+
+  EXPECT_TRUE(has_status(download(path), 502));
+}
+
+TEST_P(Lengths, AModelThatIsShorterThanItsHeaderSaysIsNotTheFile) {
+  std::string header = R"({"w":{"dtype":"U8","shape":[9000000],"data_offsets":[0,9000000]}})";
+  header.resize(120, ' ');
+  origin.on("/a.safetensors",
+            file(std::string("\x78\0\0\0\0\0\0\0", 8) + header + weights(2 * mib)));
+
+  EXPECT_TRUE(failed_visibly(download("/a.safetensors")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Upstream, Lengths, every_downloader(),
+                         [](const auto& test) { return name_of(test.param); });
+
+using MappedSize = Scenario;
+
+TEST_F(MappedSize, TheMapsSizeDoesNotCutALongerFileShort) {
   origin.on(path, [content = model](Exchange& exchange) {
     exchange.head(200, {{"Transfer-Encoding", "chunked"}, {"ETag", "\"1\""}})
         .send(chunk(content.substr(0, 65536)));
@@ -84,22 +101,6 @@ TEST_F(Lengths, TheMapsSizeDoesNotCutALongerFileShort) {
   mirror.start_with(map_with_mapping(url, {{"size", 65536}}), {"--retry-window", "1s"});
 
   EXPECT_TRUE(failed_visibly(mirror.get(url)));
-}
-
-TEST_F(Lengths, ASuccessWithoutAFileIsNotAnEmptyOne) {
-  mirror.start({"--retry-window", "250ms"});
-
-  for (const int status : {202, 204, 205, 300, 302}) {
-    origin.on(path, reply(status));
-    EXPECT_TRUE(has_status(mirror.get(url), 502)) << status;
-  }
-}
-
-TEST_F(Lengths, NoBytesOfALongerFileAreNotAnEmptyOne) {
-  origin.on(path, reply(200, "", {{"Content-Range", "bytes 0-999/1000"}}));
-  mirror.start({"--retry-window", "250ms"});
-
-  EXPECT_TRUE(has_status(mirror.get(url), 502));
 }
 
 using Compression = Scenario;
@@ -196,53 +197,40 @@ std::vector<Headers::Field> announcements_of(std::string_view content) {
           {"X-Linked-ETag", '"' + sha256_hex(content) + '"'}};
 }
 
-// The parameter is whether there is room to store the file.
-struct AnnouncedHashes : Scenario, testing::WithParamInterface<bool> {};
+struct AnnouncedHashes : Downloading, testing::WithParamInterface<Downloader> {};
 
 TEST_P(AnnouncedHashes, AreEnforcedInEveryUsualField) {
-  mirror.start({"--max-size", GetParam() ? "1G" : "1K"});
+  start(GetParam());
 
   for (unsigned at = 0; at < announcements_of("").size(); ++at) {
     const std::string content = weights(20 * kib, at);
     const Headers::Field field = announcements_of(content)[at];
     const std::string target = "/" + std::to_string(at) + ".bin";
     origin.on(target, file(weights(20 * kib, 99), {.headers = {field}}));
-    EXPECT_TRUE(failed_visibly(mirror.get("http://zoo.test" + target))) << field.name;
+    EXPECT_TRUE(failed_visibly(download(target))) << field.name;
     origin.on(target, file(content, {.headers = {field}}));
-    EXPECT_TRUE(delivered(mirror.get("http://zoo.test" + target), content)) << field.name;
+    EXPECT_TRUE(delivered(download(target), content)) << field.name;
   }
 }
 
-TEST_P(AnnouncedHashes, AreEnforcedWhenOnlyTheResumingAnswerHasOne) {
-  const Headers etag = {{"ETag", "\"1\""}};
-  std::string damaged = model;
-  damaged[1000] ^= 1;
-  const Script announcing =
-      file(model, {.headers = {{"ETag", "\"1\""}, {"Repr-Digest", repr_digest(model)}}});
-  const Script broken = cut_short(damaged, 300'000, etag);
-  origin.on(path, GetParam() ? in_turn({broken, announcing}) : by_range(announcing, broken));
-  mirror.start({"--retry-window", "1s", "--max-size", GetParam() ? "1G" : "1K"});
-
-  EXPECT_TRUE(right_or_failed(mirror.get(url), model));
-}
-
-using LateHashes = Scenario;
-
-TEST_F(LateHashes, OfAnyKindAreEnforcedInAFill) {
+TEST_P(AnnouncedHashes, OfAnyKindAreEnforcedWhenOnlyTheResumingAnswerHasOne) {
+  start(GetParam());
   std::string damaged = model;
   damaged[1000] ^= 1;
   const Headers::Field etag = {"ETag", "\"1\""};
-  const auto fields = announcements_of(model);
-  const Headers::Field md5 = *std::ranges::find(fields, "x-goog-hash", &Headers::Field::name);
-  origin.on(path,
-            in_turn({cut_short(damaged, 300'000, {etag}), file(model, {.headers = {etag, md5}})}));
-  mirror.start();
 
-  EXPECT_TRUE(right_or_failed(mirror.get(url), model));
-  EXPECT_TRUE(delivered(mirror.get(url), model));
+  for (const char* name : {"Repr-Digest", "x-goog-hash"}) {
+    const auto fields = announcements_of(model);
+    const Headers::Field hash = *std::ranges::find(fields, name, &Headers::Field::name);
+    const std::string target = std::string("/") + name;
+    serve(target, cut_short(damaged, 300'000, {etag}), file(model, {.headers = {etag, hash}}));
+    EXPECT_TRUE(right_or_failed(download(target), model)) << name;
+    EXPECT_TRUE(delivered(download(target), model)) << name;
+  }
 }
 
-INSTANTIATE_TEST_SUITE_P(Upstream, AnnouncedHashes, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(Upstream, AnnouncedHashes, every_downloader(),
+                         [](const auto& test) { return name_of(test.param); });
 
 }  // namespace
 }  // namespace mm::test

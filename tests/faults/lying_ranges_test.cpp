@@ -1,4 +1,4 @@
-#include "tests/faults/faults.h"
+#include "tests/faults/downloaders.h"
 
 namespace mm::test {
 namespace {
@@ -98,63 +98,52 @@ const std::vector<RangeLie> range_lies = {
     {"Empty", [](Exchange& to, const std::string&, std::size_t) { to.reply(200); }},
 };
 
-class LyingRanges : public Scenario, public testing::WithParamInterface<std::size_t> {
- protected:
-  // The first answer breaks off, every range is a lie, and the whole file is given honestly.
-  void serve(const std::string& target, bool says_length) {
-    const Headers headers = {{"ETag", "\"1\""}, {"Accept-Ranges", "bytes"}};
-    const Script lie = [content = model, tell = range_lies[GetParam()].tell](Exchange& exchange) {
-      tell(exchange, content, range_start(exchange));
-    };
-    const Script first = (says_length ? cut_short : cut_chunks)(model, break_at, headers);
-    origin.on(target, by_range(lie, in_turn({first, file(model, {.headers = headers})})));
-  }
-};
+struct LyingRanges : Downloading, testing::WithParamInterface<LieCase> {};
 
+// The first answer breaks off, every range is a lie, and the whole file is given honestly.
 TEST_P(LyingRanges, AreMendedOutOfTheClientsSight) {
-  mirror.start({"--retry-window", "2s"});
+  const auto [row, downloader] = GetParam();
+  const Headers headers = {{"ETag", "\"1\""}, {"Accept-Ranges", "bytes"}};
+  const Script lie = [content = model, tell = range_lies[row].tell](Exchange& exchange) {
+    tell(exchange, content, range_start(exchange));
+  };
+  start(downloader);
 
   for (const bool says_length : {true, false}) {
     const std::string target = says_length ? "/sized.bin" : "/chunked.bin";
-    serve(target, says_length);
-    const Reply first = mirror.get("http://zoo.test" + target);
+    serve(target, (says_length ? cut_short : cut_chunks)(model, break_at, headers),
+          file(model, {.headers = headers}), lie);
+    const Reply first = download(target);
     EXPECT_TRUE(says_length ? delivered(first, model) : right_or_failed(first, model)) << target;
-    EXPECT_TRUE(delivered(mirror.get("http://zoo.test" + target), model)) << target;
+    EXPECT_TRUE(delivered(download(target), model)) << target;
   }
 }
 
-TEST_P(LyingRanges, NeverSpoilAFileThatIsOnlyRelayed) {
-  mirror.start({"--retry-window", "1s", "--max-size", "1K"});
+INSTANTIATE_TEST_SUITE_P(Upstream, LyingRanges,
+                         testing::Combine(testing::Range<std::size_t>(0, range_lies.size()),
+                                          every_downloader()),
+                         [](const auto& test) {
+                           return range_lies[std::get<0>(test.param)].name +
+                                  name_of(std::get<1>(test.param));
+                         });
 
-  for (const bool says_length : {true, false}) {
-    const std::string target = says_length ? "/sized.bin" : "/chunked.bin";
-    const Headers headers = {{"ETag", "\"1\""}};
-    const Script lie = [content = model, tell = range_lies[GetParam()].tell](Exchange& exchange) {
-      tell(exchange, content, range_start(exchange));
-    };
-    origin.on(target,
-              by_range(lie, (says_length ? cut_short : cut_chunks)(model, break_at, headers)));
-    EXPECT_TRUE(right_or_failed(mirror.get("http://zoo.test" + target), model)) << target;
-  }
-}
+struct UnaskedRanges : Downloading, testing::WithParamInterface<Downloader> {};
 
-INSTANTIATE_TEST_SUITE_P(Upstream, LyingRanges, testing::Range<std::size_t>(0, range_lies.size()),
-                         [](const auto& test) { return range_lies[test.param].name; });
-
-using UnaskedRanges = Scenario;
-
-TEST_F(UnaskedRanges, APartInAnswerToAPlainRequestIsNotTheFile) {
-  mirror.start({"--retry-window", "1s"});
+TEST_P(UnaskedRanges, APartInAnswerToAPlainRequestIsNotTheFile) {
+  start(GetParam());
 
   for (const int status : {200, 206}) {
     for (const std::size_t from : {0, 1000}) {
       const Headers label = {{"Content-Range", content_range(from, 9000, model.size())}};
       origin.on(path, reply(status, model.substr(from, 9000 - from), label));
-      EXPECT_TRUE(failed_visibly(mirror.get(url))) << status << " from " << from;
+      EXPECT_TRUE(failed_visibly(download(path))) << status << " from " << from;
     }
   }
-  EXPECT_TRUE(mirror.list("/artifacts").empty());
+  EXPECT_EQ(files_in(mirror.data_dir() / "blobs"), 0);
 }
+
+INSTANTIATE_TEST_SUITE_P(Upstream, UnaskedRanges, every_downloader(),
+                         [](const auto& test) { return name_of(test.param); });
 
 }  // namespace
 }  // namespace mm::test

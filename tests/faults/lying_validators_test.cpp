@@ -1,4 +1,4 @@
-#include "tests/faults/faults.h"
+#include "tests/faults/downloaders.h"
 
 namespace mm::test {
 namespace {
@@ -40,33 +40,29 @@ Script ignoring_conditions(const std::string& content, const Headers& headers) {
   };
 }
 
-class TwoVersions : public Scenario, public testing::WithParamInterface<std::size_t> {
+class TwoVersions : public Downloading, public testing::WithParamInterface<LieCase> {
  protected:
   // They differ at both ends and agree where the first answer breaks, so no seam gives it away.
   const std::string revised =
       other_model.substr(0, 1000) + model.substr(1000, 900'000) + other_model.substr(901'000);
-  const Change& change = changes[GetParam()];
+  const Change& change = changes[std::get<0>(GetParam())];
 };
 
 TEST_P(TwoVersions, AreNeverJoined) {
-  origin.on(path, in_turn({cut_short(model, 300'000, change.before),
-                           ignoring_conditions(revised, change.after)}));
-  mirror.start({"--retry-window", "1s"});
+  start(std::get<1>(GetParam()));
+  serve(path, cut_short(model, 300'000, change.before), ignoring_conditions(revised, change.after));
 
-  EXPECT_TRUE(right_or_failed(mirror.get(url), revised));
-  EXPECT_TRUE(delivered(mirror.get(url), revised));
+  EXPECT_TRUE(right_or_failed(download(path), revised));
+  EXPECT_TRUE(delivered(download(path), revised));
 }
 
-TEST_P(TwoVersions, AreNeverJoinedInARelay) {
-  origin.on(path, by_range(ignoring_conditions(revised, change.after),
-                           cut_short(model, 300'000, change.before)));
-  mirror.start({"--retry-window", "1s", "--max-size", "1K"});
-
-  EXPECT_TRUE(failed_visibly(mirror.get(url)));
-}
-
-INSTANTIATE_TEST_SUITE_P(Upstream, TwoVersions, testing::Range<std::size_t>(0, changes.size()),
-                         [](const auto& test) { return changes[test.param].name; });
+INSTANTIATE_TEST_SUITE_P(Upstream, TwoVersions,
+                         testing::Combine(testing::Range<std::size_t>(0, changes.size()),
+                                          every_downloader()),
+                         [](const auto& test) {
+                           return changes[std::get<0>(test.param)].name +
+                                  name_of(std::get<1>(test.param));
+                         });
 
 using Validators = Scenario;
 

@@ -1,13 +1,8 @@
-#include <thread>
 
 #include "tests/faults/faults.h"
 
 namespace mm::test {
 namespace {
-
-Headers from_byte(std::size_t offset) {
-  return {{"Range", "bytes=" + std::to_string(offset) + "-"}};
-}
 
 // The parameter is whether there is room to store the file.
 class WrongStart : public Scenario, public testing::WithParamInterface<bool> {
@@ -37,11 +32,20 @@ TEST_P(WrongStart, IsNotGivenTheRightEnd) {
   EXPECT_TRUE(has_status(mirror.get(url, from_byte(held)), 502));
 }
 
-TEST_P(WrongStart, HoldsNobodyElseUp) {
+TEST_P(WrongStart, HoldsUpNobodyWhoOnlyLooks) {
   download_wrong_bytes();
 
-  EXPECT_TRUE(delivered(mirror.get(url, {{"Range", "bytes=1000-"}, {"User-Agent", "another"}}),
-                        model.substr(1000)));
+  EXPECT_TRUE(delivered(mirror.get(url, {{"Range", "bytes=1000-1999"}, {"User-Agent", "another"}}),
+                        model.substr(1000, 1000)));
+  EXPECT_TRUE(delivered(mirror.get(url, {{"Range", "bytes=-8"}}), model.substr(model.size() - 8)));
+}
+
+TEST_P(WrongStart, IsRememberedAfterAKill) {
+  const std::size_t held = download_wrong_bytes();
+  mirror.crash();
+  mirror.start({"--max-size", GetParam() ? "1G" : "1K"});
+
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(held)), 502));
 }
 
 TEST_P(WrongStart, IsForgottenAsTheClientGetsTheFileAgain) {
@@ -49,9 +53,8 @@ TEST_P(WrongStart, IsForgottenAsTheClientGetsTheFileAgain) {
 
   Connection client = mirror.connect();
   EXPECT_TRUE(
-      delivered(client.ask({"GET", url, {{"Range", "bytes=0-999"}}}), model.substr(0, 1000)));
-  EXPECT_TRUE(delivered(client.ask({"GET", url, from_byte(1000)}), model.substr(1000)));
-  EXPECT_TRUE(delivered(client.ask({"GET", url, from_byte(5000)}), model.substr(5000)));
+      delivered(client.ask({"GET", url, bytes_between(0, 200 * kib)}), model.substr(0, 200 * kib)));
+  EXPECT_TRUE(delivered(client.ask({"GET", url, from_byte(200 * kib)}), model.substr(200 * kib)));
 }
 
 TEST_P(WrongStart, IsNotForgottenForAResponseThatMayHaveGoneUnread) {
@@ -98,20 +101,131 @@ INSTANTIATE_TEST_SUITE_P(Clients, WrongStart, testing::Bool());
 
 using Resuming = Scenario;
 
-TEST_F(Resuming, WgetDoesNotJoinAWrongSourceToTheNext) {
-  const Gate rest;
-  origin.on("/wrong", file(other_model, {.pause = {{512 * kib, rest}}}));
+TEST_F(Resuming, WgetGetsNothingOfAWrongSource) {
+  origin.on("/wrong", file(other_model));
   origin.on("/right", file(model));
   const Words sources = {"http://cdn.test/wrong", "http://bucket.test/right"};
   mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}, {"sources", sources}}));
   const fs::path saved = mirror.scratch().path() / "saved";
-  const std::jthread opener([&] {
-    EXPECT_TRUE(eventually([&] { return fs::exists(saved) && fs::file_size(saved) != 0; }));
-    rest.open();
-  });
 
-  const Outcome wget = mirror.job("wget --tries 3 --waitretry 0 -O " + saved.string() + " " + url);
-  EXPECT_NE(wget.exit_code, 0) << wget;
+  EXPECT_EQ(mirror.job("wget --tries 1 -O " + saved.string() + " " + url).exit_code, 0);
+  EXPECT_TRUE(contents_of(saved) == model);
+}
+
+// The file is revalidated for every request, and the client has its first 1000 bytes.
+class ChangedFile : public Scenario {
+ protected:
+  void SetUp() override {
+    origin.on(path, file(model));
+    mirror.start_with(map_with_rules({rule("http://zoo.test/**", "mirror", {{"ttl", "0s"}})}));
+    ASSERT_TRUE(delivered(mirror.get(url, {{"User-Agent", "first"}}), model));
+    ASSERT_TRUE(mirror.stores(url));
+    const Reply start = mirror.get(url, bytes_between(0, 1000));
+    ASSERT_TRUE(delivered(start, model.substr(0, 1000)));
+    old_etag = start.headers["ETag"];
+    origin.on(path, file(other_model));
+  }
+
+  std::string old_etag;
+};
+
+TEST_F(ChangedFile, IsNotResumedAfterARestartOrAKill) {
+  mirror.restart();
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(1000)), 502));
+  mirror.crash();
+  mirror.start();
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(1000)), 502));
+  EXPECT_TRUE(has_status(mirror.get(url, bytes_between(1000, model.size())), 502));
+}
+
+TEST_F(ChangedFile, IsNotResumedJustBecauseALookAlikeHasHadIt) {
+  ASSERT_TRUE(delivered(mirror.get(url), other_model));
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(1000)), 502));
+}
+
+TEST_F(ChangedFile, IsNotResumedByAnotherProgramOrOnceTheOldOneHasLeftTheStore) {
+  ASSERT_EQ(mirror.admin("DELETE", "/artifacts?url=" + url).status, 200);
+  mirror.stop();
+  fs::remove(mirror.data_dir() / "deliveries.log");
+  mirror.start();
+
+  EXPECT_TRUE(has_status(mirror.get(url, {{"Range", "bytes=1000-"}, {"User-Agent", "wget"}}), 502));
+}
+
+TEST_F(ChangedFile, GoesByIfRangeWhereThereIsOne) {
+  const Reply whole = mirror.get(url, {{"Range", "bytes=1000-"}, {"If-Range", old_etag}});
+  ASSERT_TRUE(delivered(whole, other_model));
+
+  EXPECT_TRUE(
+      delivered(mirror.get(url, {{"Range", "bytes=1000-"}, {"If-Range", whole.headers["ETag"]}}),
+                other_model.substr(1000)));
+}
+
+TEST_F(ChangedFile, IsNotCalledCompleteForTheClientThatHasTheOldOne) {
+  const Headers at_end = {{"Range", "bytes=" + std::to_string(model.size()) + "-"},
+                          {"User-Agent", "first"}};
+  EXPECT_TRUE(has_status(mirror.get(url, at_end), 502));
+  ASSERT_TRUE(delivered(mirror.get(url, {{"User-Agent", "first"}}), other_model));
+  EXPECT_TRUE(eventually([&] { return mirror.get(url, at_end).status == 416; }));
+}
+
+TEST_F(Resuming, ANewPinIsNotPutOnTheOldOnesStart) {
+  origin.on(path, file(model));
+  mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));
+  ASSERT_TRUE(delivered(mirror.get(url, bytes_between(0, 1000)), model.substr(0, 1000)));
+  mirror.stop();
+  origin.on(path, file(other_model));
+  mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(other_model)}}));
+
+  EXPECT_TRUE(has_status(mirror.get(url, from_byte(1000)), 502));
+}
+
+// The parameter is whether the bytes that the killed server had sent were wrong.
+struct KilledFill : Scenario, testing::WithParamInterface<bool> {};
+
+TEST_P(KilledFill, IsResumedOnlyIfTheBytesPastItsCheckpointComeAgain) {
+  const Gate durable;
+  const Gate never;
+  std::string sent = model;
+  if (GetParam()) sent[300 * kib] ^= 1;
+  const Headers fields = {{"Repr-Digest", repr_digest(model)},
+                          {"ETag", "\"1\""},
+                          {"Content-Length", std::to_string(model.size())}};
+  origin.on(path, [=](Exchange& exchange) {
+    exchange.head(200, fields)
+        .send(sent.substr(0, 200 * kib))
+        .wait_for(durable)
+        .send(sent.substr(200 * kib, 200 * kib))
+        .wait_for(never);
+  });
+  mirror.start();
+  Connection client = mirror.begin(url);
+  ASSERT_TRUE(eventually([&] {
+    const Json fills = mirror.list("/fills");
+    return !fills.empty() && fills.front()["durable"] == 200 * kib;
+  }));
+  durable.open();
+  client.read_body(400 * kib);
+  mirror.crash();
+  origin.on(path,
+            file(model, {.headers = {{"Repr-Digest", repr_digest(model)}, {"ETag", "\"1\""}}}));
+  mirror.start();
+
+  const Reply rest = mirror.get(url, from_byte(400 * kib));
+  EXPECT_TRUE(GetParam() ? failed_visibly(rest) : delivered(rest, model.substr(400 * kib)));
+  EXPECT_TRUE(GetParam() ? failed_visibly(mirror.get(url, from_byte(400 * kib)))
+                         : delivered(mirror.get(url), model));
+}
+
+INSTANTIATE_TEST_SUITE_P(Clients, KilledFill, testing::Bool());
+
+TEST_F(Resuming, AnErrorIsNotTheEmptyRestOfTheFile) {
+  origin.go_down();
+  mirror.start({"--retry-window", "250ms"});
+
+  const Reply reply = mirror.get(url, from_byte(1000));
+  EXPECT_EQ(reply.status, 502);
+  EXPECT_EQ(name_of(reply.ending), "aborted");
 }
 
 TEST_F(Resuming, TheStartOfOneVersionIsNotGivenTheEndOfTheNext) {

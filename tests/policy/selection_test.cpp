@@ -27,19 +27,42 @@ TEST(Select, PutsConditionsBeforeTheRange) {
   EXPECT_EQ(selected({{"If-Match", "W/\"1\""}, {"If-None-Match", "*"}}).status, 412);
 }
 
+TEST(RangeForms, TellAResumeFromALook) {
+  const auto form = [](const char* field) { return range_form({{"Range", field}}, 100); };
+
+  EXPECT_EQ(form("bytes=10-"), RangeForm::open);
+  EXPECT_EQ(form("bytes=10-100"), RangeForm::past_end);
+  EXPECT_EQ(form("bytes=10-99"), RangeForm::bounded);
+  EXPECT_EQ(form("bytes=-10"), RangeForm::suffix);
+  EXPECT_EQ(form("lines=1-2"), RangeForm::none);
+}
+
 TEST(HoldsBack, FollowsWhatTheFileWillBeHeldTo) {
   const ByteRange middle{10, 20};
   const ByteRange resumed{40, 100};
   const ByteRange far_end{90, 100};
-  const auto held = [](Assurance assurance, ByteRange range) {
-    return holds_back(assurance, range, 100, 50);
+  const auto held = [](Assurance assurance, RangeForm form, ByteRange range) {
+    return holds_back(assurance, form, range, 100, 50);
   };
 
-  EXPECT_TRUE(held(Assurance::own_hash, middle));
-  EXPECT_TRUE(held(Assurance::announced_hash, far_end));
-  EXPECT_FALSE(held(Assurance::announced_hash, middle));
-  EXPECT_TRUE(held(Assurance::none, resumed));
-  EXPECT_FALSE(held(Assurance::none, far_end));
+  EXPECT_TRUE(held(Assurance::own_hash, RangeForm::bounded, middle));
+  EXPECT_TRUE(held(Assurance::announced_hash, RangeForm::open, far_end));
+  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::bounded, far_end));
+  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::suffix, far_end));
+  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::bounded, middle));
+  EXPECT_TRUE(held(Assurance::none, RangeForm::bounded, resumed));
+  EXPECT_FALSE(held(Assurance::none, RangeForm::open, far_end));
+}
+
+TEST(Releasable, StopsShortOfTheLastByteThatNobodyHasHad) {
+  Extents released;
+  EXPECT_EQ(releasable(released, {0, 100}, 100), (ByteRange{0, 99}));
+  EXPECT_EQ(releasable(released, {90, 100}, 100), (ByteRange{90, 100}));
+  released.add({90, 100});
+  EXPECT_EQ(releasable(released, {0, 100}, 100), (ByteRange{0, 89}));
+  released.add({0, 89});
+  EXPECT_TRUE(releasable(released, {89, 95}, 100).empty());
+  EXPECT_EQ(releasable(released, {10, 20}, 100), (ByteRange{10, 20}));
 }
 
 }  // namespace

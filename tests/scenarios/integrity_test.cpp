@@ -21,14 +21,15 @@ TEST_F(Integrity, BytesThatMissThePinAreRefusedWithBothHashes) {
   EXPECT_TRUE(delivered(mirror.get(url), model));
 }
 
-TEST_F(Integrity, ASlowFileThatMissesItsPinAbortsEveryReader) {
+TEST_F(Integrity, ASlowFileThatMissesItsHashAbortsEveryReader) {
   const Gate rest;
-  origin.on(path, file(other_model, {.pause = {{512 * kib, rest}}}));
-  mirror.start_with(map_with_mapping(secure_url, {{"sha256", sha256_hex(model)}}));
+  origin.on(path, file(other_model, {.headers = {{"Repr-Digest", repr_digest(model)}},
+                                     .pause = {{512 * kib, rest}}}));
+  mirror.start_with(map_with_mapping(secure_url));
 
   Connection plain = mirror.begin("/https/zoo.test" + path);
   Connection tunnelled = mirror.begin(secure_url);
-  Connection part = mirror.begin("/https/zoo.test" + path, {{"Range", "bytes=0-9999"}});
+  Connection part = mirror.begin("/https/zoo.test" + path, {{"Range", "bytes=9999-"}});
   for (Connection* client : {&plain, &tunnelled, &part}) {
     ASSERT_EQ(client->read_body(kib).body.size(), kib);
   }

@@ -112,6 +112,36 @@ TEST_F(ModelSet, SwitchesWholeWhicheverMemberIsAskedFor) {
   EXPECT_FALSE(reports_both());
 }
 
+TEST_F(ModelSet, ThatHasChangedIsNotReportedAsConfirmed) {
+  start_with_stored_pair();
+  publish(2000, 2000);
+
+  EXPECT_EQ(mirror.get(bin).headers["Cache-Status"], "modelmirror; fwd=miss");
+}
+
+TEST_F(ModelSet, KeepsItsVersionForAJobThatHasBegunToReadIt) {
+  start_with_stored_pair();
+  const std::string as_job = "/j/nightly/http/zoo.test";
+  ASSERT_TRUE(delivered(mirror.get(as_job + "/net.xml"), graph_for(1000)));
+  publish(2000, 2000);
+  expect_served(2000);
+
+  EXPECT_TRUE(delivered(mirror.get(as_job + "/net.bin"), weights(1000)));
+  EXPECT_TRUE(delivered(mirror.get(as_job + "/net.xml"), graph_for(1000)));
+  EXPECT_TRUE(delivered(mirror.get("/j/next/http/zoo.test/net.bin"), weights(2000)));
+}
+
+TEST_F(ModelSet, ThatLacksAMemberIsRevalidatedBeforeAJobGetsAnyOfIt) {
+  publish(1000, 1000);
+  mirror.start();
+  ASSERT_TRUE(delivered(mirror.get(xml), graph_for(1000)));
+  ASSERT_TRUE(mirror.stores(xml));
+  publish(2000, 2000);
+
+  EXPECT_TRUE(delivered(mirror.get("/j/a/http/zoo.test/net.xml"), graph_for(2000)));
+  EXPECT_TRUE(delivered(mirror.get("/j/a/http/zoo.test/net.bin"), weights(2000)));
+}
+
 TEST_F(ModelSet, StaysAsItIsWhileAMemberCannotBeFetched) {
   start_with_stored_pair();
   publish(2000, 2000);

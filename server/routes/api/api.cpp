@@ -1,6 +1,7 @@
 #include "server/routes/api/api.h"
 
 #include "server/http/status.h"
+#include "server/mirror/fills.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/call.h"
 
@@ -48,6 +49,9 @@ Task<Result<Response>> answer(const Services& services, Visit& visit, const Addr
   for (const api::Route& route : routes) {
     const auto id = match(route.path, address.path().substr(api_prefix.size()));
     if (id && route.method == method) {
+      // A list is not held up for as long as a large file takes to sync.
+      const Instant deadline = request.only_reads() ? now() + 2s : Instant::max();
+      co_await services.fills.settled(deadline);
       const Result<void> prepared = co_await api::prepare(services, route.sharing);
       if (!prepared) co_return prepared.error();
       const api::Call call{services, request, visit.client, address.query(), std::string(*id)};

@@ -80,7 +80,7 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   if (mapping.snapshot) return snapshot_view(services, map, mapping);
   const Target target = target_of(mapping, services.secrets);
   const Result<Knowledge> known =
-      services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
+      services.store.catalog().read(versions::knowledge_of, target.entry());
   if (!known) return known.error();
 
   Json view = json_of(mapping);

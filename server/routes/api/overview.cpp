@@ -109,7 +109,7 @@ Result<Json> course_json(const Services& services, const MapInForce& map, Url ur
                      .rule = routing.rule};
   const Target target = target_of(url, file, services.secrets);
   const Result<Knowledge> known =
-      services.store.catalog().read(versions::knowledge_of, EntryKey{target.key});
+      services.store.catalog().read(versions::knowledge_of, target.entry());
   if (!known) return known.error();
   const std::optional<Entry>& entry = known->entry;
   std::optional<Sha256> hash = expected_hash(target, *known);

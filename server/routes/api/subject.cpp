@@ -14,6 +14,13 @@ Result<Mapping> mapping_in(const Call& call, std::string_view body) {
   return mapping;
 }
 
+// A mapping that is not the one in force comes from the caller's own map.
+Mapping as_given(const MapInForce& map, Mapping mapping) {
+  const Mapping* in_force = map.find(mapping.url.str());
+  mapping.is_scoped = in_force == nullptr || in_force->is_scoped || *in_force != mapping;
+  return mapping;
+}
+
 Result<Subject> subject_in(const Call& call, const std::string& body) {
   const Result<Json> object = parse_json(body);
   const bool is_by_id =
@@ -22,7 +29,7 @@ Result<Subject> subject_in(const Call& call, const std::string& body) {
   if (is_by_id) by_id.id = object->at("id").get<std::string>();
   const Result<Mapping> mapping = is_by_id ? mapping_with_id(by_id) : mapping_in(call, body);
   if (!mapping) return mapping.error();
-  return Subject{*mapping, is_by_id};
+  return Subject{is_by_id ? *mapping : as_given(*call.services.map.current(), *mapping), is_by_id};
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ class Zoo:
     def __init__(self):
         self.files = {}
         self.readers = {}  # The tokens that a path needs one of, if any.
+        self.headers = {}  # Sent with every file.
 
     def __call__(self, request):
         if request.path in self.readers and request.token not in self.readers[request.path]:
@@ -70,7 +71,8 @@ class Zoo:
             return Response(404)
         data = self.files[request.path]
         return file_response(request, data, {"ETag": f'"{sha256(data)[:16]}"',
-                                             "Last-Modified": "Tue, 01 Mar 2022 12:00:00 GMT"})
+                                             "Last-Modified": "Tue, 01 Mar 2022 12:00:00 GMT",
+                                             **self.headers})
 
 
 class Identity:
