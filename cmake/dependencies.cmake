@@ -10,6 +10,7 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 3.38 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 # Asio's non-template code is compiled once, in common/asio.cpp.
 add_compile_definitions(BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED

@@ -21,6 +21,9 @@ FileStatus status_in(const struct stat& info) {
                        Duration(info.st_mtim.tv_nsec / 1'000'000)),
       .linked = info.st_nlink > 0,
       .world_readable = (info.st_mode & S_IROTH) != 0,
+      .inode = info.st_ino,
+      .changed = std::chrono::seconds(info.st_ctim.tv_sec) +
+                 std::chrono::nanoseconds(info.st_ctim.tv_nsec),
   };
 }
 
@@ -36,7 +39,21 @@ Result<File> File::open(const fs::path& path) {
   return File(std::move(fd), path);
 }
 
+Result<File> File::duplicate() const {
+  Fd copy(::fcntl(fd(), F_DUPFD_CLOEXEC, 0));
+  if (!copy) return disk_error(errno, "open", path_);
+  File file(std::move(copy), path_);
+  file.check_ = check_;
+  return file;
+}
+
 Result<void> File::read(std::uint64_t offset, std::span<char> into) const {
+  const ByteRange range{offset, offset + into.size()};
+  if (check_ && !check_->has_passed(*this, range)) MM_TRY(check_->check(*this, range));
+  return read_unchecked(offset, into);
+}
+
+Result<void> File::read_unchecked(std::uint64_t offset, std::span<char> into) const {
   while (!into.empty()) {
     const ssize_t count = ::pread(fd(), into.data(), into.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
@@ -59,6 +76,7 @@ Result<void> File::for_each_block(ByteRange range,
 }
 
 bool File::is_cached(ByteRange range) const {
+  if (check_) return check_->has_passed(*this, range);
   const auto has_page = [this](std::uint64_t offset) {
     char byte = 0;
     const iovec into{&byte, 1};
@@ -71,6 +89,7 @@ bool File::is_cached(ByteRange range) const {
 
 // Read, not advised: the kernel then keeps ahead of us, and takes its pages in large runs.
 Result<void> File::prefetch(ByteRange range) const {
+  if (check_) return check_->check(*this, range);
   return for_each_block(range, [](std::string_view /*block*/) {});
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <memory>
 #include "common/byte_range.h"
 #include "common/clock.h"
 #include "common/result.h"
@@ -38,8 +39,25 @@ struct FileStatus {
   Time modified;
   bool linked = true;  // False once its name is gone.
   bool world_readable = false;
+  // These show a change that has kept the size and the date, since no program can set them.
+  std::uint64_t inode = 0;
+  std::chrono::nanoseconds changed{};
 
   bool operator==(const FileStatus&) const = default;
+};
+
+class File;
+
+// Holds a file's bytes to what is known of them, before anyone reads them. For any thread.
+class ReadCheck {
+ public:
+  virtual ~ReadCheck() = default;
+
+  // Whether the range is in the page cache, and has passed since it came there. Does not block.
+  [[nodiscard]] virtual bool has_passed(const File& file, ByteRange range) const = 0;
+  // Brings that about, or fails. Blocks.
+  [[nodiscard]] virtual Result<void> check(const File& file, ByteRange range) const = 0;
+  [[nodiscard]] virtual bool has_found_damage() const = 0;
 };
 
 // An open file, to read. Changes go through Disk.
@@ -48,9 +66,17 @@ class File {
   File(Fd fd, fs::path path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
   static Result<File> open(const fs::path& path);
+  // With a descriptor of its own, and the same check.
+  [[nodiscard]] Result<File> duplicate() const;
+
+  // From now on, only bytes that pass are read or count as cached.
+  void set_check(std::shared_ptr<const ReadCheck> check) { check_ = std::move(check); }
+  [[nodiscard]] bool is_damaged() const { return check_ && check_->has_found_damage(); }
 
   // Fills all of `into`, or fails.
   [[nodiscard]] Result<void> read(std::uint64_t offset, std::span<char> into) const;
+  // The same without the check, as for a range that is_cached() or prefetch() has just passed.
+  [[nodiscard]] Result<void> read_unchecked(std::uint64_t offset, std::span<char> into) const;
   [[nodiscard]] Result<void> for_each_block(
       ByteRange range, const std::function<void(std::string_view)>& visit) const;
   // Whether reading that range is likely to need no wait for the disk.
@@ -65,6 +91,7 @@ class File {
  private:
   Fd fd_;
   fs::path path_;
+  std::shared_ptr<const ReadCheck> check_;
 };
 
 Result<FileStatus> status_of(const fs::path& path);

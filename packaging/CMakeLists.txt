@@ -20,11 +20,12 @@ set(made ${CMAKE_CURRENT_BINARY_DIR})
 set(share ${CMAKE_INSTALL_DATADIR})
 set(top ${PROJECT_SOURCE_DIR})
 install(TARGETS modelmirror)
-install(FILES ${made}/modelmirror.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+# A build of the target modelmirror alone does not make these.
+install(FILES ${made}/modelmirror.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
 install(FILES ${made}/modelmirror.bash DESTINATION ${share}/bash-completion/completions
-  RENAME modelmirror)
-install(FILES ${made}/_modelmirror DESTINATION ${share}/zsh/site-functions)
-install(FILES ${made}/modelmirror.fish DESTINATION ${share}/fish/vendor_completions.d)
+  RENAME modelmirror OPTIONAL)
+install(FILES ${made}/_modelmirror DESTINATION ${share}/zsh/site-functions OPTIONAL)
+install(FILES ${made}/modelmirror.fish DESTINATION ${share}/fish/vendor_completions.d OPTIONAL)
 install(FILES ${top}/README.md ${top}/ARCHITECTURE.md ${top}/LICENSE ${top}/url_map.json TYPE DOC)
 install(FILES ${top}/config/example.json ${top}/config/alerts.yml
   DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)

@@ -80,18 +80,19 @@ struct Foundation {
   }
 
   Result<void> open_store() {
-    Result<std::unique_ptr<Store>> opened = Store::open(disk, settings.data_dir, settings.store);
+    Result<std::unique_ptr<Store>> opened = Store::open(
+        disk, settings.data_dir, settings.store, settings.role, PrivateRoots::from_environment());
     if (!opened) return opened.error();
     store = std::move(*opened);
+    MM_TRY(store->folder().place_keys(disk));
     const Result<std::string> key = keep_secret(disk, store->folder().secret());
     if (!key) return key.error();
     secret_key = *key;
 
     if (!settings.admin_token.empty()) return {};
-    const Result<std::string> token =
-        settings.role == Role::job
-            ? random_hex(32)
-            : keep_secret(disk, DataFolder::admin_token_file(settings.data_dir));
+    const Result<std::string> token = settings.role == Role::job
+                                          ? random_hex(32)
+                                          : keep_secret(disk, store->folder().admin_token());
     if (!token) return token.error();
     settings.admin_token = *token;
     return {};
@@ -100,7 +101,7 @@ struct Foundation {
   Result<void> open_ca() {
     if (settings.ca_cert.empty()) {
       return settings.role == Role::job ? ca.adopt(Authority::generate(wall_time()))
-                                        : ca.open(disk, settings.data_dir);
+                                        : ca.open(disk, store->folder().ca_folder());
     }
     const Result<PemPair> pem = read_pem_pair(settings.ca_cert, settings.ca_key);
     const Result<void> adopted = pem ? ca.adopt(*pem) : pem.error();

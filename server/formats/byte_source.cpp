@@ -1,9 +1,6 @@
 #include "server/formats/byte_source.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cerrno>
 
 namespace mm::formats {
 namespace {
@@ -42,9 +39,9 @@ class MemorySource : public ByteSource {
 }  // namespace
 
 Result<SharedSource> source_of(const File& file, std::uint64_t size) {
-  Fd copy(::fcntl(file.fd(), F_DUPFD_CLOEXEC, 0));
-  if (!copy) return disk_error(errno, "open", file.path());
-  return std::make_shared<FileSource>(File(std::move(copy), file.path()), size);
+  Result<File> copy = file.duplicate();
+  if (!copy) return copy.error();
+  return std::make_shared<FileSource>(std::move(*copy), size);
 }
 
 Result<SharedSource> open_source(const fs::path& path) {

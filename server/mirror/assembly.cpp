@@ -67,9 +67,13 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
                                     std::uint64_t counts_from) {
   const ByteRange range{offset, offset + bytes.size()};
   if (range.end > identity().size.value_or(open_end)) co_return false;
-  if (range.end > room_) {
-    const Result<void> made = co_await make_room(range.end);
-    if (!made) co_return made.error();
+  const Growth growth{std::min(written_.total() + bytes.size(), identity().size.value_or(open_end)),
+                      identity().size};
+  if (growth.bytes > room_) {
+    const Result<std::uint64_t> room =
+        co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, growth);
+    if (!room) co_return room.error();
+    room_ = std::max(room_, *room);
   }
   if (failure_) co_return *failure_;
   if (const Result<bool> same = agrees(range, bytes); !same || !*same) co_return same;
@@ -78,8 +82,8 @@ Task<Result<bool>> Assembly::absorb(std::uint64_t offset, std::string_view bytes
     if (has_leftovers_ &&
         contradicts_leftovers(hole.begin, bytes.substr(hole.begin - offset, hole.size())))
       co_return false;
-    const Result<void> written = workshop_.store.disk().write(
-        *partial_->file, hole.begin, bytes.substr(hole.begin - offset, hole.size()));
+    const Result<void> written = workshop_.store.partials().write(
+        *partial_, hole.begin, bytes.substr(hole.begin - offset, hole.size()));
     if (!written) co_return written.error();
   }
   written_.add(range);
@@ -104,21 +108,6 @@ void Assembly::hash_in_place(ByteRange range, std::string_view bytes) {
   verifier_.update(bytes.substr(next.begin - range.begin, next.size()));
   hashed_ += next.size();
   upkeep_changed_.notify();
-}
-
-// A file of unknown size gets its room in steps.
-Task<Result<void>> Assembly::make_room(std::uint64_t end) {
-  const bool is_exact = identity().size.has_value();
-  std::uint64_t size = identity().size.value_or(end + std::min(end / 4, 64 * mib));
-  Result<void> made =
-      co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, is_exact);
-  if (!made && !is_exact && made.error().code == Errc::no_space) {
-    size = end;  // It may well fit without the margin.
-    made =
-        co_await workshop_.workers.run(&Store::make_room, workshop_.store, *partial_, size, false);
-  }
-  if (made) room_ = std::max(room_, size);
-  co_return made;
 }
 
 Result<bool> Assembly::agrees(ByteRange range, std::string_view bytes) const {

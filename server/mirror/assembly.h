@@ -49,7 +49,6 @@ class Assembly : public std::enable_shared_from_this<Assembly> {
   void note_another_answer() { is_joined_ = true; }
 
  private:
-  Task<Result<void>> make_room(std::uint64_t end);
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
   [[nodiscard]] bool contradicts_leftovers(std::uint64_t offset, std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);

@@ -20,6 +20,7 @@ Card::Card(const Ready& ready)
     : texts_(texts_of(ready.entry.version)),
       tally_(ready.tally),
       file_status_(ready.file_status),
+      blocks_(ready.blocks),
       id_(ready.entry.version.id),
       last_modified_(ready.entry.version.description.last_modified),
       fetched_at_(ready.entry.version.fetched_at),
@@ -55,6 +56,7 @@ Ready Card::unpack() const {
   return {.entry = {std::move(version), checked_at_, is_in_set_, has_other_versions_},
           .learned = learned_,
           .file_status = file_status_,
+          .blocks = blocks_,
           .tally = tally_};
 }
 

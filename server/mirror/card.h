@@ -11,12 +11,15 @@ class Card {
 
   // All but the fields and the bytes.
   [[nodiscard]] Ready unpack() const;
-  [[nodiscard]] std::size_t text_size() const { return texts_.size(); }
+  [[nodiscard]] std::size_t heap_size() const {
+    return texts_.size() + (blocks_ ? blocks_->memory() : 0);
+  }
 
  private:
   std::string texts_;  // Each ends with a NUL, which no URL or header field can hold.
   std::shared_ptr<Tally> tally_;
   FileStatus file_status_;
+  std::shared_ptr<CheckedBlocks> blocks_;
   std::int64_t id_;
   Time last_modified_;
   Time fetched_at_;

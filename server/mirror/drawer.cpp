@@ -22,7 +22,7 @@ std::size_t weight_of(const Ready& ready) {
 
 std::size_t weight_of(const EntryKey& key, const Card& card) {
   constexpr std::size_t nodes_and_tally = 256;
-  return key.key.size() + key.audience.size() + sizeof card + card.text_size() + nodes_and_tally;
+  return key.key.size() + key.audience.size() + sizeof card + card.heap_size() + nodes_and_tally;
 }
 
 }  // namespace
@@ -47,7 +47,8 @@ void Drawer::keep(const EntryKey& key, const std::shared_ptr<const Ready>& ready
   index_.emplace(slot->key.key, slot);
   card_weight_ += weight_of(slot->key, slot->card);
   make_ready(slot, ready);
-  while (card_weight_ > card_capacity) {
+  // The checksums of a huge file may outweigh all else, and it must still be kept.
+  while (card_weight_ > card_capacity && index_.size() > 1) {
     const EntryKey& oldest = (put_away_.empty() ? ready_ : put_away_).back().key;
     erase(look_up(oldest.key, oldest.audience));
   }

@@ -4,6 +4,7 @@
 #include "server/mirror/draft_reader.h"
 #include "server/mirror/keep_alive.h"
 #include "server/mirror/probe.h"
+#include "server/mirror/refetch.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
 #include "server/policy/variance.h"
@@ -198,6 +199,11 @@ Task<Result<Errand::Step>> Errand::give(const Stock::Holding& held, Outcome outc
   if (held.ready) {
     context_.shelf.note_hit(*held.ready, wall_time());
     sent = co_await send_stored(visit_, *held.ready);
+    if (has_met_damage(visit_, *held.ready)) {
+      const std::string audience = credentials_.empty() ? "" : secrets_.audience_of(credentials_);
+      sent = co_await finish_from_new_copy(stock_, visit_, target_, *held.ready, credentials_,
+                                           audience);
+    }
   } else if (version.description.status != 200) {
     sent = absence_of(version);
   } else if (visit_.request.is_head()) {

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "server/mirror/refetch.h"
 #include "server/mirror/reply.h"
 #include "server/mirror/resume_guard.h"
 #include "server/policy/credentials.h"
@@ -43,7 +44,11 @@ Task<Result<void>> Mirror::serve(Visit& visit, const Target& target) {
   if (ready) {
     visit.outcome = Outcome::hit;
     shelf_.note_hit(*ready, time);
-    co_return co_await send_stored(visit, *ready);
+    Result<void> sent = co_await send_stored(visit, *ready);
+    if (!has_met_damage(visit, *ready)) co_return sent;
+    const Headers anonymous;
+    const std::string everyone;
+    co_return co_await finish_from_new_copy(stock_, visit, target, *ready, anonymous, everyone);
   }
   // On the heap, to keep the frame of a hit small.
   const auto errand = std::make_unique<Errand>(context_, visit, target);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
+#include "server/mirror/refetch.h"
 #include "server/mirror/resume_guard.h"
 #include "server/mirror/shelf.h"
 
@@ -148,7 +149,7 @@ Task<Result<void>> send_stored(Visit& visit, const Ready& ready) {
     const bool sent = co_await visit.client.write(*ready.file, range);
     if (sent) co_await visit.client.finish("");
   }
-
+  if (has_met_damage(visit, ready)) co_return stored_file_damaged(*ready.file);
   co_return begun;
 }
 

@@ -55,8 +55,7 @@ std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view 
   if (!kept.ready || (!kept.ready->file && !is_thorough)) return std::move(kept.ready);
   const Ready& ready = *kept.ready;
   const Result<FileStatus> status =
-      ready.file ? ready.file->status()
-                 : status_of(store_.blobs().path_of(ready.entry.version.sha256));
+      ready.file ? ready.file->status() : status_of(store_.blobs().path_of(ready.entry.version));
   if (is_as_it_was(status, ready)) return std::move(kept.ready);
   forget(key);
   return nullptr;
@@ -66,12 +65,13 @@ std::shared_ptr<const Ready> Shelf::find(std::string_view key, std::string_view 
 std::shared_ptr<const Ready> Shelf::restore(const Card& card) const {
   auto ready = std::make_shared<Ready>(card.unpack());
   const Version& version = ready->entry.version;
-  fs::path path = store_.blobs().path_of(version.sha256);
+  fs::path path = store_.blobs().path_of(version);
   Fd opened = page_cache::open(path.c_str());
   File file(std::move(opened), std::move(path));
   if (file.fd() < 0 || !is_as_it_was(file.status(), *ready)) return nullptr;
   ready->fields = fields_of(version);
   if (version.size > largest_in_memory) {
+    store_.blobs().add_check(file, version.sha256, ready->blocks);
     ready->file = std::move(file);
     return ready;
   }
@@ -132,11 +132,12 @@ Result<std::shared_ptr<const Ready>> Shelf::prepare(const Entry& entry,
   ready->tally->version_id = version.id;
   if (version.size > largest_in_memory) {
     ready->file = std::move(blob.file);
+    ready->blocks = std::move(blob.blocks);
     return ready;
   }
 
   ready->body.resize(version.size);
-  MM_TRY(blob.file.read(0, ready->body));
+  MM_TRY(blob.file.read_unchecked(0, ready->body));
   if (const Sha256 found = Sha256::of(ready->body); found != version.sha256) {
     MM_TRY(store_.judge(version.sha256, blob, found));
     return nullptr;

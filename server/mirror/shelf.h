@@ -25,9 +25,10 @@ struct Ready {
   Entry entry;
   std::optional<Sha256> learned;
   std::string fields;
-  std::string body;          // If it is small,
-  std::optional<File> file;  // or else.
-  FileStatus file_status;    // When its bytes were last known to be right.
+  std::string body;                       // If it is small,
+  std::optional<File> file;               // or else.
+  FileStatus file_status;                 // When it was opened.
+  std::shared_ptr<CheckedBlocks> blocks;  // Of `file`.
   std::shared_ptr<Tally> tally;
 };
 

@@ -67,8 +67,10 @@ class Stock {
   // else for those who share the mirror's own token.
   Task<Result<Entry>> ensure(const Target& target);
 
- private:
+  // The same for those who have these credentials.
   Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
+
+ private:
   Task<Result<Found>> load(const EntryKey& key);
   // Puts the bucket and the parent before the order's sources. Offline, only the bucket is left.
   [[nodiscard]] Result<Order> routed(Result<Order> order) const;

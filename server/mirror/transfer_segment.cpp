@@ -116,8 +116,8 @@ Task<Result<void>> Transfer::file_absence(const Answer& answer) {
   const Sha256 nothing = Sha256::of("");
   co_await reuse(description, nothing, 0);
   if (job_.is_filed) co_return Result<void>();
-  const Result<std::shared_ptr<Partial>> partial =
-      co_await workshop_.workers.run(&Partials::create, store.partials(), order_.id);
+  const Result<std::shared_ptr<Partial>> partial = co_await workshop_.workers.run(
+      &Partials::create, store.partials(), order_.id, order_.visibility);
   if (!partial) co_return partial.error();
   const Filing filing = order_.filing(description, nothing, 0);
   Result<void> stored = co_await workshop_.workers.run(&Store::commit, store, **partial, filing);
@@ -152,8 +152,8 @@ Task<Result<void>> Transfer::begin_draft(const Answer& answer, const Offer& offe
   co_await reuse_announced(answer, offer.identity);
   if (job_.is_filed) co_return Result<void>();
 
-  const Result<std::shared_ptr<Partial>> partial =
-      co_await workshop_.workers.run(&Partials::create, store.partials(), order_.id);
+  const Result<std::shared_ptr<Partial>> partial = co_await workshop_.workers.run(
+      &Partials::create, store.partials(), order_.id, order_.visibility);
   if (!partial) co_return partial.error();
   job_.assembly = std::make_shared<Assembly>(workshop_, job_.fill, *partial, std::move(start));
   job_.assembly->run(co_await this_executor());

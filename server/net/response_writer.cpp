@@ -161,7 +161,7 @@ Task<bool> ResponseWriter::write(const File& file, ByteRange range) {
     if (!file.is_cached(turn)) {
       const ByteRange ahead = range.first(read_ahead);
       const Result<void> read = co_await disk_.run(&File::prefetch, file, ahead);
-      if (!read) co_return sent(false, 0);
+      if (!read) co_return false;  // The caller may go on with another copy of the file.
     }
     if (!announce(turn.size())) co_return false;
     const bool written = co_await transport_->write(pending_, file, turn);

@@ -105,7 +105,8 @@ bool TlsTransport::encrypt(std::string_view head, const File& file, ByteRange ra
   if (!encrypt(head)) return false;
   while (!range.empty()) {
     const std::size_t count = range.first(plain.size()).size();
-    if (!file.read(range.begin, {plain.data(), count}) || !encrypt({plain.data(), count})) {
+    if (!file.read_unchecked(range.begin, {plain.data(), count}) ||
+        !encrypt({plain.data(), count})) {
       return false;
     }
     range.begin += count;

@@ -64,6 +64,35 @@ void erase(Database& database, const Sha256& sha256) {
   database.run("DELETE FROM blobs WHERE sha256 = ?", sha256);
 }
 
+std::optional<BlockChecksums> checksums(Database& database, const Row& row) {
+  Rows rows = database.query("SELECT checksums FROM blob_checksums WHERE sha256 = ?", row.sha256);
+  return rows.next() ? decode_checksums(rows.text(0), row.size) : std::nullopt;
+}
+
+void put_checksums(Database& database, const Sha256& sha256, const BlockChecksums& checksums) {
+  database.run(
+      "INSERT INTO blob_checksums VALUES (?1, ?2)"
+      " ON CONFLICT (sha256) DO UPDATE SET checksums = ?2 WHERE checksums != ?2",
+      sha256, encode_checksums(checksums));
+}
+
+bool is_private(Database& database, const Sha256& sha256) {
+  return database.number("SELECT min(visibility) FROM versions WHERE sha256 = ?", sha256) != 0;
+}
+
+bool is_public(Database& database, const Sha256& sha256) {
+  return database.number("SELECT 1 FROM versions WHERE sha256 = ? AND visibility = 0", sha256) != 0;
+}
+
+std::vector<Sha256> all_private(Database& database) {
+  std::vector<Sha256> found;
+  Rows rows = database.query(
+      "SELECT DISTINCT sha256 FROM versions v INDEXED BY private_versions WHERE visibility > 0"
+      " AND NOT EXISTS (SELECT 1 FROM versions WHERE sha256 = v.sha256 AND visibility = 0)");
+  while (rows.next()) found.push_back(rows.sha256(0));
+  return found;
+}
+
 std::vector<Holder> holders(Database& database, const Sha256& sha256) {
   std::vector<Holder> found;
   Rows rows = database.query(

@@ -3,11 +3,12 @@
 #include <vector>
 
 #include "common/sqlite.h"
+#include "server/store/checksums.h"
 
 // What the catalog says of the files under blobs/.
 namespace mm::blob_rows {
 
-// Two values of `verified_at` that no file is older than, so that it is hashed before it is served.
+// Two values of `verified_at` under which a file is hashed before it is served.
 // The first marks a cache file on its way in or out: if no version has it, it is to be removed.
 constexpr Time in_transit{0ms};
 constexpr Time unverified{1ms};
@@ -29,6 +30,16 @@ std::vector<Sha256> expected(Database& database, const std::string& prefix);
 void put(Database& database, const Sha256& sha256, std::uint64_t size, Time verified_at);
 void mark(Database& database, const Sha256& sha256, Time verified_at);
 void erase(Database& database, const Sha256& sha256);
+
+// Nothing for a file that an older release has stored. They go with the blob's row.
+std::optional<BlockChecksums> checksums(Database& database, const Row& row);
+void put_checksums(Database& database, const Sha256& sha256, const BlockChecksums& checksums);
+
+// Whether there are versions with these bytes, and none of them is for everyone.
+bool is_private(Database& database, const Sha256& sha256);
+// Whether one of them is.
+bool is_public(Database& database, const Sha256& sha256);
+std::vector<Sha256> all_private(Database& database);
 
 // A version that has the blob.
 struct Holder {

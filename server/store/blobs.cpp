@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "common/on_exit.h"
 #include "server/store/activity.h"
 #include "server/store/aside.h"
 #include "server/store/blob_rows.h"
 
 namespace mm {
 namespace {
+
+// Damage to a file up to this size is a plain miss, found before any of it is sent.
+constexpr std::uint64_t largest_checked_at_once = 8 * mib;
 
 // The keys that lead to these bytes now, or else any one that has.
 std::vector<std::string> keys_served_by(Database& database, const Sha256& sha256) {
@@ -60,51 +64,132 @@ Result<std::vector<Sha256>> hashes_in(const fs::path& folder) {
   return disk_error(error.value(), "list", folder);
 }
 
+Result<void> BlobDigest::read_to(const File& file, std::uint64_t end) {
+  return file.for_each_block({blocks.range().end, end}, [this](std::string_view bytes) {
+    hasher.update(bytes);
+    blocks.add(bytes);
+  });
+}
+
 fs::path Blobs::path_of(const Sha256& sha256) const {
-  const std::string hex = sha256.hex();
-  return folder_.blobs() / hex.substr(0, 2) / hex;
+  return folder_.locate(FileArea::name_of(sha256));
+}
+
+fs::path Blobs::path_of(const Version& version) const {
+  return version.visibility == Visibility::everyone ? folder_.main().blob(version.sha256)
+                                                    : path_of(version.sha256);
 }
 
 // Damage is a miss even if it cannot be recorded, as on a full disk: a new fetch replaces the file.
 Result<std::optional<Blob>> Blobs::open(const Sha256& sha256) {
-  const Result<std::optional<blob_rows::Row>> found = catalog_.read(blob_rows::find, sha256);
-  if (!found) return found.error();
-  const std::optional<blob_rows::Row>& row = *found;
-  if (row && row->is_stranded) return std::nullopt;
+  const Result<std::optional<blob_rows::Row>> row = catalog_.read(blob_rows::find, sha256);
+  if (!row) return row.error();
+  if (row->value_or(blob_rows::Row()).is_stranded) return std::nullopt;
   Result<File> file = File::open(path_of(sha256));
   if (!file && file.error().code == Errc::busy) return file.error();
   if (!file) {
-    if (row) std::ignore = note_missing(sha256);
+    if (*row) std::ignore = note_missing(sha256);
     return std::nullopt;
   }
   const Result<FileStatus> status = file->status();
   if (!status) return status.error();
   Blob blob{std::move(*file), *status};
-
-  const bool has_its_size = row && row->size == status->size;
-  if (has_its_size && status->modified <= row->verified_at) return std::optional(std::move(blob));
-  // Also when the size is wrong, since the catalog may be what is damaged.
-  Hasher hasher(Algorithm::sha256);
-  if (!hash_range(blob.file, {0, status->size}, hasher)) {
-    std::ignore = set_aside(sha256, blob, "cannot be read");
-    return std::nullopt;
-  }
-  const Result<bool> sound = judge(sha256, blob, hasher.sha256());
-  return sound && *sound ? std::optional(std::move(blob)) : std::nullopt;
+  MM_TRY(find_blocks(sha256, blob));
+  add_check(blob.file, sha256, blob.blocks);
+  if (status->size <= largest_checked_at_once) std::ignore = blob.file.prefetch({0, status->size});
+  return blob.file.is_damaged() ? std::nullopt : std::optional(std::move(blob));
 }
 
-Result<bool> Blobs::judge(const Sha256& sha256, const Blob& blob, const Sha256& found) {
-  if (found != sha256) {
-    MM_TRY(set_aside(sha256, blob, "no longer has that hash"));
-    return false;
+// One caller at a time for each file, so that a crowd hashes it once.
+Result<void> Blobs::find_blocks(const Sha256& sha256, Blob& blob) {
+  std::unique_lock waiting(readers_mutex_);
+  opened_.wait(waiting, [&] { return being_opened_.insert(sha256).second; });
+  waiting.unlock();
+  BlobDigest digest;
+  Result<void> read;
+  {
+    // Let go before the lock on the blobs is taken, whose holder may be among those who wait.
+    const OnExit done([&] {
+      const std::scoped_lock held(readers_mutex_);
+      being_opened_.erase(sha256);
+      opened_.notify_all();
+    });
+    blob.blocks = blocks_in_use(sha256);
+    if (blob.blocks && blob.blocks->are_of(blob.status)) return {};
+
+    Result<std::optional<BlockChecksums>> stored = catalog_.read([&](Database& database) {
+      // With another size it is hashed too, since the catalog may be what is damaged.
+      const std::optional<blob_rows::Row> row = blob_rows::find(database, sha256);
+      return row && row->size == blob.status.size && row->verified_at > blob_rows::unverified
+                 ? blob_rows::checksums(database, *row)
+                 : std::nullopt;
+    });
+    if (!stored) return stored.error();
+    const bool needs_hash = !stored->has_value();
+    if (needs_hash) read = digest.read_to(blob.file, blob.status.size);
+    blob.blocks = std::make_shared<CheckedBlocks>(
+        std::move(*stored).value_or(digest.blocks.checksums()), blob.status);
+    if (needs_hash && (!read || digest.hasher.sha256() != sha256)) blob.blocks->note_damage();
+    share(sha256, blob.blocks);
+    if (!needs_hash) return {};
   }
+  if (blob.blocks->is_damaged()) {
+    std::ignore = set_aside(sha256, blob.file, read ? "no longer has that hash" : "cannot be read");
+  } else {
+    note_sound(sha256, blob, digest.blocks.checksums());
+  }
+  return {};
+}
+
+std::shared_ptr<CheckedBlocks> Blobs::blocks_in_use(const Sha256& sha256) {
+  const std::scoped_lock held(readers_mutex_);
+  const auto found = in_use_.find(sha256);
+  return found == in_use_.end() ? nullptr : found->second.lock();
+}
+
+void Blobs::share(const Sha256& sha256, const std::shared_ptr<CheckedBlocks>& blocks) {
+  const std::scoped_lock held(readers_mutex_);
+  in_use_[sha256] = blocks;
+  if (in_use_.size() < next_pruning_) return;
+  std::erase_if(in_use_, [](const auto& item) { return item.second.expired(); });
+  next_pruning_ = 2 * in_use_.size() + 64;
+}
+
+void Blobs::add_check(File& file, const Sha256& sha256, std::shared_ptr<CheckedBlocks> blocks) {
+  const auto on_damage = [this, sha256](const File& damaged, const std::string& why) {
+    std::ignore = set_aside(sha256, damaged, why);
+    on_damage_(sha256);
+  };
+  file.set_check(std::make_shared<BlobReader>(std::move(blocks), on_damage));
+}
+
+void Blobs::prepare_for_read(const Sha256& sha256, const Blob& blob, ByteRange range) {
+  if (const std::shared_ptr<CheckedBlocks> blocks = blocks_in_use(sha256))
+    blocks->prepare_for_read(blob.file, CachedPages(blob.status.size), range);
+}
+
+void Blobs::note_sound(const Sha256& sha256, const Blob& blob, const BlockChecksums& checksums) {
   const auto held = lock();
-  if (const Result<FileStatus> status = blob.file.status(); status && status->linked) {
-    // If this cannot be written, the file is just as good, and is hashed again next time.
-    std::ignore = catalog_.write(Durability::relaxed, blob_rows::put, sha256, blob.status.size,
-                                 std::max(wall_time(), blob.status.modified));
+  if (const Result<FileStatus> status = blob.file.status(); !status || !status->linked) return;
+  // If this cannot be written, the file is just as good, and is hashed again next time.
+  std::ignore = catalog_.write(Durability::relaxed, [&](Database& database) {
+    blob_rows::put(database, sha256, blob.status.size, wall_time());
+    blob_rows::put_checksums(database, sha256, checksums);
+  });
+}
+
+Result<void> Blobs::distrust(const Sha256& sha256) {
+  if (const std::shared_ptr<CheckedBlocks> blocks = blocks_in_use(sha256)) {
+    blocks->note_damage();
+    share(sha256, nullptr);
   }
-  return true;
+  return catalog_.write(Durability::relaxed, blob_rows::mark, sha256, blob_rows::unverified);
+}
+
+bool Blobs::may_be_absent(const Sha256& sha256) {
+  if (folder_.is_servers()) return false;
+  const Result<bool> is_private = catalog_.read(blob_rows::is_private, sha256);
+  return is_private && *is_private;
 }
 
 Result<void> Blobs::note_missing(const Sha256& sha256) {
@@ -113,57 +198,94 @@ Result<void> Blobs::note_missing(const Sha256& sha256) {
   // It may have been evicted, or stored anew, since we looked.
   std::error_code error;
   if (!row || !*row || fs::exists(path_of(sha256), error) || error) return {};
+  if (may_be_absent(sha256)) return catalog_.write(Durability::relaxed, blob_rows::erase, sha256);
   return catalog_.write(Durability::relaxed, note_loss, sha256, std::string("is missing"));
 }
 
 // Not deleted: most of what may be the last copy is better than none.
-Result<void> Blobs::set_aside(const Sha256& sha256, const Blob& blob, const std::string& why) {
+Result<void> Blobs::set_aside(const Sha256& sha256, const File& file, const std::string& why) {
   const auto held = lock();
-  if (const Result<FileStatus> status = blob.file.status(); status && !status->linked) return {};
-  MM_TRY(disk_.make_directories(folder_.damaged()));
-  const Result<void> moved = disk_.rename(path_of(sha256), folder_.damaged() / sha256.hex());
+  const fs::path path = path_of(sha256);
+  const Result<FileStatus> opened = file.status();
+  const Result<FileStatus> stored = status_of(path);
+  if (opened && stored && opened->inode != stored->inode) return {};
+  const fs::path damaged = folder_.area_of(path).damaged();
+  MM_TRY(disk_.make_directories(damaged));
+  const Result<void> moved = disk_.rename(path, damaged / sha256.hex());
   if (!moved) return moved.error().code == Errc::not_found ? Result<void>() : moved;
   return catalog_.write(Durability::relaxed, note_loss, sha256, why);
+}
+
+Result<void> Blobs::make_folder_for(const Sha256& sha256, const FileArea& area) {
+  const fs::path folder = area.blob(sha256).parent_path();
+  // That the folder is there does not show that it was ever synced.
+  if (std::error_code absent; synced_folders_.contains(folder) && fs::exists(folder, absent))
+    return {};
+  synced_folders_.erase(folder);
+  MM_TRY(disk_.make_directories(folder));
+  MM_TRY(disk_.sync_directory(area.blobs()));
+  synced_folders_.insert(folder);
+  return {};
 }
 
 // The row comes first: a row without a file is a miss, but a file without a row is never counted.
 Result<void> Blobs::publish(const File& file, const Filing& filing) {
   const Version& version = filing.version;
-  const fs::path target = path_of(version.sha256);
-  std::error_code absent;
-  const fs::file_status before = fs::status(target, absent);
-  const bool was_public = !absent && (before.permissions() & fs::perms::others_read) != fs::perms{};
+  const fs::path earlier = path_of(version.sha256);
+  const Result<FileStatus> before = status_of(earlier);
+  const Result<bool> has_public_version = catalog_.read(blob_rows::is_public, version.sha256);
+  if (!has_public_version) return has_public_version.error();
+  const bool is_public =
+      version.visibility == Visibility::everyone || *has_public_version ||
+      (before && before->world_readable && earlier == folder_.main().blob(version.sha256));
   // Only a cache file that this very call brings may be removed again if it is never filed.
   const Time mark =
-      absent && filing.learning == Learning::none ? blob_rows::in_transit : blob_rows::unverified;
+      !before && filing.learning == Learning::none ? blob_rows::in_transit : blob_rows::unverified;
 
-  if (was_public || version.visibility == Visibility::everyone) {
-    MM_TRY(disk_.make_world_readable(file));
-  }
-  // That the folder is there does not show that it was ever synced.
-  if (!synced_folders_.contains(target.parent_path()) ||
-      !fs::exists(target.parent_path(), absent)) {
-    synced_folders_.erase(target.parent_path());
-    MM_TRY(disk_.make_directories(target.parent_path()));
-    MM_TRY(disk_.sync_directory(folder_.blobs()));
-    synced_folders_.insert(target.parent_path());
-  }
+  if (is_public) MM_TRY(disk_.make_world_readable(file));
+  const FileArea& area = is_public ? folder_.main() : folder_.area_for_private_files();
+  const fs::path target = area.blob(version.sha256);
+  MM_TRY(make_folder_for(version.sha256, area));
   MM_TRY(catalog_.write(Durability::relaxed, blob_rows::put, version.sha256, version.size, mark));
-  MM_TRY(disk_.rename(file.path(), target));
-  return disk_.sync_directory(target.parent_path());
+  MM_TRY(folder_.move(disk_, file.path(), target));
+  MM_TRY(disk_.sync_directory(target.parent_path()));
+  return before && earlier != target ? disk_.remove(earlier) : Result<void>();
 }
 
-Result<void> Blobs::make_public(const Blob& blob) {
-  return blob.status.world_readable ? Result<void>() : disk_.make_world_readable(blob.file);
+Result<void> Blobs::make_public(const Sha256& sha256, const Blob& blob) {
+  if (!blob.status.world_readable) MM_TRY(disk_.make_world_readable(blob.file));
+  return move(sha256, folder_.main());
+}
+
+Result<void> Blobs::move(const Sha256& sha256, const FileArea& area) {
+  const auto held = lock();
+  const fs::path from = path_of(sha256);
+  const fs::path to = area.blob(sha256);
+  if (from == to) return {};
+  MM_TRY(make_folder_for(sha256, area));
+  MM_TRY(folder_.move(disk_, from, to));
+  return disk_.sync_directory(to.parent_path());
 }
 
 Result<void> Blobs::remove(const Sha256& sha256) {
-  const fs::path path = path_of(sha256);
-  MM_TRY(disk_.remove(path));
-  // Or a power cut could bring back a file that is no longer counted.
-  Result<void> synced = disk_.sync_directory(path.parent_path());
-  if (!synced && synced.error().code != Errc::not_found) return synced;
+  for (const FileArea& area : folder_.areas()) {
+    const fs::path path = area.blob(sha256);
+    MM_TRY(disk_.remove(path));
+    // Or a power cut could bring back a file that is no longer counted.
+    Result<void> synced = disk_.sync_directory(path.parent_path());
+    if (!synced && synced.error().code != Errc::not_found) return synced;
+  }
   return catalog_.write(Durability::relaxed, blob_rows::erase, sha256);
+}
+
+Result<std::vector<Sha256>> Blobs::list(const std::string& prefix) const {
+  std::set<Sha256> all;
+  for (const FileArea& area : folder_.areas()) {
+    const Result<std::vector<Sha256>> files = hashes_in(area.blobs() / prefix);
+    if (!files) return files.error();
+    all.insert(files->begin(), files->end());
+  }
+  return std::vector(all.begin(), all.end());
 }
 
 Result<void> Blobs::remove_stranded() {

@@ -5,7 +5,12 @@
 #include <set>
 #include <vector>
 
+#include <condition_variable>
+#include <map>
+#include <memory>
 #include "common/crypto.h"
+#include "server/store/blob_reader.h"
+#include "server/store/blob_rows.h"
 #include "server/store/catalog.h"
 #include "server/store/data_folder.h"
 #include "server/store/records.h"
@@ -22,44 +27,82 @@ std::vector<std::string> blob_prefixes();
 Result<std::vector<Sha256>> hashes_in(const fs::path& folder);
 
 struct Blob {
-  File file;
+  File file;  // From Blobs::open, it gives no byte that has not matched its checksum.
   FileStatus status;
+  std::shared_ptr<CheckedBlocks> blocks;
+};
+
+// Reads a file from its start, for its hash and its checksums.
+struct BlobDigest {
+  Result<void> read_to(const File& file, std::uint64_t end);
+
+  Hasher hasher{Algorithm::sha256};
+  RunningChecksums blocks;
 };
 
 // The stored files, each named by its hash. A file is world-readable only if anyone may have it,
 // so that much is known even after the catalog is lost. Every call blocks.
 class Blobs {
  public:
-  Blobs(Disk& disk, const DataFolder& folder, Catalog& catalog)
-      : disk_(disk), folder_(folder), catalog_(catalog) {}
+  using OnDamage = std::function<void(const Sha256& sha256)>;
 
-  // Nothing if it is missing or damaged. A file that has been written to since it was last
-  // hashed, or that the catalog does not know, is hashed first.
+  Blobs(Disk& disk, const DataFolder& folder, Catalog& catalog, OnDamage on_damage)
+      : disk_(disk), folder_(folder), catalog_(catalog), on_damage_(std::move(on_damage)) {}
+
+  // Nothing if it is missing or known to be damaged. A small file is checked at once, and a large
+  // one as it is read. One for which the catalog has no checksums is hashed first.
   Result<std::optional<Blob>> open(const Sha256& sha256);
+  // Gives a file that was opened without open() its check. Does not block.
+  void add_check(File& file, const Sha256& sha256, std::shared_ptr<CheckedBlocks> blocks);
+  // To be called before a range of a stored file is read without a check.
+  void prepare_for_read(const Sha256& sha256, const Blob& blob, ByteRange range);
 
-  // Takes the hash that a stored file was found to have. False if the file was set aside.
-  Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
-
+  // For a stored file that has just been found to have its hash.
+  void note_sound(const Sha256& sha256, const Blob& blob, const BlockChecksums& checksums);
+  // It stays where it is, and is hashed before it is next served.
+  Result<void> distrust(const Sha256& sha256);
   // Moves it to damaged/, unless it has been replaced since it was opened. `why` ends a sentence.
-  Result<void> set_aside(const Sha256& sha256, const Blob& blob, const std::string& why);
+  Result<void> set_aside(const Sha256& sha256, const File& file, const std::string& why);
   Result<void> note_missing(const Sha256& sha256);
+  // Whether it belongs in the private folder, which does not travel with the data folder.
+  [[nodiscard]] bool may_be_absent(const Sha256& sha256);
 
   // Moves a file that is already synced into place. It is not trusted until it has been filed.
   Result<void> publish(const File& file, const Filing& filing);
-  Result<void> make_public(const Blob& blob);
+  Result<void> make_public(const Sha256& sha256, const Blob& blob);
+  // To the same place in that area.
+  Result<void> move(const Sha256& sha256, const FileArea& area);
   Result<void> remove(const Sha256& sha256);
   // Ends the commits and evictions that a crash or an error has left half done.
   Result<void> remove_stranded();
+
+  // The files under one of blob_prefixes().
+  [[nodiscard]] Result<std::vector<Sha256>> list(const std::string& prefix) const;
 
   // Held from the first change to a blob until the catalog agrees with it.
   [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
   [[nodiscard]] fs::path path_of(const Sha256& sha256) const;
+  // The same, but it takes no look at the disk for a file that is for everyone.
+  [[nodiscard]] fs::path path_of(const Version& version) const;
 
  private:
+  Result<void> find_blocks(const Sha256& sha256, Blob& blob);
+  std::shared_ptr<CheckedBlocks> blocks_in_use(const Sha256& sha256);
+  void share(const Sha256& sha256, const std::shared_ptr<CheckedBlocks>& blocks);
+  Result<void> make_folder_for(const Sha256& sha256, const FileArea& area);
+
   Disk& disk_;
   const DataFolder& folder_;
   Catalog& catalog_;
+  const OnDamage on_damage_;
+
+  std::mutex readers_mutex_;  // For the next four.
+  std::set<Sha256> being_opened_;
+  std::condition_variable opened_;
+  std::map<Sha256, std::weak_ptr<CheckedBlocks>> in_use_;
+  std::size_t next_pruning_ = 0;
+
   std::recursive_mutex mutex_;
   std::set<fs::path> synced_folders_;
 };

@@ -35,6 +35,10 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file) {
   } catch (const SqliteError& error) {
     return catalog->error_for(error);
   }
+  for (const fs::path& part : {file, fs::path(file) += "-wal"}) {
+    if (const Result<FileStatus> status = status_of(part))
+      catalog->inodes_.emplace_back(part, status->inode);
+  }
   return catalog;
 }
 
@@ -50,6 +54,17 @@ Error Catalog::error_for(const SqliteError& error) const {
   return {Errc::disk, cause,
           "put a backup in its place, or move it and its -wal file away to start with an empty "
           "catalog; the blobs are kept either way"};
+}
+
+// SQLite goes on writing to a file that has been deleted or replaced, where no later start looks.
+void Catalog::commit(Transaction& transaction) const {
+  for (const auto& [file, inode] : inodes_) {
+    if (durability_ != Durability::full) break;
+    if (const Result<FileStatus> status = status_of(file); !status || status->inode != inode)
+      throw SqliteError(file.filename().string() + " was deleted or replaced while it was in use",
+                        false, true);
+  }
+  transaction.commit();
 }
 
 void Catalog::set_durability(Durability durability) {

@@ -31,7 +31,8 @@ class Catalog {
     });
   }
 
-  // The same, in one transaction on the writer.
+  // The same, in one transaction on the writer. A durable one fails once the files are not in
+  // place.
   template <class Function, class... Args>
   auto write(Durability durability, Function function, const Args&... args) {
     return guarded([&] {
@@ -40,10 +41,10 @@ class Catalog {
       Transaction transaction(*writer_);
       if constexpr (std::is_void_v<decltype(function(*writer_, args...))>) {
         function(*writer_, args...);
-        transaction.commit();
+        commit(transaction);
       } else {
         auto result = function(*writer_, args...);
-        transaction.commit();
+        commit(transaction);
         return result;
       }
     });
@@ -78,9 +79,12 @@ class Catalog {
 
   [[nodiscard]] Error error_for(const SqliteError& error) const;
   void set_durability(Durability durability);
+  void commit(Transaction& transaction) const;
   Reader borrow_reader();
 
   const fs::path file_;
+  std::vector<std::pair<fs::path, std::uint64_t>>
+      inodes_;  // Of the files that the writer has open.
   std::atomic<bool> is_damaged_ = false;
   std::mutex writer_mutex_;
   std::unique_ptr<Database> writer_;  // Before the readers, so that it closes last and tidies up.

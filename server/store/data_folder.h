@@ -1,31 +1,72 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "common/disk.h"
+#include "common/sha256.h"
+#include "config/settings.h"
+#include "server/store/private_folder.h"
 
 namespace mm {
+
+// A folder with stored files: the data folder, or its private folder.
+struct FileArea {
+  // Of a blob, from the root.
+  static fs::path name_of(const Sha256& sha256);
+
+  [[nodiscard]] fs::path blob(const Sha256& sha256) const { return root / name_of(sha256); }
+  [[nodiscard]] fs::path blobs() const { return root / "blobs" / "sha256"; }
+  [[nodiscard]] fs::path fills() const { return root / "fills"; }
+  [[nodiscard]] fs::path damaged() const { return root / "damaged"; }
+
+  fs::path root;
+};
 
 // A data folder, which this process owns for as long as the object lives.
 class DataFolder {
  public:
   // Makes the folder if need be. Errc::conflict if another process has it.
-  static Result<DataFolder> claim(Disk& disk, const fs::path& path);
+  static Result<DataFolder> claim(Disk& disk, const fs::path& path, Role role,
+                                  const PrivateRoots& roots);
 
-  static fs::path admin_token_file(const fs::path& folder) { return folder / "admin.token"; }
+  // Where the process that has that folder keeps its token, if it has been given none.
+  static fs::path admin_token_file(const fs::path& folder);
 
-  [[nodiscard]] const fs::path& path() const { return path_; }
-  [[nodiscard]] fs::path catalog() const { return path_ / "catalog.sqlite"; }
-  [[nodiscard]] fs::path secret() const { return path_ / "secret.key"; }
-  [[nodiscard]] fs::path blobs() const { return path_ / "blobs" / "sha256"; }
-  [[nodiscard]] fs::path fills() const { return path_ / "fills"; }
-  [[nodiscard]] fs::path damaged() const { return path_ / "damaged"; }
+  // Moves the keys into a server's folder, and out of any other.
+  Result<void> place_keys(Disk& disk) const;
+  // Whether it is a server's, and so keeps its keys and whatever private files it has.
+  [[nodiscard]] bool is_servers() const { return is_servers_; }
+
+  [[nodiscard]] const fs::path& path() const { return main().root; }
+  [[nodiscard]] fs::path catalog() const { return path() / "catalog.sqlite"; }
+  [[nodiscard]] fs::path secret() const;
+  [[nodiscard]] fs::path admin_token() const;
+  [[nodiscard]] fs::path ca_folder() const;
+
+  [[nodiscard]] const std::vector<FileArea>& areas() const { return areas_; }
+  [[nodiscard]] const FileArea& main() const { return areas_.front(); }
+  [[nodiscard]] const FileArea& area_for_private_files() const;
+  [[nodiscard]] const FileArea& area_of(const fs::path& file) const;
+  // The file with this name under the root of an area: where it is, or else in the main one.
+  [[nodiscard]] fs::path locate(const fs::path& name) const;
+  // A rename that also works between areas on different disks.
+  Result<void> move(Disk& disk, const fs::path& from, const fs::path& to) const;
+  void remove_orphaned_files() const;
 
  private:
-  DataFolder(fs::path path, File lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+  DataFolder(fs::path path, File lock, Role role);
 
-  fs::path path_;
+  Result<void> claim_private_folder(Disk& disk, PrivateRoots roots);
+  [[nodiscard]] fs::path key_file(std::string_view name) const;
+
   File lock_;
+  Role role_;
+  bool is_servers_ = true;
+  std::optional<PrivateFolder> private_;
+  std::vector<FileArea> areas_;
 };
 
 // A random value in a file that only its owner can read, made the first time it is asked for.

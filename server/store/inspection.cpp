@@ -63,7 +63,7 @@ Result<Inspection> Inspection::begin(Store& store, const Sha256& sha256) {
   const Result<FileStatus> status = file ? file->status() : file.error();
   if (!status && status.error().code == Errc::busy) return status.error();
   if (status) {
-    inspection.was_cached_ = file->is_cached({0, status->size});
+    inspection.was_cached_ = CachedPages(status->size).include(*file, {0, status->size});
     inspection.blob_.emplace(Blob{std::move(*file), *status});
   } else {
     inspection.is_unreadable_ = status.error().code != Errc::not_found;
@@ -74,7 +74,8 @@ Result<Inspection> Inspection::begin(Store& store, const Sha256& sha256) {
 bool Inspection::advance(std::uint64_t limit) {
   if (!blob_) return false;
   const ByteRange range = ByteRange{position_, blob_->status.size}.first(limit);
-  is_unreadable_ = !hash_range(blob_->file, range, hasher_);
+  store_->blobs().prepare_for_read(sha256_, *blob_, range);
+  is_unreadable_ = !digest_.read_to(blob_->file, range.end);
   position_ = range.end;
   if (!was_cached_) {
     // Or a pass over the store would push the files that are in demand out of memory.
@@ -95,8 +96,8 @@ Result<Damage> Inspection::diagnose() {
     if (status && !status->linked) return Damage::none;
   }
   if (is_unreadable_) return Damage::unreadable;
-  if (blob_ && hasher_.sha256() == sha256_) {
-    MM_TRY(store_->judge(sha256_, *blob_, sha256_));
+  if (blob_ && digest_.hasher.sha256() == sha256_) {
+    store_->blobs().note_sound(sha256_, *blob_, digest_.blocks.checksums());
     return Damage::none;
   }
   if (blob_) return row && row->size != position_ ? Damage::wrong_size : Damage::wrong_hash;
@@ -106,8 +107,8 @@ Result<Damage> Inspection::diagnose() {
   }
   const auto holders = store_->catalog().read(blob_rows::holders, sha256_);
   if (!holders) return holders.error();
-  if (row && holders->empty()) {
-    // All that a commit had done when it was cut short.
+  // The first is all that a commit had done when it was cut short.
+  if ((row && holders->empty()) || store_->blobs().may_be_absent(sha256_)) {
     MM_TRY(store_->catalog().write(Durability::relaxed, blob_rows::erase, sha256_));
     return Damage::none;
   }
@@ -121,11 +122,10 @@ Result<Damage> Inspection::conclude(Treatment treatment) {
   Result<Damage> damage = diagnose();
   if (!damage || *damage == Damage::none) return damage;
 
-  Result<void> treated =
-      store_->catalog().write(Durability::relaxed, blob_rows::mark, sha256_, blob_rows::unverified);
+  Result<void> treated = blobs.distrust(sha256_);
   if (treatment == Treatment::set_aside) {
     const char* why = is_unreadable_ ? "cannot be read" : "no longer has that hash";
-    treated = blob_ ? blobs.set_aside(sha256_, *blob_, why) : blobs.note_missing(sha256_);
+    treated = blob_ ? blobs.set_aside(sha256_, blob_->file, why) : blobs.note_missing(sha256_);
   }
   MM_TRY(store_->announce(sha256_));
   MM_TRY(treated);
@@ -133,7 +133,7 @@ Result<Damage> Inspection::conclude(Treatment treatment) {
 }
 
 Result<std::vector<Sha256>> files_to_inspect(Store& store, const std::string& prefix) {
-  Result<std::vector<Sha256>> files = hashes_in(store.folder().blobs() / prefix);
+  Result<std::vector<Sha256>> files = store.blobs().list(prefix);
   if (!files) return files;
   const Result<std::vector<Sha256>> expected = store.catalog().read(blob_rows::expected, prefix);
   if (!expected) return expected.error();

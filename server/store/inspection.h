@@ -35,7 +35,7 @@ class Inspection {
   Store* store_;
   Sha256 sha256_;
   std::optional<Blob> blob_;
-  Hasher hasher_{Algorithm::sha256};
+  BlobDigest digest_;
   std::uint64_t position_ = 0;
   bool was_cached_ = false;
   bool is_unreadable_ = false;

@@ -21,21 +21,24 @@ Result<bool> is_unclaimed(Store& store, const Sha256& sha256) {
 }  // namespace
 
 Result<std::vector<Leftover>> damaged_copies(Store& store) {
-  const Result<std::vector<Sha256>> files = hashes_in(store.folder().damaged());
-  if (!files) return files.error();
   std::vector<Leftover> found;
-  for (const Sha256& sha256 : *files) {
-    const Result<std::optional<blob_rows::Row>> row = store.catalog().read(blob_rows::find, sha256);
-    if (!row) return row.error();
-    const bool is_stored = *row && (*row)->verified_at > blob_rows::unverified;
-    found.push_back({is_stored ? Leftover::Kind::replaced : Leftover::Kind::damaged, sha256,
-                     size_of(store.folder().damaged() / sha256.hex())});
+  for (const FileArea& area : store.folder().areas()) {
+    const Result<std::vector<Sha256>> files = hashes_in(area.damaged());
+    if (!files) return files.error();
+    for (const Sha256& sha256 : *files) {
+      const Result<std::optional<blob_rows::Row>> row =
+          store.catalog().read(blob_rows::find, sha256);
+      if (!row) return row.error();
+      const bool is_stored = *row && (*row)->verified_at > blob_rows::unverified;
+      found.push_back({is_stored ? Leftover::Kind::replaced : Leftover::Kind::damaged, sha256,
+                       size_of(area.damaged() / sha256.hex())});
+    }
   }
   return found;
 }
 
 Result<std::vector<Leftover>> unclaimed_blobs(Store& store, const std::string& prefix) {
-  const Result<std::vector<Sha256>> files = hashes_in(store.folder().blobs() / prefix);
+  const Result<std::vector<Sha256>> files = store.blobs().list(prefix);
   if (!files) return files.error();
   std::vector<Leftover> found;
   for (const Sha256& sha256 : *files) {
@@ -50,7 +53,7 @@ Result<std::vector<Leftover>> unclaimed_blobs(Store& store, const std::string& p
 
 Result<void> remove_leftover(Store& store, const Leftover& leftover) {
   if (leftover.kind != Leftover::Kind::unclaimed) {
-    return store.disk().remove(store.folder().damaged() / leftover.sha256.hex());
+    return store.disk().remove(store.folder().locate(FileArea().damaged() / leftover.sha256.hex()));
   }
   const auto held = store.blobs().lock();
   const Result<bool> unclaimed = is_unclaimed(store, leftover.sha256);

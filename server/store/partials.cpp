@@ -1,6 +1,9 @@
 #include "server/store/partials.h"
 
+#include <spdlog/spdlog.h>
+
 #include "common/crypto.h"
+#include "common/text.h"
 
 namespace mm {
 
@@ -14,23 +17,33 @@ void Partials::release(const std::string& name) {
   taken_.erase(name);
 }
 
-Result<std::shared_ptr<Partial>> Partials::open_taken(const std::string& name) {
-  Result<File> file = disk_.open_to_write(folder_.fills() / name);
+fs::path Partials::path_of(const std::string& name) const {
+  return folder_.locate(FileArea().fills() / name);
+}
+
+Result<std::shared_ptr<Partial>> Partials::open_taken(const fs::path& path) {
+  const std::string name = path.filename();
+  Result<File> file = disk_.open_to_write(path);
   if (!file) {
     release(name);
     return file.error();
   }
   auto* made = new Partial{name, std::make_shared<File>(std::move(*file))};
   return std::shared_ptr<Partial>(made, [this](Partial* partial) {
+    set_speculative(*partial, 0);
     release(partial->name);
     delete partial;
   });
 }
 
-Result<std::shared_ptr<Partial>> Partials::create(const std::string& fill_id) {
+Result<std::shared_ptr<Partial>> Partials::create(const std::string& fill_id,
+                                                  Visibility visibility) {
+  const bool is_private = visibility != Visibility::everyone;
+  if (is_private) std::call_once(first_private_, [this] { folder_.remove_orphaned_files(); });
+  const FileArea& area = is_private ? folder_.area_for_private_files() : folder_.main();
   const std::string name = random_hex(12);
   take(name);
-  Result<std::shared_ptr<Partial>> partial = open_taken(name);
+  Result<std::shared_ptr<Partial>> partial = open_taken(area.fills() / name);
   if (!partial) return partial;
   const Result<void> listed = catalog_.write(Durability::relaxed, [&](Database& database) {
     database.run("INSERT INTO partials (name, fill_id, reserved, updated_at) VALUES (?, ?, 0, ?)",
@@ -44,27 +57,35 @@ Result<std::shared_ptr<Partial>> Partials::create(const std::string& fill_id) {
 Result<std::shared_ptr<Partial>> Partials::resume(const std::string& fill_id) {
   std::string name;
   std::string state;
+  std::string checksums;
   std::uint64_t reserved = 0;
   MM_TRY(catalog_.read([&](Database& database) {
     Rows rows = database.query(
-        "SELECT name, state, reserved FROM partials WHERE fill_id = ? AND state != ''"
+        "SELECT name, state, checksums, reserved FROM partials WHERE fill_id = ? AND state != ''"
         " ORDER BY updated_at DESC",
         fill_id);
-    if (rows.next())
-      std::tie(name, state, reserved) = std::tuple(rows.text(0), rows.text(1), rows.size(2));
+    if (!rows.next()) return;
+    std::tie(name, state, checksums, reserved) =
+        std::tuple(rows.text(0), rows.text(1), rows.text(2), rows.size(3));
   }));
   if (name.empty() || !take(name)) return nullptr;
-  if (std::error_code absent; !fs::exists(folder_.fills() / name, absent)) {
+  const fs::path path = path_of(name);
+  if (std::error_code absent; !fs::exists(path, absent)) {
     release(name);
     MM_TRY(remove_abandoned(name));
     return nullptr;
   }
-  Result<std::shared_ptr<Partial>> partial = open_taken(name);
-  if (partial) {
-    (*partial)->state = std::move(state);
-    (*partial)->reserved = reserved;
+  Result<std::shared_ptr<Partial>> opened = open_taken(path);
+  if (!opened) return opened;
+  Partial& partial = **opened;
+  if (!partial.checksums.restore(*partial.file, checksums)) {
+    spdlog::warn("the unfinished file {} is damaged, so its download starts again", path.string());
+    MM_TRY(remove(name));
+    return nullptr;
   }
-  return partial;
+  partial.state = std::move(state);
+  partial.reserved = reserved;
+  return opened;
 }
 
 Result<void> Partials::reserve(Partial& partial, std::uint64_t size, bool is_exact) {
@@ -75,17 +96,28 @@ Result<void> Partials::reserve(Partial& partial, std::uint64_t size, bool is_exa
   return is_exact ? disk_.reserve(*partial.file, size) : Result<void>();
 }
 
+void Partials::set_speculative(Partial& partial, std::uint64_t bytes) {
+  speculative_bytes_ += bytes - std::exchange(partial.speculative, bytes);
+}
+
+Result<void> Partials::write(Partial& partial, std::uint64_t offset, std::string_view bytes) {
+  MM_TRY(disk_.write(*partial.file, offset, bytes));
+  partial.checksums.add(offset, bytes);
+  return {};
+}
+
 Result<void> Partials::checkpoint(const Partial& partial, const std::string& state) {
+  const std::string checksums = partial.checksums.summary();
   MM_TRY(disk_.sync(*partial.file));
-  MM_TRY(disk_.sync_directory(folder_.fills()));
+  MM_TRY(disk_.sync_directory(partial.file->path().parent_path()));
   return catalog_.write(Durability::full, [&](Database& database) {
-    database.run("UPDATE partials SET state = ?, updated_at = ? WHERE name = ?", state, wall_time(),
-                 partial.name);
+    database.run("UPDATE partials SET state = ?, checksums = ?, updated_at = ? WHERE name = ?",
+                 state, checksums, wall_time(), partial.name);
   });
 }
 
 Result<void> Partials::remove(const std::string& name) {
-  Result<void> removed = disk_.remove(folder_.fills() / name);
+  Result<void> removed = disk_.remove(path_of(name));
   MM_TRY(catalog_.write(Durability::relaxed, [&](Database& database) {
     // A file that would not go is still counted, but is never resumed.
     database.run(removed ? "DELETE FROM partials WHERE name = ?"
@@ -99,9 +131,12 @@ Result<std::vector<AbandonedPartial>> Partials::abandoned() {
   return catalog_.read([&](Database& database) {
     std::vector<AbandonedPartial> found;
     Rows rows = database.query(
-        "SELECT name, reserved, updated_at, state != '' FROM partials ORDER BY updated_at");
+        "SELECT name, reserved, updated_at, state != '', checksums FROM partials ORDER BY "
+        "updated_at");
     while (rows.next()) {
-      found.push_back({rows.text(0), rows.size(1), rows.time(2), rows.integer(3) != 0});
+      const std::uint64_t written = WriteChecksums::bytes_in(rows.text(4));
+      found.push_back({rows.text(0), rows.size(1), rows.time(2), rows.integer(3) != 0,
+                       written != 0 && written < rows.size(1) / 4});
     }
     const std::scoped_lock lock(mutex_);
     std::erase_if(found, [&](const auto& partial) { return taken_.contains(partial.name); });
@@ -117,10 +152,16 @@ Result<void> Partials::remove_abandoned(const std::string& name) {
 }
 
 Result<void> Partials::remove_strays() {
+  for (const FileArea& area : folder_.areas()) MM_TRY(remove_strays_in(area.fills()));
+  return {};
+}
+
+Result<void> Partials::remove_strays_in(const fs::path& folder) {
   std::error_code error;
-  for (fs::directory_iterator file(folder_.fills(), error); !error && file != end(file);
+  for (fs::directory_iterator file(folder, error); !error && file != end(file);
        file.increment(error)) {
-    const std::string name = file->path().filename();
+    // While SQLite writes a backup to NAME, it keeps NAME-journal beside it.
+    const std::string name(cut(file->path().filename().native(), '-').first);
     if (!take(name)) continue;
     const Result<std::int64_t> rows = catalog_.read([&](Database& database) {
       return database.number("SELECT count(*) FROM partials WHERE name = ?", name);
@@ -128,7 +169,7 @@ Result<void> Partials::remove_strays() {
     if (rows && *rows == 0) std::ignore = disk_.remove(file->path());
     release(name);
   }
-  if (error) return disk_error(error.value(), "list", folder_.fills());
+  if (error) return disk_error(error.value(), "list", folder);
   return {};
 }
 

@@ -5,8 +5,11 @@
 #include <set>
 #include <vector>
 
+#include <atomic>
 #include "server/store/catalog.h"
+#include "server/store/checksums.h"
 #include "server/store/data_folder.h"
+#include "server/store/records.h"
 
 namespace mm {
 
@@ -16,7 +19,9 @@ struct Partial {
   std::string name;
   std::shared_ptr<const File> file;  // Readers keep it open after the fill has ended.
   std::uint64_t reserved = 0;
-  std::string state;  // As of the last checkpoint, when resumed.
+  std::string state;              // As of the last checkpoint, when resumed.
+  std::uint64_t speculative = 0;  // Of the room, what was given for a file that may never be whole.
+  WriteChecksums checksums;
 };
 
 struct AbandonedPartial {
@@ -24,6 +29,7 @@ struct AbandonedPartial {
   std::uint64_t reserved = 0;
   Time updated_at;
   bool resumable = false;
+  bool is_mostly_empty = false;  // Its room was reserved for bytes that never came.
 };
 
 // The unfinished fills. Every call blocks.
@@ -32,11 +38,18 @@ class Partials {
   Partials(Disk& disk, const DataFolder& folder, Catalog& catalog)
       : disk_(disk), folder_(folder), catalog_(catalog) {}
 
-  Result<std::shared_ptr<Partial>> create(const std::string& fill_id);
-  // Null if that fill has left nothing to resume.
+  Result<std::shared_ptr<Partial>> create(const std::string& fill_id,
+                                          Visibility visibility = Visibility::everyone);
+  // Null if that fill has left nothing to resume, or what it left has changed since.
   Result<std::shared_ptr<Partial>> resume(const std::string& fill_id);
 
   Result<void> reserve(Partial& partial, std::uint64_t size, bool is_exact);
+  void set_speculative(Partial& partial, std::uint64_t bytes);
+  // Of all that are in use.
+  [[nodiscard]] std::uint64_t speculative_bytes() const { return speculative_bytes_; }
+
+  // Takes the checksums of the bytes on their way, so that nothing has to read them for that.
+  Result<void> write(Partial& partial, std::uint64_t offset, std::string_view bytes);
   // `state` may speak of any byte that was written before the call.
   Result<void> checkpoint(const Partial& partial, const std::string& state);
   Result<void> remove(const std::string& name);
@@ -51,13 +64,17 @@ class Partials {
  private:
   bool take(const std::string& name);
   void release(const std::string& name);
-  Result<std::shared_ptr<Partial>> open_taken(const std::string& name);
+  Result<std::shared_ptr<Partial>> open_taken(const fs::path& path);
+  [[nodiscard]] fs::path path_of(const std::string& name) const;
+  Result<void> remove_strays_in(const fs::path& folder);
 
   Disk& disk_;
   const DataFolder& folder_;
   Catalog& catalog_;
   std::mutex mutex_;
   std::set<std::string> taken_;
+  std::atomic<std::uint64_t> speculative_bytes_ = 0;
+  std::once_flag first_private_;
 };
 
 }  // namespace mm

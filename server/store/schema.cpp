@@ -208,6 +208,15 @@ CREATE TRIGGER version_left AFTER DELETE ON versions WHEN old.status = 200 BEGIN
   INSERT INTO former_versions VALUES (NULL, old.key, old.sha256, old.size, old.etag, old.used_at);
   DELETE FROM former_versions WHERE id <= (SELECT max(id) FROM former_versions) - 100000;
 END;
+
+-- See checksums.h. A blob that has none is hashed when it is next opened.
+CREATE TABLE blob_checksums (sha256 TEXT PRIMARY KEY, checksums TEXT NOT NULL);
+CREATE TRIGGER blob_checksums_removed AFTER DELETE ON blobs BEGIN
+  DELETE FROM blob_checksums WHERE sha256 = old.sha256;
+END;
+ALTER TABLE partials ADD COLUMN checksums TEXT NOT NULL DEFAULT '';
+
+CREATE INDEX private_versions ON versions (sha256) WHERE visibility > 0;
 )sql",
 };
 

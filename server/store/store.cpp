@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "server/store/activity.h"
+#include "server/store/private_files.h"
 #include "server/store/shipments.h"
 #include "server/store/versions.h"
 
@@ -20,11 +21,12 @@ Error learned_otherwise() {
 }
 
 Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
-                                           const StoreSettings& settings) {
-  Result<DataFolder> claimed = DataFolder::claim(disk, folder);
+                                           const StoreSettings& settings, Role role,
+                                           const PrivateRoots& roots) {
+  Result<DataFolder> claimed = DataFolder::claim(disk, folder, role, roots);
   if (!claimed) return claimed.error();
-  if (std::error_code error;
-      !fs::exists(claimed->catalog(), error) && !fs::is_empty(claimed->blobs(), error) && !error) {
+  if (std::error_code error; !fs::exists(claimed->catalog(), error) &&
+                             !fs::is_empty(claimed->main().blobs(), error) && !error) {
     spdlog::warn(
         "{} is missing, so the stored files have no URLs and no hash is learned; if there is a "
         "backup, stop and put it there",
@@ -32,8 +34,13 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
   }
   Result<std::unique_ptr<Catalog>> catalog = Catalog::open(claimed->catalog());
   if (!catalog) return catalog.error();
-  return std::unique_ptr<Store>(
-      new Store(disk, std::move(*claimed), std::move(*catalog), settings));
+  std::unique_ptr<Store> store(new Store(disk, std::move(*claimed), std::move(*catalog), settings));
+  if (store->folder().is_servers()) return store;
+  // Or `gc` could not be run on a full disk.
+  if (const Result<void> settled = settle_private_files(*store); !settled) {
+    spdlog::warn("{} may still hold private files: {}", folder.string(), settled.error().message());
+  }
+  return store;
 }
 
 Store::Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog,
@@ -42,7 +49,8 @@ Store::Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog,
       folder_(std::move(folder)),
       settings_(settings),
       catalog_(std::move(catalog)),
-      blobs_(disk_, folder_, *catalog_),
+      blobs_(disk_, folder_, *catalog_,
+             [this](const Sha256& sha256) { std::ignore = announce(sha256); }),
       partials_(disk_, folder_, *catalog_) {}
 
 Result<void> Store::commit(const Partial& partial, const Filing& filing) {
@@ -58,11 +66,14 @@ Result<void> Store::commit(const Partial& partial, const Filing& filing) {
                              version.size),
                  "ask again"};
   }
+  const Result<BlockChecksums> checksums = partial.checksums.finish(*partial.file, version.size);
+  if (!checksums) return checksums.error();
   const auto held = blobs_.lock();
   MM_TRY(blobs_.publish(*partial.file, filing));
   MM_TRY(partials_.remove(partial.name));
   return file(filing, Durability::full, [&](Database& database) {
-    blob_rows::mark(database, version.sha256, std::max(wall_time(), status->modified));
+    blob_rows::mark(database, version.sha256, wall_time());
+    blob_rows::put_checksums(database, version.sha256, *checksums);
   });
 }
 
@@ -75,11 +86,13 @@ Result<bool> Store::reuse(const Filing& filing) {
 
   const auto held = blobs_.lock();
   if (std::error_code evicted; !fs::exists(found->file.path(), evicted)) return false;
-  if (filing.version.visibility == Visibility::everyone) MM_TRY(blobs_.make_public(*found));
+  if (filing.version.visibility == Visibility::everyone)
+    MM_TRY(blobs_.make_public(filing.version.sha256, *found));
   if (filing.learning != Learning::none) {
     // A commit that failed half-way may have left it there under a name that is not yet durable.
-    MM_TRY(disk_.sync_directory(found->file.path().parent_path()));
-    MM_TRY(disk_.sync_directory(folder_.blobs()));
+    const fs::path folder = blobs_.path_of(filing.version.sha256).parent_path();
+    MM_TRY(disk_.sync_directory(folder));
+    MM_TRY(disk_.sync_directory(folder.parent_path()));
   }
   MM_TRY(file(filing, filing.learning == Learning::none ? Durability::relaxed : Durability::full));
   return true;
@@ -124,7 +137,8 @@ Result<std::optional<Version>> Store::find_readable(const Sha256& sha256, const 
   if (!blob) return blob.error();
   const std::optional<Blob>& found = *blob;
   if (!found) return std::nullopt;
-  if (*version || !found->status.world_readable) return version;
+  const bool is_in_data_folder = &folder_.area_of(found->file.path()) == &folder_.main();
+  if (*version || !found->status.world_readable || !is_in_data_folder) return version;
   // A copy may have lost its mode, so the catalog has the last word.
   const Result<std::vector<blob_rows::Holder>> holders = catalog_->read(blob_rows::holders, sha256);
   if (!holders) return holders.error();
@@ -144,9 +158,10 @@ Result<void> Store::revoke(const EntryKey& key) {
 }
 
 Result<bool> Store::judge(const Sha256& sha256, const Blob& blob, const Sha256& found) {
-  const Result<bool> sound = blobs_.judge(sha256, blob, found);
-  if (found != sha256) MM_TRY(announce(sha256));
-  return sound && *sound;
+  if (found == sha256) return true;
+  std::ignore = blobs_.set_aside(sha256, blob.file, "no longer has that hash");
+  MM_TRY(announce(sha256));
+  return false;
 }
 
 Result<void> Store::announce(const Sha256& sha256) {

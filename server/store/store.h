@@ -40,11 +40,19 @@ struct Surplus {
   std::vector<eviction::Victim> victims;
 };
 
+// What a partial needs room for.
+struct Growth {
+  std::uint64_t bytes = 0;            // Those that it has, and those that are about to be written.
+  std::optional<std::uint64_t> size;  // What its sender says that it will have in the end.
+};
+
 // Keeps the files of a data folder and its catalog in step. Every call blocks.
 class Store {
  public:
   static Result<std::unique_ptr<Store>> open(Disk& disk, const fs::path& folder,
-                                             const StoreSettings& settings);
+                                             const StoreSettings& settings,
+                                             Role role = Role::server,
+                                             const PrivateRoots& roots = {});
 
   // Before any other thread uses the store.
   void attach(StoreHooks hooks) { hooks_ = std::move(hooks); }
@@ -58,8 +66,10 @@ class Store {
   [[nodiscard]] bool is_mapped(const std::string& key) const;
   [[nodiscard]] bool must_keep(const blob_rows::Holder& holder) const;
 
-  // Lets a partial grow to `size`, evicting if it must. Errc::no_space if that cannot help.
-  Result<void> make_room(Partial& partial, std::uint64_t size, bool is_exact);
+  // Returns how many bytes the partial may now hold, evicting if it must. Only a share of the cache
+  // goes for a file of unknown size, or for bytes that are only announced. Errc::no_space if the
+  // file cannot be stored.
+  Result<std::uint64_t> make_room(Partial& partial, const Growth& growth);
 
   // Makes a finished partial the version that is filed. Durable on return.
   Result<void> commit(const Partial& partial, const Filing& filing);
@@ -74,7 +84,7 @@ class Store {
   Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
 
   Result<void> revoke(const EntryKey& key);
-  // Sets a damaged blob aside; see Blobs::judge.
+  // Takes the hash that a stored file was found to have. False if the file was set aside.
   Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
   // Tells those above that what they hold of this blob is out of date.
   Result<void> announce(const Sha256& sha256);
@@ -104,7 +114,12 @@ class Store {
   Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes, bool is_routine);
   Result<Surplus> find_surplus(std::uint64_t bytes, bool is_routine);
   Result<void> remove(const Surplus& surplus);
-  Result<bool> free_space_for(std::uint64_t wanted);
+  Result<std::optional<Surplus>> plan_room(std::uint64_t wanted);
+  Result<bool> is_within_share(const Surplus& surplus, std::uint64_t speculative);
+  Result<bool> reserve(Partial& partial, std::uint64_t room, const Growth& growth,
+                       bool is_speculative);
+  Result<bool> grow(Partial& partial, const Growth& growth);
+  Result<bool> has_room_outside(const Partial& partial, std::uint64_t wanted);
 
   Disk& disk_;
   const DataFolder folder_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include "server/monitor/metrics.h"
 #include "server/store/store.h"
 
@@ -11,6 +12,21 @@ namespace {
 
 metrics::Counter evicted_files("evicted_files_total", "Stored files removed to make room.");
 metrics::Counter evicted_bytes("evicted_bytes_total", "Size of the files removed to make room.");
+
+// Files that may never be whole get room by eviction only while they all take less than one part
+// in so many of the cache. So a second try finds the room that the first has made, and gets no
+// more.
+constexpr std::uint64_t parts_of_the_cache = 10;
+
+// Room is given a little ahead, so that not every write has to ask.
+std::uint64_t with_margin(const Growth& growth) {
+  return std::min(growth.bytes + std::min(growth.bytes / 4, 64 * mib),
+                  growth.size.value_or(open_end));
+}
+
+bool is_worth_resuming(const AbandonedPartial& partial, const StoreSettings& settings) {
+  return partial.resumable && partial.updated_at > wall_time() - settings.abandon_after;
+}
 
 std::uint64_t size_of(const Surplus& surplus) {
   std::uint64_t bytes = eviction::size_of(surplus.victims);
@@ -43,21 +59,114 @@ bool Store::must_keep(const blob_rows::Holder& holder) const {
   return is_mapped(holder.key) || (holder.was_mapped && !hooks_.knows_map);
 }
 
-Result<void> Store::make_room(Partial& partial, std::uint64_t size, bool is_exact) {
-  const std::uint64_t more = size - std::min(size, partial.reserved);
+Result<std::uint64_t> Store::make_room(Partial& partial, const Growth& growth) {
   const std::scoped_lock lock(space_mutex_);
-  Result<bool> fits = free_space_for(more);
+  if (growth.bytes != 0 && growth.bytes <= partial.reserved) return partial.reserved;
+  Result<bool> fits = grow(partial, growth);
   if (fits && !*fits) {
     // What is being committed right now is about to become evictable.
     std::ignore = std::unique_lock(commits_);
-    fits = free_space_for(more);
+    fits = grow(partial, growth);
   }
   if (!fits) return fits.error();
-  if (*fits) return partials_.reserve(partial, size, is_exact);
-  return Error{
-      Errc::no_space,
-      fmt::format("there is no room for {}, and not enough can be evicted", format_size(size)),
-      "raise --max-size, lower --min-free, or remove mappings"};
+  if (*fits) return partial.reserved;
+  if (!growth.size) {
+    return Error{
+        Errc::no_space,
+        fmt::format("there is no room for more than {} of a file of unknown size, for which "
+                    "at most a tenth of the cache is evicted",
+                    format_size(partial.reserved)),
+        "give its size in the map, raise --max-size or lower --min-free"};
+  }
+  return Error{Errc::no_space,
+               fmt::format("there is no room for {}, and not enough can be evicted",
+                           format_size(*growth.size)),
+               "raise --max-size, lower --min-free, or remove mappings"};
+}
+
+Result<bool> Store::grow(Partial& partial, const Growth& growth) {
+  if (growth.size && partial.reserved == 0) {
+    Result<bool> has_all = reserve(partial, *growth.size, growth, true);
+    if (!has_all || *has_all) return has_all;
+    // It gets its room as its bytes come, but none at all if it could not have it all.
+    const auto held = blobs_.lock();
+    const Result<std::optional<Surplus>> surplus = plan_room(*growth.size);
+    if (!surplus) return surplus.error();
+    if (!*surplus) return false;
+    Result<bool> could_fit = has_room_outside(partial, *growth.size);
+    if (!could_fit || !*could_fit) return could_fit;
+  }
+  const std::uint64_t ample = with_margin(growth);
+  Result<bool> fits = reserve(partial, ample, growth, !growth.size);
+  if (!fits || *fits) return fits;
+  // Without the margin it may well fit, in what is free or else in what can be freed.
+  const Result<std::uint64_t> missing =
+      shortfall(settings_, ample - std::min(ample, partial.reserved));
+  if (!missing) return missing.error();
+  return reserve(partial, std::max(growth.bytes, ample - std::min(ample, *missing)), growth,
+                 !growth.size);
+}
+
+// Removes nothing unless that makes enough room.
+Result<bool> Store::reserve(Partial& partial, std::uint64_t room, const Growth& growth,
+                            bool is_speculative) {
+  const std::uint64_t more = room - std::min(room, partial.reserved);
+  const Result<std::uint64_t> missing = shortfall(settings_, more);
+  if (!missing) return missing.error();
+  if (*missing != 0) {
+    const auto held = blobs_.lock();
+    const Result<std::optional<Surplus>> planned = plan_room(more);
+    if (!planned) return planned.error();
+    const std::optional<Surplus>& surplus = *planned;
+    if (!surplus) return false;
+    const std::uint64_t others = partials_.speculative_bytes() - partial.speculative;
+    Result<bool> may_evict = is_speculative ? is_within_share(*surplus, others + room) : true;
+    if (!may_evict || !*may_evict) return may_evict;
+    MM_TRY(remove(*surplus));
+  }
+  if (Result<bool> fits = has_room_outside(partial, more); !fits || !*fits) return fits;
+  MM_TRY(partials_.reserve(partial, room, room == growth.size));
+  // A file of known size that has found free room is in nobody's way.
+  if (is_speculative && (*missing != 0 || !growth.size)) partials_.set_speculative(partial, room);
+  return true;
+}
+
+// What would have to go, or nothing if all that can go is not enough. The blobs are locked, since
+// a file in mid-commit is counted twice.
+Result<std::optional<Surplus>> Store::plan_room(std::uint64_t wanted) {
+  if (wanted > settings_.max_size.value_or(open_end)) return std::nullopt;
+  MM_TRY(blobs_.remove_stranded());
+  const Result<std::uint64_t> missing = shortfall(settings_, wanted);
+  Result<Surplus> surplus = missing ? find_surplus(*missing, true) : missing.error();
+  if (!surplus) return surplus.error();
+  if (size_of(*surplus) < *missing) return std::nullopt;
+  return std::optional(std::move(*surplus));
+}
+
+Result<bool> Store::is_within_share(const Surplus& surplus, std::uint64_t speculative) {
+  const auto is_worth_keeping = [this](const AbandonedPartial& partial) {
+    return is_worth_resuming(partial, settings_) && !partial.is_mostly_empty;
+  };
+  if (surplus.victims.empty() && std::ranges::none_of(surplus.partials, is_worth_keeping))
+    return true;
+  const std::uint64_t least = speculative * parts_of_the_cache;
+  const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
+  return catalog_->read([&](Database& database) {
+    return eviction::usage(database).blob_bytes >= least &&
+           eviction::size_of(
+               eviction::choose(database, least, mapped, hooks_.claim != nullptr).victims) >= least;
+  });
+}
+
+// The private folder may be on another disk, where evicting public files frees nothing.
+Result<bool> Store::has_room_outside(const Partial& partial, std::uint64_t wanted) {
+  const FileArea& area = folder_.area_of(partial.file->path());
+  if (&area == &folder_.main()) return true;
+  const Result<DiskSpace> own = disk_.space(area.root);
+  const Result<DiskSpace> main = own ? disk_.space(folder_.path()) : own;
+  if (!main) return main.error();
+  return own->capacity == main->capacity ||
+         eviction::shortfall({.min_free = settings_.min_free}, {}, *own, wanted) == 0;
 }
 
 Result<std::uint64_t> Store::shortfall(const StoreSettings& limits, std::uint64_t wanted) {
@@ -94,27 +203,31 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
   return std::move(choice->victims);
 }
 
-// The partials that are of no more use; then, to make up `bytes`, cache entries and other partials.
+// The partials that are of no more use. Then, to make up `bytes`: those that are mostly empty,
+// cache entries, and the other partials.
 Result<Surplus> Store::find_surplus(std::uint64_t bytes, bool is_routine) {
-  const Time expired_at = wall_time() - settings_.abandon_after;
   Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
   if (!abandoned) return abandoned.error();
   Surplus surplus;
   std::vector<AbandonedPartial> useful;
   for (AbandonedPartial& partial : *abandoned) {
-    const bool is_useful = partial.resumable && partial.updated_at > expired_at;
-    (is_useful ? useful : surplus.partials).push_back(std::move(partial));
+    (is_worth_resuming(partial, settings_) ? useful : surplus.partials)
+        .push_back(std::move(partial));
   }
+  const auto take_useful = [&](bool mostly_empty) {
+    std::uint64_t freed = size_of(surplus);
+    for (const AbandonedPartial& partial : useful) {
+      if (freed >= bytes || partial.is_mostly_empty != mostly_empty) continue;
+      freed += partial.reserved;
+      surplus.partials.push_back(partial);
+    }
+  };
+  take_useful(true);
   Result<std::vector<eviction::Victim>> victims =
       choose_victims(bytes - std::min(bytes, size_of(surplus)), is_routine);
   if (!victims) return victims.error();
   surplus.victims = std::move(*victims);
-
-  std::uint64_t freed = size_of(surplus);
-  for (auto partial = useful.begin(); partial != useful.end() && freed < bytes; ++partial) {
-    freed += partial->reserved;
-    surplus.partials.push_back(*partial);
-  }
+  take_useful(false);
   return surplus;
 }
 
@@ -128,24 +241,6 @@ Result<void> Store::remove(const Surplus& surplus) {
     evicted_bytes.add(victim.size);
   }
   return {};
-}
-
-// Removes nothing unless that makes enough room.
-Result<bool> Store::free_space_for(std::uint64_t wanted) {
-  Result<std::uint64_t> missing = shortfall(settings_, wanted);
-  if (missing && *missing == 0) return true;
-  if (wanted > settings_.max_size.value_or(open_end)) return false;
-
-  // Measured again under the lock: a file in mid-commit is counted twice.
-  const auto held = blobs_.lock();
-  MM_TRY(blobs_.remove_stranded());
-  missing = shortfall(settings_, wanted);
-  if (!missing) return missing.error();
-  const Result<Surplus> surplus = find_surplus(*missing, true);
-  if (!surplus) return surplus.error();
-  if (size_of(*surplus) < *missing) return false;
-  MM_TRY(remove(*surplus));
-  return true;
 }
 
 // Whoever is reading the file keeps it open, and is not disturbed.
@@ -165,9 +260,9 @@ Result<void> Store::evict(const eviction::Victim& victim) {
 }
 
 Result<Surplus> Store::tidy(const Tidying& how) {
-  if (!how.dry_run) MM_TRY(partials_.remove_strays());
   const std::scoped_lock lock(space_mutex_);
   const auto held = blobs_.lock();
+  if (!how.dry_run) MM_TRY(partials_.remove_strays());
   if (!how.dry_run) MM_TRY(blobs_.remove_stranded());
 
   StoreSettings limits = settings_;

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "common/sqlite.h"
 #include "tests/faults/faults.h"
 
@@ -73,6 +75,30 @@ TEST_F(CatalogFile, DamageThatARequestFindsEndsReadiness) {
 
   EXPECT_TRUE(failed_visibly(mirror.get(url_of(0))));
   EXPECT_TRUE(eventually([&] { return mirror.get("/readyz").status == 503; }));
+}
+
+TEST_F(CatalogFile, OneThatIsDeletedInUseAcknowledgesNothing) {
+  for (const char* suffix : {"-wal", ""}) {
+    mirror.start();
+    store({0});
+    fs::remove(catalog() += suffix);
+
+    EXPECT_GE(mirror.admin("POST", "/mappings?wait=true", {{"url", url_of(1)}}).status, 500)
+        << suffix;
+    EXPECT_TRUE(delivered(mirror.get(url_of(0)), content_of(0)));
+    mirror.stop();
+    lose_catalog();
+  }
+}
+
+TEST_F(CatalogFile, ABackupIsNotDisturbedByGc) {
+  mirror.start();
+  const std::jthread collector([this](const std::stop_token& stop) {
+    while (!stop.stop_requested()) mirror.admin("POST", "/gc");
+  });
+
+  for (int round = 0; round < 100; ++round)
+    ASSERT_TRUE(has_status(mirror.admin("GET", "/backup"), 200));
 }
 
 TEST_F(CatalogFile, ABackupCannotOverwriteIt) {

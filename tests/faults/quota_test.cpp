@@ -132,6 +132,57 @@ TEST_F(Quota, AFileOfUnknownSizeIsStoredIfItJustFits) {
   EXPECT_TRUE(has_status(mirror.admin("POST", "/mappings?wait=true", {{"url", url}}), 201));
 }
 
+// The cache is full, with twelve files.
+class FullCache : public Stocked {
+ protected:
+  void SetUp() override {
+    Stocked::SetUp();
+    mirror.start({"--max-size", "1200K", "--retry-window", "100ms"});
+    store({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
+  }
+
+  [[nodiscard]] std::size_t files_left() const { return files_in(mirror.data_dir() / "blobs"); }
+};
+
+TEST_F(FullCache, LosesOnlyAShareToBodiesWithoutEndHoweverManyCome) {
+  const std::string endless = weights(2 * mib);
+  origin.on(path, chunked(endless));
+
+  for (const char* query : {"", "", "?v=1", "?v=2", "?v=3"})
+    EXPECT_TRUE(delivered(mirror.get(url + query), endless));
+  EXPECT_GE(files_left(), 10U);
+}
+
+TEST_F(FullCache, LosesOnlyAShareToBodiesThatClaimALengthAndBreakOff) {
+  for (const std::string name : {"/a.bin", "/b.bin", "/c.bin"}) {
+    origin.on(name, in_turn({cut_short(model, 20'000, {{"ETag", "\"1\""}}), reply(503)}));
+    EXPECT_TRUE(failed_visibly(mirror.get("http://zoo.test" + name)));
+  }
+  EXPECT_GE(files_left(), 10U);
+}
+
+TEST_F(FullCache, StillTakesALargeFileAndASmallOneOfUnknownSize) {
+  const std::string small = weights(20 * kib);
+  origin.on("/small.bin", chunked(small));
+  origin.on(path, file(model));
+
+  EXPECT_TRUE(delivered(mirror.get("http://zoo.test/small.bin"), small));
+  EXPECT_TRUE(mirror.stores("http://zoo.test/small.bin"));
+  EXPECT_TRUE(delivered(mirror.get(url), model));
+  EXPECT_TRUE(mirror.stores(url));
+}
+
+TEST_F(Quota, RoomForBytesThatNeverCameGoesBeforeAnyEntry) {
+  origin.on(path, in_turn({cut_short(model, 20'000, {{"ETag", "\"1\""}}), reply(503)}));
+  mirror.start({"--max-size", "1200K", "--retry-window", "100ms"});
+  store({0});
+  ASSERT_TRUE(failed_visibly(mirror.get(url)));
+  mirror.restart({"--max-size", "1200K"});
+  store({1, 2});
+
+  EXPECT_TRUE(has(0) && has(1) && has(2));
+}
+
 TEST_F(Quota, AddsThatRaceForTheLastRoomNeverLoseWhatTheyAcknowledged) {
   mirror.start({"--max-size", "350K"});
   std::vector<Connection> adds;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include <cstdlib>
 #include "server/app/server.h"
 #include "tests/store/faulty_disk.h"
 #include "tests/support/scenario.h"
@@ -14,6 +15,7 @@ class FailingServer : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
     spdlog::set_level(spdlog::level::off);
+    ::setenv("XDG_STATE_HOME", state_home.path().c_str(), 1);
     for (const char* name : {"/a.bin", "/b.bin", "/mapped.bin"})
       origin.on(name, file(content(name)));
   }
@@ -52,6 +54,7 @@ class FailingServer : public testing::TestWithParam<bool> {
     EXPECT_TRUE(failed_visibly(reply) || delivered(reply, content(name))) << name << reply;
   }
 
+  const Scratch state_home;
   Origin origin;
   std::uint16_t port = 0;
 };

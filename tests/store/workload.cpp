@@ -40,8 +40,8 @@ Result<std::unique_ptr<Store>> open_store(Disk& disk, const fs::path& folder) {
 Result<void> fill_half(Store& store, const Item& item) {
   const Result<std::shared_ptr<Partial>> partial = store.partials().create(item.key);
   if (!partial) return partial.error();
-  MM_TRY(store.make_room(**partial, file_size, true));
-  MM_TRY(store.disk().write(*(*partial)->file, 0, item.content().substr(0, half)));
+  MM_TRY(store.make_room(**partial, {file_size, file_size}));
+  MM_TRY(store.partials().write(**partial, 0, item.content().substr(0, half)));
   return store.partials().checkpoint(**partial, "half");
 }
 
@@ -50,7 +50,7 @@ Result<void> fill_rest(Store& store, const Item& item) {
   const Result<std::shared_ptr<Partial>> partial = store.partials().resume(item.key);
   if (!partial) return partial.error();
   if (!*partial) return Error{Errc::not_found, "nothing to resume"};
-  MM_TRY(store.disk().write(*(*partial)->file, half, item.content().substr(half)));
+  MM_TRY(store.partials().write(**partial, half, item.content().substr(half)));
   return store.commit(**partial, item.filing());
 }
 
@@ -97,7 +97,7 @@ std::string flaw_in(Store& store, const Promises& promises) {
   store.tidy().value();
   for (const Item& item : items) std::ignore = fill_rest(store, item);
   if (std::string broken = broken_promise(store, promises); !broken.empty()) return broken;
-  if (fs::exists(store.folder().damaged())) return "a file had to be set aside";
+  if (fs::exists(store.folder().main().damaged())) return "a file had to be set aside";
 
   // The mapped files take the whole quota, so this fails if any room has leaked.
   for (const Item& item : items) {
@@ -106,7 +106,7 @@ std::string flaw_in(Store& store, const Promises& promises) {
     const Result<void> obtained = obtain(store, item);
     if (!obtained) return item.key + " cannot be stored: " + obtained.error().message();
   }
-  if (!fs::is_empty(store.folder().fills())) return "a partial is never cleared away";
+  if (!fs::is_empty(store.folder().main().fills())) return "a partial is never cleared away";
   return "";
 }
 

@@ -36,15 +36,17 @@ class Upload {
     const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
     if (!partial) return partial.error();
     partial_ = *partial;
-    return size ? store_.make_room(*partial_, *size, true) : Result<void>();
+    announced_ = size;
+    if (size) MM_TRY(store_.make_room(*partial_, {0, size}));
+    return {};
   }
 
   Result<void> add(const std::string& block) {
     hasher_.update(block);
     const std::uint64_t offset = std::exchange(size_, size_ + block.size());
     if (!partial_) return {};
-    if (size_ > partial_->reserved) MM_TRY(store_.make_room(*partial_, size_, false));
-    return store_.disk().write(*partial_->file, offset, block);
+    if (size_ > partial_->reserved) MM_TRY(store_.make_room(*partial_, {size_, announced_}));
+    return store_.partials().write(*partial_, offset, block);
   }
 
   // Takes how the receiving went, and leaves nothing behind unless all is well.
@@ -80,6 +82,7 @@ class Upload {
   std::shared_ptr<Partial> partial_;
   Hasher hasher_{Algorithm::sha256};
   std::uint64_t size_ = 0;
+  std::optional<std::uint64_t> announced_;
 };
 
 Task<Result<void>> receive(const Call& call, Upload& upload) {
