@@ -49,7 +49,7 @@ Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mappi
   std::vector<Companion> companions;
   const std::string name = formats::file_name_of(mapping.url);
   // A signature holds for one file only.
-  if (!mapping.sha256 || has_secret_query(mapping.url.str())) return companions;
+  if (!mapping.sha256 || has_credential_query(mapping.url.str())) return companions;
   const Result<Json> items = bench.admin().list(
       fmt::format("/blobs/{}/companions?{}", mapping.sha256->hex(), query_parameter("name", name)));
   if (!items && items.error().code != Errc::not_found) return items.error();

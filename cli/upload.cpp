@@ -49,4 +49,14 @@ Result<Stored> upload(const AdminClient& admin, const fs::path& path, const Mapp
   return Stored{*sha256, status->size};
 }
 
+Result<bool> has_blob(const AdminClient& admin, const Sha256& sha256) {
+  bool has_begun = false;
+  const Result<void> read = admin.read("/api/v1/blobs/" + sha256.hex(), [&](std::string_view) {
+    has_begun = true;
+    return Result<void>(Error{Errc::internal, "the first piece is enough"});
+  });
+  if (has_begun || read || read.error().code == Errc::not_found) return has_begun;
+  return read.error();
+}
+
 }  // namespace mm::cli

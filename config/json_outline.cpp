@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include "common/text.h"
 
@@ -39,24 +41,29 @@ std::string indent_at(std::string_view text, std::size_t at) {
   return std::string(line.substr(0, line.find_first_not_of(" \t")));
 }
 
-bool starts_line(std::string_view text, std::size_t at) {
-  return start_of_line(text, at) + indent_at(text, at).size() == at;
-}
-
 bool is_line_end(char c) { return c == '\r' || c == '\n'; }
 
-std::string_view line_end_of(std::string_view text) {
-  return text.find("\r\n") == npos ? "\n" : "\r\n";
+bool starts_line(std::string_view text, std::size_t at) {
+  const std::size_t before = text.substr(0, at).find_last_not_of(" \t");
+  return before == npos || is_line_end(text[before]);
 }
 
-void insert_only_member(std::string& text, const Outline& outline, std::string_view member) {
+// That of the line before `at`, or else of its own.
+std::string_view line_end_near(std::string_view text, std::size_t at) {
+  const std::size_t before = text.rfind('\n', at);
+  const std::size_t end = before != npos ? before : text.find('\n', at);
+  return end != npos && end != 0 && text[end - 1] == '\r' ? "\r\n" : "\n";
+}
+
+std::vector<Splice> insertion_into_empty(std::string_view text, const Outline& outline,
+                                         std::span<const std::string> members) {
   const std::string outer = indent_at(text, outline.whole.begin);
-  const std::string_view line_end = line_end_of(text);
-  if (!starts_line(text, outline.whole.end - 1)) {
-    text.insert(outline.whole.end - 1, std::string(line_end) + outer);
-  }
-  text.insert(skip_blanks(text, outline.whole.begin + 1, true),
-              fmt::format("{}{}{}{}", line_end, outer, outer.empty() ? "  " : outer, member));
+  const std::string line_end(line_end_near(text, outline.whole.begin));
+  const std::string gap = line_end + outer + (outer.empty() ? "  " : outer);
+  const std::size_t first = skip_blanks(text, outline.whole.begin + 1, true);
+  const std::size_t last = outline.whole.end - 1;
+  return {{{first, first}, fmt::format("{}{}", gap, fmt::join(members, "," + gap))},
+          {{last, last}, starts_line(text, last) ? "" : line_end + outer}};
 }
 
 }  // namespace
@@ -87,12 +94,22 @@ Outline outline_of(std::string_view text, std::size_t begin) {
   return outline;
 }
 
-void insert_member(std::string& text, const Outline& outline, std::size_t place,
-                   std::string_view member) {
-  if (outline.members.empty()) {
-    insert_only_member(text, outline, member);
-    return;
+void apply_splices(std::string& text, std::span<const Splice> splices) {
+  std::multimap<std::size_t, const Splice*> in_order;
+  for (const Splice& splice : splices) in_order.emplace(splice.range.begin, &splice);
+  std::string changed;
+  std::size_t done = 0;
+  for (const auto& [begin, splice] : in_order) {
+    changed.append(text, done, begin - done).append(splice->text);
+    done = splice->range.end;
   }
+  text = changed.append(text, done);
+}
+
+std::vector<Splice> insertion(std::string_view text, const Outline& outline, std::size_t place,
+                              std::span<const std::string> members) {
+  if (members.empty()) return {};
+  if (outline.members.empty()) return insertion_into_empty(text, outline, members);
   const Outline::Member& neighbour = outline.members[place == 0 ? 0 : place - 1];
   const bool has_own_line = starts_line(text, neighbour.begin);
   // Right after what comes before, since a comment above the next member belongs to that one.
@@ -100,13 +117,19 @@ void insert_member(std::string& text, const Outline& outline, std::size_t place,
   if (place != 0) at = neighbour.comma ? *neighbour.comma + 1 : neighbour.value.end;
   if (has_own_line) at = skip_blanks(text, at, true);
 
-  const bool needs_comma = place == 0 || neighbour.comma;
-  const std::string gap =
-      has_own_line ? std::string(line_end_of(text)) + indent_at(text, neighbour.begin) : " ";
-  const bool is_first_inline = place == 0 && !has_own_line;
-  text.insert(at, is_first_inline ? fmt::format("{}, ", member)
-                                  : fmt::format("{}{}{}", gap, member, needs_comma ? "," : ""));
-  if (!needs_comma) text.insert(neighbour.value.end, ",");
+  const std::string gap = has_own_line ? std::string(line_end_near(text, neighbour.begin)) +
+                                             indent_at(text, neighbour.begin)
+                                       : " ";
+  const std::string joined = fmt::format("{}", fmt::join(members, "," + gap));
+  if (place == 0 && !has_own_line) return {{{at, at}, joined + ", "}};
+  if (place == 0 || neighbour.comma) return {{{at, at}, gap + joined + ","}};
+  return {{{neighbour.value.end, neighbour.value.end}, ","}, {{at, at}, gap + joined}};
+}
+
+void insert_member(std::string& text, const Outline& outline, std::size_t place,
+                   std::string_view member) {
+  const std::string only(member);
+  apply_splices(text, insertion(text, outline, place, {&only, 1}));
 }
 
 void erase_member(std::string& text, const Outline& outline, std::size_t place) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <optional>
+#include <span>
 #include "common/byte_range.h"
 
 // Where things are in JSON text, so that one member can change and the rest stay as it was
@@ -26,6 +28,19 @@ struct Outline {
 
 // Of the first value from `begin` on.
 Outline outline_of(std::string_view text, std::size_t begin = 0);
+
+// Text that takes the place of a range, which may be empty.
+struct Splice {
+  ByteRange range;
+  std::string text;
+};
+
+// Makes them all in one pass. They must not overlap; those at one place keep their order.
+void apply_splices(std::string& text, std::span<const Splice> splices);
+
+// What puts these members before the one at `place`, in the layout of those that are there.
+std::vector<Splice> insertion(std::string_view text, const Outline& outline, std::size_t place,
+                              std::span<const std::string> members);
 
 // Both follow the layout of the members that are there, and leave the outline out of date.
 void insert_member(std::string& text, const Outline& outline, std::size_t place,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
 #include "common/json.h"
 #include "common/text_encoding.h"
 #include "common/units.h"
@@ -66,21 +68,22 @@ Outline outline_of_mappings(std::string& text) {
   return is_full_form(root) ? outline_of_field(text, "mappings", "{}") : root;
 }
 
-// A URL may be there in several spellings. The last comes first, so that edits move no other.
-std::vector<std::size_t> places_of(const Outline& mappings, const Url& url) {
-  std::vector<std::size_t> places;
+// By URL, which may be there in several spellings. The last comes first, so that erasing one moves
+// no other.
+TextMap<std::vector<std::size_t>> places_in(const Outline& mappings) {
+  TextMap<std::vector<std::size_t>> places;
   for (std::size_t at = mappings.members.size(); at-- > 0;) {
-    const Result<Url> key = url_named(mappings.members[at].key);
-    if (key && *key == url) places.push_back(at);
+    if (const Result<Url> url = url_named(mappings.members[at].key))
+      places[url->str()].push_back(at);
   }
   return places;
 }
 
 // Sets the fields of an object one by one, and only those that differ.
-void change_fields(std::string& text, std::size_t begin, const Json& before, const Json& after) {
+void change_fields(std::string& text, const Json& before, const Json& after) {
   for (const std::string& field : ordered_keys(after)) {
     if (before.contains(field) && before[field] == after[field]) continue;
-    const Outline object = outline_of(text, begin);
+    const Outline object = outline_of(text);
     if (const Outline::Member* member = object.find(field)) {
       text.replace(member->value.begin, member->value.size(), inline_text(after[field]));
     } else {
@@ -89,7 +92,7 @@ void change_fields(std::string& text, std::size_t begin, const Json& before, con
     }
   }
   for (const std::string& field : ordered_keys(before)) {
-    const Outline object = outline_of(text, begin);
+    const Outline object = outline_of(text);
     const Outline::Member* member = object.find(field);
     if (member != nullptr && !after.contains(field)) {
       erase_member(text, object, member - object.members.data());
@@ -97,30 +100,64 @@ void change_fields(std::string& text, std::size_t begin, const Json& before, con
   }
 }
 
-std::size_t sorted_place(const Outline& mappings, const std::string& key) {
-  const auto& members = mappings.members;
-  if (!std::ranges::is_sorted(members, {}, &Outline::Member::key)) return members.size();
-  return std::ranges::lower_bound(members, key, {}, &Outline::Member::key) - members.begin();
+std::string changed_value(std::string text, const Json& before, const Json& after) {
+  if (!text.starts_with('{') || outline_of(text).members.empty()) return inline_text(after);
+  change_fields(text, before, after);
+  return text;
 }
 
-void set_mapping(std::string& text, const UrlMap& map, const Mapping& mapping) {
-  const Outline mappings = outline_of_mappings(text);
-  const Json value = value_of(mapping, map.base);
-  const Mapping* present = map.mappings.find(mapping.url.str());
-  if (present == nullptr) {
-    const std::string key = key_of(mapping);
-    insert_member(text, mappings, sorted_place(mappings, key),
-                  member_text(key, inline_text(value)));
-    return;
+// Those that the map lacks or has otherwise. Of several for one URL, the last counts.
+std::vector<const Mapping*> changes_among(std::span<const Mapping> mappings, const UrlMap& map) {
+  std::vector<const Mapping*> changes;
+  std::set<std::string_view> seen;
+  for (std::size_t at = mappings.size(); at-- > 0;) {
+    const Mapping& mapping = mappings[at];
+    const Mapping* present = map.mappings.find(mapping.url.str());
+    if (seen.insert(mapping.url.str()).second && (present == nullptr || *present != mapping))
+      changes.push_back(&mapping);
   }
-  for (const std::size_t place : places_of(mappings, mapping.url)) {
-    const ByteRange old = mappings.members[place].value;
-    if (text[old.begin] == '{' && !outline_of(text, old.begin).members.empty()) {
-      change_fields(text, old.begin, value_of(*present, map.base), value);
-    } else {
-      text.replace(old.begin, old.size(), inline_text(value));
+  std::ranges::reverse(changes);
+  return changes;
+}
+
+// Each goes to its place if the keys are sorted, and otherwise to the end.
+std::vector<Splice> additions(std::string_view text, const Outline& outline,
+                              std::vector<std::pair<std::string, Json>> added) {
+  const auto& members = outline.members;
+  const bool is_sorted = std::ranges::is_sorted(members, {}, &Outline::Member::key);
+  if (is_sorted) std::ranges::sort(added, {}, &std::pair<std::string, Json>::first);
+  std::map<std::size_t, std::vector<std::string>> by_place;
+  for (const auto& [key, value] : added) {
+    const auto next = is_sorted ? std::ranges::lower_bound(members, key, {}, &Outline::Member::key)
+                                : members.end();
+    by_place[next - members.begin()].push_back(member_text(key, inline_text(value)));
+  }
+  std::vector<Splice> splices;
+  for (const auto& [place, texts] : by_place)
+    std::ranges::move(insertion(text, outline, place, texts), std::back_inserter(splices));
+  return splices;
+}
+
+void set_mappings(std::string& text, const UrlMap& map, std::span<const Mapping* const> mappings) {
+  const Outline outline = outline_of_mappings(text);
+  const TextMap<std::vector<std::size_t>> places = places_in(outline);
+  std::vector<std::pair<std::string, Json>> added;
+  std::vector<Splice> splices;
+  for (const Mapping* mapping : mappings) {
+    const Json value = value_of(*mapping, map.base);
+    const Mapping* present = map.mappings.find(mapping->url.str());
+    if (present == nullptr) {
+      added.emplace_back(key_of(*mapping), value);
+      continue;
+    }
+    for (const std::size_t place : places.at(mapping->url.str())) {
+      const ByteRange old = outline.members[place].value;
+      splices.push_back({old, changed_value(text.substr(old.begin, old.size()),
+                                            value_of(*present, map.base), value)});
     }
   }
+  std::ranges::move(additions(text, outline, std::move(added)), std::back_inserter(splices));
+  apply_splices(text, splices);
 }
 
 template <class Change>
@@ -191,10 +228,8 @@ std::string map_text(const Json& document) {
 
 Result<std::string> with_mappings(std::string_view text, std::span<const Mapping> mappings) {
   return edited(text, [&](std::string& changed, const UrlMap& map) {
-    for (const Mapping& mapping : mappings) {
-      const Mapping* present = map.mappings.find(mapping.url.str());
-      if (present == nullptr || *present != mapping) set_mapping(changed, map, mapping);
-    }
+    const std::vector<const Mapping*> changes = changes_among(mappings, map);
+    if (!changes.empty()) set_mappings(changed, map, changes);
     return Result<void>();
   });
 }
@@ -205,7 +240,8 @@ Result<std::string> without_mapping(std::string_view text, const Url& url) {
       return Error{Errc::not_found, "it has no mapping of " + quoted_url(url.str()),
                    "see which it has with: modelmirror ls --map FILE"};
     }
-    for (const std::size_t place : places_of(outline_of_mappings(changed), url)) {
+    const auto places = places_in(outline_of_mappings(changed));
+    for (const std::size_t place : places.at(url.str())) {
       erase_member(changed, outline_of_mappings(changed), place);
     }
     return {};
@@ -214,15 +250,18 @@ Result<std::string> without_mapping(std::string_view text, const Url& url) {
 
 Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules) {
   return edited(text, [&](std::string& changed, const UrlMap& map) {
+    std::set<std::string> patterns;
+    for (const Rule& rule : map.rules) patterns.insert(rule.match.str());
+    std::vector<std::string> added;
     for (const Rule& rule : rules) {
-      const auto is_same = [&](const Rule& other) { return other.match.str() == rule.match.str(); };
-      if (std::ranges::any_of(map.rules, is_same)) continue;
-      if (!is_full_form(outline_of(changed))) {
-        changed = fmt::format("{{\n  \"version\": 1,\n  \"mappings\": {}\n}}\n", changed);
-      }
-      const Outline list = outline_of_field(changed, "rules", "[]");
-      insert_member(changed, list, list.members.size(), inline_text(json_of(rule)));
+      if (patterns.insert(rule.match.str()).second) added.push_back(inline_text(json_of(rule)));
     }
+    if (added.empty()) return Result<void>();
+    if (!is_full_form(outline_of(changed))) {
+      changed = fmt::format("{{\n  \"version\": 1,\n  \"mappings\": {}\n}}\n", changed);
+    }
+    const Outline list = outline_of_field(changed, "rules", "[]");
+    apply_splices(changed, insertion(changed, list, list.members.size(), added));
     return Result<void>();
   });
 }

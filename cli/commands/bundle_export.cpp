@@ -2,14 +2,15 @@
 
 #include "cli/batch.h"
 #include "cli/commands/bundle_format.h"
+#include "cli/commands/bundle_map.h"
 #include "cli/commands/commands.h"
 #include "cli/part_file.h"
 #include "cli/tar.h"
+#include "cli/upload.h"
 #include "cli/workbench.h"
 #include "common/crypto.h"
 #include "common/json.h"
 #include "config/fields.h"
-#include "config/map_text.h"
 #include "server/policy/secrets.h"
 
 namespace mm::cli {
@@ -26,6 +27,11 @@ struct Contents {
   }
 };
 
+Error private_file(std::string_view name) {
+  return {Errc::denied, fmt::format("{} is private, so it cannot be bundled", name),
+          "leave it out of the map"};
+}
+
 Result<void> add_snapshot(const AdminClient& admin, const Mapping& snapshot, Contents& contents) {
   const Result<Json> records = admin.list("/snapshots/" + pin_of(snapshot));
   const Result<Json> stored = records ? admin.call("POST", "/fetches", json_of(snapshot)) : records;
@@ -37,11 +43,21 @@ Result<void> add_snapshot(const AdminClient& admin, const Mapping& snapshot, Con
   for (const Json& file : stored->at("files")) {
     if (contents.sizes.contains(Sha256::from_hex(text_of(file, "sha256")).value_or(Sha256())))
       continue;
-    return Error{Errc::denied, text_of(file, "url") + " is private, so it cannot be bundled",
-                 "leave it out of the map"};
+    return private_file(text_of(file, "url"));
   }
   contents.records[pin_of(snapshot)] = *records;
   return {};
+}
+
+// The URL itself goes into the bundle's map.
+Result<void> check_url(const Item& item) {
+  if (!item.id.empty() && has_secret_query(item.mapping.url.str())) {
+    return Error{Errc::invalid,
+                 "the mirror does not give the query of " + shown(item.mapping) + " back",
+                 "bundle a map file that has this URL, with --map"};
+  }
+  if (!has_credential_query(item.mapping.url.str())) return {};
+  return private_file(item.name() + ", whose query holds a credential,");
 }
 
 // A bundle that lacks a file would fail where nothing can be fetched, so all must be there.
@@ -50,6 +66,7 @@ Result<Contents> gather(const Workbench& bench, unsigned threads) {
   if (!items) return items.error();
   if (items->empty())
     return Error{Errc::not_found, "there are no mappings to bundle", "name a map with --map"};
+  for (const Item& item : *items) MM_TRY(check_url(item));
   std::vector<Result<Stored>> files(items->size());
   in_parallel(bench.admin(), items->size(), threads,
               [&](std::size_t at) { files[at] = bench.fetch((*items)[at]); });
@@ -59,44 +76,33 @@ Result<Contents> gather(const Workbench& bench, unsigned threads) {
     contents.mappings.push_back(pinned_to((*items)[at].mapping, *files[at]));
     if (contents.mappings.back().snapshot) {
       MM_TRY(add_snapshot(bench.admin(), contents.mappings.back(), contents));
-    } else {
-      contents.add(files[at]->sha256, files[at]->size);
+      continue;
     }
+    // The mirror gives out by hash only what needs no credentials.
+    const Result<bool> is_public = has_blob(bench.admin(), files[at]->sha256);
+    if (!is_public) return is_public.error();
+    if (!*is_public) {
+      return Error{
+          Errc::denied,
+          (*items)[at].name() + " is private, or has been evicted, so it cannot be bundled",
+          "leave it out of the map, or raise --max-size"};
+    }
+    contents.add(files[at]->sha256, files[at]->size);
   }
   return contents;
-}
-
-Result<std::string> pinned_map(const Workbench& bench, const std::vector<Mapping>& mappings) {
-  if (bench.has_file()) {
-    const Result<std::string> text = read_text_file(bench.file(), max_map_size);
-    return text ? with_mappings(*text, mappings) : text;
-  }
-  const Result<Json> rules = bench.admin().list("/rules");
-  if (!rules) return rules.error();
-  Json map = {{"version", 1}, {"rules", *rules}};
-  for (Mapping mapping : mappings) {
-    if (has_secret_query(mapping.url.str())) {
-      return Error{Errc::invalid,
-                   "the mirror does not give the secret in " + mapping.url.str() + " back",
-                   "bundle a map file that has this URL, with --map"};
-    }
-    std::erase_if(mapping.sources,
-                  [](const Url& source) { return has_secret_query(source.str()); });
-    map["mappings"][key_of(mapping)] = value_of(mapping, "");
-  }
-  return map_text(map);
 }
 
 Result<void> write_tar(const AdminClient& admin, const File& file, std::string_view map,
                        const Contents& contents) {
   TarWriter tar(file);
-  MM_TRY(tar.begin(std::string(bundled_map), map.size()));
-  MM_TRY(tar.write(map));
-  if (!contents.records.empty()) {
-    const std::string records = dump_json(contents.records);
-    MM_TRY(tar.begin(std::string(bundled_records), records.size()));
-    MM_TRY(tar.write(records));
-  }
+  const auto add_text = [&](std::string_view name, std::string_view text) -> Result<void> {
+    MM_TRY(tar.begin(std::string(name), text.size()));
+    return tar.write(text);
+  };
+  const std::string records = contents.records.empty() ? "" : dump_json(contents.records);
+  MM_TRY(add_text(bundled_checksums, bundle_checksums(map, records)));
+  MM_TRY(add_text(bundled_map, map));
+  if (!records.empty()) MM_TRY(add_text(bundled_records, records));
   Progress progress("bundle");
   std::uint64_t done = 0;
   for (const auto& [sha256, size] : contents.sizes) {
@@ -123,7 +129,7 @@ Result<Exit> bundle_export(const Arguments& arguments) {
   const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
   const Result<Contents> contents = bench ? gather(*bench, *threads) : bench.error();
   const Result<std::string> map =
-      contents ? pinned_map(*bench, contents->mappings) : contents.error();
+      contents ? map_for_bundle(*bench, contents->mappings) : contents.error();
   Result<PartFile> part = map ? PartFile::open(file) : map.error();
   if (!part) return part.error();
   MM_TRY(part->restart(""));

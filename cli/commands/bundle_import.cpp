@@ -2,27 +2,37 @@
 
 #include <set>
 
+#include <array>
+#include <map>
 #include "cli/commands/bundle_format.h"
 #include "cli/commands/commands.h"
 #include "cli/map_file.h"
 #include "cli/progress.h"
 #include "cli/tar.h"
+#include "cli/upload.h"
 #include "cli/workbench.h"
 #include "common/encoding.h"
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/map_text.h"
+#include "server/mirror/mapping_record.h"
 #include "server/policy/map_review.h"
 
 namespace mm::cli {
 namespace {
 
 struct Unpacked {
-  std::string map;
-  std::string records = "{}";
+  std::map<std::string_view, std::string> texts;  // The members that are not files.
   std::set<Sha256> files;
   std::uint64_t bytes = 0;
+
+  // Empty if there is no such member.
+  [[nodiscard]] std::string text(std::string_view name) const {
+    return texts.contains(name) ? texts.at(name) : "";
+  }
 };
+
+constexpr std::array text_members = {bundled_checksums, bundled_map, bundled_records};
 
 Result<std::string> read_member(TarReader& tar) {
   std::string text;
@@ -52,10 +62,10 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
     if (!member) return member.error();
     if (!*member) return unpacked;
     const std::string& name = (*member)->name;
-    if (name == bundled_map || name == bundled_records) {
+    if (const auto* known = std::ranges::find(text_members, name); known != text_members.end()) {
       const Result<std::string> text = read_member(tar);
       if (!text) return text.error();
-      (name == bundled_map ? unpacked.map : unpacked.records) = *text;
+      unpacked.texts[*known] = *text;
     } else if (const auto hash = Sha256::from_hex(
                    name.starts_with(bundled_files) ? name.substr(bundled_files.size()) : "")) {
       const Result<void> uploaded = admin.upload(*hash, (*member)->size, read);
@@ -65,7 +75,40 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
   }
 }
 
+Result<UrlMap> checked_map(const Unpacked& unpacked) {
+  const std::string text = unpacked.text(bundled_map);
+  if (text.empty()) {
+    return Error{Errc::unprocessable, fmt::format("the bundle has no {}", bundled_map),
+                 "make it with: modelmirror bundle export"};
+  }
+  if (unpacked.texts.contains(bundled_checksums) &&
+      unpacked.text(bundled_checksums) != bundle_checksums(text, unpacked.text(bundled_records))) {
+    return Error{Errc::unprocessable,
+                 fmt::format("the bundle is damaged: its map or its snapshots do not match its {}",
+                             bundled_checksums),
+                 "copy or export it again"};
+  }
+  Result<UrlMap> map = parse_url_map(text);
+  if (!map) return located("the bundle's map", map.error());
+  return map;
+}
+
+// Until its mapping is recorded, a file is a cache entry, which a later one may have evicted.
+Result<void> check_all_stored(const AdminClient& admin, const Unpacked& unpacked) {
+  for (const Sha256& sha256 : unpacked.files) {
+    const Result<bool> is_stored = has_blob(admin, sha256);
+    if (!is_stored) return is_stored.error();
+    if (*is_stored) continue;
+    return Error{Errc::no_space,
+                 fmt::format("the mirror has no room for the bundle's {}, so nothing is recorded",
+                             format_size(unpacked.bytes)),
+                 "raise --max-size, lower --min-free, or remove mappings"};
+  }
+  return {};
+}
+
 Result<void> file_records(const AdminClient& admin, const std::string& text) {
+  if (text.empty()) return {};
   const Result<Json> commits = parse_json(text);
   if (!commits) return located(bundled_records, commits.error());
   for (const auto& commit : commits->items()) {
@@ -75,10 +118,13 @@ Result<void> file_records(const AdminClient& admin, const std::string& text) {
   return {};
 }
 
-// Those that the mirror or the file lacks. Nothing is recorded unless all can be.
-Result<std::vector<Mapping>> new_mappings(const Workbench& bench, const UrlMap& map,
-                                          const Unpacked& unpacked) {
-  std::vector<Mapping> mappings;
+struct Changes {
+  std::vector<Mapping> mappings;              // Those that the mirror or the file lacks.
+  std::vector<std::optional<Item>> replaced;  // What each takes the place of.
+};
+
+Result<Changes> changes_for(const Workbench& bench, const UrlMap& map, const Unpacked& unpacked) {
+  Changes changes;
   for (const auto& [url, mapping] : map.mappings.items()) {
     if (!mapping->snapshot && !(mapping->sha256 && unpacked.files.contains(*mapping->sha256))) {
       return Error{Errc::unprocessable, "the bundle lacks the file of " + shown(mapping->url),
@@ -89,22 +135,50 @@ Result<std::vector<Mapping>> new_mappings(const Workbench& bench, const UrlMap& 
     const std::string before = *present ? pin_of((*present)->mapping) : "";
     if (before == pin_of(*mapping)) continue;
     if (!before.empty()) print_note(fmt::format("{} was pinned to {}", shown(*mapping), before));
-    mappings.push_back(*mapping);
+    changes.mappings.push_back(*mapping);
+    changes.replaced.push_back(*present);
   }
-  return mappings;
+  return changes;
+}
+
+Result<void> take_back(const Workbench& bench, const Mapping& mapping,
+                       const std::optional<Item>& replaced) {
+  const Result<std::optional<Item>> present = bench.find(mapping.url);
+  if (!present) return present.error();
+  if (!*present || pin_of((*present)->mapping) != pin_of(mapping)) return {};
+  if (!replaced) {
+    MM_TRY(bench.admin().call("DELETE", "/mappings/" + (*present)->id));
+    return {};
+  }
+  if (has_secrets(replaced->mapping))
+    return Error{Errc::invalid, "the mirror does not give its secrets back", "add it again"};
+  return bench.record({replaced->mapping});
+}
+
+// The mirror takes them one by one, and may refuse any.
+Result<void> record_in_mirror(const Workbench& bench, const Changes& changes) {
+  Result<void> recorded = bench.record(changes.mappings);
+  for (std::size_t at = 0; !recorded && at < changes.mappings.size(); ++at) {
+    const Result<void> undone = take_back(bench, changes.mappings[at], changes.replaced[at]);
+    if (!undone) {
+      print_note(fmt::format("{} may have kept the bundle's pin: {}", shown(changes.mappings[at]),
+                             undone.error().message()));
+    }
+  }
+  return recorded;
 }
 
 Result<void> record(const Workbench& bench, const UrlMap& map, const std::string& text,
-                    const std::vector<Mapping>& mappings) {
+                    const Changes& changes) {
   if (!bench.has_file()) {
     if (!map.rules.empty())
       print_note("the bundle's rules are not in force; --map FILE writes them out");
-    return bench.record(mappings);
+    return record_in_mirror(bench, changes);
   }
   for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(bench.fetch({*mapping}));
   return edit_file(bench.file(), [&](std::string_view own) -> Result<std::string> {
     if (own.empty()) return text;
-    const Result<std::string> pinned = with_mappings(own, mappings);
+    const Result<std::string> pinned = with_mappings(own, changes.mappings);
     return pinned ? with_rules(*pinned, map.rules) : pinned;
   });
 }
@@ -115,16 +189,12 @@ Result<Exit> bundle_import(const Arguments& arguments) {
   const Result<Workbench> bench = Workbench::open(arguments);
   const Result<Unpacked> unpacked = bench ? upload_files(bench->admin(), *file) : bench.error();
   if (!unpacked) return unpacked.error();
-  if (unpacked->map.empty()) {
-    return Error{Errc::unprocessable, fmt::format("the bundle has no {}", bundled_map),
-                 "make it with: modelmirror bundle export"};
-  }
-  const Result<UrlMap> map = parse_url_map(unpacked->map);
-  if (!map) return located("the bundle's map", map.error());
-  const Result<std::vector<Mapping>> mappings = new_mappings(*bench, *map, *unpacked);
-  if (!mappings) return mappings.error();
-  MM_TRY(file_records(bench->admin(), unpacked->records));
-  MM_TRY(record(*bench, *map, unpacked->map, *mappings));
+  const Result<UrlMap> map = checked_map(*unpacked);
+  const Result<Changes> changes = map ? changes_for(*bench, *map, *unpacked) : map.error();
+  if (!changes) return changes.error();
+  MM_TRY(check_all_stored(bench->admin(), *unpacked));
+  MM_TRY(file_records(bench->admin(), unpacked->text(bundled_records)));
+  MM_TRY(record(*bench, *map, unpacked->text(bundled_map), *changes));
   const std::size_t count = map->mappings.items().size();
   if (arguments.wants_json()) {
     print_json(

@@ -36,15 +36,15 @@ Result<Exit> map_import(const Arguments& arguments) {
 }  // namespace
 
 Command map_import_command() {
-  return {.name = "map import",
-          .summary =
-              "Print the map for a request_hook.py, a pooch registry, a sha256sum list or a list "
-              "of URLs",
-          .example = "modelmirror map import request_hook.py -o url_map.json",
-          .parameters = {{"FILE", "", "The file, which is never run; - for standard input", true},
-                         {"--base", "URL", "Where the files of a registry or a checksum list are"},
-                         output_parameter},
-          .run = map_import};
+  return {
+      .name = "map import",
+      .summary =
+          "Print the map for a request_hook.py, a pooch registry, or a list of checksums or URLs",
+      .example = "modelmirror map import request_hook.py -o url_map.json",
+      .parameters = {{"FILE", "", "The file, which is never run; - for standard input", true},
+                     {"--base", "URL", "Where the files of a registry or a checksum list are"},
+                     output_parameter},
+      .run = map_import};
 }
 
 }  // namespace mm::cli

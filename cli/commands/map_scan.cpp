@@ -10,6 +10,7 @@
 #include "config/import/scan.h"
 #include "server/policy/map_review.h"
 #include "server/policy/routing.h"
+#include "server/policy/secrets.h"
 
 namespace mm::cli {
 namespace {
@@ -58,7 +59,9 @@ std::map<std::string, std::vector<std::string>> lacking(const UrlMap& map,
       if (!route(in_force, {}, WayIn::mirror_url, true, url).is_unmapped() ||
           sources.contains(url.str()))
         continue;
-      places[shown(url)].push_back(fmt::format("{}:{}", file.string(), line));
+      // The list may be imported, where a URL without its query would be another.
+      const std::string name = has_credential_query(url.str()) ? shown(url) : url.str();
+      places[name].push_back(fmt::format("{}:{}", file.string(), line));
     }
   }
   return places;

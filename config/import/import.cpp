@@ -75,6 +75,10 @@ Result<Imported> import_map(std::string_view file_name, std::string_view content
     return Error{Errc::invalid, "it is JSON, and a JSON map needs no import",
                  "give it to --map as it is"};
   }
+  if (!is_hook && trim(text).starts_with('[') && Json::accept(text)) {
+    return Error{Errc::invalid, "it is a JSON list, which has no form that could be imported",
+                 "turn it into lines of URL HASH or NAME HASH, such as with jq"};
+  }
   const Result<Listing> listing =
       is_hook ? read_request_hook(text, base) : read_file_list(text, base);
   if (!listing) return listing.error();

@@ -11,8 +11,8 @@ struct Imported {
   std::vector<std::string> notes;
 };
 
-// Makes a map of a request_hook.py, a pooch registry, sha256sum's output or a list of URLs,
-// whichever the file is. An error names the line.
+// Makes a map of a request_hook.py, a pooch registry, a list of checksums or URLs, or aria2's
+// input, whichever the file is. An error names the line.
 Result<Imported> import_map(std::string_view file_name, std::string_view content,
                             std::string_view base);
 

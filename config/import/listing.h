@@ -27,7 +27,7 @@ struct Listing {
 
 // The URL_MAP of a request_hook.py, which is parsed and never run. `base` replaces its BASE.
 Result<Listing> read_request_hook(std::string_view source, std::string_view base);
-// Lines of a pooch registry, of sha256sum's output, or with a URL. Names are put under `base`.
+// A pooch registry, a list of checksums or URLs, or aria2's input. Names are put under `base`.
 Result<Listing> read_file_list(std::string_view text, std::string_view base);
 
 }  // namespace mm

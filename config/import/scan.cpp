@@ -15,7 +15,8 @@ constexpr std::string_view url_enders = " \t\r\n\"'`<>\\|^]";
 std::string take_url(std::string_view& text) {
   std::string url;
   while (url.size() <= max_url_length) {
-    const std::size_t end = std::min(text.find_first_of(url_enders), text.size());
+    const std::size_t end = std::min({text.substr(0, max_url_length + 1).find_first_of(url_enders),
+                                      text.size(), max_url_length + 1});
     url += text.substr(0, end);
     text.remove_prefix(end);
     if (!text.starts_with('"') && !text.starts_with('\'')) break;

@@ -10,6 +10,7 @@ x-node: &node
     MODELMIRROR_S3_ENDPOINT: http://s3:9000
     AWS_ACCESS_KEY_ID: modelmirror
     AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?choose a password for MinIO}
+    # It also opens the fleet's keys in the bucket, so keep it.
     MODELMIRROR_ADMIN_TOKEN: ${MODELMIRROR_ADMIN_TOKEN:?choose one token for all nodes}
     MODELMIRROR_MAP: /etc/url_map.json
     MODELMIRROR_ALIAS: mirror,127.0.0.1

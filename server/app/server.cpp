@@ -12,6 +12,7 @@
 #include "server/app/ca_keeper.h"
 #include "server/app/map_file.h"
 #include "server/fleet/fleet.h"
+#include "server/mirror/key_upgrade.h"
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
@@ -41,6 +42,7 @@ void report(const Result<void>& done) {
 struct Foundation {
   Foundation(Settings given, Disk* other_disk)
       : settings(std::move(given)),
+        given_admin_token(settings.admin_token),
         map_file(settings.map_file, settings.role),
         disk(other_disk != nullptr ? *other_disk : real_disk) {}
 
@@ -65,15 +67,16 @@ struct Foundation {
     Result<std::unique_ptr<Bucket>> opened = Bucket::open(settings);
     if (!opened) return opened.error();
     bucket = std::move(*opened);
-    const Result<Terms> terms = meet(*bucket, secret_key);
+    Applicant applicant = applicant_of(*store, settings.role, given_admin_token, secret_key);
+    const Result<Terms> terms = meet(*bucket, applicant);
     if (terms && terms->secret != secret_key) {
       MM_TRY(change_secret(*store, file.mappings, secret_key, terms->secret));
-      secret_key = terms->secret;
+      secret_key = applicant.secret = terms->secret;
     }
     MM_TRY(open_map(std::move(file)));
 
     const bool shares_ca = settings.ca_cert.empty() && settings.role != Role::job;
-    fleet = std::make_unique<Fleet>(*bucket, *store, secret_key, *secrets, *map,
+    fleet = std::make_unique<Fleet>(*bucket, *store, applicant, *secrets, *map,
                                     shares_ca ? &ca : nullptr);
     ca.share(fleet->ca());
     return fleet->open(terms);
@@ -88,6 +91,7 @@ struct Foundation {
     const Result<std::string> key = keep_secret(disk, store->folder().secret());
     if (!key) return key.error();
     secret_key = *key;
+    MM_TRY(upgrade_keys(store->catalog(), Secrets(secret_key)));
 
     if (!settings.admin_token.empty()) return {};
     const Result<std::string> token = settings.role == Role::job
@@ -124,6 +128,7 @@ struct Foundation {
   }
 
   Settings settings;
+  const std::string given_admin_token;
   MapFile map_file;
   Disk real_disk;
   Disk& disk;
@@ -154,6 +159,7 @@ class Server::Parts {
         .knows_map = !settings_.map_file.empty(),
         .is_guest = is_passing_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
+    if (fleet_ != nullptr) hooks.is_in_bucket = std::bind_front(&Fleet::has_copy, fleet_);
     store_.attach(std::move(hooks));
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);

@@ -50,6 +50,11 @@ Object object_in(const Xml& item, const Caller::Reply& reply) {
           .age = age_at(reply, aws::parse_timestamp(item["LastModified"].text))};
 }
 
+std::string lasting_secret_in(const aws::Config& config) {
+  const auto* keys = std::get_if<aws::Keys>(&config.credentials);
+  return keys != nullptr && keys->session_token.empty() ? keys->secret : "";
+}
+
 Error unusable(const std::string& bucket, std::string_view expected) {
   return {Errc::bucket, fmt::format("{} did not answer with {}", bucket, expected),
           "check --s3-endpoint"};
@@ -91,6 +96,7 @@ Bucket::Bucket(const Settings& settings, const aws::Config& config)
       prefix_(settings.bucket.path->prefix),
       name_(name_of(*settings.bucket.path)),
       is_read_only_(settings.bucket.read_only),
+      lasting_secret_(lasting_secret_in(config)),
       caller_(settings.upstream),
       keyring_(config, caller_) {}
 

@@ -30,6 +30,8 @@ class Bucket {
   // "s3://name/prefix"
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_read_only() const { return is_read_only_; }
+  // The secret access key, unless it is one that expires or comes from a program.
+  [[nodiscard]] const std::string& lasting_secret() const { return lasting_secret_; }
   // For a fill. Does not block.
   [[nodiscard]] Source source_of(const std::string& object);
   void cancel() { caller_.cancel(); }
@@ -77,6 +79,7 @@ class Bucket {
   const std::string prefix_;
   const std::string name_;
   const bool is_read_only_;
+  const std::string lasting_secret_;
   Caller caller_;
   Keyring keyring_;
 };

@@ -7,16 +7,38 @@
 
 namespace mm {
 
+// A key that is concealed with this node's own secret means nothing to the others.
+bool Claims::can_share(const std::string& key) const {
+  return replica_.is_secret_shared() || !has_secret_query(key);
+}
+
+// What an older node has claimed under the former key of the mapping that has this one.
+Result<std::optional<layout::Document>> Claims::former_claim(const std::string& key) {
+  if (!has_secret_query(key)) return std::nullopt;
+  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::string_view stem = std::string_view(key).substr(0, key.find('?') + 1);
+  for (const MappingTable* table : {&map->file->mappings, map->added.get()}) {
+    for (auto item = table->items().lower_bound(stem);
+         item != table->items().end() && item->first.starts_with(stem); ++item) {
+      if (secrets_.conceal(item->first) != key) continue;
+      const std::optional<std::string> former = secrets_.former_key(item->first);
+      if (former) return layout::read(bucket_, layout::claim(*former));
+    }
+  }
+  return std::nullopt;
+}
+
 Result<std::optional<Sha256>> Claims::agreed_hash(const std::string& key,
                                                   const std::optional<Sha256>& proposal) {
   if (const std::optional<Sha256> held = replica_.hold_on(key)) return held;
-  Result<std::optional<layout::Document>> claim;
-  if (proposal && !bucket_.is_read_only()) {
+  Result<std::optional<layout::Document>> claim = former_claim(key);
+  const bool is_open = claim && !*claim && can_share(key);
+  if (is_open && proposal && !bucket_.is_read_only()) {
     Result<layout::Document> standing =
         layout::read_or_create(bucket_, layout::claim(key), {{"sha256", proposal->hex()}});
     if (!standing) return standing.error();
     claim = std::optional(std::move(*standing));
-  } else {
+  } else if (is_open) {
     claim = layout::read(bucket_, layout::claim(key));
   }
   if (!claim) return claim.error();
@@ -39,6 +61,12 @@ Result<void> Claims::learn_first(const std::string& key, const Sha256& sha256) {
 Result<std::optional<Sha256>> Claims::recall(const std::string& key) {
   Result<std::optional<Sha256>> hash = agreed_hash(key, std::nullopt);
   if (hash && *hash) MM_TRY(learn_first(key, **hash));
+  if (hash && !*hash && !can_share(key)) {
+    return Error{Errc::forbidden,
+                 "without the fleet's key, this mirror cannot look up the fleet's hash for a URL "
+                 "whose query may hold a secret",
+                 "pin its sha256"};
+  }
   return hash;
 }
 

@@ -11,7 +11,7 @@ class Claims {
   Claims(Bucket& bucket, Store& store, const Secrets& secrets, const LiveMap& map, Replica& replica)
       : bucket_(bucket), store_(store), secrets_(secrets), map_(map), replica_(replica) {}
 
-  // Learns the fleet's hash, if it has one.
+  // Learns the fleet's hash, if it has one. Errc::forbidden if this node cannot tell.
   Result<std::optional<Sha256>> recall(const std::string& key);
   // Errc::conflict if another hash came first, which has then been learned.
   Result<void> claim(const std::string& key, const Sha256& sha256);
@@ -29,6 +29,8 @@ class Claims {
   // With a proposal, that is claimed if nothing has been.
   Result<std::optional<Sha256>> agreed_hash(const std::string& key,
                                             const std::optional<Sha256>& proposal);
+  Result<std::optional<layout::Document>> former_claim(const std::string& key);
+  [[nodiscard]] bool can_share(const std::string& key) const;
   Result<void> learn_first(const std::string& key, const Sha256& sha256);
   [[nodiscard]] Result<std::vector<Question>> open_questions() const;
   Result<void> settle(const Question& question);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "server/fleet/audit.h"
+#include "server/store/mapped_uploads.h"
 
 namespace mm {
 namespace {
@@ -19,11 +20,12 @@ constexpr Duration patience_for_failures = 5s;
 
 }  // namespace
 
-Fleet::Fleet(Bucket& bucket, Store& store, std::string secret, const Secrets& secrets, LiveMap& map,
-             CaHome* ca)
+Fleet::Fleet(Bucket& bucket, Store& store, Applicant applicant, const Secrets& secrets,
+             LiveMap& map, CaHome* ca)
     : bucket_(bucket),
       store_(store),
-      secret_(std::move(secret)),
+      applicant_(std::move(applicant)),
+      secrets_(secrets),
       replica_(bucket, store, secrets, map, suspects_),
       claims_(bucket, store, secrets, map, replica_),
       recall_(bucket, store, secrets, replica_, claims_, health_, suspects_, workers_),
@@ -45,13 +47,15 @@ Result<void> Fleet::open(const Result<Terms>& terms) {
 
 Result<void> Fleet::connect(const Result<Terms>& terms) {
   if (!terms) return terms.error();
-  if (terms->secret != secret_)
+  if (terms->secret != applicant_.secret)
     return Error{Errc::bucket, bucket_.name() + " now belongs to another fleet",
                  "restart this node to join it", 200};
   MM_TRY(store_.catalog().write(Durability::full, membership::join,
                                 membership::Card{terms->fleet, bucket_.name()}, wall_time()));
   MM_TRY(store_.catalog().write(Durability::relaxed, shipments::hurry, wall_time()));
-  MM_TRY(replica_.resume(terms->fleet));
+  MM_TRY(keep_fleet_key(store_, applicant_, terms->fleet_key));
+  MM_TRY(replica_.resume(terms->fleet, terms->is_secret_shared));
+  if (ca_) ca_->set_fleet_key(terms->fleet_key);
   if (ca_) MM_TRY(ca_->follow());
   if (terms->fleet.empty())
     spdlog::warn("{} has never been used by a mirror, so it has no files or pins; check --bucket",
@@ -65,7 +69,7 @@ Result<void> Fleet::connect(const Result<Terms>& terms) {
 void Fleet::start() {
   chores_.emplace_back(bucket_.is_read_only() ? poll_interval_of_readers : poll_interval,
                        [this](const std::stop_token& /*stop*/) {
-                         health_.note(is_connected_ ? poll() : connect(meet(bucket_, secret_)));
+                         health_.note(is_connected_ ? poll() : connect(meet(bucket_, applicant_)));
                        });
   if (bucket_.is_read_only()) {
     chores_.emplace_back(claim_interval_of_readers, [this](const std::stop_token& /*stop*/) {
@@ -154,6 +158,23 @@ Result<void> Fleet::claim(const std::string& key, const Sha256& sha256) {
   if (claimed) claimed = claims_.claim(key, sha256);
   if (!claimed && claimed.error().code == Errc::bucket) return unclaimable(claimed.error());
   return claimed;
+}
+
+Result<void> Fleet::upload_files_of(const Mapping& mapping) {
+  const std::string key = secrets_.conceal(mapping.url.str());
+  const Result<std::vector<std::int64_t>> versions =
+      mapping.snapshot ? store_.catalog().read(mapped_uploads::of_commit, mapping.snapshot->commit)
+                       : store_.catalog().read(mapped_uploads::of_key, key);
+  if (!versions) return versions.error();
+  for (const std::int64_t version : *versions) MM_TRY(uploader_.ship_now(version));
+  return {};
+}
+
+Result<bool> Fleet::has_copy(const Sha256& sha256, std::uint64_t size) {
+  MM_TRY(health_.state());
+  Result<bool> is_there = uploader_.confirm(sha256, size);
+  if (!is_there && is_outage(is_there.error())) health_.note(is_there.error());
+  return is_there;
 }
 
 }  // namespace mm

@@ -14,7 +14,7 @@ namespace mm {
 class Fleet {
  public:
   // `ca` is null for a node that keeps to a CA of its own.
-  Fleet(Bucket& bucket, Store& store, std::string secret, const Secrets& secrets, LiveMap& map,
+  Fleet(Bucket& bucket, Store& store, Applicant applicant, const Secrets& secrets, LiveMap& map,
         CaHome* ca);
 
   // Takes the outcome of meet(). A node that has been here before, or only reads, goes on through
@@ -39,6 +39,10 @@ class Fleet {
   Result<void> prepare_change();
   Result<std::size_t> audit();
   Result<void> claim(const std::string& key, const Sha256& sha256);
+  // Returns once the bucket has the mapping's stored files, other than private ones.
+  Result<void> upload_files_of(const Mapping& mapping);
+  // Whether a mapped file can do without its copy on this disk. Fails if the bucket cannot say.
+  Result<bool> has_copy(const Sha256& sha256, std::uint64_t size);
 
   [[nodiscard]] Workers& workers() { return workers_; }
   [[nodiscard]] Bucket& bucket() { return bucket_; }
@@ -54,7 +58,8 @@ class Fleet {
 
   Bucket& bucket_;
   Store& store_;
-  const std::string secret_;
+  const Applicant applicant_;
+  const Secrets& secrets_;
   std::atomic<bool> is_connected_ = false;
   Health health_{"the bucket"};
   Health settling_{"agreeing on hashes"};

@@ -44,20 +44,34 @@ Result<std::string> agreed_text(Bucket& bucket, const std::string& name, const c
   return document->text(field);
 }
 
+fs::path fleet_key_file(const Store& store) { return store.folder().path() / "fleet.key"; }
+
 }  // namespace
 
-Result<Terms> meet(Bucket& bucket, const std::string& own_secret) {
+Applicant applicant_of(const Store& store, Role role, std::string admin_token, std::string secret) {
+  const Result<std::string> kept = read_text(fleet_key_file(store));
+  return {role, std::move(admin_token), std::move(secret), kept ? std::string(trim(*kept)) : ""};
+}
+
+Result<void> keep_fleet_key(Store& store, const Applicant& applicant, const std::string& key) {
+  if (applicant.role != Role::server || key.empty() || key == applicant.fleet_key) return {};
+  return replace_file(store.disk(), fleet_key_file(store), key + "\n", Readers::owner);
+}
+
+Result<Terms> meet(Bucket& bucket, const Applicant& applicant) {
   // First, so that nothing is written to a bucket of a newer format.
   const Result<std::optional<layout::Document>> manifest = layout::read(bucket, layout::manifest);
   if (!manifest) return manifest.error();
-  if (bucket.is_read_only()) return Terms{*manifest ? (*manifest)->text("id") : "", own_secret};
+  if (bucket.is_read_only())
+    return Terms{*manifest ? (*manifest)->text("id") : "", applicant.secret};
 
   MM_TRY(check_conditional_writes(bucket));
-  const Result<std::string> secret = agreed_text(bucket, layout::secret, "secret", own_secret);
+  const Result<FleetKeys> keys = obtain_keys(bucket, applicant);
   const Result<std::string> fleet =
-      secret ? agreed_text(bucket, layout::manifest, "id", random_hex(16)) : secret;
+      keys ? agreed_text(bucket, layout::manifest, "id", random_hex(16)) : keys.error();
   if (!fleet) return fleet.error();
-  return Terms{*fleet, *secret};
+  if (keys->secret.empty()) return Terms{*fleet, applicant.secret};
+  return Terms{*fleet, keys->secret, true, keys->fleet_key};
 }
 
 // The file is written last, and until then this can be done again.

@@ -2,19 +2,28 @@
 
 #include "config/mapping_table.h"
 #include "server/bucket/bucket.h"
+#include "server/fleet/fleet_key.h"
 #include "server/store/store.h"
 
 // What a node and the bucket settle before they work together. Every call blocks.
 namespace mm {
 
 struct Terms {
-  std::string fleet;   // Its id. Empty if a node that only reads has come first.
-  std::string secret;  // What every node that writes has in secret.key.
+  std::string fleet;              // Its id. Empty if a node that only reads has come first.
+  std::string secret;             // What this node must have in secret.key.
+  bool is_secret_shared = false;  // Else that is the node's own.
+  std::string fleet_key;          // Empty unless this node may open private/.
 };
+
+// `admin_token` is empty unless the operator has set it.
+Applicant applicant_of(const Store& store, Role role, std::string admin_token, std::string secret);
 
 // The first node founds the fleet, on its own secret. One that writes also checks that the store
 // honours conditional writes.
-Result<Terms> meet(Bucket& bucket, const std::string& own_secret);
+Result<Terms> meet(Bucket& bucket, const Applicant& applicant);
+
+// A server keeps the fleet's key, so that it can start with a new token and new AWS keys.
+Result<void> keep_fleet_key(Store& store, const Applicant& applicant, const std::string& key);
 
 // Puts the fleet's secret in the place of the folder's own, and carries over what depends on it:
 // sealed mappings, and the keys of mapped URLs that hold secrets.

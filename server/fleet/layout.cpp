@@ -8,8 +8,6 @@
 namespace mm::layout {
 namespace {
 
-constexpr int format_version = 1;
-
 std::string fanned_out(const Sha256& hash) { return fmt::format("{0:.2}/{0}", hash.hex()); }
 
 }  // namespace
@@ -24,11 +22,11 @@ std::string claim(std::string_view key) { return claims + fanned_out(Sha256::of(
 std::string ledger_entry(std::uint64_t position) {
   return fmt::format("ledger/{:012}.json", position);
 }
-std::string ca(std::string_view id) { return fmt::format("private/ca/{}.json", id); }
+std::string ca(std::string_view id) { return fmt::format("{}{}.json", cas, id); }
 std::string trial() { return "trials/" + random_hex(16); }
 
-std::string text_of(Json document) {
-  document["version"] = format_version;
+std::string text_of(Json document, int version) {
+  document["version"] = version;
   return dump_json(document) + "\n";
 }
 
@@ -42,7 +40,7 @@ Error Document::damaged() const {
           "put an earlier version of it back, or give --bucket a prefix of its own", 200};
 }
 
-Result<std::optional<Document>> read(Bucket& bucket, const std::string& name) {
+Result<std::optional<Document>> read(Bucket& bucket, const std::string& name, int latest_version) {
   const Result<std::optional<Object>> object = bucket.get(name);
   if (!object) return object.error();
   if (!*object) return std::nullopt;
@@ -51,7 +49,7 @@ Result<std::optional<Document>> read(Bucket& bucket, const std::string& name) {
                     (*object)->age};
   const auto version = document.json.find("version");
   if (version == document.json.end() || !version->is_number()) return document.damaged();
-  if (*version != format_version) {
+  if (*version < 1 || *version > latest_version) {
     return Error{Errc::bucket, fmt::format("{} was written by a newer modelmirror", document.name),
                  "upgrade this node", 200};
   }

@@ -16,8 +16,9 @@ inline const std::string blobs = "blobs/sha256/";
 inline const std::string records = "urls/";
 inline const std::string claims = "claims/";
 inline const std::string ledger_snapshot = "ledger/snapshot.json";
-// Those who only read need nothing under private/.
+// Those who only read need nothing under private/, and can open nothing there.
 inline const std::string secret = "private/secret.json";
+inline const std::string cas = "private/ca/";
 
 std::string blob(const Sha256& sha256);
 std::optional<Sha256> hash_of_blob(const std::string& name);
@@ -28,7 +29,9 @@ std::string ca(std::string_view id);
 std::string trial();
 
 // Every object but a blob is a document: a JSON object that gives the version of its format.
-std::string text_of(Json document);
+std::string text_of(Json document, int version = 1);
+// That of the documents under private/ whose secrets are encrypted.
+constexpr int sealed_version = 2;
 
 struct Document {
   std::string name;
@@ -40,7 +43,8 @@ struct Document {
   [[nodiscard]] std::string text(const char* field) const;
   [[nodiscard]] Error damaged() const;
 };
-Result<std::optional<Document>> read(Bucket& bucket, const std::string& name);
+Result<std::optional<Document>> read(Bucket& bucket, const std::string& name,
+                                     int latest_version = 1);
 // The one that is there, which is the proposal if there was none.
 Result<Document> read_or_create(Bucket& bucket, const std::string& name, const Json& proposal);
 

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "common/on_exit.h"
+#include "server/fleet/record_lookup.h"
 #include "server/fleet/url_record.h"
 #include "server/mirror/order.h"
 #include "server/store/aside.h"
@@ -65,19 +66,15 @@ Result<bool> Recall::look_up(const Target& target, bool may_ask) {
 
   const Result<void> health = health_.state();
   if (target.is_frozen() && target.scope.empty() && !expected_hash(target, *known) && may_ask) {
-    if (bucket_.is_read_only() && has_secret_query(target.url.str())) {
-      return Error{Errc::forbidden,
-                   "a read-only node cannot look up the fleet's hash for a URL that holds a secret",
-                   "pin its sha256"};
-    }
     const Result<std::optional<Sha256>> claimed =
         health ? claims_.recall(target.key) : health.error();
+    if (!claimed && claimed.error().code == Errc::forbidden) return claimed.error();
     if (!claimed) return unclaimable(went_wrong(claimed.error()));
     known->learned = *claimed;
   }
   if (!health) return false;
   Result<bool> is_there = has_arrived(target, *known);
-  if (!is_there || *is_there || !may_ask || has_secret_query(target.url.str())) return is_there;
+  if (!is_there || *is_there || !may_ask) return is_there;
 
   is_there = import(target, *known);
   if (is_there) return is_there;
@@ -93,7 +90,7 @@ Result<bool> Recall::has_arrived(const Target& target, const Knowledge& known) {
 
 Result<bool> Recall::import(const Target& target, const Knowledge& known) {
   const Result<Order> order = order_for(target, known, secrets_, "", {});
-  const Result<UrlRecord> record = order ? read_url_record(bucket_, target.key) : order.error();
+  const Result<UrlRecord> record = order ? record_for(bucket_, secrets_, *order) : order.error();
   if (!record) return record.error();
   const UrlRecord::Item* const item = record->find(order->sha256, target.scope);
   if (item == nullptr) return false;
@@ -107,6 +104,7 @@ Result<bool> Recall::import(const Target& target, const Knowledge& known) {
     return false;
 
   Filing filing = order->filing(version.description, version.sha256, version.size);
+  filing.version.visibility = version.visibility;
   filing.checked_at = item->entry.checked_at;
   const bool is_recorded = (item->is_kept || !target.is_frozen()) &&
                            (item->scope == target.scope || target.pin.has_value());

@@ -5,6 +5,7 @@
 #include "common/crypto.h"
 #include "common/json.h"
 #include "config/fields.h"
+#include "server/fleet/fleet_key.h"
 #include "server/mirror/mapping_record.h"
 #include "server/store/purge.h"
 #include "server/store/shipments.h"
@@ -23,10 +24,10 @@ const std::string purge_prefix = "purge:";
 const std::string mend_name = "mend";
 
 // Nodes that only read lack the secret, and go by as much of the mapping as can be shown.
-std::string value_of(const Mapping& mapping, const Secrets& secrets) {
+std::string value_of(const Mapping& mapping, const Secrets& secrets, bool shows_url) {
   Json value = Json::object();
   if (has_secrets(mapping)) value["sealed"] = record_of(mapping, secrets);
-  if (!has_secret_query(mapping.url.str())) {
+  if (shows_url) {
     Mapping shown = mapping;
     std::erase_if(shown.sources, [](const Url& url) { return has_secret_query(url.str()); });
     // With none, the URL would be its own source, which those have replaced.
@@ -87,13 +88,41 @@ Replica::Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& 
       ledger_(bucket, [this](const membership::LedgerCopy& changes) { return apply(changes); }) {}
 
 std::string Replica::name_for(const Url& url) const {
-  return mapping_prefix + secrets_.conceal(url.str());
+  return name_in_ledger(mapping_prefix + secrets_.conceal(url.str()));
 }
 
-Result<void> Replica::resume(const std::string& fleet) {
+std::string Replica::hold_name(const std::string& key) const {
+  return name_in_ledger(hold_prefix + key);
+}
+
+std::string Replica::name_in_ledger(const std::string& name) const {
+  const std::scoped_lock lock(names_mutex_);
+  const auto former = former_names_.find(name);
+  return former == former_names_.end() ? name : former->second;
+}
+
+void Replica::note_former_names(const Ledger::Values& values) {
+  const std::scoped_lock lock(names_mutex_);
+  for (const auto& [name, value] : values) {
+    const std::string current = secrets_.current_key(name);
+    if (current == name) continue;
+    former_names_[current] = name;
+    if (value.empty()) former_names_.erase(current);
+  }
+}
+
+Result<std::string> Replica::value_for(const Mapping& mapping) const {
+  if (has_secrets(mapping) && !is_secret_shared_)
+    return lacks_fleet_key("share a mapping whose query may hold a secret");
+  return value_of(mapping, secrets_, name_for(mapping.url) == mapping_prefix + mapping.url.str());
+}
+
+Result<void> Replica::resume(const std::string& fleet, bool is_secret_shared) {
+  is_secret_shared_ = is_secret_shared;
   Result<membership::LedgerCopy> copy = store_.catalog().read(membership::ledger);
   if (!copy) return copy.error();
   is_first_reading_ = copy->is_unread;
+  note_former_names(copy->values);
   MM_TRY(ledger_.resume(std::move(*copy), bucket_.is_read_only() ? "" : fleet));
   is_first_reading_ = false;
 
@@ -112,7 +141,10 @@ Result<void> Replica::offer_own_mappings() {
     const std::shared_ptr<const MapInForce> map = map_.current();
     for (const auto& [url, mapping] : map->added->items()) {
       const std::string name = name_for(mapping->url);
-      if (ledger_.value(name).is_null()) offers[name] = value_of(*mapping, secrets_);
+      if (!ledger_.value(name).is_null()) continue;
+      const Result<std::string> value = value_for(*mapping);
+      if (value) offers[name] = *value;
+      if (!value) spdlog::warn("{} stays on this node: {}", name, value.error().message());
     }
     return offers;
   });
@@ -130,7 +162,7 @@ Result<void> Replica::apply_mapping(const std::string& name, const std::string& 
     amendment.erased.push_back((*mapping)->url);
   } else if (present == nullptr || *present != **mapping) {
     if (present != nullptr && is_first_reading_)
-      spdlog::warn("{}: the fleet's takes the place of this folder's", name);
+      spdlog::warn("{}: the fleet's takes the place of this folder's", secrets_.current_key(name));
     amendment.put.push_back(std::move(**mapping));
   }
   return {};
@@ -140,8 +172,9 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
   LiveMap::Amendment amendment;
   std::map<std::string, std::optional<Sha256>> holds;
   std::vector<std::string> purges;
+  note_former_names(changes.values);
   for (const auto& [name, value] : changes.values) {
-    const std::string key(cut(name, ':').second);
+    const std::string key = secrets_.current_key(cut(name, ':').second);
     if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
     if (name.starts_with(hold_prefix)) holds[key] = hash_in(parsed(value));
     if (name == mend_name) MM_TRY(mend(value));
@@ -181,8 +214,9 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
     if (!is_new) return Ledger::Values();
     // An entry that no node could put in force would stop them all.
     MM_TRY(MappingTable(*map->added).put(mapping));
-    Result<Ledger::Values> changes = hold_for(mapping);
-    if (changes) (*changes)[name_for(mapping.url)] = value_of(mapping, secrets_);
+    const Result<std::string> value = value_for(mapping);
+    Result<Ledger::Values> changes = value ? hold_for(mapping) : value.error();
+    if (changes) (*changes)[name_for(mapping.url)] = *value;
     return changes;
   });
   if (done) return is_new;
@@ -199,8 +233,8 @@ Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
   return store_.catalog().read([&](Database& database) {
     if (versions::knowledge_of(database, {key}).learned != mapping.sha256) return Ledger::Values();
     return Ledger::Values{
-        {hold_prefix + key, hold_of(*mapping.sha256, ledger_.value(hold_prefix + key),
-                                    held ? held : membership::previous_hash(database, key))}};
+        {hold_name(key), hold_of(*mapping.sha256, ledger_.value(hold_name(key)),
+                                 held ? held : membership::previous_hash(database, key))}};
   });
 }
 
@@ -230,7 +264,7 @@ Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
   return ledger_.append([&] {
     if (hold_on(key) == sha256 || !is_wanted()) return Ledger::Values();
     return Ledger::Values{
-        {hold_prefix + key, hold_of(sha256, ledger_.value(hold_prefix + key), replaced)}};
+        {hold_name(key), hold_of(sha256, ledger_.value(hold_name(key)), replaced)}};
   });
 }
 
@@ -244,16 +278,16 @@ Result<void> Replica::accept(const std::string& key, const Sha256& sha256,
 std::optional<Sha256> Replica::hash_before(const std::string& key,
                                            const std::optional<Sha256>& present) const {
   if (const std::optional<Sha256> held = hold_on(key); held != present) return held;
-  const std::vector<std::string> earlier = earlier_in(ledger_.value(hold_prefix + key));
+  const std::vector<std::string> earlier = earlier_in(ledger_.value(hold_name(key)));
   return earlier.empty() ? std::nullopt : Sha256::from_hex(earlier.back());
 }
 
 bool Replica::has_moved_on(const std::string& key, const Sha256& from) const {
-  return std::ranges::count(earlier_in(ledger_.value(hold_prefix + key)), from.hex()) != 0;
+  return std::ranges::count(earlier_in(ledger_.value(hold_name(key))), from.hex()) != 0;
 }
 
 std::optional<Sha256> Replica::hold_on(const std::string& key) const {
-  return hash_in(ledger_.value(hold_prefix + key));
+  return hash_in(ledger_.value(hold_name(key)));
 }
 
 Result<void> Replica::purge(const std::string& key) {
@@ -261,8 +295,15 @@ Result<void> Replica::purge(const std::string& key) {
   MM_TRY(bucket_.remove(layout::claim(key)));
   // A new value each time, so that a snapshot shows it as a change.
   return ledger_.append([&] {
-    return Ledger::Values{{hold_prefix + key, ""}, {purge_prefix + key, dump_json(random_hex(8))}};
+    return Ledger::Values{{hold_name(key), ""}, {purge_prefix + key, dump_json(random_hex(8))}};
   });
+}
+
+Result<void> Replica::purge_former(const Url& url) {
+  const std::optional<std::string> key = secrets_.former_key(url.str());
+  if (!key) return {};
+  MM_TRY(bucket_.remove(layout::record(*key)));
+  return bucket_.remove(layout::claim(*key));
 }
 
 Result<void> Replica::ask_to_mend(const Sha256& sha256) {

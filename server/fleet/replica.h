@@ -15,7 +15,9 @@ class Replica {
   Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, Suspects& suspects);
 
   // Catches up. Mappings that only this folder has become the fleet's.
-  Result<void> resume(const std::string& fleet);
+  Result<void> resume(const std::string& fleet, bool is_secret_shared);
+  // Whether other nodes conceal a URL's secrets as this one does.
+  [[nodiscard]] bool is_secret_shared() const { return is_secret_shared_; }
 
   // `is_change` sees the map as the fleet has it at that moment, and may refuse.
   using Check = std::function<Result<bool>(const MapInForce& map)>;
@@ -38,6 +40,8 @@ class Replica {
   [[nodiscard]] std::optional<Sha256> hold_on(const std::string& key) const;
   // Has the bucket and every node forget an unmapped key.
   Result<void> purge(const std::string& key);
+  // Removes what the bucket has under the URL's former key; see Secrets::former_key.
+  Result<void> purge_former(const Url& url);
   // Has the nodes that hold these bytes upload them again.
   Result<void> ask_to_mend(const Sha256& sha256);
 
@@ -52,6 +56,10 @@ class Replica {
   Result<void> offer_own_mappings();
   void take_back(const std::string& key, const Sha256& sha256);
   [[nodiscard]] std::string name_for(const Url& url) const;
+  [[nodiscard]] std::string hold_name(const std::string& key) const;
+  [[nodiscard]] std::string name_in_ledger(const std::string& name) const;
+  void note_former_names(const Ledger::Values& values);
+  [[nodiscard]] Result<std::string> value_for(const Mapping& mapping) const;
 
   Bucket& bucket_;
   Store& store_;
@@ -60,6 +68,11 @@ class Replica {
   Suspects& suspects_;
   Ledger ledger_;
   bool is_first_reading_ = false;
+  std::atomic<bool> is_secret_shared_ = false;
+  // A value that an older node has named by a former key keeps that name, so that it is still one
+  // value, also for nodes that only read. By the name that it would get now.
+  std::map<std::string, std::string> former_names_;
+  mutable std::mutex names_mutex_;
 };
 
 // The hashes that the ledger's mappings and holds name.

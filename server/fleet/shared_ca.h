@@ -17,13 +17,15 @@ class CaHome {
   virtual Result<void> replace(const CaFiles& files) = 0;
 };
 
-// Keeps a node on the CA that the ledger names. The key itself is not in the ledger, which
-// pull-request runners may read. Every call blocks.
+// Keeps a node on the CA that the ledger names. The bucket has its private key only under the
+// fleet's key, since pull-request runners may read there. Every call blocks.
 class SharedCa {
  public:
   SharedCa(Bucket& bucket, Ledger& ledger, CaHome& home)
       : bucket_(bucket), ledger_(ledger), home_(home) {}
 
+  // Until it has one, the node keeps to its own CA.
+  void set_fleet_key(const std::string& key);
   // If the fleet has no CA yet, this node's becomes it.
   Result<void> follow();
   Result<void> rotate_to(const CaFiles& next);
@@ -36,6 +38,12 @@ class SharedCa {
   Ledger& ledger_;
   CaHome& home_;
   std::mutex following_;
+  std::string fleet_key_;  // Under that mutex.
 };
+
+// The objects of every CA that the fleet has had.
+Result<std::vector<std::string>> stored_cas(Bucket& bucket);
+// Encrypts those that an older node has written in clear.
+Result<void> seal_stored_cas(Bucket& bucket, const std::string& fleet_key);
 
 }  // namespace mm

@@ -4,6 +4,8 @@
 #include "server/fleet/blob_upload.h"
 #include "server/fleet/collection.h"
 #include "server/monitor/metrics.h"
+#include "server/store/mapped_uploads.h"
+#include "server/store/versions.h"
 
 namespace mm {
 namespace {
@@ -14,6 +16,12 @@ metrics::Counters uploads("bucket_uploads_total",
 
 constexpr Duration pause_after_failure = 2s;
 constexpr int failures_forgiven = 8;
+constexpr int max_rounds = 8;
+
+Error left_the_store() {
+  return {Errc::no_space, "the file left the store before it was in the bucket",
+          "raise --max-size"};
+}
 
 Result<void> check_no_collection(Bucket& bucket) {
   const Result<bool> is_running = is_being_collected(bucket);
@@ -27,6 +35,11 @@ Result<void> check_no_collection(Bucket& bucket) {
 bool Uploader::take(const Sha256& sha256) {
   const std::scoped_lock lock(mutex_);
   return taken_.insert(sha256).second;
+}
+
+void Uploader::wait_and_take(const Sha256& sha256) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return taken_.insert(sha256).second; });
 }
 
 void Uploader::release(const Sha256& sha256) {
@@ -44,30 +57,62 @@ bool Uploader::ship_next() {
   if (next == due->end()) return false;
   const OnExit done([&] { release(next->sha256); });
 
-  const Result<void> shipped = ship(*next);
+  return ship_and_count(*next).has_value();
+}
+
+Result<void> Uploader::ship_and_count(const shipments::Shipment& shipment) {
+  Result<void> shipped = ship(shipment);
   health_.note(shipped);
   failures_in_a_row_ = shipped ? 0 : failures_in_a_row_ + 1;
   uploads.add({shipped ? "done" : "failed"});
   if (!shipped) {
-    std::ignore = store_.catalog().write(Durability::relaxed, shipments::postpone, *next,
+    std::ignore = store_.catalog().write(Durability::relaxed, shipments::postpone, shipment,
                                          wall_time() + pause_after_failure);
   }
-  return shipped.has_value();
+  return shipped;
+}
+
+Result<bool> Uploader::confirm(const Sha256& sha256, std::uint64_t size) {
+  const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
+  if (!object) return object.error();
+  if (*object && (*object)->size == size && !suspects_.has(sha256)) return true;
+  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time()));
+  return false;
+}
+
+Result<void> Uploader::ship_now(std::int64_t version_id) {
+  const Result<std::optional<Version>> found = store_.catalog().read(versions::with_id, version_id);
+  if (!found) return found.error();
+  if (!*found) return left_the_store();
+  const Version& version = **found;
+  wait_and_take(version.sha256);
+  const OnExit done([&] { release(version.sha256); });
+
+  // It may be queued again while it is on its way, or turn out to have gone from the bucket.
+  for (int round = 0; round < max_rounds; ++round) {
+    const Result<std::optional<shipments::Shipment>> shipment =
+        store_.catalog().read(mapped_uploads::waiting, version_id);
+    if (!shipment) return shipment.error();
+    if (*shipment) {
+      MM_TRY(ship_and_count(**shipment));
+      continue;
+    }
+    const Result<bool> is_there = confirm(version.sha256, version.size);
+    if (!is_there) return is_there.error();
+    if (*is_there) return {};
+  }
+  return left_the_store();
 }
 
 Result<void> Uploader::ship_blob(const Sha256& sha256) {
-  {
-    std::unique_lock lock(mutex_);
-    released_.wait(lock, [&] { return taken_.insert(sha256).second; });
-  }
+  wait_and_take(sha256);
   const OnExit done([&] { release(sha256); });
   std::error_code absent;
   const Result<Whereabouts> blob =
       place_blob(sha256, fs::file_size(store_.blobs().path_of(sha256), absent));
   if (!blob) return blob.error();
   if (*blob == Whereabouts::there) return {};
-  return Error{Errc::no_space, "the file left the store before it was in the bucket",
-               "raise --max-size"};
+  return left_the_store();
 }
 
 Result<void> Uploader::ship(const shipments::Shipment& shipment) {

@@ -19,6 +19,10 @@ class Uploader {
   bool ship_next();
   // A blob that no URL has yet.
   Result<void> ship_blob(const Sha256& sha256);
+  // Out of turn. On return the bucket has been seen to have its bytes, and has its record.
+  Result<void> ship_now(std::int64_t version_id);
+  // Asks the bucket for a blob that was uploaded earlier, and queues it again if it has gone.
+  Result<bool> confirm(const Sha256& sha256, std::uint64_t size);
 
   [[nodiscard]] Result<void> state() const { return health_.state(); }
   void hush() { health_.hush(); }
@@ -27,7 +31,9 @@ class Uploader {
   enum class Whereabouts : std::uint8_t { there, nowhere };
 
   bool take(const Sha256& sha256);
+  void wait_and_take(const Sha256& sha256);
   void release(const Sha256& sha256);
+  Result<void> ship_and_count(const shipments::Shipment& shipment);
   Result<void> ship(const shipments::Shipment& shipment);
   Result<Whereabouts> place_blob(const Sha256& sha256, std::uint64_t size);
 

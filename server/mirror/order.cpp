@@ -20,7 +20,10 @@ Result<std::vector<Url>> source_urls(const Target& target) {
 
 Visibility visibility_of(const Target& target, const std::string& audience) {
   if (!audience.empty()) return Visibility::accepted;
-  return has_secret_query(target.url.str()) ? Visibility::link_holders : Visibility::everyone;
+  // Mapping a URL says that its file is for sharing, unless the link plainly guards it.
+  const bool is_guarded = target.is_frozen() ? has_credential_query(target.url.str())
+                                             : has_secret_query(target.url.str());
+  return is_guarded ? Visibility::link_holders : Visibility::everyone;
 }
 
 Learning learning_for(const Target& target) {
@@ -98,6 +101,7 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
 
 void restore(Order& order, const Entry& entry) {
   order.restores = entry;
+  order.visibility = entry.version.visibility;
   if (order.sha256) return;
   order.sha256 = entry.version.sha256;
   // Upstream may well have moved on, which is no fault.

@@ -70,7 +70,7 @@ class MappingReview {
     if (twin != nullptr && twin->size && mapping.size && twin->size != mapping.size) {
       fail("size", shown(twin->url) + " has the same sha256 but another size; correct one of them");
     }
-    if (has_secret_query(mapping.url.str()))
+    if (has_credential_query(mapping.url.str()))
       warn("secret", "its query holds a secret, which may expire");
     for (const Url& source : sources_of(mapping)) review_source(mapping, source);
   }
@@ -83,7 +83,7 @@ class MappingReview {
       fail("placeholder", name + " has {BASE} elsewhere than at its start; move it");
     }
     if (source.path().starts_with("//")) warn("slashes", name + " has a doubled slash");
-    if (source != mapping.url && has_secret_query(source.str())) {
+    if (source != mapping.url && has_credential_query(source.str())) {
       warn("secret", name + " holds a secret, which may expire");
     }
     if (!mapping.sha256) return;

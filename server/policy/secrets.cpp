@@ -1,40 +1,38 @@
 #include "server/policy/secrets.h"
 
 #include <algorithm>
-#include <array>
 
 #include "common/crypto.h"
-#include "common/encoding.h"
 #include "common/text.h"
+#include "server/policy/query_parameters.h"
 
 namespace mm {
 namespace {
 
-constexpr std::string_view concealed_mark = "concealed-";
-
-bool has_secret_name(std::string_view parameter) {
-  static constexpr std::array names = {"auth", "code",   "key", "key-pair-id", "pass",
-                                       "pat",  "policy", "pwd", "sas",         "sig"};
-  static constexpr std::array parts = {
-      "accessid", "accesskey", "access_key", "apikey", "api-key",   "api_key", "authkey",
-      "auth_key", "authoriz",  "credential", "hmac",   "jwt",       "passw",   "resourcekey",
-      "rlkey",    "secret",    "session",    "_sig",   "signature", "token"};
-  const auto [escaped_name, value] = cut(parameter, '=');
-  if (value.empty()) return false;
-  const std::string name = lower(percent_decode(escaped_name));
-  return std::ranges::find(names, name) != names.end() ||
-         std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
+template <class Predicate>
+std::string with_values_hashed(std::string_view url, std::string_view key, Predicate is_hidden) {
+  auto [base, rest] = cut(url, '?');
+  if (std::ranges::none_of(split(rest, '&'), is_hidden)) return std::string(url);
+  std::string concealed(base);
+  for (char separator = '?'; !rest.empty(); separator = '&') {
+    const auto [parameter, others] = cut(rest, '&');
+    concealed += separator;
+    if (is_hidden(parameter)) {
+      const auto [name, value] = has_secret_for_name(parameter)
+                                     ? std::pair(std::string_view(), parameter)
+                                     : cut(parameter, '=');
+      concealed.append(name).append("=").append(concealed_mark);
+      concealed.append(keyed_hash(key, value), 0, 32);
+    } else {
+      concealed += parameter;
+    }
+    rest = others;
+  }
+  return concealed;
 }
 
-// Its value may hold parameters of its own: after a semicolon, or in a URL.
 bool is_secret_parameter(std::string_view parameter) {
-  if (has_secret_name(parameter)) return true;
-  const std::string value = percent_decode(cut(parameter, '=').second);
-  for (std::string_view rest = value; rest.find_first_of("?&;") != std::string_view::npos;) {
-    rest.remove_prefix(rest.find_first_of("?&;") + 1);
-    if (has_secret_name(rest.substr(0, rest.find_first_of("?&;")))) return true;
-  }
-  return value.starts_with(concealed_mark);
+  return sensitivity_of(parameter) != Sensitivity::harmless;
 }
 
 }  // namespace
@@ -49,28 +47,30 @@ Headers credentials_in(const Headers& request) {
 }
 
 bool has_secret_query(std::string_view url) {
-  return std::ranges::any_of(split(cut(url, '?').second, '&'), is_secret_parameter);
+  return sensitivity_of_query(url) != Sensitivity::harmless;
+}
+
+bool has_credential_query(std::string_view url) {
+  return sensitivity_of_query(url) >= Sensitivity::likely_credential;
 }
 
 std::string Secrets::conceal(std::string_view url) const {
-  if (!has_secret_query(url)) return std::string(url);
-  auto [base, rest] = cut(url, '?');
-  std::string concealed(base);
-  for (char separator = '?'; !rest.empty(); separator = '&') {
-    const auto [parameter, others] = cut(rest, '&');
-    concealed += separator;
-    if (is_secret_parameter(parameter)) {
-      const auto [name, value] = cut(parameter, '=');
-      concealed.append(name)
-          .append("=")
-          .append(concealed_mark)
-          .append(keyed_hash(key_, value), 0, 32);
-    } else {
-      concealed += parameter;
-    }
-    rest = others;
-  }
-  return concealed;
+  return with_values_hashed(url, key_, is_secret_parameter);
+}
+
+std::optional<std::string> Secrets::former_key(std::string_view url) const {
+  std::string key = with_values_hashed(url, key_, [](std::string_view parameter) {
+    return sensitivity_of(parameter) == Sensitivity::credential;
+  });
+  if (key == conceal(url)) return std::nullopt;
+  return key;
+}
+
+std::string Secrets::current_key(std::string_view key) const {
+  return with_values_hashed(key, key_, [](std::string_view parameter) {
+    return is_secret_parameter(parameter) &&
+           !cut(parameter, '=').second.starts_with(concealed_mark);
+  });
 }
 
 Url concealed(const Url& url, const Secrets& secrets) {

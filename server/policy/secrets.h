@@ -12,7 +12,10 @@ namespace mm {
 // The fields by which a client proves itself to upstream.
 Headers credentials_in(const Headers& request);
 
+// Whether the query has a value that is not known to be harmless, and so must not be shown.
 bool has_secret_query(std::string_view url);
+// Whether one of those looks like what opens the file, which is then private even if it is mapped.
+bool has_credential_query(std::string_view url);
 
 // Stands in for secrets wherever they would be stored or shown.
 class Secrets {
@@ -21,6 +24,11 @@ class Secrets {
 
   // The URL with a keyed hash in place of each secret query value.
   [[nodiscard]] std::string conceal(std::string_view url) const;
+
+  // Older catalogs and buckets have keys in which only the listed credentials are concealed. The
+  // first gives that key for a URL, if it differs. The second turns it into what conceal() gives.
+  [[nodiscard]] std::optional<std::string> former_key(std::string_view url) const;
+  [[nodiscard]] std::string current_key(std::string_view key) const;
 
   // A name for whoever holds these credentials.
   [[nodiscard]] std::string audience_of(const Headers& credentials) const;

@@ -105,7 +105,7 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
 
   // The hash is no proof that the client knows a secret in the URL.
   const Mapping* mapping = map->find_by_pin(*sha256);
-  if (mapping != nullptr && !has_secret_query(mapping->url.str())) {
+  if (mapping != nullptr && !has_credential_query(mapping->url.str())) {
     co_return co_await serve_mapping(services, visit, *mapping);
   }
   if (services.fleet != nullptr) {

@@ -217,6 +217,10 @@ END;
 ALTER TABLE partials ADD COLUMN checksums TEXT NOT NULL DEFAULT '';
 
 CREATE INDEX private_versions ON versions (sha256) WHERE visibility > 0;
+
+-- What a migration has left to the server, which has the secret. See rekeying.h.
+CREATE TABLE pending_upgrades (name TEXT PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO pending_upgrades VALUES ('keys');
 )sql",
 };
 

@@ -23,6 +23,8 @@ struct StoreHooks {
 
   // With a bucket: whether a key's first hash is the one that the fleet has agreed on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
+  // With a bucket: whether it has this blob now. If not, its upload is due again. May block.
+  std::function<Result<bool>(const Sha256& sha256, std::uint64_t size)> is_in_bucket;
 };
 
 Error claimed_otherwise(const Sha256& fleets);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include "server/monitor/metrics.h"
+#include "server/store/confirmed_eviction.h"
 #include "server/store/store.h"
 
 namespace mm {
@@ -182,8 +183,10 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
   if (bytes == 0) return std::vector<eviction::Victim>();
   std::ignore = flush_uses();
   const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
-  const bool has_bucket = hooks_.claim != nullptr;
-  Result<eviction::Choice> choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
+  const auto choose = [&] {
+    return eviction::choose_confirmed(*catalog_, bytes, mapped, hooks_.is_in_bucket);
+  };
+  Result<eviction::Choice> choice = choose();
   const bool may_unmark = hooks_.knows_map && !(hooks_.is_guest && is_routine);
   if (choice && eviction::size_of(choice->victims) < bytes && may_unmark &&
       marks_outdated_.exchange(false)) {
@@ -194,7 +197,7 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
     if (count && *count != 0)
       spdlog::warn("room is short, so {} file(s) that have left the map may now be evicted",
                    *count);
-    choice = catalog_->read(eviction::choose, bytes, mapped, has_bucket);
+    choice = choose();
   }
   if (!choice) return choice.error();
   if (!choice->mapped.empty()) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include "config/import/scan.h"
 
 namespace mm {
@@ -109,6 +110,66 @@ TEST(ImportList, SaysWhatIsWrongAndWhere) {
               HasSubstr("line 2:"));
   EXPECT_THAT(import_map("list", "a md5:" + hash.substr(32), "http://h")->notes,
               testing::ElementsAre(HasSubstr("not pinned")));
+}
+
+TEST(ImportList, ReadsThePinOfAUrlInEveryFormOfList) {
+  const std::string url = "http://h/zoo/a.onnx";
+  for (const std::string& text :
+       {url + " 1234 " + hash, url + "\t1234\t" + hash + "\tmy a.onnx", url + "," + hash,
+        "url;sha256\n" + url + ";" + hash + ";\n;;", url + ", " + hash, url + "|" + hash,
+        '"' + url + "\",\"" + hash + '"', hash + "," + url, url + "#sha256=" + hash,
+        url + "\n  out=b.onnx\n# why\n\tchecksum=sha-256=" + hash, "SHA256(a.onnx)= " + hash,
+        "SHA2-256(a.onnx)= " + hash, hash + "  .\\a.onnx", hash + "  " + url}) {
+    EXPECT_EQ(mappings_in("list", text, "http://h/zoo"), Json({{url, {{"sha256", hash}}}})) << text;
+  }
+}
+
+TEST(ImportList, GivesAria2sChecksumToEachMirrorAndToNoOtherFile) {
+  EXPECT_EQ(mappings_in("list", "http://h/0\nhttp://h/a\thttp://m/a\n checksum=sha-256=" + hash +
+                                    "\nhttp://h/b\n out=b"),
+            Json({{"http://h/0", Json::object()},
+                  {"http://h/a", {{"sha256", hash}}},
+                  {"http://m/a", {{"sha256", hash}}},
+                  {"http://h/b", Json::object()}}));
+}
+
+TEST(ImportList, ReadsNamesAsTheirToolsWriteThem) {
+  const std::string md5(32, 'b');
+  for (const auto& [text, name] :
+       std::map<std::string, std::string>{{"a\\ b.npy " + hash, "a%20b.npy"},
+                                          {"m/\"a b\".npy " + hash, "m/a%20b.npy"},
+                                          {"\"it's, 2.npy\" " + hash, "it's,%202.npy"},
+                                          {"a%20b.npy " + hash, "a%20b.npy"},
+                                          {hash + "  a%20b.npy", "a%2520b.npy"},
+                                          {hash + "  2024 a.npy", "2024%20a.npy"},
+                                          {"\\" + hash + "  a\\\\b", "a%5Cb"},
+                                          {hash + "  " + md5, md5},
+                                          {md5 + " " + hash, md5}}) {
+    EXPECT_EQ(mappings_in("list", text, "http://h"),
+              Json({{"http://h/" + name, {{"sha256", hash}}}}))
+        << text;
+  }
+}
+
+TEST(ImportList, PinsNoOtherHashOfTheSameLength) {
+  for (const std::string& text : {"SHA3-256(a)= " + hash, "a blake2s:" + hash}) {
+    EXPECT_EQ(mappings_in("list", text, "http://h"), Json({{"http://h/a", Json::object()}}))
+        << text;
+  }
+}
+
+TEST(ImportList, RefusesByItsLineWhatCouldBeReadInTwoWays) {
+  for (const std::string& text :
+       {"a.onnx 1234 " + hash, "http://h/a.onnx b.onnx " + hash, hash + " 1234 a.onnx",
+        "gs://b/a.onnx " + hash, "http://h/a 12\t" + hash, "a 12\t" + hash,
+        "http://h/a\t#N/A\t" + hash, "m\\a.onnx " + hash, hash + "  C:\\m\\a.onnx",
+        hash + " " + std::string(64, 'b'), "a.onnx\tResNet\t" + hash,
+        "http://h/a.onnx," + hash.substr(1), hash + " http://h/a.onnx b.onnx",
+        std::string("http://h/a.onnx;ResNet"), std::string("http://h/a http://h/b"),
+        std::string("  checksum=sha-256=abc"), std::string("out=a.onnx")}) {
+    EXPECT_THAT(mappings_in("list", "http://h/0\n" + text, "http://h").dump(), HasSubstr("line 2:"))
+        << text;
+  }
 }
 
 TEST(Scan, FindsModelUrlsInCodeAndProse) {

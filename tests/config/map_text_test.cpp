@@ -76,6 +76,31 @@ TEST(MapText, UsesTheBaseAndLeavesOutThePathThatItImplies) {
               testing::HasSubstr(R"({"sources": ["{BASE}/x/a"]})"));
 }
 
+TEST(MapText, MakesManyChangesAtOnceAsItWouldOneByOne) {
+  const std::vector<Mapping> changes = {noted("a"), noted("b", "new"), noted("c"),
+                                        noted("d"), noted("e"),        noted("f"),
+                                        noted("g"), noted("g", "last")};
+  for (const std::string text :
+       {"", R"({"http://h/b": {}, "http://h/e": {"note": "old"}})",
+        "{\r\n \"http://h/e\": \"http://m/e\", // x\r\n \"http://h/b\": {} # y\r\n}"}) {
+    std::string expected = text;
+    for (const Mapping& change : changes) expected = with(expected, change);
+    EXPECT_EQ(with_mappings(text, changes).value(), expected);
+  }
+}
+
+// Outlining the text again for each would take this past any test's time limit.
+TEST(MapText, ChangesAndAddsThousands) {
+  std::vector<Mapping> old_ones;
+  std::vector<Mapping> all;
+  for (int number = 0; number < 6000; ++number) {
+    if (number % 2 == 0) old_ones.push_back(noted(std::to_string(number), "old"));
+    all.push_back(noted(std::to_string(number)));
+  }
+  EXPECT_TRUE(with_mappings(with_mappings("", old_ones).value(), all).value() ==
+              with_mappings("", all).value());
+}
+
 TEST(MapText, RefusesToMakeAMapThatCannotBeRead) {
   Mapping mapping = noted("b");
   mapping.path = "p";

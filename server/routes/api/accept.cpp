@@ -113,6 +113,8 @@ Task<Result<Response>> accept_snapshot(const Call& call, const Subject& subject)
   if (!next) co_return as_rejection(next.error());
   Result<Json> answer = co_await store_snapshot(services, *next);
   if (!answer) co_return as_rejection(answer.error());
+  const Result<void> uploaded = co_await upload_files(services, *next);
+  if (!uploaded) co_return uploaded.error();
   const std::string& before = subject.mapping.snapshot->commit;
   if (before != next->snapshot->commit) {
     const Result<void> done =
@@ -194,6 +196,8 @@ Task<Result<Response>> accept(const Call& call) {
   const Target target = target_of(*next, services.secrets);
   const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
   if (!stored) co_return as_rejection(stored.error());
+  const Result<void> uploaded = co_await upload_files(services, *next);
+  if (!uploaded) co_return uploaded.error();
   if (mapping.size) next->size = stored->version.size;
   // A map file's pin can have gone back without the fleet.
   std::optional<Sha256> replaced = *before;

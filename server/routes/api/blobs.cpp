@@ -12,6 +12,7 @@
 #include "server/routes/api/keys.h"
 #include "server/store/aside.h"
 #include "server/store/purge.h"
+#include "server/store/versions.h"
 
 namespace mm::api {
 namespace {
@@ -32,7 +33,11 @@ class Upload {
     // Bytes that are stored already need no room, but are checked like any others.
     const Result<std::optional<Version>> stored = store_.find_readable(sha256_, "");
     if (!stored) return stored.error();
-    if (*stored) return {};
+    if (*stored) {
+      // As good as new, or the next uploads of a bundle would evict them.
+      const std::vector<Use> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
+      return store_.catalog().write(Durability::relaxed, versions::note_uses, uses);
+    }
     const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
     if (!partial) return partial.error();
     partial_ = *partial;
@@ -173,6 +178,7 @@ Result<Response> remove_artifacts(const Call& call) {
   services.mirror.shelf().forget(key);
   if (!purged) return purged.error();
   if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge(key));
+  if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge_former(*url));
   return json_response({{"url", key}, {"versions", purged->versions}, {"freed", purged->freed}});
 }
 

@@ -48,6 +48,12 @@ Result<void> erase_mapping(const Services& services, const Url& url) {
   return services.fleet != nullptr ? services.fleet->replica().erase(url) : services.map.erase(url);
 }
 
+Task<Result<void>> upload_files(const Services& services, const Mapping& mapping) {
+  Fleet* const fleet = services.fleet;
+  if (fleet == nullptr || fleet->bucket().is_read_only()) co_return Result<void>();
+  co_return co_await fleet->workers().run(&Fleet::upload_files_of, *fleet, mapping);
+}
+
 Result<Json> bucket_json(const Services& services) {
   if (services.fleet == nullptr) return Json();
   const Result<Fleet::Status> status = services.fleet->status();

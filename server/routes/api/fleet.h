@@ -11,6 +11,9 @@ Result<bool> record_mapping(const Services& services, const Mapping& mapping,
                             const Replica::Check& is_change);
 Result<void> erase_mapping(const Services& services, const Url& url);
 
+// Waits until the mapping's stored files would outlive this node's disk.
+Task<Result<void>> upload_files(const Services& services, const Mapping& mapping);
+
 // Null without a bucket. Blocks.
 Result<Json> bucket_json(const Services& services);
 

@@ -50,6 +50,12 @@ Task<Result<void>> fetch(const Services& services, const Mapping& mapping) {
   co_return entry ? Result<void>() : entry.error();
 }
 
+Task<Result<void>> fetch_and_upload(const Services& services, const Mapping& mapping) {
+  const Result<void> stored = co_await fetch(services, mapping);
+  if (!stored) co_return stored;
+  co_return co_await upload_files(services, mapping);
+}
+
 Task<> fetch_in_background(const Services& services, Mapping mapping) {
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Result<void> stored = co_await fetch(services, mapping);
@@ -58,7 +64,7 @@ Task<> fetch_in_background(const Services& services, Mapping mapping) {
 
 Task<Result<void>> fetch_or_withdraw(const Services& services, const Mapping& mapping,
                                      bool is_new) {
-  const Result<void> stored = co_await fetch(services, mapping);
+  const Result<void> stored = co_await fetch_and_upload(services, mapping);
   if (stored) co_return stored;
   if (is_new) {
     Fleet& fleet = *services.fleet;
@@ -90,7 +96,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   const bool is_recorded_first =
       services.fleet != nullptr && intent == Intent::add && !mapping.sha256 && !mapping.snapshot;
   if (*waits && !is_recorded_first) {
-    const Result<void> stored = co_await fetch(services, mapping);
+    const Result<void> stored = co_await fetch_and_upload(services, mapping);
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {

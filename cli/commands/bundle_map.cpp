@@ -1,0 +1,85 @@
+#include "cli/commands/bundle_map.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/file.h"
+#include "common/json.h"
+#include "config/map_text.h"
+#include "server/policy/secrets.h"
+
+namespace mm::cli {
+namespace {
+
+// What a wildcard or a placeholder stands for is the client's, and not in the map.
+bool template_has_secret(std::string text) {
+  std::erase_if(text, [](char c) { return c == '*' || c == '{' || c == '}'; });
+  return has_secret_query(text);
+}
+
+// Whether any word of it, comments and notes included, has a secret and is no mapped URL.
+bool mentions_secret(std::string_view text, const UrlMap& map) {
+  for (std::size_t at = text.find('?'); at != npos; at = text.find('?', at)) {
+    const std::size_t begin = text.find_last_of("\" \t\r\n", at) + 1;
+    at = std::min(text.find_first_of("\" \t\r\n", at), text.size());
+    const std::string word(text.substr(begin, at - begin));
+    const Result<Url> url = Url::parse(word);
+    if (template_has_secret(word) && !(url && map.mappings.find(url->str()) != nullptr))
+      return true;
+  }
+  return false;
+}
+
+void drop_secrets(Mapping& mapping) {
+  const auto is_secret = [&](const Url& source) {
+    return source != mapping.url && has_secret_query(source.str());
+  };
+  if (std::erase_if(mapping.sources, is_secret) != 0)
+    print_note(shown(mapping) + " has a source that may hold a secret, which is left out");
+  if (mentions_secret(mapping.note, {})) mapping.note.clear();
+}
+
+// Without its source, a rule would mirror other bytes, so it denies instead.
+Json rules_without_secrets(const Json& rules) {
+  Json kept = Json::array();
+  for (const Json& rule : rules) {
+    const std::string match = text_of(rule, "match");
+    if (!mentions_secret(dump_json(rule), {})) {
+      kept.push_back(rule);
+      continue;
+    }
+    print_note(
+        fmt::format("the rule for {} may hold a secret, which is left out", cut(match, '?').first));
+    if (template_has_secret(match)) continue;
+    kept.push_back({{"match", match},
+                    {"action", "deny"},
+                    {"note", "this rule held a secret, so it was not bundled"}});
+  }
+  return kept;
+}
+
+Result<Json> rules_of(const Workbench& bench) {
+  if (!bench.has_file()) return bench.admin().list("/rules");
+  Json rules = Json::array();
+  for (const Rule& rule : bench.map().rules) rules.push_back(json_of(rule));
+  return rules;
+}
+
+}  // namespace
+
+Result<std::string> map_for_bundle(const Workbench& bench, std::vector<Mapping> mappings) {
+  for (Mapping& mapping : mappings) drop_secrets(mapping);
+  if (bench.has_file()) {
+    const Result<std::string> own = read_text_file(bench.file(), max_map_size);
+    Result<std::string> text = own ? with_mappings(*own, mappings) : own;
+    if (!text || !mentions_secret(*text, bench.map())) return text;
+  }
+  const Result<Json> rules = rules_of(bench);
+  if (!rules) return rules.error();
+  Json map = {{"version", 1}, {"rules", rules_without_secrets(*rules)}};
+  for (const Mapping& mapping : mappings) map["mappings"][key_of(mapping)] = value_of(mapping, "");
+  return map_text(map);
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,148 @@
+#include "server/fleet/fleet_key.h"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <map>
+#include <stdexcept>
+#include <vector>
+
+#include "common/crypto.h"
+#include "server/fleet/layout.h"
+#include "server/fleet/shared_ca.h"
+
+namespace mm {
+namespace {
+
+using layout::Json;
+
+// By the field of the document that each one opens.
+using Passphrases = std::map<std::string, std::string>;
+
+// Whoever reads the bucket can try passphrases at leisure, so each try is made costly.
+std::string stretched(std::string_view passphrase, const std::string& salt) {
+  const std::vector<unsigned char> salt_bytes(salt.begin(), salt.end());
+  std::array<unsigned char, 32> key{};
+  if (EVP_PBE_scrypt(passphrase.data(), passphrase.size(), salt_bytes.data(), salt_bytes.size(),
+                     1U << 14U, 8, 1, 0, key.data(), key.size()) != 1)
+    throw std::runtime_error("OpenSSL cannot run scrypt");
+  return {key.begin(), key.end()};
+}
+
+Passphrases passphrases_of(const Bucket& bucket, const Applicant& applicant) {
+  Passphrases passphrases;
+  if (!applicant.admin_token.empty()) passphrases["by_admin_token"] = applicant.admin_token;
+  if (!bucket.lasting_secret().empty()) passphrases["by_access_key"] = bucket.lasting_secret();
+  return passphrases;
+}
+
+Error locked_out(const Bucket& bucket) {
+  return {Errc::bucket,
+          fmt::format("the keys in {} open with neither this node's admin token nor its AWS key",
+                      bucket.name()),
+          "set MODELMIRROR_ADMIN_TOKEN to the fleet's token; if it has none, first set one where "
+          "the bucket was first used, and start modelmirror there once",
+          200};
+}
+
+Error nothing_to_seal_with(const Bucket& bucket) {
+  return {Errc::bucket,
+          fmt::format("the fleet's keys must be encrypted in {}, and this node has neither an "
+                      "admin token nor a permanent AWS key to do that with",
+                      bucket.name()),
+          "give every node the same MODELMIRROR_ADMIN_TOKEN, made with `openssl rand -hex 16`",
+          200};
+}
+
+// Whoever seals the bucket decides who else can open it. So a job leaves that to the servers,
+// unless it has their token, or there is a secret in clear and no server has ever come.
+Result<bool> should_seal(Bucket& bucket, const Applicant& applicant, bool is_in_clear) {
+  if (applicant.role == Role::server) return true;
+  if (!is_in_clear) return applicant.role == Role::command || !applicant.admin_token.empty();
+  const Result<std::vector<std::string>> cas = stored_cas(bucket);
+  if (!cas) return cas.error();
+  return cas->empty() && !passphrases_of(bucket, applicant).empty();
+}
+
+Json sealed_document(const FleetKeys& keys, bool has_cas_in_clear) {
+  Json document = {{"salt", random_hex(16)}, {"sealed", encrypt(keys.fleet_key, keys.secret)}};
+  if (has_cas_in_clear) document["has_cas_in_clear"] = true;
+  return document;
+}
+
+// Opens the document, and lets each of this node's passphrases open it from then on. Only a server
+// takes the place of another's, which is how a token is changed.
+FleetKeys open_and_share(layout::Document& document, const Passphrases& passphrases,
+                         std::string fleet_key, Role role) {
+  Passphrases unlisted;
+  for (const auto& [field, passphrase] : passphrases) {
+    const std::string key = stretched(passphrase, document.text("salt"));
+    if (const std::optional<std::string> opened = decrypt(key, document.text(field.c_str()))) {
+      fleet_key = *opened;
+    } else if (role == Role::server || !document.json.contains(field)) {
+      unlisted[field] = key;
+    }
+  }
+  const std::optional<std::string> secret = decrypt(fleet_key, document.text("sealed"));
+  if (!secret) return {};
+  for (const auto& [field, key] : unlisted) document.json[field] = encrypt(key, fleet_key);
+  return {*secret, fleet_key};
+}
+
+// Nothing if another node has changed the document meanwhile.
+Result<std::optional<FleetKeys>> try_to_obtain(Bucket& bucket, const Applicant& applicant) {
+  const Result<std::optional<layout::Document>> stored =
+      layout::read(bucket, layout::secret, layout::sealed_version);
+  if (!stored) return stored.error();
+  layout::Document document = stored->value_or(layout::Document());
+  const Json before = document.json;
+  const Passphrases passphrases = passphrases_of(bucket, applicant);
+
+  FleetKeys keys{document.text("secret"), applicant.fleet_key};
+  if (document.text("sealed").empty()) {
+    const bool is_in_clear = !keys.secret.empty();
+    if (*stored && !is_in_clear) return document.damaged();
+    const Result<bool> seals = should_seal(bucket, applicant, is_in_clear);
+    if (!seals) return seals.error();
+    if (!*seals) return std::optional(FleetKeys{keys.secret, ""});
+    if (passphrases.empty()) return nothing_to_seal_with(bucket);
+    // A new key, since the secret may have been read.
+    keys = {is_in_clear ? keys.secret : applicant.secret, random_hex(32)};
+    document.json = sealed_document(keys, is_in_clear);
+  }
+  keys = open_and_share(document, passphrases, keys.fleet_key, applicant.role);
+  if (keys.secret.empty() && applicant.role == Role::server) return locked_out(bucket);
+
+  // Only once the key is in the bucket may anything depend on it.
+  const bool seals_cas =
+      document.json == before && !keys.secret.empty() && before.contains("has_cas_in_clear");
+  if (seals_cas) {
+    MM_TRY(seal_stored_cas(bucket, keys.fleet_key));
+    document.json.erase("has_cas_in_clear");
+  }
+  if (document.json == before) return std::optional(keys);
+  const Result<bool> is_written = bucket.put_if(
+      layout::secret, layout::text_of(document.json, layout::sealed_version), document.etag);
+  if (!is_written) return is_written.error();
+  if (!*is_written || document.json.contains("has_cas_in_clear")) return std::nullopt;
+  return std::optional(keys);
+}
+
+}  // namespace
+
+Result<FleetKeys> obtain_keys(Bucket& bucket, const Applicant& applicant) {
+  for (int race = 0; race < layout::max_races; ++race) {
+    const Result<std::optional<FleetKeys>> keys = try_to_obtain(bucket, applicant);
+    if (!keys) return keys.error();
+    if (*keys) return **keys;
+  }
+  return layout::contended(layout::secret);
+}
+
+Error lacks_fleet_key(std::string_view what) {
+  return {Errc::forbidden, fmt::format("without the fleet's key, this mirror cannot {}", what),
+          "set MODELMIRROR_ADMIN_TOKEN to the fleet's token"};
+}
+
+}  // namespace mm

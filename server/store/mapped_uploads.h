@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "server/store/shipments.h"
+
+// The versions that the bucket must have before a mapping is acknowledged.
+namespace mm::mapped_uploads {
+
+// Each gives the ids of current versions that may go to the bucket.
+std::vector<std::int64_t> of_key(Database& database, const std::string& key);
+std::vector<std::int64_t> of_commit(Database& database, const std::string& commit);
+
+// Nothing unless it is waiting to be uploaded.
+std::optional<shipments::Shipment> waiting(Database& database, std::int64_t version_id);
+
+}  // namespace mm::mapped_uploads
