@@ -63,7 +63,8 @@ Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mappi
 
 Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
                                               const std::vector<Mapping>& mappings,
-                                              const std::optional<fs::path>& local_folder) {
+                                              const std::optional<fs::path>& local_folder,
+                                              const std::set<std::string>& mapped) {
   std::deque<Mapping> set(mappings.begin(), mappings.end());
   std::set<std::string> seen;
   for (const Mapping& mapping : mappings) seen.insert(mapping.url.str());
@@ -71,7 +72,8 @@ Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
     const Result<std::vector<Companion>> companions = companions_of(bench, set[at]);
     if (!companions) return companions.error();
     for (const Companion& companion : *companions) {
-      if (!seen.insert(companion.url.str()).second) continue;
+      if (mapped.contains(companion.url.str()) || !seen.insert(companion.url.str()).second)
+        continue;
       const Result<std::optional<Item>> present = bench.find(companion.url);
       if (!present) return present.error();
       if (*present) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "cli/workbench.h"
 
 namespace mm::cli {
@@ -16,8 +17,10 @@ Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mappi
 
 // Fetches the companions of pinned mappings, and theirs in turn, and returns pinned mappings for
 // those that the map lacks. Each comes from beside its file's sources, or from `local_folder`.
+// The mirror is not asked about the URLs that are known to be `mapped`.
 Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
                                               const std::vector<Mapping>& mappings,
-                                              const std::optional<fs::path>& local_folder = {});
+                                              const std::optional<fs::path>& local_folder = {},
+                                              const std::set<std::string>& mapped = {});
 
 }  // namespace mm::cli

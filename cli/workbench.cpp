@@ -4,6 +4,8 @@
 
 #include "cli/map_file.h"
 #include "common/json.h"
+#include "common/text.h"
+#include "common/units.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
@@ -114,7 +116,8 @@ Result<void> Workbench::record(const std::vector<Mapping>& mappings) const {
     const Result<std::optional<Item>> present = find(mapping.url);
     if (!present) return present.error();
     const std::string route = *present ? "/mappings/" + (*present)->id : "/mappings";
-    MM_TRY(admin_.call(*present ? "PUT" : "POST", route + "?wait=true", body_of(mapping)));
+    MM_TRY(admin_.call(*present ? "PUT" : "POST", route + "?wait=true&checked=true",
+                       body_of(mapping)));
   }
   return {};
 }
@@ -125,6 +128,10 @@ Result<Stored> Workbench::fetch(const Item& item) const {
 
 Result<Stored> Workbench::look_up(const Item& item) const {
   return stored_in(admin_.call("POST", "/fetches?stored=true", item.subject()));
+}
+
+Result<Stored> Workbench::look_up_own(const Item& item) const {
+  return stored_in(admin_.call("POST", "/fetches?stored=true&check=true", item.subject()));
 }
 
 Result<Stored> Workbench::sample(const Url& url, const std::optional<Sha256>& sha256,
@@ -148,6 +155,18 @@ void print_diff(const Json& diff, std::size_t indent) {
   if (changes.size() > most_shown) {
     print_line(fmt::format("{:{}}and {} more; see: modelmirror diff", "", indent,
                            changes.size() - most_shown));
+  }
+}
+
+void print_changed_files(const Json& answer, std::size_t indent) {
+  for (const Json& file : answer.value("changed_files", Json())) {
+    std::string line = fmt::format("{:{}}{}: {}", "", indent, text_of(file, "change"),
+                                   without_controls(text_of(file, "path")));
+    if (const std::optional<std::uint64_t> size = parse_number(text_of(file, "size"))) {
+      const std::string hash = text_of(file, "sha256");
+      line += fmt::format(" ({}{}{})", format_size(*size), hash.empty() ? "" : ", ", hash);
+    }
+    print_line(line);
   }
 }
 

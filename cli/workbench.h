@@ -42,13 +42,16 @@ class Workbench {
   // All of them, or those of these URLs, which must be mapped.
   [[nodiscard]] Result<std::vector<Item>> items(const std::vector<std::string>& urls = {}) const;
   [[nodiscard]] Result<std::optional<Item>> find(const Url& url) const;
-  // Adds them, or replaces those of the same URLs. Their files must be stored.
+  // Adds them, or replaces those of the same URLs. Their files must be stored, and the caller
+  // must have checked their sources.
   [[nodiscard]] Result<void> record(const std::vector<Mapping>& mappings) const;
 
   // Has the mirror fetch a mapping's file, unless it is stored.
   [[nodiscard]] Result<Stored> fetch(const Item& item) const;
   // The same, but it fetches nothing.
   [[nodiscard]] Result<Stored> look_up(const Item& item) const;
+  // The same, unless the mapping's URL has never had those bytes and does not have them now.
+  [[nodiscard]] Result<Stored> look_up_own(const Item& item) const;
   // What a URL has now, which must have the hash if one is given.
   [[nodiscard]] Result<Stored> sample(const Url& url, const std::optional<Sha256>& sha256,
                                       bool retries = true) const;
@@ -66,6 +69,8 @@ class Workbench {
 };
 
 void print_diff(const Json& diff, std::size_t indent);
+// The "changed_files" of an answer about a snapshot.
+void print_changed_files(const Json& answer, std::size_t indent);
 
 using mm::shown;
 // Its hf:// name, or its URL without secrets.

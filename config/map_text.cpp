@@ -248,6 +248,25 @@ Result<std::string> without_mapping(std::string_view text, const Url& url) {
   });
 }
 
+Result<std::string> without_mappings(std::string_view text, std::span<const Url> urls) {
+  std::set<std::string> unwanted;
+  for (const Url& url : urls) unwanted.insert(url.str());
+  return edited(text, [&](std::string& changed, const UrlMap& /*map*/) {
+    Outline mappings = outline_of_mappings(changed);
+    // From the end, so that the places of the members before it stay true.
+    for (std::size_t at = mappings.members.size(); at-- > 0;) {
+      const Result<Url> key = url_named(mappings.members[at].key);
+      if (!key || !unwanted.contains(key->str())) continue;
+      const bool had_comma = mappings.members[at].comma.has_value();
+      erase_member(changed, mappings, at);
+      mappings.members.erase(mappings.members.begin() + static_cast<std::ptrdiff_t>(at));
+      if (at == mappings.members.size() && at != 0 && !had_comma)
+        mappings.members.back().comma.reset();
+    }
+    return Result<void>();
+  });
+}
+
 Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules) {
   return edited(text, [&](std::string& changed, const UrlMap& map) {
     std::set<std::string> patterns;

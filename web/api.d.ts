@@ -85,6 +85,23 @@ interface Drift {
   checked_at: string;
 }
 
+interface ChangedFile { path: string; change: string; size?: number | null }
+
+/** What accepting would do to one URL. */
+interface Move {
+  url: string;
+  sha256?: string;
+  previous_sha256?: string | null;
+  commit?: string;
+  previous_commit?: string;
+  changed_files?: ChangedFile[] | null;
+  old_line: string | null;
+  new_line: string;
+  pinned_in_file: boolean;
+}
+
+interface Plan extends Move { also: Move[]; removed: { url: string; old_line: string }[] }
+
 interface Diff {
   interface_differs: boolean;
   interface: string[];

@@ -2,101 +2,60 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
-#include "cli/companions.h"
 #include "cli/map_file.h"
+#include "cli/workbench.h"
 #include "common/json.h"
 #include "config/map_text.h"
 
 namespace mm::cli {
 namespace {
 
-class Acceptance {
- public:
-  Acceptance(const Workbench& bench, bool undoes) : bench_(bench), undoes_(undoes) {}
-
-  // The files of a set move together, so that no job gets a new model with old weights.
-  Result<void> accept_set(const Item& item, const std::string& sha256) {
-    const Result<std::uint64_t> accepted_at = last_acceptance(item);
-    if (!accepted_at) return accepted_at.error();
-    MM_TRY(accept(item, sha256));
-    Mapping accepted = item.mapping;
-    accepted.sha256 = Sha256::from_hex(text_of(results_.front(), "sha256"));
-    const Result<std::vector<Companion>> companions = companions_of(bench_, accepted);
-    if (!companions) return companions.error();
-    for (const Companion& companion : *companions) {
-      const Result<std::optional<Item>> other = bench_.find(companion.url);
-      if (!other) return other.error();
-      if (!*other) continue;
-      const Result<std::uint64_t> other_at = last_acceptance(**other);
-      if (!other_at) return other_at.error();
-      if (!sha256.empty()) {
-        print_note(fmt::format("warning: its companion {} stays as it is", (*other)->name()));
-      } else if (!undoes_ || *other_at > *accepted_at) {
-        MM_TRY(accept(**other, ""));
-      }
-    }
-    return {};
+// The mirror finds the files that move with the item, so it is told the mappings that could.
+Result<Json> acceptance_body(const Arguments& arguments, const Workbench& bench, const Item& item) {
+  Json body = item.subject();
+  for (const std::string& choice : arguments.all("--with")) {
+    const std::size_t gap = choice.rfind('=');
+    if (gap == std::string::npos) return invalid("--with has no hash", "write --with URL=HASH");
+    body["with"][choice.substr(0, gap)] = choice.substr(gap + 1);
   }
-
-  [[nodiscard]] Result<void> write() const {
-    if (!bench_.has_file()) return {};
-    return edit_file(bench_.file(),
-                     [&](std::string_view text) { return with_mappings(text, next_); });
+  if (!bench.has_file()) return body;
+  body["map"] = Json::array();
+  for (const auto& [url, mapping] : bench.map().mappings.items()) {
+    if (mapping->url.origin() == item.mapping.url.origin())
+      body["map"].push_back(Item{*mapping}.subject());
   }
+  return body;
+}
 
-  // Takes back what the mirror has recorded of a set that could not be moved whole.
-  void abandon() const {
-    for (std::size_t at = 0; at < results_.size() && !bench_.has_file(); ++at) {
-      const std::string before =
-          query_parameter("sha256", text_of(results_[at], "previous_sha256"));
-      std::ignore = bench_.admin().call("POST", "/acceptances?" + before, {{"id", ids_[at]}});
-    }
+// In one write, so that a mirror which follows the file moves them all at once.
+Result<void> write_accepted(const Workbench& bench, const Json& results, const Json& removed) {
+  std::vector<Mapping> mappings;
+  for (const Json& result : results) {
+    if (!result.contains("mapping")) continue;
+    Result<Mapping> next = parse_mapping(dump_json(result["mapping"]), "");
+    if (!next) return next.error();
+    if (const Mapping* present = bench.map().mappings.find(next->url.str()))
+      next->path = present->path;
+    mappings.push_back(std::move(*next));
   }
-
-  [[nodiscard]] const Json& results() const { return results_; }
-
- private:
-  // The event's number, or 0.
-  [[nodiscard]] Result<std::uint64_t> last_acceptance(const Item& item) const {
-    const Result<Json> events =
-        bench_.admin().list("/events?" + query_parameter("url", item.mapping.url.str()));
-    if (!events) return events.error();
-    const auto found = std::ranges::find(*events, "accepted",
-                                         [](const Json& event) { return text_of(event, "kind"); });
-    return found == events->end() ? 0 : parse_number(text_of(*found, "id")).value_or(0);
+  std::vector<Url> urls;
+  for (const Json& line : removed) {
+    const Result<Url> url = Url::parse(text_of(line, "url"));
+    if (!url) return url.error();
+    urls.push_back(*url);
   }
-
-  Result<void> accept(const Item& item, const std::string& sha256) {
-    Result<Json> result = bench_.admin().call(
-        "POST", fmt::format("/acceptances?undo={}&{}", undoes_, query_parameter("sha256", sha256)),
-        item.subject());
-    if (!result) return result.error();
-    if (bench_.has_file()) {
-      const Result<Mapping> next = parse_mapping(dump_json((*result)["mapping"]), "");
-      if (!next) return next.error();
-      next_.push_back(*next);
-      next_.back().path = item.mapping.path;
-    }
-    result->erase("mapping");
-    (*result)["diff"] =
-        bench_.diff(item, text_of(*result, "previous_sha256"), text_of(*result, "sha256"));
-    results_.push_back(std::move(*result));
-    ids_.push_back(item.id);
-    return {};
-  }
-
-  const Workbench& bench_;
-  const bool undoes_;
-  Json results_ = Json::array();
-  std::vector<std::string> ids_;
-  std::vector<Mapping> next_;
-};
+  return edit_file(bench.file(), [&](std::string_view text) {
+    const Result<std::string> rest = without_mappings(text, urls);
+    return rest ? with_mappings(*rest, mappings) : rest;
+  });
+}
 
 void print_result(const Json& result) {
   const std::string field = result.contains("commit") ? "commit" : "sha256";
   const std::string before = text_of(result, "previous_" + field);
   print_line(fmt::format("{}  {}", text_of(result, field), text_of(result, "url")));
   print_diff(result.at("diff"), 2);
+  print_changed_files(result, 2);
   if (before == text_of(result, field)) {
     print_note("it was that already");
   } else if (!before.empty()) {
@@ -109,21 +68,32 @@ Result<Exit> accept(const Arguments& arguments) {
   const Result<std::vector<Item>> items =
       bench ? bench->items(arguments.all("URL")) : bench.error();
   if (!items) return items.error();
-  const FillWatch watch(bench->admin(), fs::path(items->front().name()).filename());
-  Acceptance acceptance(*bench, arguments.has("--undo"));
-  if (const Result<void> done = acceptance.accept_set(items->front(), arguments.one("--sha256"));
-      !done) {
-    acceptance.abandon();
-    return done.error();
+  const Item& item = items->front();
+  const Result<Json> body = acceptance_body(arguments, *bench, item);
+  if (!body) return body.error();
+
+  const FillWatch watch(bench->admin(), fs::path(item.name()).filename());
+  const std::string route = fmt::format("/acceptances?undo={}&{}&{}", arguments.has("--undo"),
+                                        query_parameter("sha256", arguments.one("--sha256")),
+                                        query_parameter("commit", arguments.one("--commit")));
+  Result<Json> answer = bench->admin().call("POST", route, *body);
+  if (!answer) return answer.error();
+  Json results = answer->value("also", Json::array());
+  answer->erase("also");
+  results.insert(results.begin(), *answer);
+  if (bench->has_file())
+    MM_TRY(write_accepted(*bench, results, answer->value("removed", Json::array())));
+
+  for (Json& result : results) {
+    result.erase("mapping");
+    result["diff"] =
+        bench->diff(item, text_of(result, "previous_sha256"), text_of(result, "sha256"));
+    if (!arguments.wants_json()) print_result(result);
   }
-  MM_TRY(acceptance.write());
-  const Json& results = acceptance.results();
   if (arguments.wants_json()) {
     Json first = results.front();
     first["also"] = Json(results.begin() + 1, results.end());
     print_json(first);
-  } else {
-    for (const Json& result : results) print_result(result);
   }
   return Exit::success;
 }
@@ -137,6 +107,9 @@ Command accept_command() {
           .scope = Scope::client,
           .parameters = {{"URL", "", "The mapped URL", true},
                          {"--sha256", "HASH", "Exactly this version, as drift or history shows it"},
+                         {"--commit", "ID", "Exactly this commit, for a snapshot"},
+                         {"--with", "URL=HASH", "The version of a file that moves with it", false,
+                          true},
                          {"--undo", "", "Go back to the version before"},
                          map_parameter},
           .run = accept};

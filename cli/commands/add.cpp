@@ -50,7 +50,9 @@ Result<Stored> fetch_from_sources(const Workbench& bench, const Mapping& mapping
   Error error = failures.front();
   for (const Error& failure : std::span(failures).subspan(1)) error.cause += "; " + failure.cause;
   if (!mapping.sources.empty()) return error;
-  Result<Stored> stored = bench.look_up({mapping});
+  const Mapping* present = bench.map().mappings.find(mapping.url.str());
+  const bool keeps_pin = present != nullptr && present->sha256 && present->sha256 == mapping.sha256;
+  Result<Stored> stored = keeps_pin ? bench.look_up({mapping}) : bench.look_up_own({mapping});
   if (!stored) return Error{error.code, error.cause, "or name a copy with --source or --file"};
   print_note("warning: the stored copy is pinned, since " + error.cause);
   return stored;

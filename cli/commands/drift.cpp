@@ -29,11 +29,18 @@ Result<Json> check(const Arguments& arguments, const Workbench& bench, const Ite
   const bool is_marked = item.mapping.note.find(dead_link_mark) != std::string::npos;
   std::string route = fmt::format("/drift?full={}", arguments.has("--full"));
   if (is_marked || arguments.has("--acknowledge")) route += "&acknowledge=true";
-  Result<Json> finding = bench.admin().call("POST", route, item.subject());
-  if (finding)
-    (*finding)["diff"] =
-        bench.diff(item, text_of(*finding, "sha256"), text_of(*finding, "upstream_sha256"));
-  return finding;
+  return bench.admin().call("POST", route, item.subject());
+}
+
+// After all the checks, so that a new model is read with its new weights.
+void add_diffs(const Workbench& bench, const std::vector<Item>& items, unsigned threads,
+               std::vector<Result<Json>>& findings) {
+  in_parallel(bench.admin(), items.size(), threads, [&](std::size_t at) {
+    if (!findings[at]) return;
+    Json& finding = *findings[at];
+    finding["diff"] =
+        bench.diff(items[at], text_of(finding, "sha256"), text_of(finding, "upstream_sha256"));
+  });
 }
 
 // In the map, an acknowledgement holds for every mirror that uses the file.
@@ -61,6 +68,7 @@ void print_findings(const Json& findings) {
       print_line(fmt::format("{:<11} {}", "", detail));
     }
     print_diff(finding.value("diff", Json()), 12);
+    print_changed_files(finding, 12);
   }
   if (counts.contains("changed")) {
     print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL");
@@ -76,6 +84,7 @@ Result<Exit> check_drift(const Arguments& arguments) {
   std::vector<Result<Json>> results(items->size());
   in_parallel(bench->admin(), items->size(), *threads,
               [&](std::size_t at) { results[at] = check(arguments, *bench, (*items)[at]); });
+  add_diffs(*bench, *items, *threads, results);
 
   Exit exit = Exit::success;
   Json findings = Json::array();

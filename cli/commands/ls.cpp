@@ -1,13 +1,9 @@
-// ls and rm.
-
 #include <fmt/format.h>
 
 #include <set>
 
 #include "cli/commands/commands.h"
-#include "cli/map_file.h"
 #include "cli/workbench.h"
-#include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
 
@@ -104,51 +100,6 @@ Result<Exit> ls(const Arguments& arguments) {
   return Exit::success;
 }
 
-Result<Json> remove_from_mirror(const Arguments& arguments, const Url& url) {
-  const Result<Workbench> bench = Workbench::open(arguments);
-  const Result<std::optional<Item>> item = bench ? bench->find(url) : bench.error();
-  if (!item) return item.error();
-  Json result = {
-      {"url", shown(url)}, {"mapping", item->has_value()}, {"versions", 0}, {"freed", 0}};
-  if (*item) MM_TRY(bench->admin().call("DELETE", "/mappings/" + (*item)->id));
-  if (*item && !arguments.has("--purge")) return result;
-  const Result<Json> purged =
-      bench->admin().call("DELETE", "/artifacts?" + query_parameter("url", url.str()));
-  if (!purged) return purged.error();
-  result.update(*purged);
-  if (*item || result["versions"] != 0) return result;
-  return Error{Errc::not_found, shown(url) + " is neither mapped nor stored",
-               "see what is with: modelmirror ls"};
-}
-
-Result<Json> remove_from_file(const Arguments& arguments, const Url& url) {
-  if (arguments.has("--purge")) {
-    return Error{Errc::invalid, "--purge is about the mirror, and --map about a file",
-                 "run rm once with each"};
-  }
-  MM_TRY(edit_file(arguments.one("--map"),
-                   [&](std::string_view text) { return without_mapping(text, url); }));
-  return Json{{"url", shown(url)}, {"mapping", true}, {"versions", 0}, {"freed", 0}};
-}
-
-Result<Exit> rm(const Arguments& arguments) {
-  const Result<Url> url = url_named(arguments.one("URL"));
-  if (!url) return url.error();
-  const Result<Json> removed = arguments.has("--map") ? remove_from_file(arguments, *url)
-                                                      : remove_from_mirror(arguments, *url);
-  if (!removed) return removed.error();
-  if (arguments.wants_json()) {
-    print_json(*removed);
-    return Exit::success;
-  }
-  if (removed->at("mapping") == true) print_line("removed the mapping of " + shown(*url));
-  if (removed->at("versions") != 0) {
-    print_line(fmt::format("removed what was stored of {}, which frees {}", shown(*url),
-                           format_size(removed->value("freed", std::uint64_t{0}))));
-  }
-  return Exit::success;
-}
-
 }  // namespace
 
 Command ls_command() {
@@ -164,17 +115,6 @@ Command ls_command() {
                          {"--since", "DURATION", "For --unused and --job: look back only this far"},
                          map_parameter},
           .run = ls};
-}
-
-Command rm_command() {
-  return {.name = "rm",
-          .summary = "Remove a URL's mapping, or else its cached copy",
-          .example = "modelmirror rm https://example.com/a.onnx --map url_map.json",
-          .scope = Scope::client,
-          .parameters = {{"URL", "", "The URL", true},
-                         {"--purge", "", "Remove a mapping's files and history too"},
-                         map_parameter},
-          .run = rm};
 }
 
 }  // namespace mm::cli

@@ -6,19 +6,32 @@
 #include "cli/workbench.h"
 #include "common/json.h"
 #include "config/fields.h"
+#include "config/hub_path.h"
 #include "server/policy/map_review.h"
+#include "server/policy/routing.h"
 
 namespace mm::cli {
 namespace {
 
 using Remarks = std::vector<Remark>;
 
+Url a_file_of(const Mapping& snapshot) { return HubPath::of(snapshot.url)->file("file").url(); }
+
 Remarks review_text(const std::string& text) {
   const Result<UrlMap> map = parse_url_map(text);
   if (!map) return {{true, "invalid", "", map.error().message()}};
   const Json document = parse_json(text).value();
   const Json* rules = find_field(document, "rules");
-  return review(*map, rules != nullptr ? rules->size() : 0);
+  Remarks remarks = review(*map, rules != nullptr ? rules->size() : 0);
+  for (const auto& [url, mapping] : map->mappings.items()) {
+    const Rule* ban = ban_on(*map, mapping->snapshot ? a_file_of(*mapping) : mapping->url);
+    if (ban == nullptr) continue;
+    remarks.push_back(
+        {false, "denied", shown(*mapping),
+         fmt::format("the rule for {} denies it, so no job gets it; remove one of them",
+                     ban->match.str())});
+  }
+  return remarks;
 }
 
 // The Hub checks its own files, so it is enough that it knows the commit.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <set>
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/companions.h"
@@ -18,12 +19,14 @@ Json outcome_of(const Item& item, const Result<Stored>& stored) {
 }
 
 // They are pinned in the mirror, since a map file changes only when that is asked for.
-Result<void> sync_companions(const Workbench& bench, const Mapping& mapping) {
-  const Result<std::vector<Mapping>> companions = fetch_companions(bench, {mapping});
+Result<void> sync_companions(const Workbench& bench, const Mapping& mapping,
+                             const std::set<std::string>& mapped) {
+  const Result<std::vector<Mapping>> companions =
+      fetch_companions(bench, {mapping}, std::nullopt, mapped);
   if (!companions) return companions.error();
   for (const Mapping& companion : *companions) {
     const Result<Json> added =
-        bench.admin().call("POST", "/mappings?wait=true", json_of(companion));
+        bench.admin().call("POST", "/mappings?wait=true&checked=true", json_of(companion));
     // An earlier run, or another member of the set, has pinned it.
     if (!added && added.error().code != Errc::conflict) return added.error();
     print_note(fmt::format("{} is pinned in the mirror, as a companion that the map lacks",
@@ -32,10 +35,11 @@ Result<void> sync_companions(const Workbench& bench, const Mapping& mapping) {
   return {};
 }
 
-Result<Stored> sync_item(const Arguments& arguments, const Workbench& bench, const Item& item) {
+Result<Stored> sync_item(const Arguments& arguments, const Workbench& bench, const Item& item,
+                         const std::set<std::string>& mapped) {
   Result<Stored> stored = bench.fetch(item);
   if (stored && !arguments.has("--no-companions"))
-    MM_TRY(sync_companions(bench, pinned_to(item.mapping, *stored)));
+    MM_TRY(sync_companions(bench, pinned_to(item.mapping, *stored), mapped));
   return stored;
 }
 
@@ -46,10 +50,12 @@ Result<Exit> sync(const Arguments& arguments) {
       bench ? bench->items(arguments.all("URL")) : bench.error();
   if (!items) return items.error();
 
+  std::set<std::string> mapped;
+  for (const Item& item : *items) mapped.insert(item.mapping.url.str());
   std::vector<Result<Stored>> results(items->size());
   in_parallel(bench->admin(), items->size(), *threads, [&](std::size_t at) {
     const Item& item = (*items)[at];
-    const Result<Stored>& stored = results[at] = sync_item(arguments, *bench, item);
+    const Result<Stored>& stored = results[at] = sync_item(arguments, *bench, item, mapped);
     if (!stored) print_note(fmt::format("error: {}: {}", item.name(), stored.error().message()));
     if (stored && stored->was_fetched && !arguments.wants_json()) {
       print_line(fmt::format("fetched  {} ({})", item.name(), format_size(stored->size)));

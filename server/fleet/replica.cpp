@@ -268,11 +268,40 @@ Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
   });
 }
 
-Result<void> Replica::accept(const std::string& key, const Sha256& sha256,
-                             const std::optional<Sha256>& replaced) {
-  Result<void> done = hold(key, sha256, replaced, [] { return true; });
-  if (!done) take_back(key, sha256);
+Result<void> Replica::accept(const Acceptance& acceptance, const Check& is_change) {
+  const std::string batch = random_hex(8);
+  Result<void> done = ledger_.append([&]() -> Result<Ledger::Values> {
+    const std::shared_ptr<const MapInForce> map = map_.current();
+    MM_TRY(is_change(*map));
+    Ledger::Values changes;
+    // An entry that no node could put in force would stop them all.
+    MappingTable table = *map->added;
+    for (const Url& url : acceptance.erased) {
+      table.erase(url.str());
+      changes[name_for(url)] = "";
+    }
+    for (const Mapping& mapping : acceptance.put) {
+      MM_TRY(table.put(mapping));
+      const Result<std::string> value = value_for(mapping);
+      if (!value) return value.error();
+      changes[name_for(mapping.url)] = *value;
+    }
+    for (const auto& [key, sha256, replaced] : acceptance.holds) {
+      if (hold_on(key) == sha256) continue;
+      Json value = parsed(hold_of(sha256, ledger_.value(hold_name(key)), replaced));
+      value["batch"] = batch;
+      changes[hold_name(key)] = dump_json(value);
+    }
+    return changes;
+  });
+  if (done) return done;
+  for (const Acceptance::Hold& hold : acceptance.holds) take_back(hold.key, hold.sha256);
   return done;
+}
+
+std::string Replica::batch_of(const std::string& key) const {
+  const Json hold = ledger_.value(hold_name(key));
+  return hold.contains("batch") ? scalar_text(hold["batch"]) : "";
 }
 
 std::optional<Sha256> Replica::hash_before(const std::string& key,

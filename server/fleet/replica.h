@@ -29,9 +29,21 @@ class Replica {
   // node has caught up.
   Result<void> hold(const std::string& key, const Sha256& sha256,
                     const std::optional<Sha256>& replaced, const std::function<bool()>& is_wanted);
-  // The same in any case, or else this node goes back to the hash that it had.
-  Result<void> accept(const std::string& key, const Sha256& sha256,
-                      const std::optional<Sha256>& replaced);
+  // What accepting a set of files changes.
+  struct Acceptance {
+    struct Hold {
+      std::string key;
+      Sha256 sha256;
+      std::optional<Sha256> replaced;
+    };
+    std::vector<Hold> holds;
+    std::vector<Url> erased;
+    std::vector<Mapping> put;
+  };
+  // All of it in one entry of the ledger, or else this node goes back to the hashes that it had.
+  Result<void> accept(const Acceptance& acceptance, const Check& is_change);
+  // Equal for keys whose present holds come from one acceptance. Empty if the hold comes from none.
+  [[nodiscard]] std::string batch_of(const std::string& key) const;
   // The last hash other than `present` that the fleet has held the key to.
   [[nodiscard]] std::optional<Sha256> hash_before(const std::string& key,
                                                   const std::optional<Sha256>& present) const;

@@ -5,12 +5,23 @@
 #include "server/mirror/backing.h"
 #include "server/mirror/transfer.h"
 #include "server/upstream/tally.h"
+#include "server/http/status.h"
+#include <algorithm>
 
 namespace mm {
 namespace {
 
 // Enough for a stale partial, a bad join and a file that changes once.
 constexpr int max_fresh_starts = 3;
+
+// A parent's deny rules hold here too, unless they name a URL that our own sources replace.
+bool is_denied_by_parent(const Order& order, const Source& source, const Error& error) {
+  if (!source.is_ours() || source.is_bucket() || error.upstream_status != 403 ||
+      !error.cause.ends_with(status_of({Errc::denied}).reason)) {
+    return false;
+  }
+  return source.mirrored != order.url || std::ranges::count(order.sources, order.url, &Source::url) != 0;
+}
 
 class Filler {
  public:
@@ -25,6 +36,10 @@ class Filler {
       if (!setback) co_return Result<void>();
       setback->is_final = order_.has_fallback && !job_.assembly && !setback->may_be_passing;
       const Source& source = order_.sources[turn->source];
+      if (is_denied_by_parent(order_, source, setback->error)) {
+        co_return Error{Errc::denied, "the parent mirror denies it: " + setback->error.cause,
+                        "use another file, or ask the parent's operator"};
+      }
       setback->is_aside = source.is_ours();
       setback->may_be_last_copy = source.is_bucket();
       if (!setback->is_aside) job_.fill->report(setback->error);

@@ -7,6 +7,8 @@
 
 namespace mm {
 
+std::string id_of_key(std::string_view key) { return Sha256::of(key).hex().substr(0, 24); }
+
 std::shared_ptr<const MapInForce> LiveMap::current() const {
   const std::scoped_lock lock(mutex_);
   return current_;
@@ -24,6 +26,33 @@ bool LiveMap::is_mapped(const std::string& key) const {
          (path && current_->find_snapshot(*path) != nullptr);
 }
 
+void LiveMap::note_allowed(const MapInForce& map, const Sha256& sha256) {
+  constexpr std::size_t most_remembered = 100'000;
+  const std::scoped_lock lock(mutex_);
+  if (allowed_hashes_.size() >= most_remembered) allowed_hashes_.erase(allowed_hashes_.begin());
+  if (&map == current_.get()) allowed_hashes_.insert(sha256);
+}
+
+bool LiveMap::is_known_allowed(const Sha256& sha256) const {
+  const std::scoped_lock lock(mutex_);
+  return allowed_hashes_.contains(sha256);
+}
+
+std::optional<Mapping> LiveMap::with_id(const std::string& id) {
+  const std::scoped_lock lock(ids_mutex_);
+  const std::shared_ptr<const MapInForce> map = current();
+  if (!urls_by_id_) {
+    urls_by_id_.emplace();
+    for (const MappingTable* table : {&map->file->mappings, map->added.get()}) {
+      for (const auto& [url, mapping] : table->items())
+        urls_by_id_->emplace(id_of_key(secrets_.conceal(url)), url);
+    }
+  }
+  const auto found = urls_by_id_->find(id);
+  const Mapping* mapping = found != urls_by_id_->end() ? map->find(found->second) : nullptr;
+  return mapping != nullptr ? std::optional(*mapping) : std::nullopt;
+}
+
 Result<void> LiveMap::open(UrlMap file) {
   const Result<std::vector<std::string>> records = store_.catalog().read(added_mappings::all);
   if (!records) return records.error();
@@ -33,8 +62,7 @@ Result<void> LiveMap::open(UrlMap file) {
     const Result<void> put = mapping ? added.put(std::move(*mapping)) : mapping.error();
     if (!put) spdlog::error("a mapping in the catalog is not in force: {}", put.error().message());
   }
-  publish({std::make_shared<UrlMap>(std::move(file)),
-           std::make_shared<MappingTable>(std::move(added))});
+  publish({std::make_shared<UrlMap>(std::move(file)), added_.start_with(std::move(added))});
   return {};
 }
 
@@ -50,12 +78,9 @@ Result<void> LiveMap::erase(const Url& url) { return amend({.erased = {url}}); }
 Result<void> LiveMap::amend(const Amendment& amendment) {
   const std::scoped_lock lock(changing_);
   const std::shared_ptr<const MapInForce> before = current();
-  const auto added = std::make_shared<MappingTable>(*before->added);
-  // All go first, since one may give its path to another.
-  for (const Url& url : amendment.erased) added->erase(url.str());
-  for (const Mapping& mapping : amendment.put) added->erase(mapping.url.str());
-  for (const Mapping& mapping : amendment.put) MM_TRY(added->put(mapping));
-
+  const TableVersions::Change change{amendment.erased, amendment.put};
+  Result<std::unique_ptr<MappingTable>> added = added_.draft(change);
+  if (!added) return added.error();
   MM_TRY(store_.catalog().write(Durability::full, [&](Database& database) {
     for (const Url& url : amendment.erased)
       added_mappings::erase(database, secrets_.conceal(url.str()), wall_time());
@@ -65,23 +90,51 @@ Result<void> LiveMap::amend(const Amendment& amendment) {
     }
     if (amendment.alongside) amendment.alongside(database);
   }));
-  publish({before->file, added});
+  std::vector<Url> changed = amendment.erased;
+  for (const Mapping& mapping : amendment.put) changed.push_back(mapping.url);
+  publish({before->file, added_.advance(std::move(*added), change)}, &changed);
   return {};
 }
 
-void LiveMap::publish(MapInForce map) {
+void LiveMap::publish(MapInForce map, const std::vector<Url>* changed) {
   std::set<std::string> concealed;
-  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
-    for (const auto& [url, mapping] : table->items()) {
-      if (has_secret_query(url)) concealed.insert(secrets_.conceal(url));
+  if (changed == nullptr) {
+    for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+      for (const auto& [url, mapping] : table->items()) {
+        if (has_secret_query(url)) concealed.insert(secrets_.conceal(url));
+      }
     }
   }
-  // Swapped, so that the old map is freed outside the lock.
+  // Swapped, so that the old ones are freed outside the locks.
   auto next = std::make_shared<const MapInForce>(std::move(map));
+  std::set<Sha256> allowed;
+  const std::scoped_lock indexing(ids_mutex_);
+  index_ids(*next, changed);
+
   const std::scoped_lock lock(mutex_);
   current_.swap(next);
-  concealed_keys_.swap(concealed);
+  allowed_hashes_.swap(allowed);
   store_.note_map_changed();
+  if (changed == nullptr) {
+    concealed_keys_.swap(concealed);
+    return;
+  }
+  for (const Url& url : *changed) {
+    if (!has_secret_query(url.str())) continue;
+    const std::string key = secrets_.conceal(url.str());
+    concealed_keys_.erase(key);
+    if (current_->find(url.str()) != nullptr) concealed_keys_.insert(key);
+  }
+}
+
+void LiveMap::index_ids(const MapInForce& map, const std::vector<Url>* changed) {
+  if (changed == nullptr) urls_by_id_.reset();
+  if (changed == nullptr || !urls_by_id_) return;
+  for (const Url& url : *changed) {
+    const std::string id = id_of_key(secrets_.conceal(url.str()));
+    urls_by_id_->erase(id);
+    if (map.find(url.str()) != nullptr) urls_by_id_->emplace(id, url.str());
+  }
 }
 
 }  // namespace mm

@@ -4,11 +4,17 @@
 #include <mutex>
 #include <set>
 
+#include <map>
+#include <optional>
+#include "server/mirror/table_versions.h"
 #include "server/policy/routing.h"
 #include "server/policy/secrets.h"
 #include "server/store/store.h"
 
 namespace mm {
+
+// What the admin API calls a mapping, or anything else that has a key.
+std::string id_of_key(std::string_view key);
 
 // The map in force. A request takes a snapshot, which no change disturbs.
 class LiveMap {
@@ -18,7 +24,13 @@ class LiveMap {
   [[nodiscard]] std::shared_ptr<const MapInForce> current() const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
+  // Remembers, until the map changes, that `map` does not deny these bytes.
+  void note_allowed(const MapInForce& map, const Sha256& sha256);
+  [[nodiscard]] bool is_known_allowed(const Sha256& sha256) const;
+
   // The rest blocks.
+  // The mapping whose key has this id_of_key().
+  [[nodiscard]] std::optional<Mapping> with_id(const std::string& id);
   Result<void> open(UrlMap file);
   void replace_file(UrlMap file);
   struct Amendment {
@@ -32,15 +44,22 @@ class LiveMap {
   Result<void> erase(const Url& url);
 
  private:
-  void publish(MapInForce map);
+  // `changed` are the only URLs whose mappings differ from before, unless it is null.
+  void publish(MapInForce map, const std::vector<Url>* changed = nullptr);
+  void index_ids(const MapInForce& map, const std::vector<Url>* changed);
 
   Store& store_;
   const Secrets& secrets_;
   std::mutex changing_;
+  TableVersions added_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const MapInForce> current_;
   std::set<std::string> concealed_keys_;
+  std::set<Sha256> allowed_hashes_;
+
+  std::mutex ids_mutex_;
+  std::optional<std::map<std::string, std::string>> urls_by_id_;  // Made when first needed.
 };
 
 }  // namespace mm

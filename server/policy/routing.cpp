@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "common/encoding.h"
+#include "common/text.h"
 #include "server/policy/hub_site.h"
 
 namespace mm {
@@ -27,8 +29,38 @@ bool is_hub_call(const Url& url) {
          !url.path().starts_with("/api/resolve-cache/");
 }
 
+bool is_ban(const Rule& rule) { return rule.action == Action::deny && !rule.match.is_host_wide(); }
+
+const Rule* ban_on_spelling(const UrlMap& map, const Url& url) {
+  const auto bans_it = [&](const Rule& rule) { return is_ban(rule) && rule.match.matches(url); };
+  if (std::ranges::none_of(map.rules, bans_it)) return nullptr;
+  const Rule* first = map.rule_for(url);
+  return is_ban(*first) ? first : nullptr;
+}
+
+// The Hub has several URLs for one file.
+std::optional<Url> plain_hub_url(const Url& url) {
+  constexpr std::string_view cache = "/api/resolve-cache/";
+  if (url.origin() != hub_origin) return std::nullopt;
+  if (!url.path().starts_with(cache)) {
+    const std::optional<HubPath> path = HubPath::of(url);
+    return path ? std::optional(path->url()) : std::nullopt;
+  }
+  const std::vector<std::string_view> parts = split(url.path().substr(cache.size()), '/');
+  const auto commit = std::ranges::find_if(parts, is_commit);
+  if (commit == parts.end()) return std::nullopt;
+  const Result<Url> plain =
+      Url::parse(fmt::format("{}/{}/resolve/{}", hub_origin, fmt::join(parts.begin(), commit, "/"),
+                             fmt::join(commit, parts.end(), "/")));
+  const std::optional<HubPath> path = plain ? HubPath::of(*plain) : std::nullopt;
+  return path ? std::optional(path->url()) : std::nullopt;
+}
+
 Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url,
                  const Rule* rule) {
+  const Rule* ban = rule != nullptr && is_ban(*rule) ? rule : ban_on(*map.file, url);
+  if (ban != nullptr) return {.course = Course::refuse, .rule = ban};
+
   Routing routing{.mapping = map.find(url.str())};
   if (routing.mapping != nullptr && routing.mapping->snapshot) routing.mapping = nullptr;
   std::optional<HubPath> path = routing.mapping == nullptr ? HubPath::of(url) : std::nullopt;
@@ -96,13 +128,42 @@ Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool o
   return route_as(map, mode, way, only_reads, url, rule);
 }
 
+const Rule* ban_on(const UrlMap& map, const Url& url) {
+  if (std::ranges::none_of(map.rules, is_ban)) return nullptr;
+  if (const Rule* ban = ban_on_spelling(map, url)) return ban;
+  const std::optional<Url> plain = plain_hub_url(url);
+  return plain ? ban_on_spelling(map, *plain) : nullptr;
+}
+
+bool denies_anything(const UrlMap& map) {
+  return std::ranges::find(map.rules, Action::deny, &Rule::action) != map.rules.end();
+}
+
+// One ban is enough. The denial of a whole host counts only if no other URL offers the bytes.
+const Rule* denial_of_bytes(const MapInForce& map, const std::vector<Url>& urls,
+                            const UpstreamSettings& upstream) {
+  const Rule* denial = nullptr;
+  bool is_offered = false;
+  for (Url url : urls) {
+    const Rule* rule = route_by_either_name(map, {}, WayIn::mirror_url, true, url, upstream).rule;
+    if (rule != nullptr && is_ban(*rule)) return rule;
+    const bool denies = rule != nullptr && rule->action == Action::deny;
+    if (denies) denial = rule;
+    is_offered = is_offered || !denies;
+  }
+  return is_offered ? nullptr : denial;
+}
+
+Error denial_by(const Rule& rule) {
+  const std::string note = rule.note.empty() ? "" : ": " + rule.note;
+  return {Errc::denied, fmt::format("the rule for {} denies it{}", rule.match.str(), note),
+          is_ban(rule) ? "use another file, or put a rule that allows this URL before that one"
+                       : "use another source, or add a mapping for this URL"};
+}
+
 Error refusal(const Routing& routing, Mode mode, std::string_view method, std::string_view shown) {
   const Rule* rule = routing.rule;
-  if (rule != nullptr && rule->action == Action::deny) {
-    const std::string note = rule->note.empty() ? "" : ": " + rule->note;
-    return {Errc::denied, fmt::format("the rule for {} denies it{}", rule->match.str(), note),
-            "use another source, or add a mapping for this URL"};
-  }
+  if (rule != nullptr && rule->action == Action::deny) return denial_by(*rule);
   const bool only_reads = method == "GET" || method == "HEAD";
   if (!mode.strict || (rule != nullptr && (rule->action == Action::pass || only_reads)))
     return offline_error();

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include <vector>
 #include "config/settings.h"
 #include "config/url_map.h"
 
@@ -46,6 +47,18 @@ Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, cons
 // `url` becomes the one to serve.
 Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
                              const UpstreamSettings& upstream);
+
+// The deny rule that refuses this URL even if it is mapped; or null. That is one which names a
+// path. A rule that denies a whole host is only the default there, to which mappings are the
+// exceptions.
+const Rule* ban_on(const UrlMap& map, const Url& url);
+
+bool denies_anything(const UrlMap& map);
+// The rule that refuses some bytes by their hash, given all the URLs that have them; or null.
+const Rule* denial_of_bytes(const MapInForce& map, const std::vector<Url>& urls,
+                            const UpstreamSettings& upstream);
+// The refusal of a request by that rule.
+Error denial_by(const Rule& rule);
 
 // Why a request was refused. `shown` is its URL without secrets.
 Error refusal(const Routing& routing, Mode mode, std::string_view method, std::string_view shown);

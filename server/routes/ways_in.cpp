@@ -1,6 +1,7 @@
 #include "server/routes/ways_in.h"
 
 #include "common/encoding.h"
+#include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
@@ -10,6 +11,7 @@
 #include "server/routes/pass_through.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/aside.h"
+#include "server/store/places.h"
 
 namespace mm {
 namespace {
@@ -34,9 +36,38 @@ bool is_intercepted(const MapInForce& map, const Settings& settings, const Url& 
          (is_hub && intercepts(map, mode_of(settings), hub));
 }
 
-Task<Result<void>> serve_mapping(const Services& services, Visit& visit, const Mapping& mapping) {
+// The URLs that have had these bytes, or that pin them. Blocks.
+Result<std::vector<Url>> urls_with(Store& store, const MapInForce& map, const Sha256& sha256) {
+  const auto found = store.catalog().read(places::provenance, sha256);
+  if (!found) return found.error();
+  std::vector<Url> urls;
+  for (const places::Provenance& place : *found) {
+    const std::size_t start = place.key.starts_with(aside_prefix) ? aside_prefix.size() : 0;
+    if (const Result<Url> url = Url::parse(place.key.substr(start))) urls.push_back(*url);
+  }
+  if (const Mapping* mapping = map.find_by_pin(sha256)) urls.push_back(mapping->url);
+  return urls;
+}
+
+Task<Result<void>> check_not_denied(const Services& services, const MapInForce& map,
+                                    const Sha256& sha256) {
+  const Result<std::vector<Url>> urls =
+      co_await services.disk.run(urls_with, services.store, map, sha256);
+  if (!urls) co_return urls.error();
+  const Rule* rule = denial_of_bytes(map, *urls, services.settings.upstream);
+  if (rule != nullptr) co_return denial_by(*rule);
+  if (!urls->empty()) services.map.note_allowed(map, sha256);
+  co_return Result<void>();
+}
+
+Task<Result<void>> serve_mapping(const Services& services, Visit& visit, const MapInForce& map,
+                                 const Mapping& mapping) {
   const Target target = target_of(mapping, services.secrets);
   visit.url = target.key;
+  if (denies_anything(*map.file)) {
+    const Rule* rule = denial_of_bytes(map, {mapping.url}, services.settings.upstream);
+    if (rule != nullptr) co_return denial_by(*rule);
+  }
   co_return co_await services.mirror.serve(visit, target);
 }
 
@@ -87,7 +118,7 @@ Task<Result<void>> serve_path(const Services& services, Visit& visit, std::strin
   if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
   const std::shared_ptr<const MapInForce> map = services.map.current();
   const Mapping* mapping = map->find_by_path(percent_decode(escaped));
-  if (mapping != nullptr) co_return co_await serve_mapping(services, visit, *mapping);
+  if (mapping != nullptr) co_return co_await serve_mapping(services, visit, *map, *mapping);
   co_return Error{Errc::not_found, "no mapping has this path",
                   R"(give a mapping this "path", or ask for the file by its URL)"};
 }
@@ -98,6 +129,10 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
   if (!sha256) co_return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
 
   const std::shared_ptr<const MapInForce> map = services.map.current();
+  if (denies_anything(*map->file) && !services.map.is_known_allowed(*sha256)) {
+    const Result<void> allowed = co_await check_not_denied(services, *map, *sha256);
+    if (!allowed) co_return allowed;
+  }
   Result<bool> served = co_await services.mirror.serve_public_blob(visit, *sha256);
   if (served && !*served) served = co_await serve_granted(services, visit, *map, *sha256);
   if (!served) co_return served.error();
@@ -106,7 +141,7 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
   // The hash is no proof that the client knows a secret in the URL.
   const Mapping* mapping = map->find_by_pin(*sha256);
   if (mapping != nullptr && !has_credential_query(mapping->url.str())) {
-    co_return co_await serve_mapping(services, visit, *mapping);
+    co_return co_await serve_mapping(services, visit, *map, *mapping);
   }
   if (services.fleet != nullptr) {
     const Url nowhere = own_url(visit.request);

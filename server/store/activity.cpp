@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "server/monitor/metrics.h"
+#include "server/store/concerns.h"
 
 namespace mm::activity {
 namespace {
@@ -19,6 +20,8 @@ void note_event(Database& database, const Event& event) {
       "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
       event.kind, event.key, event.detail);
   database.run("DELETE FROM events WHERE id <= ?", id - retained_rows);
+  concerns::follow(database, event);
+  if (id % retained_rows == 0) concerns::prune(database);
 }
 
 void note_unmapped(Database& database, const std::vector<Unmapped>& seen) {

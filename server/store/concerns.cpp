@@ -4,8 +4,8 @@
 
 #include <array>
 #include <map>
-#include <set>
 
+#include <algorithm>
 #include "common/text.h"
 #include "server/store/activity.h"
 #include "server/store/aside.h"
@@ -14,7 +14,9 @@
 namespace mm::concerns {
 namespace {
 
-constexpr std::string_view dismissed = "dismissed";
+constexpr auto kind_names = std::to_array<std::string_view>(
+    {"map_broken", "ca_expiring", "damaged", "fetch_failed", "mismatch", "drift", "dead_source",
+     "wrong_source", "refused"});
 
 std::optional<Kind> raised_by(const activity::Event& event) {
   // What a check finds is in the drift table. Any other drift is a fill that met other bytes.
@@ -49,21 +51,19 @@ bool has_healed(Database& database, const Concern& concern) {
              concern.key, concern.time) != 0;
 }
 
-// The latest of each kind and key, unless a later event has settled that key.
-void add_events(Database& database, std::vector<Concern>& found) {
-  std::set<std::string> settled;
-  std::set<std::pair<Kind, std::string>> seen;
-  for (const activity::Event& event :
-       activity::events(database, {.limit = activity::retained_rows})) {
-    if (settles_its_key(event.kind)) settled.insert(event.key);
-    const std::optional<Kind> kind = raised_by(event);
-    if (!kind || event.key.starts_with(aside_prefix) || settled.contains(event.key) ||
-        !seen.emplace(*kind, event.key).second) {
-      continue;
-    }
-    Concern concern{*kind, event.key, event.detail, event.time};
-    if (!has_healed(database, concern)) found.push_back(std::move(concern));
+std::vector<Concern> raised(Database& database) {
+  std::vector<Concern> found;
+  for (Rows rows = database.query("SELECT kind, key, detail, time FROM concerns"); rows.next();) {
+    const auto kind = std::ranges::find(kind_names, rows.text(0)) - kind_names.begin();
+    if (kind == std::ssize(kind_names)) continue;
+    found.push_back({static_cast<Kind>(kind), rows.text(1), rows.text(2), rows.time(3)});
   }
+  return found;
+}
+
+void close(Database& database, const Concern& concern) {
+  database.run("DELETE FROM concerns WHERE key = ? AND kind = ?", concern.key,
+               name_of(concern.kind));
 }
 
 void add_drift(Database& database, std::vector<Concern>& found) {
@@ -89,8 +89,7 @@ void add_refusals(Database& database, std::vector<Concern>& found) {
 
 void drop_dismissed(Database& database, std::vector<Concern>& found) {
   std::map<std::pair<std::string, std::string>, Time> latest;
-  Rows rows =
-      database.query("SELECT detail, key, time FROM events WHERE kind = ? ORDER BY id", dismissed);
+  Rows rows = database.query("SELECT kind, key, time FROM dismissals");
   while (rows.next()) latest[{rows.text(0), rows.text(1)}] = rows.time(2);
   std::erase_if(found, [&](const Concern& concern) {
     const auto dismissal = latest.find({std::string(name_of(concern.kind)), concern.key});
@@ -100,16 +99,34 @@ void drop_dismissed(Database& database, std::vector<Concern>& found) {
 
 }  // namespace
 
-std::string_view name_of(Kind kind) {
-  static constexpr std::array names = {"map_broken",   "ca_expiring",  "damaged",
-                                       "fetch_failed", "mismatch",     "drift",
-                                       "dead_source",  "wrong_source", "refused"};
-  return names.at(static_cast<std::size_t>(kind));
+std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+
+void follow(Database& database, const activity::Event& event) {
+  if (settles_its_key(event.kind)) database.run("DELETE FROM concerns WHERE key = ?", event.key);
+  const std::optional<Kind> kind = raised_by(event);
+  if (!kind || event.key.starts_with(aside_prefix)) return;
+  database.run("INSERT OR REPLACE INTO concerns VALUES (?, ?, ?, ?)", event.key, name_of(*kind),
+               event.detail, event.time);
+}
+
+void prune(Database& database) {
+  for (const Concern& concern : raised(database)) {
+    if (has_healed(database, concern)) close(database, concern);
+  }
+  // Clients can make up any number of URLs that fail.
+  database.run(
+      "DELETE FROM concerns WHERE rowid IN (SELECT rowid FROM concerns WHERE kind = ?"
+      " AND key NOT IN (SELECT key FROM learned) AND key NOT IN (SELECT key FROM mappings)"
+      " ORDER BY time DESC LIMIT -1 OFFSET ?)",
+      name_of(Kind::fetch_failed), retained_failures);
+  database.run(
+      "DELETE FROM dismissals WHERE key NOT IN (SELECT key FROM drift)"
+      " AND key NOT IN (SELECT key FROM unmapped) AND key NOT IN (SELECT key FROM concerns)");
 }
 
 std::vector<Concern> find(Database& database) {
-  std::vector<Concern> found;
-  add_events(database, found);
+  std::vector<Concern> found = raised(database);
+  std::erase_if(found, [&](const Concern& concern) { return has_healed(database, concern); });
   add_drift(database, found);
   add_refusals(database, found);
   drop_dismissed(database, found);
@@ -120,8 +137,11 @@ void dismiss(Database& database, const Concern& concern, Time now) {
   if (concern.kind == Kind::dead_source) {
     database.run("UPDATE drift SET acknowledged = 1 WHERE key = ?", concern.key);
   }
-  activity::note_event(
-      database, {now, std::string(dismissed), concern.key, std::string(name_of(concern.kind))});
+  close(database, concern);
+  database.run("INSERT OR REPLACE INTO dismissals VALUES (?, ?, ?)", concern.key,
+               name_of(concern.kind), now);
+  activity::note_event(database,
+                       {now, "dismissed", concern.key, std::string(name_of(concern.kind))});
 }
 
 }  // namespace mm::concerns

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "common/sqlite.h"
+#include "server/store/activity.h"
 
 // What the catalog knows to be wrong, and nobody has mended or dismissed.
 namespace mm::concerns {
@@ -29,6 +30,14 @@ struct Concern {
   Time time;                             // When it was last seen.
   std::optional<Sha256> checked_sha256;  // What jobs got when a drift was found.
 };
+
+// Of the URLs that have never been stored under a mapping, only so many failures are kept.
+constexpr int retained_failures = 100'000;
+
+// Opens or closes what the event speaks of. That lasts when the event has left the log.
+void follow(Database& database, const activity::Event& event);
+// Forgets what has healed, and the dismissals of what is gone.
+void prune(Database& database);
 
 // Whether each still applies under the map in force is for the caller to say.
 std::vector<Concern> find(Database& database);

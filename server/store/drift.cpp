@@ -35,8 +35,9 @@ void forget(Database& database, const std::string& key) {
 
 std::vector<Finding> list(Database& database, const PageRequest& page) {
   Rows rows = database.query(
-      "SELECT key, state, sha256, upstream_sha256, detail, acknowledged, checked_at, id FROM drift"
-      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+      fmt::format("SELECT key, state, sha256, upstream_sha256, detail, acknowledged, checked_at, id"
+                  " FROM drift WHERE {} AND id < ?2 ORDER BY id DESC LIMIT ?3",
+                  page.key.empty() ? "?1 = ''" : "key = ?1"),
       page.key, activity::id_bound(page), page.limit);
   std::vector<Finding> found;
   while (rows.next()) {

@@ -1,4 +1,5 @@
 #include "server/store/places.h"
+#include "server/store/aside.h"
 
 namespace mm::places {
 
@@ -6,8 +7,8 @@ std::optional<Place> of(Database& database, const Sha256& sha256, const std::str
   Rows rows = database.query(
       "SELECT key, EXISTS (SELECT 1 FROM entries e WHERE e.key = v.key AND e.version_id = v.id)"
       " AS is_current, fetched_at FROM versions v WHERE sha256 = ?1 AND (?2 = '' OR key = ?2)"
-      " ORDER BY is_current DESC, id DESC LIMIT 1",
-      sha256, key);
+      " ORDER BY is_current DESC, (instr(key, ?3) = 1) = is_current, id DESC LIMIT 1",
+      sha256, key, aside_prefix);
   if (!rows.next()) return std::nullopt;
   return Place{rows.text(0), rows.integer(1) != 0, rows.time(2)};
 }
@@ -20,6 +21,22 @@ std::optional<Sha256> contemporary(Database& database, const Place& place, const
       key, place.is_current, place.fetched_at);
   if (!rows.next()) return std::nullopt;
   return rows.sha256(0);
+}
+
+std::vector<Provenance> provenance(Database& database, const Sha256& sha256) {
+  std::vector<Provenance> found;
+  Rows rows = database.query("SELECT key, source FROM versions WHERE sha256 = ?", sha256);
+  while (rows.next()) found.push_back({rows.text(0), rows.text(1)});
+  return found;
+}
+
+std::vector<std::string> keys_under(Database& database, const std::string& prefix) {
+  std::vector<std::string> keys;
+  // Keys are ASCII.
+  Rows rows = database.query(
+      "SELECT DISTINCT key FROM versions WHERE key >= ?1 AND key < ?1 || char(127)", prefix);
+  while (rows.next()) keys.push_back(rows.text(0));
+  return keys;
 }
 
 }  // namespace mm::places

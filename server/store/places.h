@@ -1,5 +1,6 @@
 #pragma once
 
+#include <vector>
 #include "common/sqlite.h"
 
 // Under which keys stored bytes are known, and what is stored beside them.
@@ -16,5 +17,15 @@ std::optional<Place> of(Database& database, const Sha256& sha256, const std::str
 
 // What `key` has now if `place` is current, and else what it had nearest to that time.
 std::optional<Sha256> contemporary(Database& database, const Place& place, const std::string& key);
+
+// A key that has had some bytes, and the source that gave them to it.
+struct Provenance {
+  std::string key;
+  std::string source;
+};
+std::vector<Provenance> provenance(Database& database, const Sha256& sha256);
+
+// The keys that start with `prefix` and have had a version.
+std::vector<std::string> keys_under(Database& database, const std::string& prefix);
 
 }  // namespace mm::places

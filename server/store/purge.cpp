@@ -1,41 +1,100 @@
 #include "server/store/purge.h"
 
+#include <map>
+#include <set>
+
+#include "server/store/acceptances.h"
 #include "server/store/activity.h"
 #include "server/store/aside.h"
+#include "server/store/places.h"
 
 namespace mm {
 namespace {
 
 struct Forgotten {
-  std::uint64_t versions = 0;
+  Purged purged;
   std::vector<eviction::Victim> orphans;
 };
 
-Forgotten forget_key(Database& database, const std::string& key) {
-  Forgotten forgotten;
-  for (Rows rows = database.query(
-           "SELECT DISTINCT sha256, size FROM versions v WHERE key IN (?1, ?2 || ?1) AND NOT EXISTS"
-           " (SELECT 1 FROM versions WHERE sha256 = v.sha256 AND key != ?1 AND instr(key, ?2) != "
-           "1)",
-           key, aside_prefix);
+using Sizes = std::map<Sha256, std::uint64_t>;
+
+// Its versions move under their own hashes, so that a file which a mapping pins is still on record.
+std::uint64_t set_versions_aside(Database& database, const std::string& key, Sizes& files) {
+  for (Rows rows = database.query("SELECT sha256, size FROM versions WHERE key = ?", key);
        rows.next();) {
-    forgotten.orphans.push_back({rows.sha256(0), rows.size(1)});
+    files.emplace(rows.sha256(0), rows.size(1));
   }
   database.run("DELETE FROM entries WHERE key = ?", key);
   database.run("DELETE FROM learned WHERE key = ?", key);
-  forgotten.versions = database.run("DELETE FROM versions WHERE key = ?", key);
-  if (forgotten.versions != 0) activity::note_event(database, {wall_time(), "purged", key, ""});
+  database.run("DELETE FROM companions WHERE key = ?", key);
+  database.run("DELETE FROM shipments WHERE version_id IN (SELECT id FROM versions WHERE key = ?)",
+               key);
+  return database.run(
+      "UPDATE versions SET key = ? || 'sha256:' || sha256, source = 'purged', kept = 0"
+      " WHERE key = ?",
+      aside_prefix, key);
+}
+
+std::vector<std::string> other_keys(Database& database, const Sha256& sha256) {
+  std::set<std::string> keys;
+  for (const places::Provenance& place : places::provenance(database, sha256)) {
+    if (!place.key.starts_with(aside_prefix)) keys.insert(place.key);
+  }
+  return {keys.begin(), keys.end()};
+}
+
+Forgotten forget_keys(Database& database, const Store& store,
+                      const std::vector<std::string>& keys) {
+  Forgotten forgotten;
+  Sizes files;
+  for (const std::string& key : keys) {
+    set_versions_aside(database, aside_key(key), files);
+    const std::uint64_t count = set_versions_aside(database, key, files);
+    acceptances::forget(database, key);
+    if (count != 0) activity::note_event(database, {wall_time(), "purged", key, ""});
+    forgotten.purged.versions += count;
+  }
+  for (const auto& [sha256, size] : files) {
+    std::vector<std::string> others = other_keys(database, sha256);
+    const bool is_pinned = store.is_mapped(blob_key(sha256));
+    if (!is_pinned) {
+      database.run("DELETE FROM versions WHERE sha256 = ? AND source = 'purged'", sha256);
+    }
+    if (is_pinned || !others.empty()) {
+      if (size != 0) forgotten.purged.kept.push_back({sha256, size, std::move(others)});
+    } else {
+      forgotten.orphans.push_back({sha256, size});
+      if (blob_rows::find(database, sha256)) forgotten.purged.freed += size;
+    }
+  }
   return forgotten;
 }
 
 }  // namespace
 
-Result<Purged> purge(Store& store, const std::string& key) {
+Result<Purged> purge(Store& store, const std::vector<std::string>& keys) {
   const auto held = store.blobs().lock();
-  const Result<Forgotten> forgotten = store.catalog().write(Durability::full, forget_key, key);
+  const Result<Forgotten> forgotten =
+      store.catalog().write(Durability::full, forget_keys, store, keys);
   if (!forgotten) return forgotten.error();
+  for (const std::string& key : keys) {
+    store.announce(key);
+    store.announce(aside_key(key));
+  }
   for (const eviction::Victim& orphan : forgotten->orphans) MM_TRY(store.evict(orphan));
-  return Purged{forgotten->versions, eviction::size_of(forgotten->orphans)};
+  return forgotten->purged;
+}
+
+Result<Purged> purge(Store& store, const std::string& key) {
+  return purge(store, std::vector{key});
+}
+
+Result<bool> may_be_mapped_elsewhere(Store& store, const std::string& key) {
+  return store.catalog().read([&](Database& database) {
+    const bool was_mapped =
+        database.number("SELECT count(*) FROM versions WHERE key = ? AND kept", key) != 0;
+    return store.must_keep({.key = key, .was_mapped = was_mapped});
+  });
 }
 
 }  // namespace mm

@@ -1,15 +1,30 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "server/store/store.h"
 
 namespace mm {
 
 struct Purged {
+  // A file that stays, because other keys have it or a mapping pins it.
+  struct Kept {
+    Sha256 sha256;
+    std::uint64_t size = 0;
+    std::vector<std::string> keys;
+  };
+
   std::uint64_t versions = 0;
   std::uint64_t freed = 0;
+  std::vector<Kept> kept;
 };
 
-// Forgets all that a key has had, and removes the files that no other key has. Blocks.
+// Forgets all that these keys have had, and removes the files that nothing else needs. Blocks.
+Result<Purged> purge(Store& store, const std::vector<std::string>& keys);
 Result<Purged> purge(Store& store, const std::string& key);
+
+// Whether the key has a file of a mapping that may be in a map which this store does not know.
+Result<bool> may_be_mapped_elsewhere(Store& store, const std::string& key);
 
 }  // namespace mm

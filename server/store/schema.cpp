@@ -221,6 +221,47 @@ CREATE INDEX private_versions ON versions (sha256) WHERE visibility > 0;
 -- What a migration has left to the server, which has the secret. See rekeying.h.
 CREATE TABLE pending_upgrades (name TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO pending_upgrades VALUES ('keys');
+
+-- These three outlast the events that they come from. See acceptances.h and concerns.h.
+CREATE TABLE acceptances (
+  batch INTEGER NOT NULL,
+  key TEXT NOT NULL,
+  previous TEXT NOT NULL,
+  accepted TEXT NOT NULL,
+  PRIMARY KEY (key, batch)
+) WITHOUT ROWID;
+CREATE INDEX acceptances_by_batch ON acceptances (batch);
+INSERT INTO acceptances
+  SELECT id, key, replace(substr(detail, instr(detail, ' in place of ') + 13), 'nothing', ''),
+         substr(detail, 1, instr(detail, ' ') - 1)
+  FROM events WHERE kind = 'accepted';
+
+CREATE TABLE concerns (
+  key TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  detail TEXT NOT NULL,
+  time INTEGER NOT NULL,
+  PRIMARY KEY (key, kind)
+);
+INSERT OR REPLACE INTO concerns
+  SELECT key, iif(kind IN ('fill_failed', 'drift'), 'fetch_failed', kind), detail, time
+  FROM events LEFT JOIN (
+    SELECT key, max(id) AS settled_by FROM events
+    WHERE kind IN ('accepted', 'purged', 'mapping_replaced', 'mapping_removed', 'map_reloaded')
+    GROUP BY key) USING (key)
+  WHERE kind IN ('map_broken', 'damaged', 'fill_failed', 'drift', 'mismatch', 'wrong_source')
+    AND NOT (kind = 'drift' AND (detail GLOB 'changed:*' OR detail GLOB 'gone:*'))
+    AND key NOT GLOB 'aside:*' AND id > coalesce(settled_by, 0)
+  ORDER BY id;
+
+CREATE TABLE dismissals (
+  key TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  time INTEGER NOT NULL,
+  PRIMARY KEY (key, kind)
+) WITHOUT ROWID;
+INSERT OR REPLACE INTO dismissals
+  SELECT key, detail, time FROM events WHERE kind = 'dismissed' ORDER BY id;
 )sql",
 };
 

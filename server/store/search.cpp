@@ -109,7 +109,9 @@ Result<Query> parse_query(std::string_view words, std::string_view sort) {
                fmt::format("give at most {}", max_words)};
 }
 
-Page find(Database& database, const Query& query, const PageRequest& page) {
+Page find(Database& database, Query query, const PageRequest& page) {
+  // Bytes that a URL has had before keep their id when they come back.
+  if (!page.key.empty() && query.rank == "id") query.rank = "fetched_at";
   Page found;
   std::string cursor;
   for (Rows rows = candidates(database, query, page); rows.next();) {

@@ -34,6 +34,6 @@ struct Page {
 };
 
 // Only versions whose bytes are stored, and none that is aside.
-Page find(Database& database, const Query& query, const PageRequest& page);
+Page find(Database& database, Query query, const PageRequest& page);
 
 }  // namespace mm::search

@@ -96,8 +96,8 @@ std::int64_t upsert(Database& database, const Filing& filing, bool is_current, T
       about.headers.wire(), about.source, about.upstream_etag, about.upstream_last_modified, now,
       id);
   if (!is_current) {
-    database.run("UPDATE versions SET etag = ?, last_modified = ? WHERE id = ?", about.etag,
-                 about.last_modified, id);
+    database.run("UPDATE versions SET etag = ?, last_modified = ?, fetched_at = ? WHERE id = ?",
+                 about.etag, about.last_modified, now, id);
   }
   return id;
 }

@@ -4,6 +4,13 @@ const TOKEN_KEY = "modelmirror.token";
 
 /** @typedef {Record<string, string | null | undefined>} Query */
 
+/**
+ * `version` is shared by the calls that read a thing and then change it. The first notes its ETag
+ * there, and the mirror refuses the others if somebody else has changed it since.
+ * @typedef {{ tag?: string }} Version
+ * @typedef {{ query?: Query, body?: object, signal?: AbortSignal, version?: Version }} Options
+ */
+
 export class ApiError extends Error {
   /** @param {string} message @param {number} status 0 if there was no answer. */
   constructor(message, status) {
@@ -32,18 +39,19 @@ export function signOut() {
 
 /**
  * @param {string} method @param {string} target @param {string} bearer
- * @param {{ body?: object, signal?: AbortSignal }} options
+ * @param {Options} options
  */
-async function send(method, target, bearer, { body, signal }) {
+async function send(method, target, bearer, { body, signal, version }) {
   const response = await fetch(`/api/v1${target}`, {
     method,
     signal,
-    headers: { Authorization: `Bearer ${bearer}` },
+    headers: { Authorization: `Bearer ${bearer}`, ...version?.tag && { "If-Match": version.tag } },
     body: body && JSON.stringify(body),
   }).catch(() => {
     signal?.throwIfAborted();
     throw new ApiError("the mirror does not answer; check that it is running", 0);
   });
+  if (version && response.ok) version.tag = response.headers.get("ETag") ?? undefined;
   if (response.ok) return response.status === 204 ? null : response.json();
   const problem = await response.json().catch(() => ({}));
   throw new ApiError(problem.detail ?? `the mirror answered ${response.status}`, response.status);
@@ -51,7 +59,7 @@ async function send(method, target, bearer, { body, signal }) {
 
 /**
  * @param {string} method @param {string} path
- * @param {{ query?: Query, body?: object, signal?: AbortSignal }} options
+ * @param {Options} options
  * @returns {Promise<any>}
  */
 export async function call(method, path, options = {}) {

@@ -44,7 +44,8 @@ export const date = (time) =>
  * @returns {[string, string]}
  */
 export function splitUrl(url) {
-  const path = url.split("?")[0] ?? "";
+  // A revision on the Hub may have slashes in it.
+  const path = url.split(url.startsWith("hf://") ? "@" : "?")[0] ?? "";
   const at = path.replace(/\/$/, "").lastIndexOf("/") + 1;
   return [url.slice(0, at), url.slice(at)];
 }

@@ -1,129 +1,235 @@
-// Moving a mapping to other bytes.
+// Moving mappings to other bytes; see acceptance.h.
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "common/json.h"
+#include "common/text.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/fleet/fleet.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
-#include "server/routes/api/fleet.h"
-#include "server/routes/api/sample.h"
-#include "server/routes/api/snapshots.h"
+#include "server/routes/api/acceptance.h"
+#include "server/routes/api/additions.h"
 #include "server/routes/api/subject.h"
-#include "server/routes/hub/snapshots.h"
-#include "server/store/activity.h"
-#include "server/store/aside.h"
+#include "server/store/acceptances.h"
 #include "server/store/drift.h"
-#include "server/store/versions.h"
+#include "server/store/membership.h"
 
 namespace mm::api {
 namespace {
 
-Result<Sha256> version_before(const Services& services, const std::string& key,
-                              const std::optional<Sha256>& held) {
-  // This node may have missed some versions.
+Result<void> read_choice(const Call& call, AcceptRequest& request) {
+  const Result<std::optional<Sha256>> sha256 = call.hash("sha256");
+  const Result<bool> undoes = sha256 ? call.flag("undo") : sha256.error();
+  const Result<bool> is_dry_run = undoes ? call.flag("dry_run") : undoes.error();
+  if (!is_dry_run) return is_dry_run.error();
+  request.sha256 = *sha256;
+  request.undoes = *undoes;
+  request.is_dry_run = *is_dry_run;
+  request.commit = lower(call.parameter("commit"));
+  if (!request.commit.empty() && !is_commit(request.commit))
+    return invalid("this is not a whole commit id", "give its 40 hex digits");
+  if (request.subject.snapshot ? request.sha256.has_value() : !request.commit.empty())
+    return invalid("a file moves to a SHA-256, and a snapshot to a commit", "give the other one");
+  return {};
+}
+
+Result<void> read_companions(const Json& versions, AcceptRequest& request) {
+  if (versions.is_null()) return {};
+  const Error malformed = invalid(R"("with" is malformed)", "give each URL its SHA-256");
+  if (!versions.is_object()) return malformed;
+  for (const auto& item : versions.items()) {
+    const Result<Url> url = Url::parse(item.key());
+    const std::optional<Sha256> sha256 =
+        item.value().is_string() ? Sha256::from_hex(item.value().get<std::string>()) : std::nullopt;
+    if (!url || !sha256) return malformed;
+    request.companions.emplace(url->str(), *sha256);
+  }
+  return {};
+}
+
+Result<void> read_neighbours(const Call& call, const Json& mappings, AcceptRequest& request) {
+  if (!mappings.is_array()) return invalid(R"("map" is not a list)", "list whole mappings");
+  for (const Json& object : mappings) {
+    const Result<Subject> other = subject_in(call, dump_json(object));
+    if (!other) return other.error();
+    request.neighbours.emplace(other->mapping.url.str(), std::make_shared<Mapping>(other->mapping));
+  }
+  return {};
+}
+
+void add_neighbours_in_force(const MapInForce& map, AcceptRequest& request) {
+  const std::string origin = std::string(request.subject.url.origin()) + "/";
+  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+    for (auto item = table->items().lower_bound(origin);
+         item != table->items().end() && item->first.starts_with(origin); ++item) {
+      request.neighbours.emplace(item->first, item->second);
+    }
+  }
+}
+
+// A whole mapping that comes without its map stands for the one in force, if they are the same.
+bool stands_for(const MapInForce& map, Mapping given, const Mapping& in_force) {
+  given.is_scoped = in_force.is_scoped;
+  const bool is_in_file = map.file->mappings.find(given.url.str()) != nullptr;
+  return given == in_force && !(is_in_file && (given.sha256 || given.snapshot));
+}
+
+// The body is a subject, which may also have "with" and "map". Blocks.
+Result<AcceptRequest> request_in(const Call& call, const std::string& body) {
+  Result<Json> object = parse_json(body);
+  if (!object) return invalid(object.error().cause, object.error().remedy);
+  const auto take = [&](const char* field) {
+    Json value = object->contains(field) ? object->at(field) : Json();
+    if (object->is_object()) object->erase(field);
+    return value;
+  };
+  const Json companions = take("with");
+  const Json own_map = take("map");
+  const Result<Subject> subject = subject_in(call, dump_json(*object));
+  if (!subject) return subject.error();
+
+  AcceptRequest request{.subject = subject->mapping, .is_in_force = subject->is_by_id};
+  MM_TRY(read_choice(call, request));
+  MM_TRY(read_companions(companions, request));
+  if (!own_map.is_null() && !subject->is_by_id) {
+    MM_TRY(read_neighbours(call, own_map, request));
+    return request;
+  }
+  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const Mapping* in_force = map->find(request.subject.url.str());
+  if (in_force != nullptr && stands_for(*map, request.subject, *in_force)) {
+    request.subject = *in_force;
+    request.is_in_force = true;
+  }
+  add_neighbours_in_force(*map, request);
+  return request;
+}
+
+bool belongs_to_map_file(const MapInForce& map, const Mapping& mapping) {
+  return map.file->mappings.find(mapping.url.str()) != nullptr;
+}
+
+bool is_pinned_by_map_file(const MapInForce& map, const Mapping& mapping) {
+  return belongs_to_map_file(map, mapping) && (mapping.sha256 || mapping.snapshot);
+}
+
+Error pinned_by_map_file(const Services& services, const Mapping& mapping) {
+  return {Errc::conflict,
+          fmt::format("the map file pins {}, and the server never writes it",
+                      services.secrets.conceal(name_of(mapping))),
+          "run: modelmirror accept URL --map FILE"};
+}
+
+// Whether the plan can be put in force on top of this map.
+Result<bool> check_plan(const Services& services, const MapInForce& map, const AcceptPlan& plan) {
+  for (const Move& move : plan.moves) {
+    const Mapping* present = map.find(move.after.url.str());
+    if ((present != nullptr ? std::optional(*present) : std::nullopt) != move.before) {
+      return Error{Errc::conflict, "a mapping has changed while its new version was being fetched",
+                   "look at it, and accept again"};
+    }
+    if (present != nullptr && move.is_change() && is_pinned_by_map_file(map, *present))
+      return pinned_by_map_file(services, *present);
+  }
+  return true;
+}
+
+// A mapping of the API gets a pin. One of the map file has only the hash that it is held to.
+Replica::Acceptance changes_of(const Services& services, const AcceptRequest& request,
+                               const AcceptPlan& plan) {
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  Replica::Acceptance changes;
+  for (const Move& move : plan.moves) {
+    if (!move.is_change()) continue;
+    const bool gets_pin = request.is_in_force && !belongs_to_map_file(*map, move.after);
+    if (gets_pin) changes.put.push_back(move.after);
+    const bool gets_hold = services.fleet != nullptr || (request.is_in_force && !gets_pin);
+    if (const std::optional<Sha256>& sha256 = move.after.sha256; sha256 && gets_hold) {
+      changes.holds.push_back({services.secrets.conceal(move.after.url.str()), *sha256,
+                               Sha256::from_hex(move.previous)});
+    }
+  }
+  for (const Mapping& mapping : plan.removed) {
+    if (request.is_in_force) changes.erased.push_back(mapping.url);
+  }
+  return changes;
+}
+
+void write_down(Database& database, const Secrets& secrets, const AcceptPlan& plan) {
+  std::vector<acceptances::Step> steps;
+  for (const Move& move : plan.moves) {
+    steps.push_back({secrets.conceal(move.after.url.str()), move.previous, move.pin()});
+    if (move.is_change()) drift::forget(database, steps.back().key);
+  }
+  acceptances::record(database, steps, wall_time());
+}
+
+// One transaction, or one entry in a fleet's ledger. Blocks.
+Result<void> commit_plan(const Services& services, const AcceptRequest& request,
+                         const AcceptPlan& plan) {
+  const Replica::Acceptance changes = changes_of(services, request, plan);
+  const Replica::Check check = [&](const MapInForce& map) {
+    return request.is_in_force ? check_plan(services, map, plan) : true;
+  };
   if (services.fleet != nullptr) {
-    if (const auto before = services.fleet->replica().hash_before(key, held)) return *before;
+    MM_TRY(services.fleet->replica().accept(changes, check));
+    return services.store.catalog().write(Durability::full, write_down, services.secrets, plan);
   }
-  MM_TRY(services.store.flush_uses());
-  Result<std::vector<versions::Artifact>> history =
-      services.store.catalog().read(versions::list, PageRequest{.key = key, .limit = 1000});
-  if (!history) return history.error();
-  std::erase_if(*history, [&](const auto& artifact) { return artifact.version.sha256 == held; });
-  const auto latest = std::ranges::max_element(*history, {}, &versions::Artifact::used_at);
-  if (latest != history->end()) return latest->version.sha256;
-  return Error{Errc::not_found, "no other version of this URL is stored",
-               "name the hash to go back to"};
+  MM_TRY(check(*services.map.current()));
+  const auto alongside = [&](Database& database) {
+    for (const Replica::Acceptance::Hold& hold : changes.holds) {
+      membership::settle(database, hold.key, hold.sha256, wall_time());
+      membership::unsettle(database, hold.key, hold.replaced);
+    }
+    write_down(database, services.secrets, plan);
+  };
+  std::vector<std::string> keys;
+  keys.reserve(changes.holds.size());
+  for (const Replica::Acceptance::Hold& hold : changes.holds) keys.push_back(hold.key);
+  return services.mirror.shelf().change_together(
+      keys, [&] { return services.map.amend({changes.erased, changes.put, alongside}); });
 }
 
-// The hash that the query asks for: one that it names, the one before, or else upstream's.
-Task<Result<Sha256>> hash_to_accept(const Call& call, const Mapping& mapping,
-                                    const std::optional<Sha256>& held) {
-  const Services& services = call.services;
-  const Result<std::optional<Sha256>> named = call.hash("sha256");
-  const Result<bool> undoes = named ? call.flag("undo") : named.error();
-  if (!undoes) co_return undoes.error();
-  if (*named) co_return **named;
-  const std::string key = services.secrets.conceal(mapping.url.str());
-  if (*undoes) co_return co_await services.disk.run(version_before, services, key, held);
-  const Sampling sampling{.url = mapping.url, .trusts_validators = false};
-  const Result<Version> found = co_await take_sample(services, sampling);
-  if (!found) co_return as_rejection(found.error());
-  co_return found->sha256;
+// Files the new versions under their own URLs. Requests would do the same, but a private file has
+// to be downloaded again for it, which may fail. So that comes before the pin moves.
+Task<Result<void>> file_moves(const Services& services, const AcceptRequest& request,
+                              const AcceptPlan& plan, bool are_public) {
+  for (const Move& move : plan.moves) {
+    if (move.after.snapshot || move.is_public != are_public || (!move.before && !move.is_change()))
+      continue;
+    Mapping mapping = move.after;
+    mapping.is_scoped = mapping.is_scoped || !request.is_in_force;
+    const Target target = target_of(mapping, services.secrets);
+    const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
+    if (!stored) co_return as_rejection(stored.error());
+  }
+  co_return Result<void>();
 }
 
-// Other sources have the bytes of before, so the URL itself goes first if it has these, else last.
-Result<Mapping> repinned(const Services& services, Mapping mapping, const Sha256& sha256) {
-  const Result<Knowledge> upstream = services.store.catalog().read(
-      versions::knowledge_of, EntryKey{aside_key(services.secrets.conceal(mapping.url.str()))});
-  if (!upstream) return upstream.error();
-  mapping.sha256 = sha256;
-  mapping.size.reset();
-  std::vector<Url>& sources = mapping.sources;
-  if (sources.empty()) return mapping;
-  const bool was_source = std::erase(sources, mapping.url) != 0;
-  if (!upstream->entry || upstream->entry->version.sha256 == sha256) {
-    sources.insert(sources.begin(), mapping.url);
-  } else if (was_source) {
-    sources.push_back(mapping.url);
+Task<Result<void>> carry_out(const Services& services, const AcceptRequest& request,
+                             const AcceptPlan& plan) {
+  std::vector<Additions::Claim> claims;
+  if (request.is_in_force) {
+    for (const Move& move : plan.moves) {
+      const Result<Additions::Claim> claim = services.additions.claim(move.after);
+      if (!claim) co_return claim.error();
+      claims.push_back(*claim);
+    }
+    const Result<bool> fits = check_plan(services, *services.map.current(), plan);
+    if (!fits) co_return fits.error();
   }
-  return mapping;
-}
-
-Result<void> conclude(const Services& services, const Subject& subject, const Mapping& next,
-                      const std::string& before) {
-  const std::string key = services.secrets.conceal(next.url.str());
-  if (subject.is_by_id && services.map.current()->file->mappings.find(next.url.str()) == nullptr) {
-    MM_TRY(record_mapping(services, next, [](const MapInForce& /*map*/) { return true; }));
-  } else if (services.fleet != nullptr && !next.snapshot) {
-    MM_TRY(services.fleet->replica().accept(key, *next.sha256, Sha256::from_hex(before)));
+  Result<void> done = co_await file_moves(services, request, plan, false);
+  if (done && std::ranges::any_of(plan.moves, &Move::is_change))
+    done = co_await services.disk.run(commit_plan, services, request, plan);
+  if (done) done = co_await file_moves(services, request, plan, true);
+  for (const Move& move : plan.moves) {
+    if (done) done = co_await upload_files(services, move.after);
   }
-  MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
-  return services.store.note_event(
-      "accepted", key,
-      fmt::format("{} in place of {}", next.snapshot ? next.snapshot->commit : next.sha256->hex(),
-                  before));
-}
-
-Result<Mapping> snapshot_before(const Services& services, const Mapping& snapshot) {
-  const Result<std::vector<activity::Event>> events = services.store.catalog().read(
-      activity::events, PageRequest{.key = snapshot.url.str(), .limit = activity::retained_rows});
-  if (!events) return events.error();
-  const auto last = std::ranges::find(*events, "accepted", &activity::Event::kind);
-  // Another node of a fleet may have moved it since.
-  if (last == events->end() || !last->detail.starts_with(snapshot.snapshot->commit)) {
-    return Error{Errc::not_found, "the commit before this one is not on record here",
-                 "name one with: modelmirror add NAME --commit ID"};
-  }
-  Mapping before = snapshot_of(*HubPath::of(snapshot.url), split(last->detail, ' ').back());
-  before.snapshot->include = snapshot.snapshot->include;
-  before.note = snapshot.note;
-  return before;
-}
-
-Task<Result<Response>> accept_snapshot(const Call& call, const Subject& subject) {
-  const Services& services = call.services;
-  const Result<bool> undoes = call.flag("undo");
-  if (!undoes) co_return undoes.error();
-  Result<Mapping> next;
-  if (*undoes) next = co_await services.disk.run(snapshot_before, services, subject.mapping);
-  if (!*undoes) next = co_await hub::with_current_commit(services, subject.mapping);
-  if (!next) co_return as_rejection(next.error());
-  Result<Json> answer = co_await store_snapshot(services, *next);
-  if (!answer) co_return as_rejection(answer.error());
-  const Result<void> uploaded = co_await upload_files(services, *next);
-  if (!uploaded) co_return uploaded.error();
-  const std::string& before = subject.mapping.snapshot->commit;
-  if (before != next->snapshot->commit) {
-    const Result<void> done =
-        co_await services.disk.run(conclude, services, subject, *next, before);
-    if (!done) co_return done.error();
-  }
-  (*answer)["previous_commit"] = before;
-  if (!subject.is_by_id) (*answer)["mapping"] = json_of(*next);
-  co_return json_response(*answer);
+  co_return done;
 }
 
 // The mapping as a member of a map file's "mappings".
@@ -134,86 +240,56 @@ std::string map_line(const Services& services, Mapping mapping) {
                      inline_text(value_of(mapping, services.map.current()->file->base)));
 }
 
-Result<Mapping> with_stored_pin(const Services& services, const Mapping& mapping,
-                                const Sha256& sha256) {
-  const auto row = services.store.catalog().read(blob_rows::find, sha256);
-  if (!row) return row.error();
-  if (!*row) return Error{Errc::not_found, "no stored file has this hash", "check for drift again"};
-  Result<Mapping> next = repinned(services, mapping, sha256);
-  if (next && mapping.size) next->size = (*row)->size;
-  return next;
-}
-
-Task<Result<Mapping>> proposed(const Call& call, const Mapping& mapping) {
-  const Services& services = call.services;
-  if (mapping.snapshot) {
-    const Result<bool> undoes = call.flag("undo");
-    if (!undoes) co_return undoes.error();
-    if (*undoes) co_return co_await services.disk.run(snapshot_before, services, mapping);
-    const Result<Mapping> next = co_await hub::with_current_commit(services, mapping);
-    co_return next ? next : as_rejection(next.error());
+Json move_json(const Services& services, const AcceptRequest& request, const Move& move) {
+  const std::string field = move.after.snapshot ? "commit" : "sha256";
+  Json item = {{"url", services.secrets.conceal(name_of(move.after))},
+               {field, move.pin()},
+               {"previous_" + field, move.previous.empty() ? Json() : Json(move.previous)}};
+  if (!move.after.snapshot) item["size"] = move.size;
+  if (request.is_dry_run) {
+    item["old_line"] = move.before ? Json(map_line(services, *move.before)) : Json();
+    item["new_line"] = map_line(services, move.after);
+    item["pinned_in_file"] =
+        move.before && is_pinned_by_map_file(*services.map.current(), *move.before);
+  } else if (!request.is_in_force && (move.before || move.is_change())) {
+    item["mapping"] = mm::json_of(move.after);
   }
-  const Result<std::optional<Sha256>> held = co_await held_hash(services, mapping);
-  if (!held) co_return held.error();
-  const Result<Sha256> hash = co_await hash_to_accept(call, mapping, *held);
-  if (!hash) co_return hash.error();
-  co_return co_await services.disk.run(with_stored_pin, services, mapping, *hash);
+  return item;
 }
 
-// What accepting would make of the mapping. Jobs keep getting what they got.
-Task<Result<Response>> preview(const Call& call, const Mapping& mapping) {
-  const Result<Mapping> next = co_await proposed(call, mapping);
-  if (!next) co_return next.error();
-  const Json answer = {{"url", call.services.secrets.conceal(name_of(mapping))},
-                       {"old_line", map_line(call.services, mapping)},
-                       {"new_line", map_line(call.services, *next)}};
-  co_return json_response(answer);
+Result<Response> answer_for(const Services& services, const AcceptRequest& request,
+                            const AcceptPlan& plan) {
+  Json answer = plan.details;
+  answer.update(move_json(services, request, plan.moves.front()));
+  answer["also"] = answer["removed"] = Json::array();
+  for (std::size_t at = 1; at < plan.moves.size(); ++at)
+    answer["also"].push_back(move_json(services, request, plan.moves[at]));
+  for (const Mapping& mapping : plan.removed) {
+    answer["removed"].push_back({{"url", services.secrets.conceal(mapping.url.str())},
+                                 {"old_line", map_line(services, mapping)}});
+  }
+  return json_response(answer);
 }
 
 Task<Result<Response>> accept(const Call& call) {
   const Services& services = call.services;
-  const Result<Subject> subject = co_await read_subject(call);
-  const Result<bool> is_dry_run = subject ? call.flag("dry_run") : subject.error();
-  if (!is_dry_run) co_return is_dry_run.error();
-  const Mapping& mapping = subject->mapping;
-  if (*is_dry_run) co_return co_await preview(call, mapping);
-  if (subject->is_by_id && (mapping.sha256 || mapping.snapshot) &&
-      services.map.current()->file->mappings.find(mapping.url.str()) != nullptr) {
-    co_return Error{Errc::conflict, "the map file pins this URL, and the server never writes it",
-                    "run: modelmirror accept URL --map FILE"};
+  const Result<std::string> body = co_await call.body(max_map_size);
+  if (!body) co_return body.error();
+  const Result<AcceptRequest> request = co_await services.disk.run(request_in, call, *body);
+  if (!request) co_return request.error();
+  if (request->is_in_force && !request->is_dry_run &&
+      is_pinned_by_map_file(*services.map.current(), request->subject)) {
+    co_return pinned_by_map_file(services, request->subject);
   }
-  if (mapping.snapshot) co_return co_await accept_snapshot(call, *subject);
-  const Store::Hold hold = services.store.hold(services.secrets.conceal(mapping.url.str()));
-  const Result<std::optional<Sha256>> before = co_await held_hash(services, mapping);
-  if (!before) co_return before.error();
-  const Result<Sha256> hash = co_await hash_to_accept(call, mapping, *before);
-  if (!hash) co_return hash.error();
 
-  Result<Mapping> next = mapping;
-  if (*before != *hash) next = co_await services.disk.run(repinned, services, mapping, *hash);
-  if (!next) co_return next.error();
-  next->sha256 = *hash;
-  const Target target = target_of(*next, services.secrets);
-  const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
-  if (!stored) co_return as_rejection(stored.error());
-  const Result<void> uploaded = co_await upload_files(services, *next);
-  if (!uploaded) co_return uploaded.error();
-  if (mapping.size) next->size = stored->version.size;
-  // A map file's pin can have gone back without the fleet.
-  std::optional<Sha256> replaced = *before;
-  if (replaced == *hash && services.fleet != nullptr)
-    replaced = services.fleet->replica().hold_on(target.key).value_or(*hash);
-  if (replaced != *hash) {
-    const std::string old = replaced ? replaced->hex() : "nothing";
-    const Result<void> done = co_await services.disk.run(conclude, services, *subject, *next, old);
+  const auto make_plan = request->subject.snapshot ? plan_snapshot : plan_set;
+  const Result<AcceptPlan> plan = co_await make_plan(services, *request);
+  if (!plan) co_return plan.error();
+  if (!request->is_dry_run) {
+    const Result<void> done = co_await carry_out(services, *request, *plan);
     if (!done) co_return done.error();
   }
-  Json answer = {{"url", target.key},
-                 {"sha256", hash->hex()},
-                 {"size", stored->version.size},
-                 {"previous_sha256", hash_json(replaced)}};
-  if (!subject->is_by_id) answer["mapping"] = mm::json_of(*next);
-  co_return json_response(answer);
+  co_return co_await services.disk.run(answer_for, services, *request, *plan);
 }
 
 }  // namespace

@@ -9,9 +9,8 @@
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/call.h"
-#include "server/routes/api/keys.h"
+#include "server/routes/api/removal.h"
 #include "server/store/aside.h"
-#include "server/store/purge.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -163,23 +162,6 @@ Result<Response> list_companions(const Call& call) {
     if (const Result<Url> url = formats::url_beside(*own, *name)) items.back()["url"] = url->str();
   }
   return page_response(std::move(items), "");
-}
-
-Result<Response> remove_artifacts(const Call& call) {
-  const Services& services = call.services;
-  const Result<Url> url = call.url();
-  if (!url) return url.error();
-  const std::string key = key_for(services.secrets, *url);
-  if (services.map.is_mapped(key)) {
-    return Error{Errc::conflict, "this URL is mapped, so its files are kept",
-                 "remove the mapping first"};
-  }
-  const Result<Purged> purged = purge(services.store, key);
-  services.mirror.shelf().forget(key);
-  if (!purged) return purged.error();
-  if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge(key));
-  if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge_former(*url));
-  return json_response({{"url", key}, {"versions", purged->versions}, {"freed", purged->freed}});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "config/fields.h"
 #include "config/option_values.h"
 #include "config/snapshot.h"
+#include "server/mirror/live_map.h"
 #include "server/policy/secrets.h"
 #include "server/routes/address.h"
 #include "server/routes/api/keys.h"
@@ -70,6 +71,6 @@ Response page_response(Json items, const std::string& next) {
 
 Json hash_json(const std::optional<Sha256>& hash) { return hash ? Json(hash->hex()) : Json(); }
 
-std::string id_of(std::string_view key) { return Sha256::of(key).hex().substr(0, 24); }
+std::string id_of(std::string_view key) { return id_of_key(key); }
 
 }  // namespace mm::api

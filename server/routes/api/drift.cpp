@@ -8,6 +8,7 @@
 #include "server/mirror/mirror.h"
 #include "server/routes/address.h"
 #include "server/routes/api/sample.h"
+#include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/hub/snapshots.h"
 
@@ -32,12 +33,6 @@ Json json_of(const drift::Finding& finding) {
           {"checked_at", iso_date(finding.checked_at)}};
 }
 
-// S3 says 403 of a key that it lacks, and other hosts put a page in a file's place.
-bool means_gone(const Error& error) {
-  const int status = error.upstream_status;
-  return status == 403 || status == 404 || status == 410 || error.code == Errc::impostor;
-}
-
 Result<drift::Finding> dead_link(drift::Finding finding, const Error& error) {
   if (is_our_failure(error) || error.code == Errc::offline) return error;
   finding.state = means_gone(error) ? drift::gone : drift::unreachable;
@@ -45,19 +40,24 @@ Result<drift::Finding> dead_link(drift::Finding finding, const Error& error) {
   return finding;
 }
 
-Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Mapping& snapshot) {
+Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Mapping& snapshot,
+                                              Json& details) {
   drift::Finding finding{.key = snapshot.url.str()};
   const Result<Mapping> current = co_await hub::with_current_commit(services, snapshot);
   if (!current) co_return dead_link(finding, current.error());
   const std::string& commit = current->snapshot->commit;
   finding.state = commit == snapshot.snapshot->commit ? drift::unchanged : drift::changed;
-  if (finding.state == drift::changed) finding.detail = "it is now at the commit " + commit;
+  if (finding.state == drift::unchanged) co_return finding;
+  finding.detail = "it is now at the commit " + commit;
+  const Json changes = co_await changed_files(services, snapshot, *current);
+  details["changed_files"] = changes;
   co_return finding;
 }
 
-Task<Result<drift::Finding>> compare(const Services& services, const Mapping& mapping,
-                                     bool in_full) {
-  if (mapping.snapshot) co_return co_await compare_snapshot(services, mapping);
+// `details` gets what is told to the caller and not kept.
+Task<Result<drift::Finding>> compare(const Services& services, const Mapping& mapping, bool in_full,
+                                     Json& details) {
+  if (mapping.snapshot) co_return co_await compare_snapshot(services, mapping, details);
   const Result<std::optional<Sha256>> held = co_await held_hash(services, mapping);
   if (!held) co_return held.error();
   const Target target = target_of(mapping, services.secrets);
@@ -81,7 +81,7 @@ Task<Result<drift::Finding>> compare(const Services& services, const Mapping& ma
   co_return finding;
 }
 
-Result<Response> record(const Call& call, drift::Finding& finding) {
+Result<Response> record(const Call& call, drift::Finding& finding, Json& details) {
   std::optional<bool> acknowledge;
   if (!query_values(call.query, "acknowledge").empty()) {
     const Result<bool> given = call.flag("acknowledge");
@@ -92,16 +92,19 @@ Result<Response> record(const Call& call, drift::Finding& finding) {
   const Result<drift::Finding> recorded =
       call.services.store.catalog().write(Durability::full, drift::record, finding, acknowledge);
   if (!recorded) return recorded.error();
-  return json_response(json_of(*recorded));
+  details.update(json_of(*recorded));
+  return json_response(details);
 }
 
 Task<Result<Response>> check_drift(const Call& call) {
   const Result<Subject> subject = co_await read_subject(call);
   const Result<bool> in_full = subject ? call.flag("full") : subject.error();
   if (!in_full) co_return in_full.error();
-  Result<drift::Finding> finding = co_await compare(call.services, subject->mapping, *in_full);
+  Json details = Json::object();
+  Result<drift::Finding> finding =
+      co_await compare(call.services, subject->mapping, *in_full, details);
   if (!finding) co_return finding.error();
-  co_return co_await call.services.disk.run(record, call, *finding);
+  co_return co_await call.services.disk.run(record, call, *finding, details);
 }
 
 Result<Response> list_drift(const Call& call) {

@@ -6,6 +6,7 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
+#include "server/routes/api/source_check.h"
 #include "server/routes/api/subject.h"
 #include "server/store/aside.h"
 #include "server/upstream/git.h"
@@ -59,6 +60,12 @@ Task<Result<Response>> fetch(const Call& call) {
   if (!only_stored) co_return only_stored.error();
   if (subject->mapping.snapshot)
     co_return co_await fetch_snapshot(services, *subject, *only_stored);
+  const Result<bool> checks = call.flag("check");
+  if (!checks) co_return checks.error();
+  if (*checks) {
+    const Result<void> checked = co_await check_sources(services, subject->mapping);
+    if (!checked) co_return as_rejection(checked.error());
+  }
   const Result<Target> target = co_await target_for(services, subject->mapping);
   if (!target) co_return target.error();
   const std::string everyone;

@@ -1,6 +1,8 @@
 #include "server/routes/api/mapping_view.h"
 
+#include <fmt/format.h>
 #include "common/encoding.h"
+#include "common/json.h"
 #include "config/snapshot.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/target.h"
@@ -108,13 +110,15 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   return view;
 }
 
+std::string tag_of(const Services& services, Mapping mapping) {
+  mapping.url = concealed(mapping.url, services.secrets);
+  for (Url& source : mapping.sources) source = concealed(source, services.secrets);
+  return fmt::format("\"{}\"", id_of(dump_json(json_of(mapping))));
+}
+
 Result<Mapping> mapping_with_id(const Call& call) {
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
-  for (const MappingTable* table : {&map->file->mappings, map->added.get()}) {
-    for (const auto& [url, mapping] : table->items()) {
-      if (id_of(call.services.secrets.conceal(url)) == call.id) return *mapping;
-    }
-  }
+  if (std::optional<Mapping> mapping = call.services.map.with_id(call.id))
+    return std::move(*mapping);
   return Error{Errc::not_found, "no mapping has this id", "list them at /api/v1/mappings"};
 }
 
@@ -155,7 +159,9 @@ Result<Response> get_mapping(const Call& call) {
   Result<Json> view = view_of(call.services, *call.services.map.current(), *mapping);
   if (!view) return view.error();
   if (*as_given && !mapping->size) view->erase("size");
-  return json_response(*view);
+  Response response = json_response(*view);
+  response.headers.add("ETag", tag_of(call.services, *mapping));
+  return response;
 }
 
 }  // namespace mm::api

@@ -10,8 +10,10 @@
 #include "server/routes/api/fleet.h"
 #include "server/routes/api/mapping_view.h"
 #include "server/routes/api/snapshots.h"
+#include "server/routes/api/source_check.h"
 #include "server/routes/api/subject.h"
 #include "server/store/drift.h"
+#include "server/store/membership.h"
 
 namespace mm::api {
 namespace {
@@ -30,7 +32,11 @@ Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent int
   if (map.file->mappings.find(mapping.url.str()) != nullptr) return belongs_to_file();
   if (present != nullptr && intent == Intent::add) {
     return Error{Errc::conflict, "this URL has a different mapping already",
-                 "replace that one with PUT, or remove it first"};
+                 "edit that one, or remove it first"};
+  }
+  if (const Rule* ban = ban_on(*map.file, mapping.url)) {
+    const Error denial = denial_by(*ban);
+    return Error{Errc::conflict, denial.cause, denial.remedy};
   }
   const Mapping* rival = mapping.path.empty() ? nullptr : map.find_by_path(mapping.path);
   if (rival != nullptr && rival->url != mapping.url &&
@@ -40,7 +46,23 @@ Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent int
   return true;
 }
 
-Task<Result<void>> fetch(const Services& services, const Mapping& mapping) {
+// RFC 9110, 13.1.1. It keeps a form that was opened earlier from undoing what was done since.
+Result<void> check_unchanged(const Call& call, const Mapping* present) {
+  const Headers& headers = call.request.headers;
+  if (!headers.has("If-Match")) return {};
+  if (present != nullptr && (headers.get("If-Match") == "*" ||
+                             headers.lists("If-Match", tag_of(call.services, *present)))) {
+    return {};
+  }
+  return Error{Errc::precondition_failed, "this mapping has changed since it was read",
+               "reload it, and make the change again"};
+}
+
+Task<Result<void>> fetch(const Services& services, const Mapping& mapping, bool checks) {
+  if (checks) {
+    const Result<void> checked = co_await check_sources(services, mapping);
+    if (!checked) co_return checked;
+  }
   if (mapping.snapshot) {
     const Result<Json> files = co_await store_snapshot(services, mapping);
     co_return files ? Result<void>() : files.error();
@@ -50,21 +72,29 @@ Task<Result<void>> fetch(const Services& services, const Mapping& mapping) {
   co_return entry ? Result<void>() : entry.error();
 }
 
-Task<Result<void>> fetch_and_upload(const Services& services, const Mapping& mapping) {
-  const Result<void> stored = co_await fetch(services, mapping);
+Task<Result<void>> fetch_and_upload(const Services& services, const Mapping& mapping, bool checks) {
+  const Result<void> stored = co_await fetch(services, mapping, checks);
   if (!stored) co_return stored;
   co_return co_await upload_files(services, mapping);
 }
 
-Task<> fetch_in_background(const Services& services, Mapping mapping) {
+// The mapping is in force by now, so a source that has other bytes can only be reported.
+Task<> fetch_in_background(const Services& services, Mapping mapping, bool checks) {
   const std::string key = services.secrets.conceal(mapping.url.str());
-  const Result<void> stored = co_await fetch(services, mapping);
+  Result<void> checked;
+  if (checks) checked = co_await check_sources(services, mapping);
+  if (!checked && checked.error().code == Errc::wrong_bytes) {
+    const std::string kind = "wrong_source";
+    const std::string detail = checked.error().message();
+    co_await services.disk.run(&Store::note_event, services.store, kind, key, detail);
+  }
+  const Result<void> stored = co_await fetch(services, mapping, false);
   services.additions.set_failure(key, stored ? "" : stored.error().message());
 }
 
-Task<Result<void>> fetch_or_withdraw(const Services& services, const Mapping& mapping,
+Task<Result<void>> fetch_or_withdraw(const Services& services, const Mapping& mapping, bool checks,
                                      bool is_new) {
-  const Result<void> stored = co_await fetch_and_upload(services, mapping);
+  const Result<void> stored = co_await fetch_and_upload(services, mapping, checks);
   if (stored) co_return stored;
   if (is_new) {
     Fleet& fleet = *services.fleet;
@@ -82,9 +112,13 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   const Mapping& mapping = *complete;
   const Result<bool> waits = call.flag("wait");
   if (!waits) co_return waits.error();
+  const Result<bool> is_checked = call.flag("checked");
+  if (!is_checked) co_return is_checked.error();
+  const bool checks = !*is_checked;
   const Result<Additions::Claim> claim = services.additions.claim(mapping);
   if (!claim) co_return claim.error();
-  const Replica::Check check = [&](const MapInForce& map) {
+  const Replica::Check check = [&](const MapInForce& map) -> Result<bool> {
+    MM_TRY(check_unchanged(call, map.find(mapping.url.str())));
     return is_change(map, mapping, intent);
   };
   Result<bool> is_new = check(*services.map.current());
@@ -92,11 +126,13 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
 
   const std::string key = services.secrets.conceal(mapping.url.str());
   const Store::Hold hold = services.store.hold(key);
+  // Without a pin, the hash that was learned from earlier sources would win in silence.
+  const bool may_be_unheeded = *is_new && !mapping.sha256 && !mapping.sources.empty();
   // A first fetch claims its hash for the whole fleet, which only the mapping that has won may do.
   const bool is_recorded_first =
       services.fleet != nullptr && intent == Intent::add && !mapping.sha256 && !mapping.snapshot;
   if (*waits && !is_recorded_first) {
-    const Result<void> stored = co_await fetch_and_upload(services, mapping);
+    const Result<void> stored = co_await fetch_and_upload(services, mapping, checks);
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {
@@ -105,7 +141,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
     if (!is_new) co_return is_new.error();
   }
   if (*waits && is_recorded_first) {
-    const Result<void> stored = co_await fetch_or_withdraw(services, mapping, *is_new);
+    const Result<void> stored = co_await fetch_or_withdraw(services, mapping, checks, *is_new);
     if (!stored) co_return stored.error();
   }
   services.additions.set_failure(key, "");
@@ -113,7 +149,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   const std::shared_ptr<const MapInForce> map = services.map.current();
   const Result<Json> view = co_await services.disk.run(view_of, services, *map, mapping);
   const Executor executor = co_await this_executor();
-  if (!*waits) spawn(executor, fetch_in_background(services, mapping));
+  if (!*waits) spawn(executor, fetch_in_background(services, mapping, checks && may_be_unheeded));
   if (!view) co_return view.error();
   Response response = json_response(*view, *is_new && intent == Intent::add ? 201 : 200);
   response.headers.add("Location", fmt::format("{}mappings/{}", api_prefix, id_of(key)));
@@ -162,10 +198,17 @@ Result<Response> remove_mapping(const Call& call) {
   const Result<Mapping> mapping = mapping_with_id(call);
   if (!mapping) return mapping.error();
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
+  MM_TRY(check_unchanged(call, &*mapping));
   MM_TRY(erase_mapping(services, mapping->url));
   const std::string key = services.secrets.conceal(mapping->url.str());
   services.additions.set_failure(key, "");
-  MM_TRY(services.store.catalog().write(Durability::relaxed, drift::forget, key));
+  // A later mapping starts afresh. A fleet has agreed on its hash, and keeps it until a purge.
+  const bool unlearns = services.fleet == nullptr && !services.map.is_mapped(key);
+  MM_TRY(services.store.catalog().write(Durability::relaxed, [&](Database& database) {
+    drift::forget(database, key);
+    if (unlearns) membership::settle(database, key, std::nullopt, wall_time());
+  }));
+  services.store.announce(key);
   return Response{.status = 204};
 }
 

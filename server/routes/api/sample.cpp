@@ -75,4 +75,10 @@ Task<Result<Version>> take_sample(const Services& services, const Sampling& samp
   co_return co_await take_with(services, sampling, own);
 }
 
+// S3 says 403 of a key that it lacks, and other hosts put a page in a file's place.
+bool means_gone(const Error& error) {
+  const int status = error.upstream_status;
+  return status == 403 || status == 404 || status == 410 || error.code == Errc::impostor;
+}
+
 }  // namespace mm::api

@@ -15,4 +15,7 @@ struct Sampling {
 // The bytes are stored aside, so no job gets them under that URL.
 Task<Result<Version>> take_sample(const Services& services, const Sampling& sampling);
 
+// Whether a sample has failed because the file is no longer there.
+bool means_gone(const Error& error);
+
 }  // namespace mm::api

@@ -22,7 +22,11 @@ Result<Sha256> find_beside(Store& store, const places::Place& place, const Url& 
                            const std::string& name) {
   const Result<Url> beside = formats::url_beside(url, name);
   if (!beside) return beside.error();
-  for (const std::string& key : {beside->str(), std::string(cut(beside->str(), '?').first)}) {
+  std::vector<std::string> keys = {beside->str(), std::string(cut(beside->str(), '?').first)};
+  // What upstream was found to have belongs with what upstream has beside it.
+  if (place.key.starts_with(aside_prefix))
+    keys.insert(keys.begin(), {aside_key(keys.front()), aside_key(keys.back())});
+  for (const std::string& key : keys) {
     const auto found = store.catalog().read(places::contemporary, place, key);
     if (!found) return found.error();
     if (*found) return **found;
@@ -54,6 +58,11 @@ Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std
   Result<formats::Report> report =
       url ? formats::inspect(**source, formats::file_name_of(*url), open, options)
           : formats::inspect(**source, "", {}, options);
+  // Upstream may not have been asked for the new companions yet. Accepting does ask, and compares.
+  if (report && report->mismatch() != nullptr && *place && (*place)->key != model.key) {
+    model.companions.clear();
+    report = formats::inspect(**source, formats::file_name_of(*url), {}, options);
+  }
   if (!report) return report.error();
   model.report = std::move(*report);
   return model;

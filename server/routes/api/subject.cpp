@@ -21,6 +21,8 @@ Mapping as_given(const MapInForce& map, Mapping mapping) {
   return mapping;
 }
 
+}  // namespace
+
 Result<Subject> subject_in(const Call& call, const std::string& body) {
   const Result<Json> object = parse_json(body);
   const bool is_by_id =
@@ -31,8 +33,6 @@ Result<Subject> subject_in(const Call& call, const std::string& body) {
   if (!mapping) return mapping.error();
   return Subject{is_by_id ? *mapping : as_given(*call.services.map.current(), *mapping), is_by_id};
 }
-
-}  // namespace
 
 Task<Result<Subject>> read_subject(const Call& call) {
   const Result<std::string> body = co_await call.body();

@@ -12,6 +12,8 @@ struct Subject {
   bool is_by_id = false;
 };
 Task<Result<Subject>> read_subject(const Call& call);
+// The same for a body that has been read. Blocks.
+Result<Subject> subject_in(const Call& call, const std::string& body);
 Task<Result<Mapping>> read_mapping(const Call& call);
 
 // The hash that jobs get for a mapping, if it has one yet. Stored bytes become its history.

@@ -127,6 +127,7 @@ Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
   if (!commit) co_return commit.error();
   const HubPath path = commit->empty() ? inquiry.path : inquiry.path.at(*commit);
   const Url url = path.url();
+  if (const Rule* ban = ban_on(*inquiry.map.file, url)) co_return denial_by(*ban);
   if (!commit->empty()) visit.snapshot = {inquiry.path.name(), *commit};
 
   if (path.part() == HubPath::Part::call) {

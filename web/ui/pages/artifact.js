@@ -11,6 +11,7 @@ import {
   shortHash, snippet, toast, when,
 } from "../parts/widgets.js";
 import { clientBase } from "./connect.js";
+import { isOutdated } from "./drift.js";
 import { eventTable } from "./events.js";
 import { stateBadge } from "./mappings.js";
 
@@ -38,8 +39,11 @@ function unmappedControls(url, version) {
   const remove = async () => {
     const consequence = "All its versions go. If upstream has lost them, they are gone for good.";
     if (!await confirmed("Delete what is stored of this URL?", consequence, "Delete")) return;
-    const { freed } = await call("DELETE", "/artifacts", { query: { url } });
-    toast(`Deleted, which freed ${size(freed)}.`);
+    /** @type {{ freed: number, kept: { urls: string[] }[] }} */
+    const { freed, kept } = await call("DELETE", "/artifacts", { query: { url } });
+    const other = kept[0]?.urls[0];
+    const reason = other ? ` A file stays, since ${other} needs it too.` : "";
+    toast(`Deleted, which freed ${size(freed)}.${reason}`);
     location.hash = route("artifacts");
   };
   // It is mapped as a part of a revision on the Hub.
@@ -79,7 +83,8 @@ function mappingCard(mapping, drift, status) {
     ["Path", mapping.path && `/files/${mapping.path}`],
     ["Note", mapping.note],
     ["Defined in", mapping.origin === "file" ? status.map_file : "the admin API"],
-    ["Upstream", drift ? `${drift.state}, checked ${ago(drift.checked_at)}` : "not checked yet"],
+    ["Upstream", drift && !isOutdated(drift, mapping)
+      ? `${drift.state}, checked ${ago(drift.checked_at)}` : "not checked yet"],
   ]));
 }
 
@@ -87,8 +92,9 @@ function mappingCard(mapping, drift, status) {
 async function versionsCard(versions, shown, signal) {
   const changes = h("div", { class: "stack" });
   const compare = (/** @type {Artifact} */ other) => {
-    const [from, to] = versions.indexOf(other) > versions.indexOf(shown)
-      ? [other.sha256, shown.sha256] : [shown.sha256, other.sha256];
+    const isOlder = shown.current
+      || (!other.current && versions.indexOf(other) > versions.indexOf(shown));
+    const [from, to] = isOlder ? [other.sha256, shown.sha256] : [shown.sha256, other.sha256];
     fill(changes, h("h3", {}, "From ", shortHash(from), " to ", shortHash(to)),
       later(diffOf(from, to, signal), "Comparing…"));
   };
@@ -140,6 +146,8 @@ export async function artifactPage({ query, signal }) {
       heading(fileName(url),
         ...(mapping ? mappedControls(mapping) : unmappedControls(url, version))),
       snippet(url, "the URL"),
+      version && query.has("sha256") && version.sha256 !== query.get("sha256")
+      && notice("warn", "The version that the link names is not stored. This is another."),
       version && !version.current && notice("warn", "Jobs do not get this version."),
       concerns.element,
       fills,

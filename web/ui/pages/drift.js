@@ -1,121 +1,126 @@
 import { get, mappingOf, post } from "../api.js";
 import { h, reload, route } from "../dom.js";
-import { ago, fileName, shellWord } from "../format.js";
+import { ago, fileName, shellWord, size } from "../format.js";
 import { checkUpstream } from "../parts/concerns.js";
 import { diffOf } from "../parts/diff.js";
+import { slicesOf, tableOf } from "../parts/table.js";
 import {
-  button, card, facts, failure, heading, later, muted, notice, snippet, toast, urlLink,
+  badge, button, card, facts, failure, heading, later, muted, notice, snippet, toast, urlLink,
 } from "../parts/widgets.js";
-
-/** @typedef {{ mapping: Mapping, drift: Drift }} Change */
-
-/** @param {Change} change */
-const isPinnedInFile = ({ mapping }) => mapping.origin === "file" && mapping.pinned;
 
 /** @param {Drift} drift */
 const newCommit = (drift) => drift.detail.split(" ").at(-1);
 
-/**
- * The mapped files that upstream's version needs beside it, and that have changed too. They move
- * with it, so that no job gets a new model with old weights.
- * @param {Change} change @param {AbortSignal} signal
- */
-async function changedCompanions({ mapping: { url }, drift }, signal) {
-  /** @type {Change[]} */
-  const changes = [];
-  if (!drift.upstream_sha256) return changes;
-  /** @type {Page<{ url?: string }>} */
-  const { items } = await get(
-    `/blobs/${drift.upstream_sha256}/companions`, { url, name: fileName(url) }, signal);
-  for (const companion of items) {
-    const mapping = companion.url && await mappingOf(companion.url, signal);
-    if (!mapping) continue;
-    /** @type {Drift} */
-    const finding = await post("/drift", { id: mapping.id });
-    if (finding.state === "changed") changes.push({ mapping, drift: finding });
-    if (finding.state === "gone" || finding.state === "unreachable") {
-      throw new Error(`it needs ${mapping.url}, which is ${finding.state}; mend that first`);
-    }
-  }
-  return changes;
+/** Whether the mapping has moved since it was checked. @param {Drift} drift @param {Mapping} now */
+export const isOutdated = (drift, now) => drift.state === "changed"
+  && (now.commit ? now.commit === newCommit(drift) : now.sha256 !== drift.sha256);
+
+/** @param {Move} move */
+const isChange = (move) =>
+  move.sha256 !== move.previous_sha256 || move.commit !== move.previous_commit;
+
+/** @param {ChangedFile[] | null | undefined} files */
+async function changedFiles(files) {
+  if (!files) return muted("The Hub does not say which files have changed.");
+  return tableOf([
+    ["Change", ({ change }) => badge(change), "untitled"],
+    ["File", ({ path }) => h("code", {}, path), "wide"],
+    ["Size", (file) => (typeof file.size === "number" ? size(file.size) : "–"), "number"],
+  ], slicesOf(files, 25), "No file has changed.");
 }
 
-/** @param {Change} change @param {AbortSignal} signal */
-async function changeCard({ mapping, drift }, signal) {
-  const { sha256: from, upstream_sha256: to } = drift;
-  const changes = from && to ? await diffOf(from, to, signal).catch((error) => [
+/** @param {Move} move @param {AbortSignal} signal */
+async function changesOf({ commit, changed_files: files, previous_sha256: from, sha256 }, signal) {
+  if (commit) return [await changedFiles(files)];
+  if (!from || !sha256) return [];
+  return diffOf(from, sha256, signal).catch((error) => [
     notice("warn", "The two cannot be compared, since one of them is not stored."), failure(error),
-  ]) : [muted("Files are not compared for a revision. Read the commits between these on the Hub.")];
-  return card(fileName(mapping.url), muted(`checked ${ago(drift.checked_at)}`), facts([
-    ["URL", urlLink(mapping.url)],
-    ["Jobs get", h("code", {}, from ?? mapping.commit)],
-    ["Upstream has", h("code", {}, to ?? newCommit(drift))],
-    ["Note", mapping.note],
-  ]), ...changes);
+  ]);
 }
 
-/** Accepts the very bytes that were shown: all of them, or none. @param {Change[]} changes */
-async function accept(changes) {
-  /** @type {Change[]} */
-  const done = [];
-  try {
-    for (const change of changes) {
-      const { mapping, drift } = change;
-      await post("/acceptances", { id: mapping.id }, { sha256: drift.upstream_sha256 });
-      done.push(change);
-    }
-  } catch (error) {
-    for (const { mapping, drift } of done) {
-      await post("/acceptances", { id: mapping.id }, { sha256: drift.sha256 });
-      await post("/drift", { id: mapping.id }); // Accepting had closed its finding.
-    }
-    throw error;
-  }
+/** @param {Move} move @param {string | undefined} note @param {AbortSignal} signal */
+async function changeCard(move, note, signal) {
+  return card(fileName(move.url), !move.old_line && badge("not mapped yet"), facts([
+    ["URL", urlLink(move.url)],
+    ["Jobs get", h("code", {}, move.previous_sha256 ?? move.previous_commit ?? "nothing yet")],
+    ["Upstream has", h("code", {}, move.sha256 ?? move.commit)],
+    ["Note", note],
+  ]), ...await changesOf(move, signal));
+}
+
+/** Accepts the very bytes that were shown, at once. @param {string} id @param {Plan} plan */
+async function accept(id, { url, sha256, commit, also }) {
+  const companions = Object.fromEntries(also.map((move) => [move.url, move.sha256]));
+  await post("/acceptances", { id, with: companions }, { sha256, commit });
   toast("Accepted. Jobs get the new version from now on.");
-  location.hash = route("artifact", { url: changes[0]?.mapping.url });
+  location.hash = route("artifact", { url });
 }
 
-/** @param {Change[]} changes */
-function acceptCard(changes) {
-  const label = changes.length > 1 ? `Accept all ${changes.length} files` : "Accept this version";
-  const undo = `modelmirror accept ${shellWord(changes[0]?.mapping.url ?? "")} --undo`;
+/** @param {Mapping} mapping @param {Plan} plan @param {number} count */
+function acceptCard({ id, url, state }, plan, count) {
+  const label = count > 1 ? `Accept all ${count} files` : "Accept this version";
+  const undo = h("code", {}, `modelmirror accept ${shellWord(url)} --undo`);
   return card("Accept", null,
-    h("p", {}, "The old version stays stored, and ", h("code", {}, undo), " brings it back."),
-    h("div", { class: "controls" }, button(label, () => accept(changes), "primary")));
+    state === "stored" ? h("p", {}, "The old version stays stored, and ", undo, " brings it back.")
+      : h("p", {}, "The old version is not stored, so there may be no way back to it."),
+    h("div", { class: "controls" }, button(label, () => accept(id, plan), "primary")));
 }
 
-/** @param {Change[]} changes @param {AbortSignal} signal */
-async function linesCard(changes, signal) {
+/** @param {Plan} plan @param {Move[]} changes @param {AbortSignal} signal */
+async function linesCard(plan, changes, signal) {
   /** @type {Status} */
   const { map_file: file } = await get("/status", {}, signal);
-  /** @type {{ old_line: string, new_line: string }[]} */
-  const edits = await Promise.all(changes.map(({ mapping, drift }) => post(
-    "/acceptances", { id: mapping.id }, { dry_run: "true", sha256: drift.upstream_sha256 })));
+  /** @type {{ old_line: string | null, new_line?: string }[]} */
+  const edits = [...changes, ...plan.removed];
   const line = (/** @type {string} */ text) => h("code", {}, text);
-  const command = ["modelmirror", "accept", changes[0]?.mapping.url ?? "", "--map", fileName(file)];
+  const command = ["modelmirror", "accept", plan.url, "--map", fileName(file)];
   return card("Lines to commit", null,
     h("p", {}, "The pin is in ", line(file), ", which the mirror never writes. ",
       "Commit this change to accept the new version:"),
     ...edits.map((edit) => h("div", { class: "edit" },
-      h("del", {}, line(edit.old_line)), h("ins", {}, snippet(edit.new_line, "the new line")))),
-    edits.some((edit) => edit.new_line.includes("=concealed-"))
+      edit.old_line && h("del", {}, line(edit.old_line)),
+      edit.new_line && h("ins", {}, snippet(edit.new_line, "the new line")))),
+    edits.some((edit) => edit.new_line?.includes("=concealed-"))
     && notice("warn", "Secrets are concealed here. Keep the file's own values for them."),
     muted("Or, in a checkout, have whatever upstream has by then written in:"),
     snippet(command.map(shellWord).join(" "), "the command"));
 }
 
-/** @param {Change} change @param {AbortSignal} signal */
-async function review(change, signal) {
-  const changes = [change, ...await changedCompanions(change, signal)];
-  const inFile = changes.filter(isPinnedInFile);
-  const isMixed = inFile.length > 0 && inFile.length < changes.length;
+/** @param {Mapping} mapping @param {Drift} drift @param {AbortSignal} signal */
+async function review(mapping, drift, signal) {
+  const choice = mapping.commit ? { commit: newCommit(drift) } : { sha256: drift.upstream_sha256 };
+  /** @type {Plan} */
+  const plan = await post("/acceptances", { id: mapping.id }, { dry_run: "true", ...choice });
+  const changes = [plan, ...plan.also].filter(isChange);
+  // The list of a revision's changed files speaks for the pins of those files.
+  const shown = mapping.commit ? [plan] : changes;
+  const inFile = shown.filter((move) => move.pinned_in_file);
+  const isMixed = inFile.length > 0 && inFile.length < shown.length;
   return [
-    changes.length > 1 && notice("info", "These files belong together, so they move together."),
-    ...await Promise.all(changes.map((each) => changeCard(each, signal))),
-    inFile.length > 0 && await linesCard(inFile, signal),
+    shown.length > 1 && notice("info", "These files belong together, so they move together."),
+    ...await Promise.all(
+      shown.map((move) => changeCard(move, move === plan ? mapping.note : undefined, signal))),
+    inFile.length > 0 && await linesCard(plan, changes, signal),
     isMixed && notice("warn", "Only some of them are pinned in the map file. Pin the others there ",
       "too, so that one commit moves them all."),
-    inFile.length === 0 && acceptCard(changes),
+    inFile.length === 0 && acceptCard(mapping, plan, shown.length),
+  ];
+}
+
+/** @param {Mapping} mapping @param {Drift | undefined} drift @param {AbortSignal} signal */
+function findings(mapping, drift, signal) {
+  if (drift?.state === "gone" || drift?.state === "unreachable") {
+    return [notice("warn", urlLink(mapping.url), ` is ${drift.state}: ${drift.detail}`)];
+  }
+  if (drift?.state !== "changed" || isOutdated(drift, mapping)) {
+    return [notice("good", "No drift is waiting for ", urlLink(mapping.url))];
+  }
+  const refused = (/** @type {unknown} */ error) => [
+    notice("warn", "This cannot be accepted now."), failure(error)];
+  return [
+    muted(`Upstream had changed when it was checked ${ago(drift.checked_at)}. `,
+      "Jobs keep the old version until you accept the new."),
+    later(review(mapping, drift, signal).catch(refused), "Comparing the two versions…"),
   ];
 }
 
@@ -126,16 +131,12 @@ export async function driftPage({ query, signal }) {
   if (!mapping) throw new Error("this URL is not mapped, so it cannot drift");
   /** @type {Drift | undefined} */
   const drift = (await get("/drift", { url }, signal)).items[0];
-  const isOpen = drift?.state === "changed"
-    && (mapping.commit ? mapping.commit !== newCommit(drift) : mapping.sha256 === drift.sha256);
   const title = "Review a drift";
   return {
     title,
     content: [
       heading(title, button("Check again", () => checkUpstream(mapping.id).then(reload))),
-      isOpen && muted("Upstream has changed. Jobs keep the old version until you accept the new."),
-      isOpen ? later(review({ mapping, drift }, signal), "Comparing the two versions…")
-        : notice("good", "No drift is waiting for ", urlLink(mapping.url)),
+      ...findings(mapping, drift, signal),
     ],
   };
 }

@@ -1,4 +1,4 @@
-import { call, get, mappingOf } from "../api.js";
+import { call, mappingOf } from "../api.js";
 import { fill, h, route } from "../dom.js";
 import { fileName } from "../format.js";
 import { failure, heading, linkButton, muted, toast, whileBusy } from "../parts/widgets.js";
@@ -44,9 +44,11 @@ const fieldsFor = (given) => ({
 /** Adds a mapping, or edits the one that ?url= has. @param {Visit} visit */
 export async function mappingFormPage({ query, signal }) {
   const url = query.get("url") ?? "";
-  const present = url ? await mappingOf(url, signal) : undefined;
+  const listed = url ? await mappingOf(url, signal) : undefined;
+  const version = {};
   /** @type {Mapping | undefined} */
-  const given = present && await get(`/mappings/${present.id}`, { as_given: "true" }, signal);
+  const present = listed && await call(
+    "GET", `/mappings/${listed.id}`, { query: { as_given: "true" }, signal, version });
   const fields = fieldsFor(present ?? { url });
   const showKind = () => {
     const isRevision = fields.url.text()?.startsWith("hf://") ?? false;
@@ -66,7 +68,7 @@ export async function mappingFormPage({ query, signal }) {
     const body = {
       url: fields.url.text(),
       sha256: fields.sha256.text(),
-      size: hasOtherPin ? undefined : given?.size,
+      size: hasOtherPin ? undefined : present?.size,
       sources: fields.sources.lines(),
       path: fields.path.text(),
       commit: fields.commit.text(),
@@ -74,11 +76,12 @@ export async function mappingFormPage({ query, signal }) {
       note: fields.note.text(),
     };
     fill(outcome, waits.checked && muted("Fetching the file. That goes on if you leave the page."));
-    const options = { body, query: { wait: String(waits.checked) } };
+    const options = { body, version, query: { wait: String(waits.checked) } };
     /** @type {Mapping} */
     const saved = await (present ? call("PUT", `/mappings/${present.id}`, options)
       : call("POST", "/mappings", options));
-    toast(`Mapped ${fileName(saved.url)}.`);
+    toast(waits.checked ? `Mapped ${fileName(saved.url)}.`
+      : `Saved the mapping of ${fileName(saved.url)} without checking it.`);
     if (!signal.aborted) location.hash = route("artifact", { url: saved.url });
   }
 

@@ -15,7 +15,7 @@ export const stateBadge = ({ state }) => ({
 async function checkAll(place, signal) {
   const progress = notice("info", "Checking…");
   fill(place, progress);
-  let [checked, troubled] = [0, 0];
+  let [checked, troubled, known] = [0, 0, 0];
   try {
     /** @type {string | null} */
     let cursor = null;
@@ -28,7 +28,8 @@ async function checkAll(place, signal) {
           if (error.status !== 422) throw error;
           return { state: "failed" };
         });
-        troubled += finding.state === "unchanged" ? 0 : 1;
+        troubled += finding.state === "unchanged" || finding.acknowledged ? 0 : 1;
+        known += finding.acknowledged ? 1 : 0;
         setText(progress, `Checked ${count(++checked)}. Leaving this page stops it.`);
       }
       cursor = page.next;
@@ -37,7 +38,9 @@ async function checkAll(place, signal) {
     fill(place);
   }
   const summary = `Checked ${counted(checked, "mapping")}: `;
-  fill(place, troubled === 0 ? notice("good", `${summary}upstream has the same bytes.`)
+  const calm = known === 0 ? "upstream has the same bytes."
+    : `nothing new, with ${counted(known, "dead link")} acknowledged.`;
+  fill(place, troubled === 0 ? notice("good", summary + calm)
     : notice("warn", `${summary}${count(troubled)} changed or dead. `,
         h("a", { href: route("attention") }, "See what needs attention")));
 }

@@ -31,7 +31,7 @@ async function mapRefused(concern, url) {
   const file = url.startsWith("hf://") && /\/resolve\/[^/]+\/([^?]+)/.exec(concern.url)?.[1];
   const include = file ? [decodeURIComponent(file).replace(/[*?[\\]/g, "\\$&")] : undefined;
   await post("/mappings", { url, include });
-  toast(`Mapped ${fileName(url)}.`);
+  toast(`Saved the mapping of ${fileName(url)}, which is being fetched.`);
 }
 
 async function rotateCa() {

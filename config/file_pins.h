@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "config/mapping.h"
+
+namespace mm {
+
+// A lock has one mapping for a revision on the Hub, and one for each file that was used of its
+// commit.
+struct FilePins {
+  std::vector<const Mapping*> mappings;
+  bool are_shared = false;  // Another snapshot has the same commit, and needs them too.
+};
+
+FilePins file_pins_of(const Mapping& snapshot, const std::vector<const Mapping*>& mappings);
+
+}  // namespace mm

@@ -1,0 +1,132 @@
+#include "server/routes/api/removal.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "config/snapshot.h"
+#include "server/fleet/fleet.h"
+#include "server/mirror/live_map.h"
+#include "server/routes/api/keys.h"
+#include "server/routes/hub/listing.h"
+#include "server/store/acceptances.h"
+#include "server/store/places.h"
+#include "server/store/purge.h"
+#include "server/store/versions.h"
+
+namespace mm::api {
+namespace {
+
+// Every commit that the revision is known to have been at, and its own name.
+Result<std::set<std::string>> revisions_of(const Call& call, const HubPath& revision) {
+  Store& store = call.services.store;
+  const std::string key = revision.url().str();
+  const Result<std::vector<std::string>> pins = store.catalog().read(acceptances::all_pins, key);
+  const Result<std::vector<versions::Artifact>> descriptions =
+      pins ? store.catalog().read(versions::list, PageRequest{.key = key, .limit = 100'000})
+           : pins.error();
+  if (!descriptions) return descriptions.error();
+  std::set<std::string> names(pins->begin(), pins->end());
+  names.insert({revision.revision, call.parameter("commit")});
+  for (const versions::Artifact& description : *descriptions) {
+    const Result<std::string> text = read_text(store.blobs().path_of(description.version.sha256));
+    const Result<std::string> commit = text ? hub::commit_in(*text) : text.error();
+    if (commit) names.insert(*commit);
+  }
+  return names;
+}
+
+Result<std::vector<std::string>> keys_of_revision(const Call& call, const HubPath& revision) {
+  const Result<std::set<std::string>> revisions = revisions_of(call, revision);
+  if (!revisions) return revisions.error();
+  const std::string folder = fmt::format("{}/{}", revision.kind, revision.repo);
+  const std::string files = revision.kind == "models" ? revision.repo : folder;
+  std::vector<std::string> keys;
+  for (const std::string& start : {"api/" + folder, files + "/"}) {
+    const auto found = call.services.store.catalog().read(places::keys_under,
+                                                          fmt::format("{}/{}", hub_origin, start));
+    if (!found) return found.error();
+    for (const std::string& key : *found) {
+      const Result<Url> url = Url::parse(key);
+      const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+      if (path && path->repo == revision.repo && revisions->contains(path->description().revision))
+        keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
+// With the URLs that have it or pin it.
+Json kept_json(const Services& services, const Purged::Kept& file) {
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  std::set<std::string> urls(file.keys.begin(), file.keys.end());
+  if (const Mapping* mapping = map->find_by_pin(file.sha256))
+    urls.insert(services.secrets.conceal(mapping->url.str()));
+  return {{"sha256", file.sha256.hex()}, {"size", file.size}, {"urls", urls}};
+}
+
+// The name of the mapping that keeps this key.
+std::string keeper_of(const MapInForce& map, const std::string& key) {
+  const Result<Url> url = Url::parse(key);
+  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+  const Mapping* snapshot = path ? map.find_snapshot(*path) : nullptr;
+  return snapshot != nullptr ? name_of(*snapshot) : key;
+}
+
+Result<void> check_only_cached(const Call& call, const std::vector<std::string>& keys) {
+  const Result<bool> only_cached = call.flag("only_cached");
+  if (!only_cached) return only_cached.error();
+  if (!*only_cached) return {};
+  for (const std::string& key : keys) {
+    const Result<bool> may_be_mapped = may_be_mapped_elsewhere(call.services.store, key);
+    if (!may_be_mapped) return may_be_mapped.error();
+    if (*may_be_mapped) {
+      return Error{Errc::conflict, "this was stored for a map file, which may still pin it",
+                   "name that file with --map, or give --purge to remove it anyway"};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Response> remove_artifacts(const Call& call) {
+  const Services& services = call.services;
+  const Result<Url> url = call.url();
+  if (!url) return url.error();
+  const std::string key = key_for(services.secrets, *url);
+  const std::shared_ptr<const MapInForce> map = services.map.current();
+  if (services.map.is_mapped(key)) {
+    return Error{Errc::conflict,
+                 fmt::format("{} is mapped, so its files are kept", keeper_of(*map, key)),
+                 "remove the mapping first"};
+  }
+
+  const bool is_revision = is_hub_name(call.parameter("url"));
+  Result<std::vector<std::string>> keys = std::vector{key};
+  if (is_revision) keys = keys_of_revision(call, HubPath::of(*url).value_or(HubPath()));
+  if (!keys) return keys.error();
+  std::set<std::string> keepers;
+  std::erase_if(*keys, [&](const std::string& each) {
+    const bool stays = services.map.is_mapped(each);
+    if (stays) keepers.insert(keeper_of(*map, each));
+    return stays;
+  });
+  MM_TRY(check_only_cached(call, *keys));
+
+  const Result<Purged> purged = purge(services.store, *keys);
+  if (!purged) return purged.error();
+  for (const std::string& each : *keys) {
+    if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge(each));
+  }
+  if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge_former(*url));
+  Json kept = Json::array();
+  for (const Purged::Kept& file : purged->kept) kept.push_back(kept_json(services, file));
+  return json_response({{"url", is_revision ? HubPath::of(*url).value_or(HubPath()).name() : key},
+                        {"versions", purged->versions},
+                        {"freed", purged->freed},
+                        {"kept", kept},
+                        {"still_mapped", keepers}});
+}
+
+}  // namespace mm::api

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/routes/api/call.h"
+
+namespace mm::api {
+
+// Removes all that is stored of a URL, or of a revision on the Hub. Blocks.
+Result<Response> remove_artifacts(const Call& call);
+
+}  // namespace mm::api
