@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include <cstdlib>
 #include "cli/output.h"
 #include "common/text.h"
 
@@ -22,6 +23,13 @@ sigset_t set_of(std::initializer_list<int> signals) {
 
 sigset_t held_signals() {
   return set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
+}
+
+// Does not wait. Negative if there is none.
+int take_stop_signal() {
+  const sigset_t signals = set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+  const timespec no_time{};
+  return sigtimedwait(&signals, nullptr, &no_time);
 }
 
 std::vector<std::string> environment_with(const std::vector<Variable>& variables) {
@@ -79,11 +87,19 @@ int run_child(std::vector<std::string> words, const std::vector<Variable>& varia
     const bool is_from_keyboard = info.si_code == SI_KERNEL && signal != SIGHUP;
     if (signal > 0 && signal != SIGCHLD && !is_from_keyboard) ::kill(child, signal);
   }
-  // What is left to do may be long, and loses nothing if it is cut short.
-  const sigset_t interrupt = set_of({SIGINT});
-  if (!WIFSIGNALED(status) && WEXITSTATUS(status) == 0)
-    pthread_sigmask(SIG_UNBLOCK, &interrupt, nullptr);
+  // A signal to the whole process group has done its work if it has ended the child.
+  for (bool has_more = status != 0; has_more;) has_more = take_stop_signal() > 0;
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+Periodic stop_on_signal(fs::path temporary_folder) {
+  return {50ms, [folder = std::move(temporary_folder)](const std::stop_token& /*stop*/) {
+            const int signal = take_stop_signal();
+            if (signal <= 0) return;
+            std::error_code ignored;
+            fs::remove_all(folder, ignored);
+            std::_Exit(128 + signal);
+          }};
 }
 
 }  // namespace mm::cli

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "common/file.h"
+#include "common/periodic.h"
 #include "common/result.h"
 #include "server/routes/runner_setup.h"
 
@@ -13,5 +15,9 @@ void hold_signals_for_child();
 // Returns its exit status as a shell has it: 128 + N after signal N, and 127 or 126 if it could
 // not be started. The variables are added to this process's own.
 int run_child(std::vector<std::string> words, const std::vector<Variable>& variables);
+
+// For the time after the child: while it lives, a signal to stop removes the folder and ends this
+// process. What is left to do then may be long, and loses nothing if it is cut short.
+[[nodiscard]] Periodic stop_on_signal(fs::path temporary_folder);
 
 }  // namespace mm::cli

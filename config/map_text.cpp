@@ -79,13 +79,29 @@ TextMap<std::vector<std::size_t>> places_in(const Outline& mappings) {
   return places;
 }
 
+// A list of several lines that only grows keeps those lines, and the comments in them.
+void change_value(std::string& text, ByteRange old, const Json& before, const Json& after) {
+  const bool only_grows = before.is_array() && after.is_array() && before.size() < after.size() &&
+                          std::equal(before.begin(), before.end(), after.begin());
+  const std::string_view written = std::string_view(text).substr(old.begin, old.size());
+  if (!only_grows || !written.starts_with('[') ||
+      (written.find('\n') == npos && written.find("/*") == npos)) {
+    text.replace(old.begin, old.size(), inline_text(after));
+    return;
+  }
+  for (std::size_t at = before.size(); at < after.size(); ++at) {
+    const Outline list = outline_of(text, old.begin);
+    insert_member(text, list, list.members.size(), inline_text(after[at]));
+  }
+}
+
 // Sets the fields of an object one by one, and only those that differ.
 void change_fields(std::string& text, const Json& before, const Json& after) {
   for (const std::string& field : ordered_keys(after)) {
     if (before.contains(field) && before[field] == after[field]) continue;
     const Outline object = outline_of(text);
     if (const Outline::Member* member = object.find(field)) {
-      text.replace(member->value.begin, member->value.size(), inline_text(after[field]));
+      change_value(text, member->value, before.value(field, Json()), after[field]);
     } else {
       insert_member(text, object, object.members.size(),
                     member_text(field, inline_text(after[field])));

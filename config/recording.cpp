@@ -22,6 +22,7 @@ constexpr auto pages_and_indexes = std::to_array<std::string_view>({
     "*://api.*.*:*/**",
     "*://**/**/api/**",
     "*://**/**/simple/**",
+    "*://**/v2/",  // A container registry says here how to log in.
     "*://**/**/dists/**",
     "*://**/**/*repodata*",
     "*://**/**/index.*",

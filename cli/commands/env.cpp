@@ -14,11 +14,6 @@ constexpr auto formats = std::to_array<std::string_view>({"shell", "docker", "gi
 constexpr std::string_view docker_host = "host.docker.internal";
 constexpr std::string_view folder_in_container = "/etc/modelmirror";
 
-bool is_loopback(const Url& url) {
-  return url.host() == "localhost" ||
-         IpAddress::parse(url.host()).value_or(IpAddress()).is_loopback();
-}
-
 // A stand-in ends with this command, so the job is sent to where `serve` will listen.
 Result<MirrorAccess> access_to(const AdminClient& admin, const Settings& settings,
                                std::string job) {

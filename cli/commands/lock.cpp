@@ -2,6 +2,7 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/lock_file.h"
 #include "cli/map_file.h"
 #include "cli/workbench.h"
 #include "config/map_text.h"
@@ -17,13 +18,14 @@ Result<Exit> lock(const Arguments& arguments) {
       "POST", fmt::format("/locks?{}&{}", query_parameter("job", arguments.one("--job")),
                           query_parameter("since", arguments.one("--since"))));
   if (!made) return made.error();
-  for (const Json& note : made->at("notes")) print_note("warning: " + note.get<std::string>());
-  const Json& map = made->at("map");
+  const Json map = map_of_recording(*made);
   if (map.at("mappings").empty() && map.at("rules").empty()) {
     return Error{Errc::not_found, "no such traffic is recorded",
                  "see the jobs with: modelmirror ls --jobs"};
   }
-  MM_TRY(write_result(arguments, map_text(map)));
+  const std::string file = arguments.one(output_parameter.name);
+  MM_TRY(file.empty() || file == "-" ? write_result(arguments, map_text(map))
+                                     : add_to_lock(file, map));
   return Exit::success;
 }
 
@@ -37,7 +39,8 @@ Command lock_command() {
           .parameters = {{"--job", "NAME", "Only this job's requests"},
                          {"--since", "DURATION", "Only requests as recent as this, such as 7d"},
                          {"--map", "FILE", "The map to take sources from, if no mirror is running"},
-                         output_parameter},
+                         {output_parameter.name, "FILE",
+                          "Add it to this map (default: standard output)"}},
           .run = lock};
 }
 

@@ -1,13 +1,18 @@
 #include <fmt/format.h>
 
-#include <ranges>
+#include <algorithm>
 #include <thread>
 
 #include "cli/batch.h"
 #include "cli/child.h"
+#include "cli/client_caches.h"
 #include "cli/commands/commands.h"
+#include "cli/job_report.h"
+#include "cli/lock_file.h"
 #include "cli/map_file.h"
 #include "cli/runner_files.h"
+#include "common/crypto.h"
+#include "common/encoding.h"
 #include "common/json.h"
 #include "config/map_text.h"
 #include "config/recording.h"
@@ -15,83 +20,94 @@
 namespace mm::cli {
 namespace {
 
-// The user's map, and below its rules those that intercept every host and mirror its files.
-Result<void> use_recording_map(Settings& settings, const fs::path& folder) {
-  Json map = {{"version", 1}, {"mappings", Json::object()}, {"rules", Json::array()}};
-  const Result<UrlMap> own = settings.map_file.empty() ? UrlMap() : load_url_map(settings.map_file);
+// How long a recording waits for the requests that outlast its command and the fills.
+constexpr Duration patience_for_requests = 10s;
+
+struct JobFiles {
+  fs::path map;                  // --map
+  fs::path lock;                 // --lock
+  std::optional<UrlMap> locked;  // What the lock had before the job.
+  fs::path temporary;
+};
+
+Result<Settings> settings_for_job(const Arguments& arguments) {
+  Arguments own = arguments;
+  own.settings.try_emplace("listen", std::vector<std::string>{"127.0.0.1:0"});
+  Result<Settings> settings = own.load_settings();
+  if (!settings) return settings;
+  settings->role = Role::job;
+  settings->is_recording = !arguments.one("--lock").empty();
+  settings->admin_token.clear();
+  // Other users of this machine can reach loopback too.
+  if (settings->client_token.empty() && settings->allowed_clients.empty()) {
+    settings->client_token = random_hex(16);
+  }
+  if (std::optional<Parent>& parent = settings->upstream.parent;
+      parent && !arguments.one("--job").empty()) {
+    const Result<Url> labelled = Url::parse(mirror_prefix({parent->url, arguments.one("--job")}));
+    if (labelled) parent->url = *labelled;
+  }
+  settings->drain_timeout = std::min<Duration>(settings->drain_timeout, 1s);
+  return settings;
+}
+
+Result<UrlMap> map_and_lock(const JobFiles& files, bool is_strict) {
+  std::error_code absent;
+  const bool is_one_file =
+      fs::weakly_canonical(files.map, absent) == fs::weakly_canonical(files.lock, absent);
+  if (files.map.empty() || is_one_file) {
+    return files.locked.value_or(is_strict && files.map.empty() ? default_url_map() : UrlMap());
+  }
+  Result<UrlMap> map = load_url_map(files.map);
+  return map && files.locked ? with_lock(std::move(*map), *files.locked) : map;
+}
+
+// The user's map and lock, and below their rules those that intercept every host and mirror its
+// files.
+Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
+  const Result<UrlMap> own = map_and_lock(files, settings.strict);
   if (!own) return own.error();
+  Json map = {{"version", 1}, {"mappings", Json::object()}, {"rules", Json::array()}};
   for (const auto& [url, mapping] : own->mappings.items()) {
     map["mappings"][key_of(*mapping)] = value_of(*mapping, "");
   }
-  for (const UrlMap* rules : {&*own, &recording_map()}) {
-    for (const Rule& rule : rules->rules) map["rules"].push_back(json_of(rule));
+  for (const Rule& rule : own->rules) map["rules"].push_back(json_of(rule));
+  // Under --strict every host is intercepted as it is, and more rules would let more through.
+  if (!settings.strict) {
+    for (const Rule& rule : recording_map().rules) map["rules"].push_back(json_of(rule));
   }
-  settings.map_file = folder / "url_map.json";
+  settings.map_file = files.temporary / "url_map.json";
   return write_file(settings.map_file, dump_json(map));
 }
 
-struct Summary {
-  std::uint64_t hits = 0;
-  std::uint64_t misses = 0;
-  std::uint64_t passed = 0;
-  std::uint64_t refused = 0;
-  std::uint64_t failed = 0;
-  std::uint64_t intercepted = 0;
-  std::uint64_t bytes_from_store = 0;
-  std::vector<std::string> refused_urls;
-
-  [[nodiscard]] std::uint64_t requests() const { return hits + misses + passed + refused + failed; }
-};
-
-Result<Summary> summary_of(const AdminClient& admin) {
-  const Result<Json> status = admin.call("GET", "/status");
-  const Result<Json> unmapped = status ? admin.list("/unmapped") : status;
-  if (!unmapped) return unmapped.error();
-  const auto sum = [&](std::initializer_list<const char*> outcomes, const char* what = "requests") {
-    std::uint64_t total = 0;
-    for (const char* outcome : outcomes)
-      total += status->at("outcomes").at(outcome).at(what).get<std::uint64_t>();
-    return total;
-  };
-  Summary summary{sum({"hit", "stale", "revalidated", "restored"}),
-                  sum({"miss", "collapsed", "relayed"}),
-                  sum({"pass", "tunnel"}),
-                  sum({"refused"}),
-                  sum({"failed"}),
-                  sum({"intercept"}),
-                  sum({"hit", "stale", "revalidated", "restored"}, "bytes")};
-  for (const Json& item : *unmapped) {
-    if (summary.refused != 0 && item.at("refused") != 0 &&
-        item.at("last_seen") >= status->at("started_at")) {
-      summary.refused_urls.push_back(item.value("url", ""));
-    }
+// What a command must be given to work on this job's map and data folder.
+std::string flags_to_mend(const Arguments& arguments, const JobFiles& files, std::string_view url) {
+  const bool is_locked = files.locked && files.locked->mappings.find(url) != nullptr;
+  const fs::path& map = is_locked || files.map.empty() ? files.lock : files.map;
+  std::string flags = map.empty() ? "" : " --map " + shell_word(map.string());
+  if (const auto folder = arguments.settings.find("data-dir"); folder != arguments.settings.end()) {
+    flags += " --data-dir " + shell_word(folder->second.back());
   }
-  return summary;
+  return flags;
 }
 
-void report(const Arguments& arguments, const Summary& summary, int status) {
-  constexpr std::size_t most_shown = 20;
-  for (const std::string& url : summary.refused_urls | std::views::take(most_shown)) {
-    print_note("refused, as the map lacks it: " + url);
-  }
-  print_note(fmt::format("{} hits ({}), {} misses, {} passed through, {} refused, {} failed",
-                         summary.hits, format_size(summary.bytes_from_store), summary.misses,
-                         summary.passed, summary.refused, summary.failed));
-  if (summary.requests() == 0) {
-    print_note(summary.intercepted == 0
-                   ? "warning: the command made no request through the mirror; it may ignore "
-                     "http_proxy and https_proxy, or have its files in a cache of its own"
-                   : "warning: the command connected but made no request through the mirror; it "
-                     "may not trust the CA in SSL_CERT_FILE");
-  }
-  if (!arguments.wants_json()) return;
-  print_line(dump_json({{"exit_code", status},
-                        {"hits", summary.hits},
-                        {"misses", summary.misses},
-                        {"passed", summary.passed},
-                        {"refused", summary.refused},
-                        {"failed", summary.failed},
-                        {"refused_urls", summary.refused_urls}}));
+Result<std::vector<Variable>> variables_for(const Server& server, const std::string& job,
+                                            const fs::path& folder) {
+  const Settings& settings = server.settings();
+  const MirrorAccess access{Url::parse(server.url()).value(), job, settings.client_token};
+  Result<std::vector<Variable>> variables =
+      prepare_runner(access, server.trusted_roots(), folder, folder);
+  if (!variables) return variables;
+  // For mirror URLs, and so that the command can use modelmirror itself, whose data folder is
+  // taken.
+  variables->push_back({"MODELMIRROR_SERVER", mirror_prefix({access.server, "", access.token})});
+  variables->push_back({"MODELMIRROR_ADMIN_TOKEN", settings.admin_token});
+  if (!access.token.empty()) variables->push_back({"MODELMIRROR_CLIENT_TOKEN", access.token});
+  if (!settings.is_recording) return variables;
+  const Result<std::vector<Variable>> caches = empty_client_caches(folder / "caches");
+  if (!caches) return caches.error();
+  variables->insert(variables->end(), caches->begin(), caches->end());
+  return variables;
 }
 
 // A file is committed just after its last byte is sent, and only then is its size known.
@@ -103,51 +119,64 @@ void wait_for_fills(const AdminClient& admin) {
   while (is_running()) std::this_thread::sleep_for(20ms);
 }
 
-// A map that is its own lock keeps all that it has, and gains the pins and the rules.
-Result<std::string> merged(std::string_view text, const UrlMap& lock) {
-  const Result<UrlMap> own = parse_url_map(text);
-  if (!own) return own.error();
-  std::vector<Mapping> mappings;
-  for (const auto& [url, locked] : lock.mappings.items()) {
-    const Mapping* present = own->mappings.find(url);
-    Mapping& mapping = mappings.emplace_back(present != nullptr ? *present : *locked);
-    mapping.sha256 = locked->sha256;
-    mapping.size = locked->size;
-    if (mapping.snapshot) mapping.snapshot->commit = locked->snapshot->commit;
-  }
-  const Result<std::string> pinned = with_mappings(text, mappings);
-  return pinned ? with_rules(*pinned, lock.rules) : pinned;
+bool has_failure(const JobLog& log) {
+  return std::ranges::any_of(log.problems(), &Problem::fails_job);
 }
 
-Result<void> write_lock(const AdminClient& admin, const fs::path& file, const fs::path& map_file) {
+// The answer to POST /locks, or null if the job has failed.
+Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& file) {
+  if (has_failure(log)) return Json();
+  const AdminClient admin = AdminClient::of(server);
   const FillWatch watch(admin, file.filename());
   wait_for_fills(admin);
-  const Result<Json> lock = admin.call("POST", "/locks?since=start");
-  if (!lock) return lock.error();
-  for (const Json& note : lock->at("notes")) print_note("warning: " + note.get<std::string>());
-  const std::string text = map_text(lock->at("map"));
-  const Result<UrlMap> map = parse_url_map(text);
-  if (!map) return map.error();
-  std::error_code absent;
-  MM_TRY(fs::equivalent(file, map_file, absent)
-             ? edit_file(file, [&](std::string_view own) { return merged(own, *map); })
-             : write_file(file, text));
-  print_note(fmt::format("{} pins {} files, and has {} pass rules", file.string(),
-                         map->mappings.items().size(), map->rules.size()));
-  return {};
+  log.wait_until_idle(now() + patience_for_requests);
+  Result<Json> answer = admin.call("POST", "/locks?since=start");
+  wait_for_fills(admin);
+  return answer;
 }
 
-Result<std::vector<Variable>> variables_for(const Server& server, const std::string& job,
-                                            const fs::path& folder) {
-  const MirrorAccess access{Url::parse(server.url()).value(), job, server.settings().client_token};
-  Result<std::vector<Variable>> variables =
-      prepare_runner(access, server.trusted_roots(), folder, folder);
-  if (!variables) return variables;
-  // So that the command can use modelmirror itself, whose data folder is taken.
-  variables->push_back({"MODELMIRROR_SERVER", server.url()});
-  variables->push_back({"MODELMIRROR_ADMIN_TOKEN", server.settings().admin_token});
-  if (!access.token.empty()) variables->push_back({"MODELMIRROR_CLIENT_TOKEN", access.token});
-  return variables;
+Exit conclude(const Arguments& arguments, const JobLog& log, int command_status,
+              const Result<Json>& recording) {
+  const std::vector<Problem> problems = log.problems();
+  int status =
+      command_status == 0 && has_failure(log) ? static_cast<int>(Exit::no) : command_status;
+  print_summary(log.totals(), problems);
+  const fs::path lock = arguments.one("--lock");
+  if (!lock.empty() && status != 0) {
+    print_note(fmt::format("{} is not written, since the job failed", lock.string()));
+  } else if (!lock.empty()) {
+    const Result<void> written =
+        recording ? add_to_lock(lock, map_of_recording(*recording)) : recording.error();
+    if (!written) {
+      print_note("error: " + written.error().message());
+      status = static_cast<int>(exit_for(written.error()));
+    }
+  }
+  print_failures(problems);
+  if (arguments.wants_json()) print_job_json(log.totals(), problems, command_status, status);
+  return static_cast<Exit>(status);
+}
+
+Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const JobFiles& files) {
+  JobLog log([&](std::string_view url) { return flags_to_mend(arguments, files, url); });
+  hold_signals_for_child();
+  Result<std::unique_ptr<Server>> server = Server::start(settings, {.job_log = &log});
+  // A folder or port that is in use is no answer, and must not look like a failed test.
+  if (!server && server.error().code == Errc::conflict) {
+    return Error{Errc::busy, server.error().cause, server.error().remedy};
+  }
+  const Result<std::vector<Variable>> variables =
+      server ? variables_for(**server, arguments.one("--job"), files.temporary) : server.error();
+  if (!variables) return variables.error();
+
+  const int status = run_child(arguments.all("COMMAND"), *variables);
+  log.note_job_ended();
+  const Periodic signal_watch = stop_on_signal(files.temporary);
+  const Result<Json> recording =
+      settings.is_recording && status == 0 ? recording_of(**server, log, files.lock) : Json();
+  // Only now has every request been counted.
+  server->reset();
+  return conclude(arguments, log, status, recording);
 }
 
 Result<Exit> run(const Arguments& arguments) {
@@ -155,45 +184,29 @@ Result<Exit> run(const Arguments& arguments) {
     return Error{Errc::invalid, "there is no command to run",
                  "put it after --, as in: modelmirror run -- pytest"};
   }
-  Arguments own = arguments;
-  own.settings.try_emplace("listen", std::vector<std::string>{"127.0.0.1:0"});
-  Result<Settings> settings = own.load_settings();
+  Result<Settings> settings = settings_for_job(arguments);
   const Result<TemporaryFolder> folder = settings ? TemporaryFolder::make() : settings.error();
   if (!folder) return folder.error();
-  const fs::path map_file = settings->map_file;
-  const fs::path lock_file = arguments.one("--lock");
-  settings->role = Role::job;
-  settings->is_recording = !lock_file.empty();
-  settings->admin_token.clear();
-  settings->drain_timeout = std::min<Duration>(settings->drain_timeout, 1s);
-  // Under --strict every host is intercepted as it is, and more rules would let more through.
-  if (!lock_file.empty() && !settings->strict) MM_TRY(use_recording_map(*settings, folder->path()));
-
-  hold_signals_for_child();
-  const Result<std::unique_ptr<Server>> server = Server::start(*settings, {});
-  const Result<std::vector<Variable>> variables =
-      server ? variables_for(**server, arguments.one("--job"), folder->path()) : server.error();
-  if (!variables) return variables.error();
-  const int status = run_child(arguments.all("COMMAND"), *variables);
-
-  const AdminClient admin = AdminClient::of(**server);
-  if (const Result<Summary> summary = summary_of(admin)) report(arguments, *summary, status);
-  if (!lock_file.empty() && status == 0) MM_TRY(write_lock(admin, lock_file, map_file));
-  if (!lock_file.empty() && status != 0) {
-    print_note(fmt::format("{} is not written, since the command failed", lock_file.string()));
+  JobFiles files{
+      .map = settings->map_file, .lock = arguments.one("--lock"), .temporary = folder->path()};
+  if (settings->is_recording) {
+    Result<std::optional<UrlMap>> locked = load_lock(files.lock);
+    if (!locked) return locked.error();
+    files.locked = std::move(*locked);
+    MM_TRY(use_recording_map(*settings, files));
   }
-  return static_cast<Exit>(status);
+  return run_job(arguments, *settings, files);
 }
 
 }  // namespace
 
 Command run_command() {
   return {.name = "run",
-          .summary = "Run a command with a mirror of its own, and exit with its status",
+          .summary = "Run a command with a mirror of its own, and fail if a pin or --strict does",
           .example = "modelmirror run --map url_map.json --strict -- pytest tests/",
           .scope = Scope::server,
           .parameters = {{"COMMAND", "", "The command and its arguments, after --", false, true},
-                         {"--lock", "FILE", "Write a pinned map of what the command fetched"},
+                         {"--lock", "FILE", "Add pins for what the command fetched to this map"},
                          {"--job", "NAME", "A label for its requests"}},
           .run = run};
 }

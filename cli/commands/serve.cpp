@@ -30,6 +30,8 @@ Result<Exit> serve_until_signal(const Arguments& arguments, const Settings& sett
 
   const Result<std::unique_ptr<Server>> started =
       Server::start(settings, {.access_log = STDOUT_FILENO});
+  if (!started && started.error().code == Errc::conflict)
+    return Error{Errc::busy, started.error().cause, started.error().remedy};
   if (!started) return started.error();
   Server& server = **started;
   spdlog::info("the data folder is {}", settings.data_dir.string());

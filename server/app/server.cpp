@@ -16,9 +16,11 @@
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
+#include "server/routes/hub/revisions.h"
 #include "server/routes/router.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
+#include "server/routes/usage_report.h"
 #include "server/store/inspection.h"
 #include "server/upstream/roots.h"
 
@@ -58,7 +60,8 @@ struct Foundation {
 
   Result<void> open_map(UrlMap file) {
     secrets = std::make_unique<Secrets>(secret_key);
-    map = std::make_unique<LiveMap>(*store, *secrets);
+    const bool is_file_only = settings.role == Role::job && !settings.map_file.empty();
+    map = std::make_unique<LiveMap>(*store, *secrets, is_file_only);
     return map->open(std::move(file));
   }
 
@@ -151,7 +154,8 @@ class Server::Parts {
       : base(std::move(foundation)),
         uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
         log_(options.access_log, settings_.log_format),
-        is_passing_(settings_.role != Role::server) {
+        is_passing_(settings_.role != Role::server),
+        job_log_(options.job_log) {
     StoreHooks hooks{
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
         .take_uses = [this] { return shelf_.take_uses(); },
@@ -228,6 +232,7 @@ class Server::Parts {
     report(store_.flush_uses());
     report(unmapped_.flush());
     report(traffic_.flush());
+    usage_.send();
   }
 
   const Settings& settings_ = base->settings;
@@ -237,6 +242,7 @@ class Server::Parts {
   const Uplink uplink_;
   AccessLog log_;
   const bool is_passing_;  // There may be no later start that would go on with its uploads.
+  JobLog* const job_log_;
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
   Workers idle_pool_{usable_cores(), 10};
@@ -248,11 +254,14 @@ class Server::Parts {
   Mirror mirror_{settings_,  *base->secrets, store_, shelf_,  *base->map,
                  disk_pool_, uplink_,        fills_, backing_};
   UnmappedLog unmapped_{store_};
-  TrafficLog traffic_{store_};
+  TrafficLog traffic_{store_, settings_.role};
+  UsageReport usage_{uplink_};
+  hub::Revisions revisions_{settings_.role};
   Additions additions_;
-  Router router_{{settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_,
-                  mirror_, unmapped_, traffic_, additions_, base->ca, fleet_},
-                 log_};
+  Router router_{
+      {settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_, mirror_,
+       unmapped_, traffic_, additions_, base->ca, fleet_, revisions_, usage_, job_log_},
+      log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> chores_;
 };

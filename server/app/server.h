@@ -9,10 +9,12 @@
 namespace mm {
 
 class Disk;
+class JobLog;
 
 struct ServerOptions {
-  int access_log = -1;   // A descriptor, or none.
-  Disk* disk = nullptr;  // For tests, in place of the real one.
+  int access_log = -1;        // A descriptor, or none.
+  Disk* disk = nullptr;       // For tests, in place of the real one.
+  JobLog* job_log = nullptr;  // For `run`. It must outlive the server.
 };
 
 // A running mirror: all the parts, wired together.

@@ -14,6 +14,14 @@ std::shared_ptr<const MapInForce> LiveMap::current() const {
   return current_;
 }
 
+std::shared_ptr<const MapInForce> LiveMap::for_clients() const {
+  if (!is_file_only_) return current();
+  static const auto none = std::make_shared<const MappingTable>();
+  auto map = std::make_shared<MapInForce>(*current());
+  map->added = none;
+  return map;
+}
+
 bool LiveMap::is_mapped(const std::string& key) const {
   const Result<Url> url = key.starts_with(hub_origin) ? Url::parse(key) : Url();
   const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;

@@ -19,9 +19,13 @@ std::string id_of_key(std::string_view key);
 // The map in force. A request takes a snapshot, which no change disturbs.
 class LiveMap {
  public:
-  LiveMap(Store& store, const Secrets& secrets) : store_(store), secrets_(secrets) {}
+  LiveMap(Store& store, const Secrets& secrets, bool is_file_only = false)
+      : store_(store), secrets_(secrets), is_file_only_(is_file_only) {}
 
   [[nodiscard]] std::shared_ptr<const MapInForce> current() const;
+  // What decides clients' requests. A job that brings a map gets only that, though the added
+  // mappings still keep their files from eviction.
+  [[nodiscard]] std::shared_ptr<const MapInForce> for_clients() const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
   // Remembers, until the map changes, that `map` does not deny these bytes.
@@ -50,6 +54,7 @@ class LiveMap {
 
   Store& store_;
   const Secrets& secrets_;
+  const bool is_file_only_;
   std::mutex changing_;
   TableVersions added_;
 

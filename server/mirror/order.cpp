@@ -126,6 +126,8 @@ void ask_parent_first(Order& order, const Parent& parent) {
   Headers login;
   if (!parent.token.empty())
     login.add("Proxy-Authorization", "Basic " + to_base64(":" + parent.token));
+  if (parent.url.path().starts_with("/j/"))
+    login.add("X-Modelmirror-Job", percent_decode(parent.url.path().substr(3)));
   std::vector<Source> sources;
   const auto add = [&](const std::string& target, const Url& mirrored) {
     const Result<Url> url = Url::parse(std::string(parent.url.origin()) + target);

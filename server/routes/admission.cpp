@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "common/crypto.h"
 #include "common/encoding.h"
 #include "common/text.h"
@@ -24,16 +25,34 @@ std::string proxy_login(const Request& request) {
   return field.empty() ? "" : from_base64(proof(field, "Basic")).value_or("");
 }
 
+// A browser that uses the mirror as its proxy speaks of other sites, and was set up to do so.
+bool is_direct_without_token(const Request& request, const Settings& settings) {
+  return settings.client_token.empty() && !request.peer.interception &&
+         request.target.starts_with('/');
+}
+
+// Nobody else can make such a name lead here.
+bool is_own_name(std::string_view host, const Settings& settings) {
+  if (host.ends_with('.')) host.remove_suffix(1);
+  return IpAddress::parse(host) || host == "localhost" || host.ends_with(".localhost") ||
+         host == "host.docker.internal" || std::ranges::count(settings.aliases, host) != 0;
+}
+
 }  // namespace
 
 std::string job_of(const Request& request) {
   std::string job(request.headers.get(job_field));
   if (job.empty() && request.peer.interception) return request.peer.interception->job;
-  if (job.empty()) job = cut(proxy_login(request), ':').first;
+  if (job.empty()) {
+    job = cut(proxy_login(request), ':').first;
+    if (job == unnamed_job) job.clear();
+  }
   if (job.empty() && request.target.starts_with("/j/"))
     job = percent_decode(cut(std::string_view(request.target).substr(3), '/').first);
-  return job.empty() ? job : printable(job.substr(0, max_job_length));
+  return job.empty() ? job : job_label(job);
 }
+
+std::string job_label(std::string_view text) { return printable(text.substr(0, max_job_length)); }
 
 Result<void> check_network(const Request& request, const Settings& settings) {
   const std::vector<Cidr>& allowed = settings.allowed_clients;
@@ -59,6 +78,34 @@ Result<void> check_token(const Request& request, const Address& address, const S
                .cause = cause,
                .remedy = "give it as the proxy's password: http://JOB:TOKEN@HOST:PORT",
                .headers = {{"Proxy-Authenticate", R"(Basic realm="modelmirror")"}}};
+}
+
+Result<void> check_host(const Request& request, const Settings& settings) {
+  // An operator who lists the clients has opened the mirror under whatever name they know it by.
+  if (!is_direct_without_token(request, settings) || !settings.allowed_clients.empty()) return {};
+  const std::string_view named = request.headers.get("Host");
+  if (named.empty() || named.starts_with("127.0.0.1:")) return {};
+  const Result<Url> url = Url::parse(fmt::format("http://{}", named));
+  if (url && is_own_name(url->host(), settings)) return {};
+  return Error{
+      Errc::forbidden,
+      fmt::format("this mirror does not go by the name {}", printable(named.substr(0, 255))),
+      "ask for it as localhost, or give it that name with --alias"};
+}
+
+Result<void> check_not_from_page(const Request& request, const Settings& settings) {
+  if (!is_direct_without_token(request, settings)) return {};
+  const Headers& fields = request.headers;
+  const std::string_view site = fields.get("Sec-Fetch-Site");
+  const std::string_view origin = fields.get("Origin");
+  // Browsers send Sec-Fetch-Site to loopback and over TLS, and elsewhere at most an Origin.
+  const bool is_foreign =
+      site.empty() ? !origin.empty() && !origin.ends_with(fmt::format("://{}", fields.get("Host")))
+                   : site != "same-origin" && site != "none";
+  // Sec-Fetch-User says that a person has followed a link.
+  if (!is_foreign || fields.has("Sec-Fetch-User")) return {};
+  return Error{Errc::forbidden, "a web page of another site has made this request",
+               "start the mirror with --client-token, and give that page the token"};
 }
 
 Result<void> check_no_stray_token(const Address& address, const Settings& settings) {
@@ -90,6 +137,7 @@ Result<void> check_scraper(const Request& request, const Address& address,
                            const Settings& settings) {
   if (check_admin(request, settings.admin_token)) return {};
   MM_TRY(check_network(request, settings));
+  MM_TRY(check_host(request, settings));
   if (check_token(request, address, settings) ||
       same_secret(proof(request.headers.get("Authorization"), "Bearer"), settings.client_token)) {
     return {};

@@ -40,7 +40,8 @@ Task<Result<Response>> page_at(const Services& services, const Visit& visit,
   const std::string_view path = address.path();
   if (path == "/healthz") co_return response_of(plain_text, "ok\n");
 
-  const Result<void> admitted = check_network(visit.request, services.settings);
+  Result<void> admitted = check_network(visit.request, services.settings);
+  if (admitted) admitted = check_host(visit.request, services.settings);
   if (!admitted) co_return admitted.error();
   if (path == "/") co_return front_page(visit.request);
   if (is_dashboard(path)) co_return dashboard_file(path);

@@ -20,7 +20,8 @@ class Router final : public Handler {
  private:
   [[nodiscard]] Result<void> admit(const Request& request, const Address& address) const;
   Task<Result<void>> dispatch(Visit& visit, Address& address);
-  Task<> fail(Visit& visit, const Stopwatch& watch, const Error& error);
+  Task<> fail(Visit& visit, const Stopwatch& watch, Error error);
+  void note_problem(const Visit& visit, Error& error) const;
   void record(const Visit& visit, const Stopwatch& watch, const Error* error);
 
   const Services services_;

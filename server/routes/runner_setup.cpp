@@ -4,8 +4,10 @@
 
 #include "common/encoding.h"
 #include "common/file.h"
+#include "common/ip.h"
 #include "common/text.h"
 #include "config/system_roots.h"
+#include "server/routes/admission.h"
 
 namespace mm {
 namespace {
@@ -19,7 +21,7 @@ std::string proxy_url(const MirrorAccess& access) {
   std::string login;
   if (!access.job.empty() || !access.token.empty()) {
     // Python sends no login unless it has both parts.
-    login = fmt::format("{}:{}@", percent_encode(access.job.empty() ? "job" : access.job),
+    login = fmt::format("{}:{}@", percent_encode(access.job.empty() ? unnamed_job : access.job),
                         access.token.empty() ? "none" : access.token);
   }
   // Some clients take a proxy without a port to be on 1080.
@@ -39,6 +41,18 @@ std::string export_line(const Variable& variable) {
 
 }  // namespace
 
+bool is_loopback(const Url& url) {
+  return url.host() == "localhost" ||
+         IpAddress::parse(url.host()).value_or(IpAddress()).is_loopback();
+}
+
+std::string mirror_prefix(const MirrorAccess& access) {
+  std::string prefix(access.server.origin());
+  if (!access.job.empty()) prefix += "/j/" + percent_encode(access.job);
+  if (!access.token.empty()) prefix += "/t/" + access.token;
+  return prefix;
+}
+
 std::vector<Variable> runner_variables(const MirrorAccess& access) {
   std::vector<Variable> variables;
   for (const char* name : {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
@@ -53,9 +67,10 @@ std::vector<Variable> runner_variables(const MirrorAccess& access) {
   }
   variables.push_back({"NODE_EXTRA_CA_CERTS", std::string(ca_file), true});
   variables.push_back({"NODE_USE_ENV_PROXY", "1"});
-  std::string prefix = access.job.empty() ? "" : "/j/" + percent_encode(access.job);
-  if (!access.token.empty()) prefix += "/t/" + access.token;
-  variables.push_back({"HF_ENDPOINT", fmt::format("{}{}/hf", access.server.origin(), prefix)});
+  // The Hub's client sends its token to the endpoint as it is. By proxy, that stays inside TLS.
+  if (access.server.scheme() == "https" || is_loopback(access.server)) {
+    variables.push_back({"HF_ENDPOINT", mirror_prefix(access) + "/hf"});
+  }
   variables.push_back({"WGETRC", std::string(wget_file), true});
   return variables;
 }

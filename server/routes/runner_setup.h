@@ -25,6 +25,11 @@ constexpr std::string_view ca_file = "ca.pem";
 constexpr std::string_view ca_bundle_file = "ca-bundle.pem";
 constexpr std::string_view wget_file = "wgetrc";
 
+bool is_loopback(const Url& url);
+
+// What the job puts before the mirror's paths: its origin, the job's label and the token.
+std::string mirror_prefix(const MirrorAccess& access);
+
 // What makes the usual clients go through the mirror and trust it. NO_PROXY is in both cases,
 // and is meant to be added to what the job has.
 std::vector<Variable> runner_variables(const MirrorAccess& access);

@@ -7,6 +7,7 @@ namespace mm {
 class Additions;
 class Fills;
 class Fleet;
+class JobLog;
 class LiveMap;
 class Mirror;
 class Secrets;
@@ -14,8 +15,13 @@ class Store;
 class TrafficLog;
 class Trust;
 class UnmappedLog;
+class UsageReport;
 class Workers;
 struct Uplink;
+
+namespace hub {
+class Revisions;
+}
 
 // What the routes work with.
 struct Services {
@@ -32,6 +38,9 @@ struct Services {
   Additions& additions;
   Trust& trust;
   Fleet* fleet;  // Null without a bucket.
+  hub::Revisions& revisions;
+  UsageReport& usage;
+  JobLog* job_log;  // Null unless it is the mirror of a `run`.
 };
 
 }  // namespace mm

@@ -4,6 +4,7 @@
 
 #include "common/encoding.h"
 #include "server/routes/api/api.h"
+#include "server/routes/problem.h"
 #include "server/store/history.h"
 
 namespace mm {
@@ -11,7 +12,7 @@ namespace {
 
 using traffic::Kind;
 
-std::optional<Kind> kind_of(const Visit& visit) {
+std::optional<Kind> kind_of(const Visit& visit, const Error* error) {
   switch (visit.outcome) {
     case Outcome::hit:
     case Outcome::stale:
@@ -22,34 +23,30 @@ std::optional<Kind> kind_of(const Visit& visit) {
     case Outcome::restored:
       return visit.client.status() < 400 ? std::optional(Kind::mirrored) : std::nullopt;
     case Outcome::passed:
-      if (!visit.request.only_reads() || visit.client.status() >= 400) return Kind::passed_other;
+      if (!visit.request.only_reads()) return Kind::passed_other;
+      if (visit.client.status() >= 400) return Kind::failed;
       return visit.is_binary ? Kind::passed_binary : Kind::passed_read;
     case Outcome::tunnelled: return Kind::tunnelled;
+    case Outcome::failed:
+      if (!visit.request.only_reads() || (error != nullptr && is_expected_absence(*error))) {
+        return std::nullopt;
+      }
+      return Kind::failed;
     default: return std::nullopt;
   }
 }
 
 history::Period period_between(const TrafficLog::Totals& before, const TrafficLog::Totals& after) {
-  const auto growth = [&](std::initializer_list<Outcome> outcomes) {
-    TrafficLog::Count sum;
-    for (const Outcome outcome : outcomes) {
-      const auto at = static_cast<std::size_t>(outcome);
-      sum.requests += after[at].requests - before[at].requests;
-      sum.bytes += after[at].bytes - before[at].bytes;
-    }
-    return sum;
-  };
-  const TrafficLog::Count hits = growth(
-      {Outcome::hit, Outcome::stale, Outcome::revalidated, Outcome::collapsed, Outcome::restored});
-  const TrafficLog::Count misses = growth({Outcome::miss, Outcome::relayed});
-  return {.hits = hits.requests,
-          .misses = misses.requests,
-          .failures = growth({Outcome::failed}).requests,
-          .saved_bytes = hits.bytes,
-          .missed_bytes = misses.bytes};
+  const Figures from = figures_of(before);
+  const Figures to = figures_of(after);
+  return {.hits = to.hits.requests - from.hits.requests,
+          .misses = to.misses.requests - from.misses.requests,
+          .failures = to.failed.requests - from.failed.requests,
+          .saved_bytes = to.hits.bytes - from.hits.bytes,
+          .missed_bytes = to.misses.bytes - from.misses.bytes};
 }
 
-// See Shard::note() for the name.
+// See note_in() for the name.
 traffic::Item item_of(std::string_view name, const TrafficLog::Seen& seen) {
   const auto [text, digest] = cut(name, '\n');
   const std::size_t kind_at =
@@ -82,30 +79,37 @@ std::size_t thread_number() {
 
 }  // namespace
 
-void TrafficLog::note(const Visit& visit) {
+void TrafficLog::note(const Visit& visit, const Error* error) {
   if (visit.url.starts_with(api_prefix)) return;
-  const std::optional<Kind> kind = kind_of(visit);
+  const std::optional<Kind> kind = kind_of(visit, error);
   Shard& shard = shards_[thread_number() % shards_.size()];
   const std::scoped_lock lock(shard.mutex);
-  Count& count = shard.totals[static_cast<std::size_t>(visit.outcome)];
-  ++count.requests;
-  count.bytes += visit.client.body_bytes();
-  if (kind) shard.note(visit.job, visit.url, *kind, visit.sha256);
+  count_visit(shard.totals, visit);
+  if (kind)
+    note_in(shard, visit.job, visit.url, *kind, error == nullptr ? visit.sha256 : std::nullopt);
   if (const std::optional<Visit::Revision>& revision = visit.snapshot) {
-    shard.note(visit.job, traffic::snapshot_key(revision->name, revision->commit), Kind::snapshot,
-               std::nullopt);
+    note_in(shard, visit.job, traffic::snapshot_key(revision->name, revision->commit),
+            Kind::snapshot, std::nullopt);
   }
 }
 
-void TrafficLog::Shard::note(const std::string& job, const std::string& key, Kind kind,
-                             const std::optional<Sha256>& sha256) {
+void TrafficLog::note_use(const traffic::Item& use) {
+  Shard& shard = shards_[thread_number() % shards_.size()];
+  const std::scoped_lock lock(shard.mutex);
+  note_in(shard, use.job, use.key, use.kind, use.sha256);
+}
+
+void TrafficLog::note_in(Shard& shard, const std::string& job, const std::string& key, Kind kind,
+                         const std::optional<Sha256>& sha256) const {
+  std::string& name = shard.name;
+  TextMap<Seen>& pending = shard.pending;
   // Neither a job's name nor a URL holds a control character.
   name.assign(job).append(1, static_cast<char>(kind)).append(key) += '\n';
   if (sha256) name += sha256->bytes();
   const Time time = wall_time();
   auto found = pending.find(name);
   if (found == pending.end()) {
-    if (std::ssize(pending) >= traffic::retained_rows) return;
+    if (!keeps_all_ && std::ssize(pending) >= traffic::retained_rows) return;
     found = pending.emplace(name, Seen{.first = time}).first;
   }
   ++found->second.requests;
@@ -126,14 +130,21 @@ TrafficLog::Totals TrafficLog::totals() {
 
 Result<void> TrafficLog::flush() {
   const std::scoped_lock one_at_a_time(flushing_);
+  const Time spared_since = keeps_all_ ? began_ : Time::max();
   for (Shard& shard : shards_) {
     std::unique_lock lock(shard.mutex);
     auto pending = std::exchange(shard.pending, {});
     lock.unlock();
     while (!pending.empty()) {
-      MM_TRY(store_.catalog().write(Durability::relaxed, traffic::note, take_batch(pending)));
+      const Result<void> written = store_.catalog().write(Durability::relaxed, traffic::note,
+                                                          take_batch(pending), spared_since);
+      if (written) continue;
+      if (keeps_all_) loss_ = written.error();
+      return written;
     }
   }
+
+  if (loss_) return *loss_;
 
   // A gap in a chart is no reason to fail whoever waits for the rest.
   std::ignore = flush_history();

@@ -4,7 +4,9 @@
 #include <mutex>
 
 #include "common/text.h"
+#include "config/settings.h"
 #include "server/mirror/visit.h"
+#include "server/routes/outcome_totals.h"
 #include "server/store/store.h"
 #include "server/store/traffic.h"
 
@@ -13,12 +15,8 @@ namespace mm {
 // Counts requests by outcome, and by job and URL. It writes the latter down in batches.
 class TrafficLog {
  public:
-  struct Count {
-    std::uint64_t requests = 0;
-    std::uint64_t bytes = 0;
-  };
-  // By Outcome.
-  using Totals = std::array<Count, static_cast<std::size_t>(Outcome::failed) + 1>;
+  using Count = RequestCount;
+  using Totals = OutcomeTotals;
 
   // Its name holds the rest of a traffic::Item.
   struct Seen {
@@ -27,9 +25,12 @@ class TrafficLog {
     Time last;
   };
 
-  explicit TrafficLog(Store& store) : store_(store) {}
+  // Under `run` no row of the job is dropped, since its lock is made of them.
+  TrafficLog(Store& store, Role role) : store_(store), keeps_all_(role == Role::job) {}
 
-  void note(const Visit& visit);
+  void note(const Visit& visit, const Error* error);
+  // For a use that a child mirror has reported.
+  void note_use(const traffic::Item& use);
   [[nodiscard]] Time began() const { return began_; }
   [[nodiscard]] Totals totals();
   // Blocks.
@@ -42,17 +43,18 @@ class TrafficLog {
     Totals totals{};
     TextMap<Seen> pending;
     std::string name;  // Kept for its capacity.
-
-    void note(const std::string& job, const std::string& key, traffic::Kind kind,
-              const std::optional<Sha256>& sha256);
   };
 
+  void note_in(Shard& shard, const std::string& job, const std::string& key, traffic::Kind kind,
+               const std::optional<Sha256>& sha256) const;
   Result<void> flush_history();
 
   Store& store_;
+  const bool keeps_all_;
   const Time began_ = wall_time();
   std::mutex flushing_;
   Totals flushed_{};
+  std::optional<Error> loss_;  // Why rows of the job were lost. No lock may be made after that.
   std::array<Shard, 16> shards_;
 };
 

@@ -32,8 +32,10 @@ bool is_intercepted(const MapInForce& map, const Settings& settings, const Url& 
   const Url hub = Url::parse(hub_origin).value();
   const Url real_hub = real_url(hub, settings.upstream);
   const bool is_hub = authority.host() == real_hub.host() && authority.port() == real_hub.port();
-  return intercepts(map, mode_of(settings), authority) ||
-         (is_hub && intercepts(map, mode_of(settings), hub));
+  // An offline job must be told which URL it lacks, and a refused tunnel shows only the host.
+  const Mode mode{settings.strict || (settings.offline && settings.role == Role::job),
+                  settings.offline};
+  return intercepts(map, mode, authority) || (is_hub && intercepts(map, mode, hub));
 }
 
 // The URLs that have had these bytes, or that pin them. Blocks.
@@ -99,7 +101,7 @@ Task<Result<bool>> serve_granted(const Services& services, Visit& visit, const M
 Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, WayIn way) {
   const Request& request = visit.request;
   const Mode mode = mode_of(services.settings);
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const MapInForce> map = services.map.for_clients();
   const Routing routing =
       route_by_either_name(*map, mode, way, request.only_reads(), url, services.settings.upstream);
   visit.url = services.secrets.conceal(url.str());
@@ -116,7 +118,7 @@ Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, Wa
 
 Task<Result<void>> serve_path(const Services& services, Visit& visit, std::string_view escaped) {
   if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const MapInForce> map = services.map.for_clients();
   const Mapping* mapping = map->find_by_path(percent_decode(escaped));
   if (mapping != nullptr) co_return co_await serve_mapping(services, visit, *map, *mapping);
   co_return Error{Errc::not_found, "no mapping has this path",
@@ -128,7 +130,7 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
   const std::optional<Sha256> sha256 = Sha256::from_hex(hex);
   if (!sha256) co_return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
 
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const MapInForce> map = services.map.for_clients();
   if (denies_anything(*map->file) && !services.map.is_known_allowed(*sha256)) {
     const Result<void> allowed = co_await check_not_denied(services, *map, *sha256);
     if (!allowed) co_return allowed;
@@ -158,7 +160,7 @@ Task<Result<void>> serve_hash(const Services& services, Visit& visit, std::strin
 
 Task<Result<void>> serve_connect(const Services& services, Visit& visit, const Url& authority) {
   const Settings& settings = services.settings;
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const MapInForce> map = services.map.for_clients();
   visit.url = visit.request.target;
   if (is_own_address(authority, visit.request.peer.local, settings.aliases) ||
       is_intercepted(*map, settings, authority)) {

@@ -4,7 +4,7 @@
 
 namespace mm::traffic {
 
-void note(Database& database, const std::vector<Item>& seen) {
+void note(Database& database, const std::vector<Item>& seen, Time spared_since) {
   const std::string_view newest = "SELECT max(id) FROM traffic";
   const std::int64_t newest_before = database.number(newest);
   for (const Item& item : seen) {
@@ -17,9 +17,9 @@ void note(Database& database, const std::vector<Item>& seen) {
   }
   if (database.number(newest) == newest_before) return;
   database.run(
-      "DELETE FROM traffic WHERE id IN"
+      "DELETE FROM traffic WHERE last_seen < ? AND id IN"
       " (SELECT id FROM traffic ORDER BY last_seen DESC LIMIT -1 OFFSET ?)",
-      retained_rows);
+      spared_since, retained_rows);
 }
 
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter) {
@@ -53,7 +53,9 @@ std::vector<Job> jobs(Database& database, const PageRequest& page) {
 bool was_used(Database& database, const std::string& key, Time since) {
   return database.number(
              "SELECT EXISTS (SELECT 1 FROM traffic WHERE key = ?1 AND last_seen >= ?2)"
-             " OR EXISTS (SELECT 1 FROM versions WHERE key = ?1 AND hits > 0 AND used_at >= ?2)",
+             " OR EXISTS (SELECT 1 FROM versions WHERE key = ?1 AND hits > 0 AND used_at >= ?2)"
+             " OR EXISTS (SELECT 1 FROM versions v JOIN traffic t ON t.key = '/sha256/' || v.sha256"
+             " WHERE v.key = ?1 AND t.last_seen >= ?2)",
              key, since) != 0;
 }
 

@@ -16,12 +16,16 @@ enum class Kind : std::uint8_t {
   passed_other = 3,
   tunnelled = 4,  // The key is HOST:PORT.
   snapshot = 5,   // See snapshot_key().
+  failed = 6,     // A GET or HEAD that broke off, or that upstream refused.
 };
 
 // A revision on the Hub, and the commit that has answered for it.
 inline std::string snapshot_key(const std::string& name, const std::string& commit) {
   return name + " " + commit;
 }
+
+// The key of a file that was asked for by its hash.
+inline std::string hash_key(const Sha256& sha256) { return "/sha256/" + sha256.hex(); }
 
 struct Item {
   std::string job;
@@ -48,11 +52,13 @@ struct Job {
   Time last_seen;
 };
 
-void note(Database& database, const std::vector<Item>& seen);
+// Rows that were used since `spared_since` stay, whatever the limit.
+void note(Database& database, const std::vector<Item>& seen, Time spared_since);
 // Newest first. The cursor is an id.
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter);
 // By name, which is the cursor.
 std::vector<Job> jobs(Database& database, const PageRequest& page);
+// By that key, or by the hash of one of its versions.
 bool was_used(Database& database, const std::string& key, Time since);
 
 }  // namespace mm::traffic

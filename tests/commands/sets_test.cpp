@@ -50,8 +50,10 @@ TEST_F(Sets, AddUploadsCompanionsFromBesideTheFile) {
 TEST_F(Sets, SyncPinsCompanionsThatTheMapLacks) {
   write("map.json", map_with_mapping(xml_url).dump());
   EXPECT_TRUE(exited(cli({"sync", "--map", "map.json"}), 0, bin_url));
-  EXPECT_TRUE(
-      exited(run_job({"--map", "map.json", "--strict", "--offline"}, "curl -fsSO " + bin_url), 0));
+  const std::string job = "curl -fsSO " + bin_url;
+  EXPECT_TRUE(exited(run_job({"--strict", "--offline"}, job), 0));
+  EXPECT_TRUE(exited(run_job({"--map", "map.json", "--offline"}, job), 0));
+  EXPECT_TRUE(exited(run_job({"--map", "map.json", "--strict"}, job), 22, "add " + bin_url));
 }
 
 TEST_F(Sets, AcceptAndUndoMoveTheWholeSet) {

@@ -12,6 +12,7 @@ namespace {
 std::string_view name_of(traffic::Kind kind) {
   if (kind == traffic::Kind::mirrored) return "mirrored";
   if (kind == traffic::Kind::snapshot) return "snapshot";
+  if (kind == traffic::Kind::failed) return "failed";
   return kind == traffic::Kind::tunnelled ? "tunnelled" : "passed";
 }
 

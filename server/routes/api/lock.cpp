@@ -4,14 +4,19 @@
 
 #include <set>
 
+#include <limits>
+#include <map>
 #include "common/encoding.h"
 #include "config/map_text.h"
+#include "config/optional_requests.h"
 #include "config/presets.h"
 #include "config/recording.h"
 #include "config/snapshot.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
+#include "server/policy/credentials.h"
 #include "server/routes/api/jobs.h"
+#include "server/routes/hub/document.h"
 
 namespace mm::api {
 namespace {
@@ -23,6 +28,11 @@ bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   if (url.origin() == hub_origin) return false;
   const Rule* rule = routing.rule != nullptr ? routing.rule : recording_map().rule_for(url);
   return rule != nullptr ? rule->action == Action::mirror : kind != traffic::Kind::passed_read;
+}
+
+bool is_want_of_login(const Error& error) {
+  return error.code == Errc::upstream_refused &&
+         (error.upstream_status == 401 || error.upstream_status == 403);
 }
 
 // A package registry passes whole, since the next run may ask it for other versions.
@@ -43,7 +53,7 @@ Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
   const Result<traffic::Filter> filter = traffic_filter(call);
   if (!filter) return filter.error();
   Result<std::vector<traffic::Item>> items = call.services.store.catalog().read(
-      traffic::list, PageRequest{.limit = traffic::retained_rows}, *filter);
+      traffic::list, PageRequest{.limit = std::numeric_limits<int>::max()}, *filter);
   // Of what one URL has been, the latest whose hash is known comes first.
   if (items) {
     std::ranges::sort(*items, std::greater(), [](const traffic::Item& item) {
@@ -55,7 +65,17 @@ Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
 
 class Lock {
  public:
-  explicit Lock(const Services& services) : services_(services), map_(services.map.current()) {}
+  Lock(const Services& services, const std::vector<traffic::Item>& items)
+      : services_(services), map_(services.map.for_clients()) {
+    for (const traffic::Item& item : items) {
+      (item.kind == traffic::Kind::failed ? failed_ : answered_).insert(item.key);
+    }
+    for (const MappingTable* table : {map_->added.get(), &map_->file->mappings}) {
+      for (const auto& [url, mapping] : table->items()) {
+        if (has_secret_query(url)) concealed_[services.secrets.conceal(url)] = mapping.get();
+      }
+    }
+  }
 
   Task<> add(const traffic::Item& item) {
     if (item.kind == traffic::Kind::tunnelled) {
@@ -70,19 +90,25 @@ class Lock {
     const Mapping* by_hash = item.sha256 ? map_->find_by_pin(*item.sha256) : nullptr;
     Result<Url> url = Url::parse(item.key);
     if (!url && by_hash != nullptr) url = by_hash->url;
+    if (const auto found = concealed_.find(item.key); found != concealed_.end())
+      url = found->second->url;
     if (!url) co_return;
-    if (is_left_to_snapshot(item, *url)) co_return;
     const Routing routing = route(*map_, {}, WayIn::mirror_url, true, *url);
+    if (routing.mapping == nullptr && is_telemetry(*url)) co_return;
+    if (item.kind == traffic::Kind::failed) {
+      add_failure(item, *url, routing);
+      co_return;
+    }
+    if (is_left_to_snapshot(item, *url)) co_return;
     const bool is_hub_file = item.kind == traffic::Kind::mirrored && HubPath::of(*url);
     if (!is_hub_file && !is_for_a_file(item.kind, *url, routing)) {
       passes_.insert(pass_pattern_for(*url));
-      co_return;
+    } else if (has_secret_query(url->str()) && !may_name_secret(routing)) {
+      add_secret(item, *url, routing);
+    } else {
+      const Result<void> pinned = co_await pin(item, *url, routing);
+      if (!pinned) add_unpinned(item, *url, pinned.error());
     }
-    const Result<void> pinned = co_await pin(item, *url, routing);
-    if (pinned) co_return;
-    passes_.insert(pass_pattern_for(*url));
-    notes_.insert(
-        fmt::format("{} is passed, not pinned: {}", without_query(*url), pinned.error().cause));
   }
 
   [[nodiscard]] Json json() const {
@@ -95,6 +121,59 @@ class Lock {
   }
 
  private:
+  // An error is an ordinary answer for a page or an API. A file that failed is never passed, since
+  // --strict would then let any bytes through.
+  void add_failure(const traffic::Item& item, const Url& url, const Routing& routing) {
+    if (answered_.contains(item.key) || routing.mapping != nullptr) return;
+    const bool is_hub_revision = HubPath::of(url).has_value();
+    if (!is_hub_revision && !is_for_a_file(item.kind, url, routing)) {
+      passes_.insert(pass_pattern_for(url));
+    } else if (!is_optional_request(url)) {
+      leave_out(url, "the job's request for it failed");
+    }
+  }
+
+  // `run` needs it to pin a line that its lock has already, and writes it nowhere else.
+  [[nodiscard]] bool may_name_secret(const Routing& routing) const {
+    return routing.mapping != nullptr && services_.settings.is_recording;
+  }
+
+  void add_secret(const traffic::Item& item, const Url& url, const Routing& routing) {
+    if (routing.mapping != nullptr) {
+      notes_.insert(without_query(url) +
+                    " is left out, since its query may hold a secret; if it holds none, copy its "
+                    "line from the map");
+      return;
+    }
+    if (has_only_failed(item)) return leave_out(url, "the job's download of it failed");
+    pass_file(url,
+              "its query may hold a secret; if it holds none, pin it with: modelmirror add URL "
+              "--map FILE");
+  }
+
+  // Only a file that the job could get, and that the mirror has no right to, is passed.
+  void add_unpinned(const traffic::Item& item, const Url& url, const Error& error) {
+    if (is_want_of_login(error) && !has_only_failed(item)) return pass_file(url, error.cause);
+    leave_out(url, error.cause);
+  }
+
+  // Whether the job got only the head or a part of a mirrored file, and then an error.
+  [[nodiscard]] bool has_only_failed(const traffic::Item& item) const {
+    return item.kind == traffic::Kind::mirrored && !item.sha256 && failed_.contains(item.key);
+  }
+
+  void pass_file(const Url& url, std::string_view why) {
+    passes_.insert(pass_pattern_for(url));
+    notes_.insert(fmt::format("{} is passed, not pinned: {}", without_query(url), why));
+  }
+
+  void leave_out(const Url& url, std::string_view why) {
+    notes_.insert(
+        fmt::format("{} is not recorded, so --strict will refuse it: {}; record again, or "
+                    "add a deny rule if the job is to do without it",
+                    without_query(url), why));
+  }
+
   // A commit settles its listings, and the files of which only the head was asked for.
   bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
     const std::optional<HubPath> path = HubPath::of(url);
@@ -127,12 +206,12 @@ class Lock {
         Url::parse((authority.ends_with(":80") ? "http://" : "https://") + authority);
     if (!url) return;
     passes_.insert(fmt::format("{}/**", url->origin()));
+    if (map_->file->passes_all_of(url->host(), url->port())) return;
     notes_.insert(authority +
                   " was tunnelled, so nothing on it is pinned; run --lock sees into it");
   }
 
   Task<Result<void>> pin(const traffic::Item& item, const Url& url, const Routing& routing) {
-    if (has_secret_query(item.key)) co_return Error{Errc::invalid, "its query holds a secret"};
     if (mappings_.contains(url.str())) {
       if (item.sha256 && mappings_[url.str()]["sha256"] != item.sha256->hex()) {
         notes_.insert(item.key + " has had several versions; the latest is pinned");
@@ -145,13 +224,50 @@ class Lock {
     if (!item.sha256) {
       // It was passed through, or only a part of it was asked for.
       const Target target = target_of(url, routing, services_.secrets);
-      const Result<Entry> entry = co_await services_.mirror.stock().ensure(target);
-      if (!entry) co_return entry.error();
-      mapping.sha256 = entry->version.sha256;
-      mapping.size = entry->version.size;
+      const Result<hub::Document> file = co_await fetch_digest(target);
+      if (!file) co_return file.error();
+      mapping.sha256 = file->sha256;
+      mapping.size = file->size;
+    }
+    // A learned hash may be years old, and no clean runner could get those bytes any more.
+    if (services_.settings.is_recording && routing.mapping != nullptr && !routing.mapping->sha256) {
+      const bool is_upstream = co_await has_source_of(*routing.mapping, mapping.sha256);
+      if (!is_upstream) {
+        notes_.insert(
+            fmt::format("{} is not pinned, since no source has the bytes that the job got; "
+                        "see: modelmirror drift",
+                        item.key));
+        co_return Result<void>();
+      }
     }
     mappings_[url.str()] = value_of(mapping, "");
     co_return Result<void>();
+  }
+
+  // Asked for as a client would, so that a stored copy is revalidated.
+  Task<Result<hub::Document>> fetch_digest(const Target& target) {
+    const Request request{.headers = own_credentials(target.url, services_.settings.upstream)};
+    const hub::BodyFilter no_body = [](std::string_view /*digest*/) { return false; };
+    Result<hub::Document> file = co_await hub::read_document(services_, request, target, no_body);
+    if (file &&
+        (!file->sha256 || (file->outcome == Outcome::stale && services_.settings.is_recording))) {
+      co_return Error{Errc::upstream_failed, "upstream did not confirm its bytes"};
+    }
+    co_return file;
+  }
+
+  Task<bool> has_source_of(const Mapping& mapping, std::optional<Sha256> sha256) {
+    const std::vector<Url> sources =
+        mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources;
+    for (const Url& source : sources) {
+      Target target = target_of(source, Routing(), services_.secrets);
+      target.ttl = 0s;
+      target.patience = 24h;
+      const Result<hub::Document> file = co_await fetch_digest(target);
+      // Only the job has the login for a private file.
+      if (file ? file->sha256 == sha256 : is_want_of_login(file.error())) co_return true;
+    }
+    co_return false;
   }
 
   Mapping mapping_for(const Url& url, const Routing& routing) {
@@ -161,7 +277,7 @@ class Lock {
     }
     const auto is_secret = [](const Url& source) { return has_secret_query(source.str()); };
     if (std::erase_if(mapping.sources, is_secret) != 0) {
-      notes_.insert(url.str() + " has a source with a secret in it, which is left out");
+      notes_.insert(without_query(url) + " has a source with a secret in it, which is left out");
     }
     return mapping;
   }
@@ -171,6 +287,9 @@ class Lock {
   Json mappings_ = Json::object();
   std::map<std::string, std::string> commits_;          // By hf:// name.
   std::map<std::string, std::set<std::string>> files_;  // By commit.
+  std::set<std::string> failed_;  // Keys, by whether a request for them failed.
+  std::set<std::string> answered_;
+  std::map<std::string, const Mapping*> concealed_;  // Those whose key hides a secret, by that key.
   std::set<std::string> passes_;
   std::set<std::string> notes_;
 };
@@ -181,7 +300,7 @@ Task<Result<Response>> make_lock(const Call& call) {
   const Result<std::vector<traffic::Item>> items =
       co_await call.services.disk.run(recorded_traffic, call);
   if (!items) co_return items.error();
-  Lock lock(call.services);
+  Lock lock(call.services, *items);
   for (const traffic::Item& item : *items) co_await lock.add(item);
   co_return json_response(lock.json());
 }

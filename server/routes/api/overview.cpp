@@ -158,7 +158,7 @@ Result<Response> explain_under(const Call& call, const MapInForce& map) {
 }
 
 Result<Response> explain(const Call& call) {
-  return explain_under(call, *call.services.map.current());
+  return explain_under(call, *call.services.map.for_clients());
 }
 
 Result<Response> explain_under_text(const Call& call, const std::string& text) {

@@ -12,8 +12,6 @@
 namespace mm::api {
 namespace {
 
-constexpr int max_tree_pages = 1000;
-
 struct TreeFile {
   Json id;
   Json size;
@@ -42,7 +40,7 @@ bool add_tree_page(Tree& tree, std::string_view text) {
 Task<std::optional<Tree>> read_tree(const Services& services, const Mapping& snapshot) {
   Tree tree;
   Result<Url> url = HubPath::of(snapshot.url)->at(snapshot.snapshot->commit).tree().url();
-  for (int count = 0; count < max_tree_pages && url; ++count) {
+  for (int count = 0; count < hub::max_pages && url; ++count) {
     const Request request{.headers = own_credentials(*url, services.settings.upstream)};
     const Target target = target_of(*url, Routing(), services.secrets);
     const Result<hub::Document> page = co_await hub::read_document(services, request, target);

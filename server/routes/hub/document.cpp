@@ -16,21 +16,27 @@ constexpr std::uint64_t max_document_size = 32 * mib;
 // A client that keeps its response in memory. The request's body is that of `sender`, if any.
 class Collector final : public Responder {
  public:
-  Collector(Workers& disk, Document& document, Responder* sender = nullptr)
-      : disk_(disk), document_(document), sender_(sender) {}
+  Collector(Workers& disk, Document& document, const BodyFilter& wants_body,
+            Responder* sender = nullptr)
+      : disk_(disk), document_(document), wants_body_(wants_body), sender_(sender) {}
 
   void begin(const ResponseHead& head) override {
     document_.status = head.status;
     document_.fields = Headers::parse(std::string(head.fields).append(head.more_fields));
+    keeps_body_ = wants_body_(document_.fields.get("X-Checksum-Sha256"));
   }
 
   Task<bool> write(std::string_view bytes) override {
+    document_.size += bytes.size();
+    if (!keeps_body_) co_return true;
     if (!has_room_for(bytes.size())) co_return false;
     document_.body += bytes;
     co_return true;
   }
 
   Task<bool> write(const File& file, ByteRange range) override {
+    document_.size += range.size();
+    if (!keeps_body_) co_return true;
     if (!has_room_for(range.size())) co_return false;
     document_.body.resize(document_.body.size() + range.size());
     const std::span<char> room = std::span(document_.body).last(range.size());
@@ -52,7 +58,7 @@ class Collector final : public Responder {
   Task<> intercept(Interception /*interception*/) override { co_return; }
 
   [[nodiscard]] int status() const override { return document_.status; }
-  [[nodiscard]] std::uint64_t body_bytes() const override { return document_.body.size(); }
+  [[nodiscard]] std::uint64_t body_bytes() const override { return document_.size; }
   [[nodiscard]] bool finished() const override { return finished_; }
 
  private:
@@ -62,9 +68,16 @@ class Collector final : public Responder {
 
   Workers& disk_;
   Document& document_;
+  const BodyFilter& wants_body_;
   Responder* sender_;
+  bool keeps_body_ = true;
   bool finished_ = false;
 };
+
+const BodyFilter& any_body() {
+  static const BodyFilter filter = [](std::string_view /*digest*/) { return true; };
+  return filter;
+}
 
 Error incomplete(const Url& url) {
   return {Errc::broken_off,
@@ -76,15 +89,21 @@ Error incomplete(const Url& url) {
 
 Task<Result<Document>> read_document(const Services& services, const Request& request,
                                      const Target& target) {
+  return read_document(services, request, target, any_body());
+}
+
+Task<Result<Document>> read_document(const Services& services, const Request& request,
+                                     const Target& target, const BodyFilter& wants_body) {
   const Request plain{
       .method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
   Document document;
-  Collector collector(services.disk, document);
+  Collector collector(services.disk, document, wants_body);
   Visit visit{plain, collector};
   const Result<void> served = co_await services.mirror.serve(visit, target);
   if (!served) co_return served.error();
   if (!collector.finished()) co_return incomplete(target.url);
   document.outcome = visit.outcome;
+  document.sha256 = visit.sha256;
   co_return document;
 }
 
@@ -92,7 +111,7 @@ Task<Result<Document>> call_for_document(const Services& services, Visit& visit,
   Request plain = visit.request;
   plain.headers.set("Accept-Encoding", "identity");
   Document document{.outcome = Outcome::passed};
-  Collector collector(services.disk, document, &visit.client);
+  Collector collector(services.disk, document, any_body(), &visit.client);
   Visit call{plain, collector};
   const Result<void> passed = co_await pass_through(call, url, WayIn::mirror_url, services.uplink);
   if (!passed) co_return passed.error();

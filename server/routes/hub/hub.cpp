@@ -3,19 +3,26 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "common/encoding.h"
 #include "common/text.h"
 #include "common/workers.h"
+#include "config/snapshot.h"
 #include "server/http/messages.h"
 #include "server/mirror/mirror.h"
 #include "server/policy/hub_site.h"
 #include "server/routes/address.h"
+#include "server/routes/hub/branch.h"
 #include "server/routes/hub/document.h"
 #include "server/routes/hub/listing.h"
+#include "server/routes/hub/revisions.h"
+#include "server/routes/hub/stored_tree.h"
+#include "server/routes/job_log.h"
 
 namespace mm::hub {
 namespace {
 
-// A job resolves its branch before each file, so it must hardly notice a Hub that hangs.
+// A client with no label resolves its branch before each file, so it must hardly notice a Hub that
+// hangs.
 constexpr Duration patience_for_branch = 1s;
 
 struct Inquiry {
@@ -46,22 +53,59 @@ Target target_for(const Inquiry& inquiry, const Url& url) {
 }
 
 // Empty where the revision stays as it was asked for.
-Task<Result<std::string>> commit_for(const Inquiry& inquiry, const Request& request) {
+Task<Result<std::string>> commit_for(const Inquiry& inquiry, const Visit& visit) {
   const HubPath& path = inquiry.path;
-  if (inquiry.routing.snapshot != nullptr) co_return inquiry.routing.snapshot->snapshot->commit;
+  Revisions& revisions = inquiry.services.revisions;
+  const Mapping* snapshot = inquiry.routing.snapshot;
   if (is_commit(path.revision)) co_return path.revision;
-  if (path.revision.empty() || path.part() == HubPath::Part::call) co_return std::string();
+  if (snapshot != nullptr) {
+    // The pin may move while the job runs.
+    const std::string& pinned = snapshot->snapshot->commit;
+    co_return revisions.holds(visit.job) ? revisions.hold(visit.job, path.name(), pinned, now())
+                                         : pinned;
+  }
+  // These can be answered without a commit, but a job must get them for the one that it is held to.
+  const bool needs_none = path.revision.empty() || path.part() == HubPath::Part::call;
+  if (needs_none && !revisions.holds(visit.job)) co_return std::string();
 
   const Url url = path.description().url();
   const Target target = target_for(inquiry, url);
-  const Result<Document> description = co_await read_document(inquiry.services, request, target);
-  if (description) co_return co_await inquiry.services.disk.run(commit_in, description->body);
-  // Some stand-ins for the Hub have only its files, and some tokens may read nothing else.
-  const Error& error = description.error();
-  if (error.code == Errc::upstream_refused && !error.headers.has("X-Error-Code")) {
-    co_return std::string();
+  Result<std::string> commit = co_await resolve_branch(inquiry.services, visit, path, target);
+  if (commit || !needs_none) co_return commit;
+  const Errc code = commit.error().code;
+  if (code == Errc::upstream_refused || code == Errc::offline) co_return std::string();
+  co_return commit;
+}
+
+// The commit settles the bytes of such a file, but `sync` and bundles leave it out.
+void note_if_not_included(const Inquiry& inquiry, const HubPath& path, const Target& target) {
+  const Services& services = inquiry.services;
+  const Mapping* snapshot = inquiry.routing.snapshot;
+  if (services.job_log == nullptr || services.settings.is_recording || snapshot == nullptr ||
+      target.mapping != nullptr || !is_outside_include(*snapshot, path)) {
+    return;
   }
-  co_return error;
+  services.job_log->note(
+      {.kind = Problem::Kind::not_included,
+       .url = target.key,
+       .cause = fmt::format(R"(it is outside the "include" of {}, so sync does not store it)",
+                            name_of(*snapshot)),
+       .remedy = "give it a line of its own",
+       .command = "modelmirror add " + shell_word(target.key),
+       .is_final = true});
+}
+
+// Whether to try the stored listing. It stands in for a Hub that cannot be asked, or on which a
+// pinned snapshot must not depend.
+Task<bool> wants_tree(const Inquiry& inquiry, const HubPath& path, const Target& target) {
+  const bool is_offline = inquiry.services.settings.offline;
+  if (!is_commit(path.revision) || target.mapping != nullptr) co_return false;
+  if (path.part() == HubPath::Part::call) co_return is_offline;
+  if (!is_offline && inquiry.routing.snapshot == nullptr) co_return false;
+  const std::string everyone;
+  const Result<Stock::Holding> held =
+      co_await inquiry.services.mirror.stock().look_here(target, everyone);
+  co_return held && !held->ready;
 }
 
 Task<> report_bypass(const Services& services, const Url& url) {
@@ -123,23 +167,33 @@ Task<Result<void>> serve_call(const Inquiry& inquiry, Visit& visit, const Url& u
 
 Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
   const Services& services = inquiry.services;
-  const Result<std::string> commit = co_await commit_for(inquiry, visit.request);
+  const Result<std::string> commit = co_await commit_for(inquiry, visit);
   if (!commit) co_return commit.error();
   const HubPath path = commit->empty() ? inquiry.path : inquiry.path.at(*commit);
   const Url url = path.url();
   if (const Rule* ban = ban_on(*inquiry.map.file, url)) co_return denial_by(*ban);
-  if (!commit->empty()) visit.snapshot = {inquiry.path.name(), *commit};
+  const Mapping* snapshot = inquiry.routing.snapshot;
+  if (!commit->empty()) {
+    visit.snapshot = {snapshot != nullptr ? name_of(*snapshot) : inquiry.path.name(), *commit};
+  }
+  const Target target = target_for(inquiry, url);
+  if (path.part() != HubPath::Part::call) visit.url = target.key;
 
+  const bool tries_tree = co_await wants_tree(inquiry, path, target);
+  if (tries_tree) {
+    const Result<bool> answered = co_await answer_from_tree(services, visit, path);
+    if (!answered) co_return answered.error();
+    if (*answered) co_return Result<void>();
+  }
   if (path.part() == HubPath::Part::call) {
     if (services.settings.offline) co_return offline_error();
     co_return co_await serve_call(inquiry, visit, url);
   }
-  const Target target = target_for(inquiry, url);
-  visit.url = target.key;
   if (path.part() == HubPath::Part::listing) {
     co_return co_await serve_listing(inquiry, visit, path, target);
   }
   const Result<void> served = co_await services.mirror.serve(visit, target);
+  if (served) note_if_not_included(inquiry, path, target);
   if (served && visit.request.is_head() && visit.file_size > largest_without_xet) {
     co_await report_bypass(services, url);
   }

@@ -9,6 +9,9 @@
 // The Hub's JSON: a revision's description, or a page of its tree.
 namespace mm::hub {
 
+// A listing with more pages is taken to have no end.
+constexpr int max_pages = 1000;
+
 Result<std::string> commit_in(std::string_view description);
 Result<std::vector<std::string>> files_in(std::string_view tree);
 

@@ -1,5 +1,6 @@
 #include "server/routes/hub/snapshots.h"
 
+#include <set>
 #include "common/wakeup.h"
 #include "common/workers.h"
 #include "config/snapshot.h"
@@ -12,7 +13,6 @@ namespace mm::hub {
 namespace {
 
 constexpr int parallel_files = 4;
-constexpr int max_pages = 1000;
 
 Task<Result<Document>> read_listing(const Services& services, const HubPath& path) {
   const Url url = path.url();
@@ -40,6 +40,22 @@ Task<Result<std::vector<std::string>>> list_files(const Services& services, HubP
     page = *next_path;
   }
   co_return Error{Errc::protocol, "the Hub's list of files does not end", "map single files"};
+}
+
+// A recorded snapshot names each of its files, so plain names are looked up and not matched.
+std::vector<std::string> included_files(const Mapping& snapshot, std::vector<std::string> files) {
+  const std::vector<std::string>& include = snapshot.snapshot->include;
+  if (include.empty()) return files;
+  const std::set<std::string_view> names(include.begin(), include.end());
+  Mapping by_glob = snapshot;
+  std::vector<std::string>& globs = by_glob.snapshot->include;
+  std::erase_if(globs, [](const std::string& glob) {
+    return glob.find_first_of("*?[\\") == std::string::npos && !glob.ends_with('/');
+  });
+  std::erase_if(files, [&](const std::string& file) {
+    return !names.contains(file) && (globs.empty() || !includes(by_glob, file));
+  });
+  return files;
 }
 
 // Files that a few tasks on one thread work through.
@@ -94,9 +110,9 @@ Task<Result<std::vector<Entry>>> fetch_snapshot(const Services& services, const 
   if (!files) co_return files.error();
 
   const auto batch = std::make_shared<Batch>();
-  for (const std::string& file : *files) {
-    if (includes(snapshot, file)) batch->waiting.push_back(revision.file(file).url());
-  }
+  const std::vector<std::string> wanted =
+      co_await services.disk.run(included_files, snapshot, *files);
+  for (const std::string& file : wanted) batch->waiting.push_back(revision.file(file).url());
   if (batch->waiting.empty() && !files->empty()) {
     co_return Error{Errc::unprocessable, "no file of " + name_of(snapshot) + " is included",
                     "correct the patterns"};

@@ -1,0 +1,174 @@
+#include "cli/lock_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "cli/map_file.h"
+#include "cli/workbench.h"
+#include "common/encoding.h"
+#include "common/text.h"
+#include "common/text_encoding.h"
+#include "config/fields.h"
+#include "config/map_text.h"
+#include "config/snapshot.h"
+#include "server/policy/answer.h"
+#include "server/policy/secrets.h"
+
+namespace mm::cli {
+namespace {
+
+bool have_other_pins(const Mapping& one, const Mapping& other) {
+  return !pin_of(one).empty() && !pin_of(other).empty() && pin_of(one) != pin_of(other);
+}
+
+// An empty list includes every file already.
+void widen_include(Mapping& own, const Mapping& recorded) {
+  std::vector<std::string>& include = own.snapshot->include;
+  if (include.empty()) return;
+  const std::set<std::string> listed(include.begin(), include.end());
+  Mapping by_glob = own;
+  std::erase_if(by_glob.snapshot->include, [](const std::string& glob) {
+    return glob.find_first_of("*?[") == npos && !glob.ends_with('/');
+  });
+  for (const std::string& file : recorded.snapshot->include) {
+    const bool is_matched = !by_glob.snapshot->include.empty() && includes(by_glob, file);
+    if (!listed.contains(file) && !is_matched) include.push_back(file);
+  }
+}
+
+Result<Mapping> merged_mapping(Mapping own, const Mapping& recorded) {
+  if (have_other_pins(own, recorded)) {
+    return Error{Errc::conflict,
+                 fmt::format("it pins {} to {}, but the job got {}", shown(own), pin_of(own),
+                             pin_of(recorded)),
+                 fmt::format("if that is wanted, run this with --map: modelmirror accept {}",
+                             shell_word(shown(own)))};
+  }
+  if (own.snapshot && recorded.snapshot) {
+    widen_include(own, recorded);
+  } else if (!own.sha256) {
+    own.sha256 = recorded.sha256;
+    own.size = recorded.size;
+  }
+  return own;
+}
+
+bool is_passed_already(const UrlMap& own, const Rule& rule) {
+  const Result<Url> url = Url::parse(rule.match.str());
+  const Rule* first = url ? own.rule_for(*url) : nullptr;
+  return first != nullptr && first->action == Action::pass;
+}
+
+Result<std::string> merged_text(std::string_view text, const UrlMap& own, const UrlMap& recorded) {
+  std::vector<Mapping> mappings;
+  for (const auto& [url, mapping] : recorded.mappings.items()) {
+    const Mapping* present = own.mappings.find(url);
+    Result<Mapping> next = present != nullptr ? merged_mapping(*present, *mapping) : *mapping;
+    if (!next) return next.error();
+    mappings.push_back(std::move(*next));
+  }
+  std::vector<Rule> rules = recorded.rules;
+  std::erase_if(rules, [&](const Rule& rule) { return is_passed_already(own, rule); });
+  const Result<std::string> pinned = with_mappings(text, mappings);
+  return pinned ? with_rules(*pinned, rules) : pinned;
+}
+
+std::string counted(std::ptrdiff_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string account_of(const UrlMap& before, const UrlMap& after) {
+  const auto files_in = [](const UrlMap& map) {
+    return std::ranges::count_if(map.mappings.items(),
+                                 [](const auto& item) { return item.second->sha256.has_value(); });
+  };
+  const auto snapshots_in = [](const UrlMap& map) {
+    return std::ranges::count_if(
+        map.mappings.items(), [](const auto& item) { return item.second->snapshot.has_value(); });
+  };
+  return fmt::format("pins {} ({} new) and {} ({} new), and has gained {}",
+                     counted(files_in(after), "file"), files_in(after) - files_in(before),
+                     counted(snapshots_in(after), "snapshot"),
+                     snapshots_in(after) - snapshots_in(before),
+                     counted(std::ssize(after.rules) - std::ssize(before.rules), "pass rule"));
+}
+
+// Only the user may put a URL with a secret into a map.
+Json without_new_secrets(Json recorded, const UrlMap& own) {
+  Json kept = Json::object();
+  for (const auto& item : recorded["mappings"].items()) {
+    const Result<Url> url = Url::parse(item.key());
+    if (!url || !has_secret_query(url->str()) || own.mappings.find(url->str()) != nullptr) {
+      kept[item.key()] = item.value();
+      continue;
+    }
+    print_note(
+        fmt::format("warning: {} is left out, since its query may hold a secret; if it holds none, "
+                    "copy its line from the map",
+                    without_query(*url)));
+  }
+  recorded["mappings"] = std::move(kept);
+  return recorded;
+}
+
+bool is_blank(std::string_view text) { return trim(as_utf8(text)).empty(); }
+
+}  // namespace
+
+Result<std::optional<UrlMap>> load_lock(const fs::path& file) {
+  std::error_code absent;
+  if (!fs::is_directory(fs::absolute(file, absent).parent_path(), absent)) {
+    return invalid(fmt::format("there is no folder for {}", file.string()), "make it first");
+  }
+  const Result<std::string> text =
+      fs::exists(file, absent) ? read_text_file(file, max_map_size) : std::string();
+  if (!text) return text.error();
+  if (is_blank(*text)) return std::optional<UrlMap>();
+  Result<UrlMap> map = load_url_map(file);
+  if (!map) return map.error();
+  return std::optional(std::move(*map));
+}
+
+Result<UrlMap> with_lock(UrlMap map, const UrlMap& lock) {
+  for (const auto& [url, locked] : lock.mappings.items()) {
+    const Mapping* own = map.mappings.find(url);
+    if (own != nullptr && have_other_pins(*own, *locked)) {
+      return invalid(fmt::format("the map pins {} to {}, but the lock pins it to {}", shown(*own),
+                                 pin_of(*own), pin_of(*locked)),
+                     "remove it from one of them with: modelmirror rm URL --map FILE");
+    }
+    if (own == nullptr || (pin_of(*own).empty() && !pin_of(*locked).empty()))
+      MM_TRY(map.mappings.put(*locked));
+  }
+  map.rules.insert(map.rules.end(), lock.rules.begin(), lock.rules.end());
+  return map;
+}
+
+Json map_of_recording(Json answer) {
+  for (const Json& note : answer.at("notes")) print_note("warning: " + note.get<std::string>());
+  return std::move(answer.at("map"));
+}
+
+Result<void> add_to_lock(const fs::path& file, const Json& recorded) {
+  std::string account;
+  MM_TRY(edit_file(file, [&](std::string_view text) -> Result<std::string> {
+    const bool is_new = is_blank(text);
+    const Result<UrlMap> before = is_new ? UrlMap() : parse_url_map(text);
+    if (!before) return before.error();
+    const std::string whole = map_text(without_new_secrets(recorded, *before));
+    const Result<UrlMap> map = parse_url_map(whole);
+    if (!map) return map.error();
+    Result<std::string> merged = is_new ? whole : merged_text(text, *before, *map);
+    const Result<UrlMap> after = merged ? parse_url_map(*merged) : merged.error();
+    if (!after) return after.error();
+    account = account_of(*before, *after);
+    return merged;
+  }));
+  print_note(fmt::format("{} {}", file.string(), account));
+  return {};
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,124 @@
+#include "server/routes/problem.h"
+
+#include <fmt/format.h>
+
+#include "common/encoding.h"
+#include "common/text.h"
+#include "config/hub_path.h"
+#include "config/optional_requests.h"
+#include "config/snapshot.h"
+#include "server/http/status.h"
+#include "server/policy/answer.h"
+#include "server/policy/secrets.h"
+
+namespace mm {
+namespace {
+
+bool is_passed_on_purpose(const FailedRequest& failure) {
+  const Routing& routing = failure.routing;
+  if (routing.rule != nullptr && routing.rule->action == Action::pass) return true;
+  // The mirror never stores these, so no command could make them work offline.
+  return failure.error.code == Errc::offline && routing.hub_path &&
+         routing.hub_path->part() == HubPath::Part::call;
+}
+
+bool is_fault_of_source(Errc code) {
+  return code == Errc::upstream_refused || code == Errc::upstream_failed || code == Errc::dns ||
+         code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
+         code == Errc::impostor;
+}
+
+// A URL with a secret cannot be printed, so the user has to fill it in.
+std::string command_about(std::string_view verb, const FailedRequest& failure) {
+  return fmt::format("modelmirror {} {}", verb,
+                     has_secret_query(failure.shown) ? "URL" : shell_word(failure.shown));
+}
+
+std::string command_to_add(const FailedRequest& failure) {
+  const std::optional<HubPath> path = HubPath::of(failure.url);
+  return path ? "modelmirror add " + shell_word(path->name()) : command_about("add", failure);
+}
+
+Problem refusal_problem(Problem problem, const FailedRequest& failure) {
+  const Routing& routing = failure.routing;
+  const bool is_offline = failure.error.code == Errc::offline;
+  const bool is_hub = HubPath::of(failure.url).has_value();
+  const bool is_api = failure.url.origin() == hub_origin && failure.url.path().starts_with("/api/");
+  problem.kind = is_offline ? Problem::Kind::offline : Problem::Kind::not_mapped;
+  problem.is_final = true;
+  if (!is_hub && (is_api || !failure.request.only_reads())) {
+    problem.remedy = fmt::format(R"(add this rule to the map: {{"match": "{}", "action": "pass"}})",
+                                 without_query(failure.url));
+  } else if (routing.mapping == nullptr && routing.snapshot != nullptr && routing.hub_path &&
+             is_outside_include(*routing.snapshot, *routing.hub_path)) {
+    problem.remedy = R"(it is outside the snapshot's "include", so give it a line of its own)";
+    problem.command = command_about("add", failure);
+  } else if (routing.mapping != nullptr || routing.snapshot != nullptr) {
+    problem.remedy = "store the map's files while there is a network";
+    problem.command = "modelmirror sync";
+  } else {
+    problem.remedy = is_offline ? "store it while there is a network" : "add it to the map";
+    problem.command = command_to_add(failure);
+  }
+  return problem;
+}
+
+}  // namespace
+
+std::string_view name_of(Problem::Kind kind) {
+  switch (kind) {
+    case Problem::Kind::wrong_bytes: return "wrong_bytes";
+    case Problem::Kind::unavailable: return "unavailable";
+    case Problem::Kind::not_mapped: return "not_mapped";
+    case Problem::Kind::offline: return "offline";
+    case Problem::Kind::stale: return "stale";
+    case Problem::Kind::no_commit: return "no_commit";
+    case Problem::Kind::not_included: return "not_included";
+    case Problem::Kind::failed: break;
+  }
+  return "failed";
+}
+
+std::optional<Problem> problem_of(const FailedRequest& failure) {
+  const Error& error = failure.error;
+  const Mapping* mapping = failure.routing.mapping;
+  if (is_expected_absence(error) || (mapping == nullptr && is_optional_request(failure.url))) {
+    return std::nullopt;
+  }
+  Problem problem{.url = std::string(failure.shown), .cause = error.cause, .remedy = error.remedy};
+  if (error.code == Errc::not_mapped || error.code == Errc::offline) {
+    if (is_passed_on_purpose(failure)) return std::nullopt;
+    return refusal_problem(std::move(problem), failure);
+  }
+  const bool is_fetch_failure = status_of(error).status >= 500 ||
+                                error.code == Errc::upstream_refused ||
+                                error.code == Errc::address_refused;
+  if (!is_fetch_failure) return std::nullopt;
+
+  if (error.code == Errc::wrong_bytes &&
+      (mapping != nullptr || failure.routing.snapshot != nullptr)) {
+    problem.kind = Problem::Kind::wrong_bytes;
+    problem.is_final = true;
+    if (mapping == nullptr) return problem;
+    problem.remedy = "add a source that has the old bytes, or take the new ones if they are wanted";
+    problem.command = command_about("accept", failure);
+  } else if (mapping != nullptr && mapping->sha256 && error.upstream_status != 401) {
+    // A 401 is the job's own to handle: it may skip what it has no login for.
+    problem.kind = Problem::Kind::unavailable;
+    if (!is_fault_of_source(error.code)) return problem;
+    problem.remedy = "try again, or name a copy of the pinned file";
+    problem.command = command_about("add", failure) + " --source COPY";
+  }
+  return problem;
+}
+
+bool is_outside_include(const Mapping& snapshot, const HubPath& path) {
+  return path.part() == HubPath::Part::file &&
+         !includes(snapshot, percent_decode(cut(path.rest, '?').first.substr(1)));
+}
+
+bool is_expected_absence(const Error& error) {
+  return error.headers.get("X-Error-Code") == "EntryNotFound";
+}
+
+}  // namespace mm
