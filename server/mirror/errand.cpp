@@ -200,7 +200,8 @@ Task<Result<Errand::Step>> Errand::give(const Stock::Holding& held, Outcome outc
     context_.shelf.note_hit(*held.ready, wall_time());
     sent = co_await send_stored(visit_, *held.ready);
     if (has_met_damage(visit_, *held.ready)) {
-      const std::string audience = credentials_.empty() ? "" : secrets_.audience_of(credentials_);
+      const std::string audience =
+          credentials_.empty() ? "" : context_.secrets.audience_of(credentials_);
       sent = co_await finish_from_new_copy(stock_, visit_, target_, *held.ready, credentials_,
                                            audience);
     }

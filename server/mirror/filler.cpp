@@ -2,11 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include "server/http/status.h"
 #include "server/mirror/backing.h"
 #include "server/mirror/transfer.h"
 #include "server/upstream/tally.h"
-#include "server/http/status.h"
-#include <algorithm>
 
 namespace mm {
 namespace {
@@ -20,7 +20,8 @@ bool is_denied_by_parent(const Order& order, const Source& source, const Error& 
       !error.cause.ends_with(status_of({Errc::denied}).reason)) {
     return false;
   }
-  return source.mirrored != order.url || std::ranges::count(order.sources, order.url, &Source::url) != 0;
+  return source.mirrored != order.url ||
+         std::ranges::count(order.sources, order.url, &Source::url) != 0;
 }
 
 class Filler {

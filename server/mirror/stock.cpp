@@ -69,7 +69,7 @@ Task<Result<Stock::Holding>> Stock::look_here(const Target& target, const std::s
 
 // With --hf-upstream the map may know the Hub by either name. The first rule that matches decides.
 bool Stock::validates(const Url& url) const {
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const MapInForce> map = map_.for_clients();
   const Rule* rule = map->file->rule_for(url);
   const Rule* other = map->file->rule_for(real_url(url, settings_.upstream));
   if (rule == nullptr || (other != nullptr && other < rule)) rule = other;
@@ -102,7 +102,7 @@ Result<Order> Stock::restoration(const Target& target, const Holding& held) cons
 void Stock::for_each_member(
     const std::string& key,
     const std::function<void(const Target&, const Knowledge&)>& visit) const {
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const MapInForce> map = map_.for_clients();
   std::ignore = store_.catalog().read([&](Database& database) {
     sets::for_each_member(database, key, [&](const std::string& member) {
       Url url = Url::parse(member).value();

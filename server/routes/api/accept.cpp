@@ -13,6 +13,7 @@
 #include "server/mirror/mirror.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/additions.h"
+#include "server/routes/api/fleet.h"
 #include "server/routes/api/subject.h"
 #include "server/store/acceptances.h"
 #include "server/store/drift.h"
