@@ -22,7 +22,7 @@ Pins pins_of_batch(Database& database, std::int64_t batch, bool is_after) {
 void record(Database& database, const std::vector<Step>& steps, Time now) {
   const std::int64_t batch = database.number("SELECT max(batch) FROM acceptances") + 1;
   for (const Step& step : steps) {
-    database.run("INSERT OR REPLACE INTO acceptances VALUES (?, ?, ?, ?)", batch, step.key,
+    database.run("INSERT OR REPLACE INTO acceptances VALUES (?, ?, ?, ?)", step.key, batch,
                  step.previous, step.accepted);
     if (step.previous == step.accepted) continue;
     const std::string detail = fmt::format("{} in place of {}", step.accepted,

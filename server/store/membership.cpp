@@ -97,7 +97,7 @@ void settle(Database& database, const std::string& key, const std::optional<Sha2
             Time now) {
   database.run("DELETE FROM unsettled WHERE key = ?", key);
   database.run("DELETE FROM learned WHERE key = ? AND scope = '' AND sha256 IS NOT ?", key, hash);
-  if (hash) database.run("INSERT OR IGNORE INTO learned VALUES (?, ?, ?, '')", key, *hash, now);
+  if (hash) database.run("INSERT OR IGNORE INTO learned VALUES (?, '', ?, ?)", key, *hash, now);
 }
 
 void rename_key(Database& database, const std::string& from, const std::string& to) {

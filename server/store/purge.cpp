@@ -24,6 +24,11 @@ std::uint64_t set_versions_aside(Database& database, const std::string& key, Siz
        rows.next();) {
     files.emplace(rows.sha256(0), rows.size(1));
   }
+  // A client may still hold part of one.
+  database.run(
+      "INSERT OR REPLACE INTO former_versions SELECT NULL, key, sha256, size, etag, used_at"
+      " FROM versions WHERE key = ? AND status = 200",
+      key);
   database.run("DELETE FROM entries WHERE key = ?", key);
   database.run("DELETE FROM learned WHERE key = ?", key);
   database.run("DELETE FROM companions WHERE key = ?", key);

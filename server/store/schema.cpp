@@ -171,25 +171,26 @@ END;
 )sql",
     R"sql(
 -- A job's own map gets entries and hashes of its own; see Target::scope. The folder's have none.
+-- Key columns come first, or the integrity check of SQLite 3.40 reports NULLs that are not there.
 CREATE TABLE scoped_entries (
   key TEXT NOT NULL,
   audience TEXT NOT NULL,
+  scope TEXT NOT NULL DEFAULT '',
   version_id INTEGER NOT NULL,
   checked_at INTEGER NOT NULL,
-  scope TEXT NOT NULL DEFAULT '',
   PRIMARY KEY (key, audience, scope)
 ) WITHOUT ROWID;
-INSERT INTO scoped_entries SELECT *, '' FROM entries;
+INSERT INTO scoped_entries SELECT key, audience, '', version_id, checked_at FROM entries;
 DROP TABLE entries;
 ALTER TABLE scoped_entries RENAME TO entries;
 CREATE TABLE scoped_learned (
   key TEXT NOT NULL,
+  scope TEXT NOT NULL DEFAULT '',
   sha256 TEXT NOT NULL,
   learned_at INTEGER NOT NULL,
-  scope TEXT NOT NULL DEFAULT '',
   PRIMARY KEY (key, scope)
 ) WITHOUT ROWID;
-INSERT INTO scoped_learned SELECT *, '' FROM learned;
+INSERT INTO scoped_learned SELECT key, '', sha256, learned_at FROM learned;
 DROP TABLE learned;
 ALTER TABLE scoped_learned RENAME TO learned;
 
@@ -224,15 +225,15 @@ INSERT INTO pending_upgrades VALUES ('keys');
 
 -- These three outlast the events that they come from. See acceptances.h and concerns.h.
 CREATE TABLE acceptances (
-  batch INTEGER NOT NULL,
   key TEXT NOT NULL,
+  batch INTEGER NOT NULL,
   previous TEXT NOT NULL,
   accepted TEXT NOT NULL,
   PRIMARY KEY (key, batch)
 ) WITHOUT ROWID;
 CREATE INDEX acceptances_by_batch ON acceptances (batch);
 INSERT INTO acceptances
-  SELECT id, key, replace(substr(detail, instr(detail, ' in place of ') + 13), 'nothing', ''),
+  SELECT key, id, replace(substr(detail, instr(detail, ' in place of ') + 13), 'nothing', ''),
          substr(detail, 1, instr(detail, ' ') - 1)
   FROM events WHERE kind = 'accepted';
 

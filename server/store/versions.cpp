@@ -176,8 +176,7 @@ bool learn(Database& database, const Filing& filing, Time now) {
   const std::optional<Sha256> learned = learned_hash(database, {version.key, "", filing.scope});
   if (filing.learning == Learning::none || learned == version.sha256) return true;
   if (learned && filing.learning == Learning::if_first) return false;
-  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, version.sha256,
-               now, filing.scope);
+  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, filing.scope, version.sha256, now);
   if (filing.scope.empty()) membership::unsettle(database, version.key, learned);
   return true;
 }
@@ -198,7 +197,7 @@ bool file(Database& database, const Filing& filing, Time now) {
   }
   version.id = upsert(database, filing, unchanged, now);
   database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", version.key,
-               filing.audience, version.id, filing.checked_at.value_or(now), filing.scope);
+               filing.audience, filing.scope, version.id, filing.checked_at.value_or(now));
   bool is_news = learns || !unchanged;
   if (filing.learning != Learning::none) {
     is_news |=

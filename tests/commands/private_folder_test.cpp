@@ -80,7 +80,7 @@ TEST_F(PrivateFolder, IsOnlyMissedWhereTheDataFolderIsRestoredWithoutIt) {
   ASSERT_TRUE(exited(fetch_gated(), 0));
   fs::remove_all(at(".local"));
 
-  EXPECT_TRUE(exited(cli({"verify"}), 0, "0 file(s)"));
+  EXPECT_TRUE(exited(cli({"verify"}), 0, "all sound"));
   EXPECT_FALSE(has_gated_file_offline());
   const Outcome again = fetch_gated();
   EXPECT_TRUE(exited(again, 0));
@@ -170,7 +170,7 @@ TEST_F(PrivateFolder, TakesAllFromAnOlderFolderOnceAJobUsesIt) {
 
 TEST_F(PrivateFolder, LetsASecondCommandReachTheFirst) {
   const Gate rest;
-  origin.on("/slow.bin", file(model, {.pause = {{9000, rest}}}));
+  origin.on("/slow.bin", file(other_model, {.pause = {{9000, rest}}}));
   variables = {"MODELMIRROR_ADMIN_TOKEN="};
   Process first(command({"add", "http://zoo.test/slow.bin"}));
   ASSERT_TRUE(rest.reached());

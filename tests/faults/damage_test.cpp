@@ -45,7 +45,7 @@ TEST_F(Damage, IsAVisibleFailureWhenUpstreamHasGoneOrChanged) {
   EXPECT_TRUE(failed_visibly(mirror.get("/sha256/" + sha256_hex(content_of(0)))));
 }
 
-TEST_F(Damage, AFileThatShrinksUnderAReaderAbortsIt) {
+TEST_F(Damage, AFileThatShrinksUnderAReaderIsFinishedFromANewCopy) {
   const std::string large = weights(24 * mib);
   origin.on(path, file(large));
   mirror.start();
@@ -55,7 +55,7 @@ TEST_F(Damage, AFileThatShrinksUnderAReaderAbortsIt) {
   Connection reader = mirror.begin(url);
   ASSERT_EQ(reader.read_body(kib).status, 200);
   fs::resize_file(mirror.blob_path(large), 20 * mib);
-  EXPECT_TRUE(failed_visibly(reader.finish()));
+  EXPECT_TRUE(delivered(reader.finish(), large));
 }
 
 TEST_F(Damage, TheScrubFindsAFlippedBit) {

@@ -101,7 +101,7 @@ TEST_F(Integrity, UpstreamIsHeldToTheDigestItAnnounces) {
   mirror.start({"--retry-window", "1s"});
 
   EXPECT_TRUE(failed_visibly(mirror.get(url)));
-  EXPECT_TRUE(failed_visibly(mirror.get(url, {{"Range", "bytes=-500"}})));
+  EXPECT_TRUE(failed_visibly(mirror.get(url, {{"Range", "bytes=0-"}})));
 
   origin.on(path, file(model, {.headers = announced}));
   EXPECT_TRUE(delivered(mirror.get(url), model));
