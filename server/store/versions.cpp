@@ -176,7 +176,8 @@ bool learn(Database& database, const Filing& filing, Time now) {
   const std::optional<Sha256> learned = learned_hash(database, {version.key, "", filing.scope});
   if (filing.learning == Learning::none || learned == version.sha256) return true;
   if (learned && filing.learning == Learning::if_first) return false;
-  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, filing.scope, version.sha256, now);
+  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, filing.scope,
+               version.sha256, now);
   if (filing.scope.empty()) membership::unsettle(database, version.key, learned);
   return true;
 }

@@ -150,7 +150,7 @@ def test_a_source_that_is_back_leaves_no_concern(mirror, zoo):
 
 
 def test_damage_to_an_upload_is_a_concern_of_each_url_that_maps_it(mirror):
-    data, urls = content("upload", 1000), [URL, URL + "?again"]
+    data, urls = content("upload", 1000), [URL, URL + "?v=2"]
     digest = sha256(data)
     mirror.start(*GIVE_UP_SOON)
     assert mirror.api("PUT", f"blobs/{digest}", data).status == 201

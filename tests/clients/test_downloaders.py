@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.basics import PATIENCE, eventually
+from support.basics import PATIENCE, eventually, sha256
 from support.download import COMMANDS, MODEL, PATH, RULES, Download, pinned, ways_of
 
 
@@ -47,8 +47,9 @@ def test_leaves_a_complete_file_as_it_is(mirror, client):
     assert download.result() == MODEL
 
 
-def test_aria2_reads_a_running_fill_over_eight_connections(mirror, upstream):
-    mirror.start(url_map=pinned(MODEL))
+def test_aria2_reads_a_running_fill_over_eight_connections(mirror, upstream, zoo):
+    zoo.headers = {"X-Checksum-Sha256": sha256(MODEL)}
+    mirror.start(url_map=RULES)
     gate = upstream.hold_files_at(2**19)
     download = Download(mirror, "aria2")
     log = download.job.home / "aria2.log"

@@ -15,11 +15,15 @@ KINDS = {"rule": {}, "unpinned": {url("m.bin"): {}},
          "pinned": {url("m.bin"): {"sha256": sha256(MODEL)}}}
 
 
-def herd(front, upstream, target):
-    """What 60 clients get, all of whom have their head before upstream goes on."""
+def herd(front, upstream, target, kind):
+    """What 60 clients get, all of whom ask before upstream goes on."""
     gate = upstream.hold_files_at(100_000)
     with ThreadPoolExecutor(60) as pool:
-        responses = list(pool.map(front.begin, [target] * 60))
+        connections = list(pool.map(front.send, [target] * 60))
+        if kind == "pinned":  # Its head waits for the whole file.
+            assert gate.reached.wait(PATIENCE)
+            gate.opened.set()
+        responses = [connection.getresponse() for connection in connections]
         gate.opened.set()
         return [reply.body for reply in pool.map(finish, responses)]
 
@@ -29,7 +33,7 @@ def test_a_herd_by_mirror_url_costs_one_transfer(fleet, upstream, zoo, kind):
     zoo.files["/m.bin"] = MODEL
     front = fleet.balance(fleet.start(3, "--upstream-connections", "1", mappings=KINDS[kind]))
 
-    assert herd(front, upstream, path("m.bin")).count(MODEL) == 60
+    assert herd(front, upstream, path("m.bin"), kind).count(MODEL) == 60
     assert (len(upstream.requests), upstream.file_bytes) == (1, len(MODEL))
 
 
@@ -38,7 +42,7 @@ def test_a_herd_by_proxy_costs_at_most_one_transfer_a_node(fleet, upstream, zoo,
     zoo.files["/m.bin"] = MODEL
     nodes = fleet.start(3, "--upstream-connections", "1", mappings=KINDS[kind])
 
-    assert herd(fleet.balance(nodes), upstream, url("m.bin")).count(MODEL) == 60
+    assert herd(fleet.balance(nodes), upstream, url("m.bin"), kind).count(MODEL) == 60
     assert all(url("m.bin") in node.log() for node in nodes)
     assert len(upstream.requests) <= 3 and upstream.file_bytes <= 3 * len(MODEL)
 

@@ -18,8 +18,8 @@ HUB = "hf://acme/tiny@main"
 MIRROR_ALL = {"match": "**", "action": "mirror"}
 
 
-def save(mirror, path, **fields):
-    return mirror.api("POST", "mappings?wait=true", {"url": ZOO + path, **fields})
+def save(mirror, url_path, **fields):
+    return mirror.api("POST", "mappings?wait=true", {"url": ZOO + url_path, **fields})
 
 
 def succeed(mirror, *words):

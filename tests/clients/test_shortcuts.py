@@ -10,7 +10,7 @@ from support.mirror import GIVE_UP_SOON, finish
 SITE = "/https/zoo.test"
 PATH = "/large.weights"
 LARGE = content("large", 6 * 2**20 + 321)
-PINNED = {"mappings": {"https://zoo.test" + PATH: {"sha256": sha256(LARGE)}}}
+ANNOUNCED = {"X-Checksum-Sha256": sha256(LARGE)}
 
 
 class TestOnOneCore:
@@ -26,7 +26,7 @@ class TestOnOneCore:
             gate = upstream.hold_files_at(2**21)
             with mirror.begin(SITE + PATH) as whole:
                 assert gate.reached.wait(PATIENCE)
-                # A pin holds the range's last byte back, but not those before it.
+                # A hash holds the range's last byte back, but not those before it.
                 with mirror.begin(SITE + PATH, headers={"Range": f"bytes={5 * 2**20}-"}) as end:
                     assert end.read(2**20) == LARGE[5 * 2**20:6 * 2**20]
                 gate.opened.set()
@@ -34,10 +34,11 @@ class TestOnOneCore:
 
         return end_first if request.param == "end first" else lambda: mirror.ask(SITE + PATH)
 
-    @pytest.mark.parametrize("url_map", [None, PINNED], ids=["cached", "pinned"])
-    def test_stores_a_file_under_its_hash(self, mirror, zoo, fill, url_map):
+    @pytest.mark.parametrize("headers", [{}, ANNOUNCED], ids=["no hash", "announced hash"])
+    def test_stores_a_file_under_its_hash(self, mirror, zoo, fill, headers):
         zoo.files[PATH] = LARGE
-        mirror.start(url_map=url_map)
+        zoo.headers = headers
+        mirror.start()
 
         assert fill().body == LARGE
         mirror.settle()
@@ -45,7 +46,8 @@ class TestOnOneCore:
 
     def test_refuses_a_wrong_byte(self, mirror, zoo, fill):
         zoo.files[PATH] = with_a_wrong_byte(LARGE)
-        mirror.start(*GIVE_UP_SOON, url_map=PINNED)
+        zoo.headers = ANNOUNCED
+        mirror.start(*GIVE_UP_SOON)
 
         reply = fill()
         assert reply.status == 502 or not reply.is_complete

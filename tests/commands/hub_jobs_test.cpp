@@ -72,9 +72,10 @@ TEST_F(HubJobs, ALabelKeepsItsCommitWhenThePinMoves) {
 TEST_F(HubJobs, AStaleCommitIsNamedAndNeverLocked) {
   ASSERT_EQ(run_job({}, fetch("a.txt")).out, "a");
   origin.on(branch, reply(503));
+  EXPECT_TRUE(exited(run_job({"--hf-ttl", "1ms", "--retry-window", "100ms"}, fetch("a.txt")), 0,
+                     "last known commit, " + first));
   EXPECT_TRUE(
-      exited(run_job({"--hf-ttl", "1ms", "--retry-window", "100ms"}, fetch("a.txt")), 0, "last known commit, " + first));
-  EXPECT_TRUE(exited(run_job({"--lock", "lock.json", "--retry-window", "100ms"}, fetch("a.txt")), 22));
+      exited(run_job({"--lock", "lock.json", "--retry-window", "100ms"}, fetch("a.txt")), 22));
   origin.on(branch, description_of(second));
   ASSERT_EQ(run_job({"--lock", "lock.json"}, fetch("a.txt")).out, "b");
   EXPECT_EQ(mappings_in("lock.json")["hf://o/r@main"]["commit"], second);

@@ -65,7 +65,8 @@ TEST_F(SecretQueries, UnderAnUnknownNameKeepAMapWorking) {
   write("map.json", map_with_mapping(named).dump());
   write("job.py", "fetch('http://zoo.test/a.onnx?flavour=large')");
 
-  EXPECT_TRUE(exited(cli({"map", "scan", "job.py", "--map", "map.json"}), 0, "a.onnx?flavour=large"));
+  EXPECT_TRUE(
+      exited(cli({"map", "scan", "job.py", "--map", "map.json"}), 0, "a.onnx?flavour=large"));
   EXPECT_TRUE(exited(cli({"map", "pin", "map.json"}), 0));
   EXPECT_EQ(mappings_in("map.json")[named]["sha256"], hash);
   EXPECT_TRUE(exited(cli({"map", "check", "map.json", "--strict"}), 0));

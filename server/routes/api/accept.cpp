@@ -211,6 +211,22 @@ Task<Result<void>> file_moves(const Services& services, const AcceptRequest& req
   co_return Result<void>();
 }
 
+// No pin moves to bytes that only this node has.
+Task<Result<void>> upload_new_bytes(const Services& services, const AcceptPlan& plan) {
+  Fleet* const fleet = services.fleet;
+  if (fleet == nullptr || fleet->bucket().is_read_only()) co_return Result<void>();
+  for (const Move& move : plan.moves) {
+    Result<void> done;
+    if (move.after.snapshot) {
+      done = co_await upload_files(services, move.after);
+    } else if (const std::optional<Sha256>& sha256 = move.after.sha256; sha256 && move.is_public) {
+      done = co_await fleet->workers().run(&Uploader::ship_blob, fleet->uploader(), *sha256);
+    }
+    if (!done) co_return done;
+  }
+  co_return Result<void>();
+}
+
 Task<Result<void>> carry_out(const Services& services, const AcceptRequest& request,
                              const AcceptPlan& plan) {
   std::vector<Additions::Claim> claims;
@@ -224,12 +240,10 @@ Task<Result<void>> carry_out(const Services& services, const AcceptRequest& requ
     if (!fits) co_return fits.error();
   }
   Result<void> done = co_await file_moves(services, request, plan, false);
+  if (done) done = co_await upload_new_bytes(services, plan);
   if (done && std::ranges::any_of(plan.moves, &Move::is_change))
     done = co_await services.disk.run(commit_plan, services, request, plan);
   if (done) done = co_await file_moves(services, request, plan, true);
-  for (const Move& move : plan.moves) {
-    if (done) done = co_await upload_files(services, move.after);
-  }
   co_return done;
 }
 

@@ -113,7 +113,7 @@ class Mirror:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    def begin(self, target, method="GET", token=None, headers=(), body=None, source="127.0.0.1"):
+    def send(self, target, method="GET", token=None, headers=(), body=None, source="127.0.0.1"):
         """Sends a request to a path of the mirror's, or by proxy to an https URL."""
         options = {"timeout": PATIENCE, "source_address": (source, 0)}
         target = target.removeprefix(self.url)
@@ -128,7 +128,10 @@ class Mirror:
             connection = http.client.HTTPConnection("127.0.0.1", self.port, **options)
         login = {"Authorization": f"Bearer {token}"} if token else {}
         connection.request(method, target, body, {"Connection": "close", **login, **dict(headers)})
-        return connection.getresponse()
+        return connection
+
+    def begin(self, target, method="GET", **options):
+        return self.send(target, method, **options).getresponse()
 
     def ask(self, target, method="GET", **options):
         return finish(self.begin(target, method, **options))
