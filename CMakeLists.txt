@@ -10,7 +10,8 @@ include(cmake/layer.cmake)
 # Each layer may use those above it, and no others.
 layer(common USES Boost::url OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::spdlog
                   nlohmann_json::nlohmann_json Threads::Threads)
-layer(config USES mm_common)
+layer(server/protocols USES mm_common)
+layer(config USES mm_protocols)
 layer(server/monitor USES mm_config)
 layer(server/formats USES mm_common EXPAT::EXPAT ZLIB::ZLIB)
 layer(server/http USES mm_common)

@@ -9,6 +9,7 @@
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::cli {
 namespace {
@@ -181,7 +182,7 @@ std::string pin_of(const Mapping& mapping) {
 
 Mapping pinned_to(Mapping mapping, const Stored& stored) {
   if (mapping.snapshot) {
-    mapping.sources = snapshot_of(*HubPath::of(mapping.url), stored.commit).sources;
+    mapping.sources = snapshot_of(*resource_of(mapping.url), stored.commit).sources;
     mapping.snapshot->commit = stored.commit;
     return mapping;
   }

@@ -73,7 +73,7 @@ void print_diff(const Json& diff, std::size_t indent);
 void print_changed_files(const Json& answer, std::size_t indent);
 
 using mm::shown;
-// Its hf:// name, or its URL without secrets.
+// Its revision's name, or its URL without secrets.
 std::string shown(const Mapping& mapping);
 // Its hash or its commit, or nothing.
 std::string pin_of(const Mapping& mapping);

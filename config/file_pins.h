@@ -6,7 +6,7 @@
 
 namespace mm {
 
-// A lock has one mapping for a revision on the Hub, and one for each file that was used of its
+// A lock has one mapping for a repository's revision, and one for each file that was used of its
 // commit.
 struct FilePins {
   std::vector<const Mapping*> mappings;

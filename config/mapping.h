@@ -10,7 +10,7 @@
 
 namespace mm {
 
-// Makes a mapping stand for a whole revision on the Hub; see snapshot.h.
+// Makes a mapping stand for a whole revision of a repository; see snapshot.h.
 struct Snapshot {
   std::string commit;
   std::vector<std::string> include;

@@ -11,6 +11,7 @@
 #include "config/fields.h"
 #include "config/snapshot.h"
 #include "config/url_map.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -125,7 +126,7 @@ Result<std::string> expand_base(std::string_view source, std::string_view base) 
 }
 
 Result<Mapping> read_mapping(std::string_view url, const Json& value, std::string_view base) {
-  if (is_hub_name(url)) return read_snapshot(url, value, false);
+  if (is_revision_name(url)) return read_snapshot(url, value, false);
   Result<Url> parsed = Url::parse(url);
   if (!parsed) return parsed.error();
   Mapping mapping{.url = std::move(*parsed)};
@@ -147,7 +148,7 @@ Result<Mapping> parse_mapping(std::string_view json, std::string_view base) {
   if (!object->is_object()) return wrong_type("a mapping", *object, "an object with a \"url\"");
   const Result<std::string_view> text = text_field(*object, "url");
   if (!text) return text.error();
-  if (is_hub_name(*text)) return read_snapshot(*text, *object, true);
+  if (is_revision_name(*text)) return read_snapshot(*text, *object, true);
   MM_TRY(check_fields(*object, api_fields));
   if (text->empty()) return invalid("\"url\" is missing", "give the URL that jobs ask for");
   Result<Url> url = Url::parse(*text);

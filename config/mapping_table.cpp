@@ -109,7 +109,7 @@ const Mapping* MappingTable::find_by_pin(const Sha256& pin) const {
   return first_holder(by_pin_, pin.bytes());
 }
 
-const Mapping* MappingTable::find_snapshot(const HubPath& path) const {
+const Mapping* MappingTable::find_snapshot(const Resource& path) const {
   if (by_commit_.empty()) return nullptr;
   const Mapping* named = find(path.description().url().str());
   if (named != nullptr && named->snapshot) return named;

@@ -8,7 +8,7 @@
 
 #include "common/result.h"
 #include "common/text.h"
-#include "config/hub_path.h"
+#include "server/protocols/resource.h"
 #include "config/mapping.h"
 
 namespace mm {
@@ -27,7 +27,7 @@ class MappingTable {
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;
   [[nodiscard]] const Mapping* find_by_pin(const Sha256& pin) const;
   // The snapshot of that revision, or one that has it as its commit.
-  [[nodiscard]] const Mapping* find_snapshot(const HubPath& path) const;
+  [[nodiscard]] const Mapping* find_snapshot(const Resource& path) const;
 
   [[nodiscard]] bool has_host(std::string_view host, std::uint16_t port) const;
 

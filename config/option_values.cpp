@@ -10,7 +10,7 @@
 #include "common/url.h"
 #include "common/url_syntax.h"
 #include "config/fields.h"
-#include "config/hub_path.h"
+#include "server/protocols/huggingface/hub.h"
 #include "config/machine.h"
 
 namespace mm {
@@ -137,12 +137,13 @@ Result<Parent> parse_parent(std::string_view text) {
   return Parent{*url, std::string(token)};
 }
 
-Result<std::string> parse_hub_url(std::string_view text) {
+Result<std::vector<OriginAlias>> parse_hub_url(std::string_view text) {
   const Result<Url> url = Url::parse(text);
   if (!url) return url.error();
   if (!url->query().empty()) return invalid("the Hub's URL has a query", "leave that out");
   const std::string_view base = trim(url->str(), "/");
-  return std::string(base == hub_origin ? "" : base);
+  if (base == huggingface::hub_origin) return std::vector<OriginAlias>();
+  return std::vector{OriginAlias{std::string(huggingface::hub_origin), std::string(base)}};
 }
 
 Result<BucketPath> parse_bucket_path(std::string_view text) {

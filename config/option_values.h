@@ -28,7 +28,7 @@ Result<std::string> parse_connect_to(std::string_view text);
 
 // "http://mirror:8080", with its client token as a password or as /t/TOKEN.
 Result<Parent> parse_parent(std::string_view text);
-Result<std::string> parse_hub_url(std::string_view text);
+Result<std::vector<OriginAlias>> parse_hub_url(std::string_view text);
 
 // "s3://name/prefix", and back.
 Result<BucketPath> parse_bucket_path(std::string_view text);

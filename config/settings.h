@@ -23,6 +23,12 @@ struct UpstreamToken {
   std::string authorization;
 };
 
+// Another server that stands in for a well-known one. Neither has a final slash.
+struct OriginAlias {
+  std::string known;
+  std::string real;
+};
+
 // How upstream is reached, by fills, pass-through and tunnels alike.
 struct UpstreamSettings {
   std::vector<Cidr> allowed;            // --allow-upstream
@@ -34,7 +40,7 @@ struct UpstreamSettings {
   unsigned connections_per_host = 8;
   std::uint64_t rate = 0;  // --upstream-rate, in bytes a second; 0 for no limit.
   std::optional<Parent> parent;
-  std::string hub;  // --hf-upstream, with no final slash. Empty for the Hub itself.
+  std::vector<OriginAlias> origin_aliases;  // --hf-upstream
   std::vector<UpstreamToken> tokens;
   std::vector<Cidr> token_sharers;  // --share-with
 };
@@ -96,7 +102,7 @@ struct Settings {
   std::filesystem::path tls_key;
 
   Duration credential_ttl = 10min;  // How long upstream's yes to a client is remembered.
-  Duration hub_ttl = 30s;           // --hf-ttl
+  Duration branch_ttl = 30s;           // --hf-ttl
   unsigned max_connections = 20'000;
   unsigned max_fills = 1'000;
   Duration idle_timeout = 60s;

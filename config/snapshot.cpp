@@ -8,10 +8,11 @@
 
 #include "common/text.h"
 #include "config/fields.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 
-Mapping snapshot_of(const HubPath& revision, std::string_view commit) {
+Mapping snapshot_of(const Resource& revision, std::string_view commit) {
   Mapping mapping{.url = revision.description().url(), .snapshot = Snapshot{std::string(commit)}};
   if (!commit.empty()) mapping.sources = {revision.description().at(commit).url()};
   return mapping;
@@ -20,7 +21,7 @@ Mapping snapshot_of(const HubPath& revision, std::string_view commit) {
 Result<Mapping> read_snapshot(std::string_view name, const nlohmann::json& object, bool has_url) {
   static constexpr auto fields =
       std::to_array<std::string_view>({"url", "commit", "include", "note"});
-  const Result<HubPath> revision = HubPath::parse_name(name);
+  const Result<Resource> revision = parse_revision_name(name);
   if (!revision) return revision.error();
   if (!object.is_object()) return wrong_type("its value", object, R"(an object with a "commit")");
   MM_TRY(check_fields(object, Names(fields).subspan(has_url ? 0 : 1)));
@@ -29,7 +30,7 @@ Result<Mapping> read_snapshot(std::string_view name, const nlohmann::json& objec
   if (!include) return include.error();
 
   std::string commit = lower(*text_field(object, "commit"));
-  const bool names_commit = is_commit(revision->revision);
+  const bool names_commit = revision->is_at_commit();
   if (commit.empty() && names_commit) commit = revision->revision;
   if (!is_commit(commit) && !(commit.empty() && has_url)) {
     return Error{Errc::invalid, R"("commit" is missing, or is not a full commit id)",
@@ -45,17 +46,17 @@ Result<Mapping> read_snapshot(std::string_view name, const nlohmann::json& objec
 }
 
 std::string name_of(const Mapping& mapping) {
-  return mapping.snapshot ? HubPath::of(mapping.url)->name() : mapping.url.str();
+  return mapping.snapshot ? resource_of(mapping.url)->name() : mapping.url.str();
 }
 
 Result<Url> url_named(std::string_view name) {
-  if (!is_hub_name(name)) return Url::parse(name);
-  const Result<HubPath> revision = HubPath::parse_name(name);
+  if (!is_revision_name(name)) return Url::parse(name);
+  const Result<Resource> revision = parse_revision_name(name);
   if (!revision) return revision.error();
   return revision->url();
 }
 
-// As in the Hub's client, `*` crosses slashes and "folder/" means all that is in it.
+// `*` crosses slashes and "folder/" means all that is in it.
 bool includes(const Mapping& snapshot, std::string_view path) {
   const std::vector<std::string>& globs = snapshot.snapshot->include;
   return globs.empty() || std::ranges::any_of(globs, [name = std::string(path)](std::string glob) {

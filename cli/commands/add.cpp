@@ -6,8 +6,8 @@
 #include "cli/companions.h"
 #include "cli/upload.h"
 #include "common/json.h"
-#include "config/hub_path.h"
-#include "server/policy/github.h"
+#include "server/protocols/adapters.h"
+#include "server/protocols/github/github_file.h"
 #include "server/policy/map_review.h"
 #include "server/policy/secrets.h"
 
@@ -24,7 +24,7 @@ Result<Mapping> wanted_mapping(const Arguments& arguments, const Workbench& benc
   if (arguments.has("--path")) fields["path"] = arguments.one("--path");
   if (arguments.has("--note")) fields["note"] = arguments.one("--note");
   if (arguments.has("--include")) fields["include"] = arguments.all("--include");
-  if (is_hub_name(arguments.one("URL"))) {
+  if (is_revision_name(arguments.one("URL"))) {
     if (arguments.has("--commit")) fields["commit"] = arguments.one("--commit");
     if (arguments.has("--file"))
       return Error{Errc::invalid, "a snapshot is not one file", "leave --file out"};

@@ -11,7 +11,7 @@ namespace mm::cli {
 // Comes first, and covers the two members that no hash names. An older bundle lacks it.
 constexpr std::string_view bundled_checksums = "SHA256SUMS";
 constexpr std::string_view bundled_map = "url_map.json";
-// By commit, what the Hub said about each of a snapshot's files and listings.
+// By commit, what upstream said about each of a snapshot's files and listings.
 constexpr std::string_view bundled_records = "snapshots.json";
 constexpr std::string_view bundled_files = "sha256/";
 

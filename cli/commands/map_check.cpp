@@ -6,7 +6,7 @@
 #include "cli/workbench.h"
 #include "common/json.h"
 #include "config/fields.h"
-#include "config/hub_path.h"
+#include "server/protocols/adapters.h"
 #include "server/policy/map_review.h"
 #include "server/policy/routing.h"
 
@@ -15,7 +15,7 @@ namespace {
 
 using Remarks = std::vector<Remark>;
 
-Url a_file_of(const Mapping& snapshot) { return HubPath::of(snapshot.url)->file("file").url(); }
+Url a_file_of(const Mapping& snapshot) { return resource_of(snapshot.url)->file("file").url(); }
 
 Remarks review_text(const std::string& text) {
   const Result<UrlMap> map = parse_url_map(text);
@@ -34,7 +34,7 @@ Remarks review_text(const std::string& text) {
   return remarks;
 }
 
-// The Hub checks its own files, so it is enough that it knows the commit.
+// A commit settles its files, so it is enough that upstream knows the commit.
 Result<Remarks> review_snapshot(const Workbench& bench, const Mapping& snapshot) {
   const Result<Stored> found = bench.sample(snapshot.sources.front(), std::nullopt, false);
   if (found) return Remarks();

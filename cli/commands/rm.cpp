@@ -12,6 +12,7 @@
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::cli {
 namespace {
@@ -138,7 +139,7 @@ Result<Exit> rm(const Arguments& arguments) {
   const Result<Url> url = url_named(given);
   if (!url) return url.error();
   Removal removal{.url = *url, .name = url->str(), .shown = shown(*url)};
-  if (is_hub_name(given)) removal.name = removal.shown = HubPath::parse_name(given)->name();
+  if (is_revision_name(given)) removal.name = removal.shown = parse_revision_name(given)->name();
 
   const Result<Json> purged = remove_all(arguments, removal);
   if (!purged) return purged.error();

@@ -46,7 +46,7 @@ void MapFile::poll(LiveMap& map, Store& store) {
   } else {
     spdlog::error("{}; the last good map stays in force", loaded.error().message());
   }
-  std::ignore = store.note_event(loaded ? "map_reloaded" : "map_broken", "",
+  std::ignore = store.note_event(loaded ? EventKind::map_reloaded : EventKind::map_broken, "",
                                  loaded ? "" : loaded.error().message());
 }
 

@@ -16,7 +16,7 @@
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
-#include "server/routes/hub/revisions.h"
+#include "server/routes/driver/revisions.h"
 #include "server/routes/router.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
@@ -256,7 +256,7 @@ class Server::Parts {
   UnmappedLog unmapped_{store_};
   TrafficLog traffic_{store_, settings_.role};
   UsageReport usage_{uplink_};
-  hub::Revisions revisions_{settings_.role};
+  driver::Revisions revisions_{settings_.role};
   Additions additions_;
   Router router_{
       {settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_, mirror_,

@@ -102,7 +102,7 @@ Bucket::Bucket(const Settings& settings, const aws::Config& config)
 
 Source Bucket::source_of(const std::string& object) {
   const Url url = Url::parse(url_of(object)).value();
-  return {.url = url, .name = name_ + "/" + object, .mirrored = url, .signing = [this] {
+  return {.url = url, .name = name_ + "/" + object, .kind = Source::Kind::bucket, .signing = [this] {
             return keyring_.current();
           }};
 }

@@ -135,7 +135,7 @@ Result<void> Claims::settle(const Question& question) {
   const std::string detail = fmt::format("the fleet's {} takes the place of this node's {}",
                                          (*hash)->hex(), (*own)->hex());
   spdlog::warn("{}: {}", key, detail);
-  return store_.note_event("changed", key, detail);
+  return store_.note_event(EventKind::changed, key, detail);
 }
 
 bool Claims::is_added(const std::string& key) const {

@@ -158,9 +158,9 @@ Result<void> Recall::note_damage(const Order& order, const Sha256& sha256, const
   const Result<std::optional<Object>> found = bucket_.head(layout::blob(sha256));
   const Object object = found ? found->value_or(Object()) : Object();
   // Without a record that has the same size, it may be the mapping that is wrong.
-  if (!order.restores && order.size.value_or(object.size) != object.size) return {};
+  if (order.goal_if<goal::Restore>() == nullptr && order.size.value_or(object.size) != object.size) return {};
   spdlog::warn("{}; it will be uploaded again", error.cause);
-  std::ignore = store_.note_event("bucket_damaged", "", error.cause);
+  std::ignore = store_.note_event(EventKind::bucket_damaged, "", error.cause);
   std::ignore = store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time());
   return suspect(sha256, object.etag);
 }

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 #include "server/mirror/order.h"
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -14,7 +14,7 @@ Description borrowed(const Version& version, const Target& target) {
   if (version.key == target.key && about.status == 200) return about;
   about = {.etag = etag_of(version.sha256),
            .last_modified = about.last_modified,
-           .headers = site_for(target.url).kept_headers(target.url, {}),
+           .headers = protocol_for(target.url).kept_headers(target.url, {}),
            .source = blob_key(version.sha256)};
   const std::string_view type = version.description.headers.get("Content-Type");
   if (!type.empty()) about.headers.add("Content-Type", type);

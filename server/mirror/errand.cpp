@@ -117,39 +117,54 @@ std::optional<Sha256> Errand::promised_to_job(const Stock::Holding& held) const 
 }
 
 // A job's first file of a set decides the version of all of them, so all must be fresh.
-Task<bool> Errand::is_fresh(const Stock::Holding& held) {
-  if (!stock_.is_fresh(*held.known.entry, ttl(), wall_time())) co_return false;
-  if (!is_held_for_job(held) || target_.is_frozen() || settings_.offline) co_return true;
+Task<Freshness> Errand::freshness_of(const Stock::Holding& held) {
+  if (confirmed_as_) co_return Freshness::fresh;
+  if (!held.has_copy() || !stock_.is_fresh(*held.known.entry, ttl(), wall_time())) co_return Freshness::stale;
+  if (!is_held_for_job(held) || target_.is_frozen() || settings_.offline) co_return Freshness::fresh;
   const Stock::SetState set = co_await stock_.set_of(target_.key);
-  co_return !set.is_due;
+  co_return set.is_due ? Freshness::stale : Freshness::fresh;
+}
+
+MissAction Errand::action_for(const Stock::Holding& held, Freshness freshness) const {
+  const Copy copy = is_for_strangers(held) ? Copy::for_strangers : held.copy();
+  const bool is_absence = held.has_copy() && held.known.entry->version.description.status != 200;
+  const Wanted wanted = visit_.request.is_head() || is_absence ? Wanted::head : Wanted::body;
+  return next_action(copy, freshness, wanted, stock_.network());
+}
+
+Outcome Errand::outcome_for(const Stock::Holding& held, Freshness freshness) const {
+  if (!confirmed_as_) return freshness == Freshness::fresh ? Outcome::hit : Outcome::stale;
+  const bool is_new = stale_hash_ != held.known.entry->version.sha256;
+  return confirmed_as_ == Outcome::revalidated && is_new ? Outcome::miss : *confirmed_as_;
 }
 
 Task<Result<Errand::Step>> Errand::advance(const Stock::Holding& held, bool insist) {
-  if (is_for_strangers(held)) co_return Step::needs_credentials;
-  const std::optional<Sha256> promised = promised_to_job(held);
+  const std::optional<Sha256> promised = is_for_strangers(held) ? std::nullopt : promised_to_job(held);
   if (promised) {
     const Result<bool> sent = co_await give_version(held, *promised);
     if (!sent) co_return sent.error();
     if (*sent) co_return Step::answered;
   }
-  if (held.has_copy()) {
-    if (confirmed_as_) {
-      const bool is_new = stale_hash_ != held.known.entry->version.sha256;
-      const Outcome outcome =
-          confirmed_as_ == Outcome::revalidated && is_new ? Outcome::miss : *confirmed_as_;
-      co_return co_await give(held, outcome);
-    }
-    const bool may_give = co_await is_fresh(held);
-    if (may_give) co_return co_await give(held, Outcome::hit);
-    if (settings_.offline) co_return co_await give(held, Outcome::stale);
-    stale_hash_ = held.known.entry->version.sha256;
+  const Freshness freshness = co_await freshness_of(held);
+  const MissAction action = action_for(held, freshness);
+  switch (action) {
+    case MissAction::use_credentials: co_return Step::needs_credentials;
+    case MissAction::send:
+    case MissAction::restore: co_return co_await give(held, outcome_for(held, freshness));
+    case MissAction::revalidate: stale_hash_ = held.known.entry->version.sha256; break;
+    case MissAction::ask_for_head:
+    case MissAction::fetch: break;
   }
-
   Target wanted = target_;
   if (promised && !target_.is_frozen()) wanted.pin = promised;
+  co_return co_await ask_upstream(wanted, held, action, insist);
+}
+
+Task<Result<Errand::Step>> Errand::ask_upstream(const Target& wanted, const Stock::Holding& held,
+                                                MissAction action, bool insist) {
   const Result<Order> order = co_await stock_.order(wanted, held, credentials_);
   if (!order) co_return order.error();
-  if (!held.has_copy() && visit_.request.is_head() && !context_.fills.find(order->id)) {
+  if (action == MissAction::ask_for_head && !context_.fills.find(order->id)) {
     const Result<bool> answered =
         co_await probe(visit_, *order, context_.uplink, context_.fills, needs_own_answer(*order));
     if (!answered) co_return answered.error();
@@ -195,6 +210,7 @@ Task<Result<Errand::Step>> Errand::give(const Stock::Holding& held, Outcome outc
     if (!noted) co_return noted.error();
   }
 
+  if (action_for(held, Freshness::fresh) == MissAction::restore) co_return co_await restore(held);
   Result<void> sent;
   if (held.ready) {
     context_.shelf.note_hit(*held.ready, wall_time());
@@ -207,10 +223,8 @@ Task<Result<Errand::Step>> Errand::give(const Stock::Holding& held, Outcome outc
     }
   } else if (version.description.status != 200) {
     sent = absence_of(version);
-  } else if (visit_.request.is_head()) {
-    sent = co_await send_head(visit_, version);
   } else {
-    co_return co_await restore(held);
+    sent = co_await send_head(visit_, version);
   }
   if (!sent) co_return sent.error();
   co_return Step::answered;

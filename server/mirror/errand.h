@@ -41,9 +41,13 @@ class Errand {
   [[nodiscard]] std::optional<Sha256> promised_to_job(const Stock::Holding& held) const;
   Task<Result<bool>> give_version(const Stock::Holding& held, const Sha256& sha256);
   void note_for_job();
-  Task<bool> is_fresh(const Stock::Holding& held);
+  [[nodiscard]] MissAction action_for(const Stock::Holding& held, Freshness freshness) const;
+  [[nodiscard]] Outcome outcome_for(const Stock::Holding& held, Freshness freshness) const;
+
+  Task<Freshness> freshness_of(const Stock::Holding& held);
   Task<Result<Stock::Holding>> look_up(bool is_first);
   Task<Result<Step>> advance(const Stock::Holding& held, bool insist);
+  Task<Result<Step>> ask_upstream(const Target& wanted, const Stock::Holding& held, MissAction action, bool insist);
   Task<Result<Step>> give(const Stock::Holding& held, Outcome outcome);
   Task<Result<Step>> restore(const Stock::Holding& held);
   Task<Result<Step>> revalidate(Fill& fill, const Stock::Holding& stale);

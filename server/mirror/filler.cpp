@@ -16,7 +16,7 @@ constexpr int max_fresh_starts = 3;
 
 // A parent's deny rules hold here too, unless they name a URL that our own sources replace.
 bool is_denied_by_parent(const Order& order, const Source& source, const Error& error) {
-  if (!source.is_ours() || source.is_bucket() || error.upstream_status != 403 ||
+  if (source.kind != Source::Kind::parent || error.upstream_status != 403 ||
       !error.cause.ends_with(status_of({Errc::denied}).reason)) {
     return false;
   }
@@ -113,9 +113,8 @@ class Filler {
       co_await spoilt->discard(setback.error.code);
     }
     if (setback.error.code == Errc::wrong_bytes && spoilt && order_.sources.size() > 1) {
-      const std::string kind = "wrong_source";
       spdlog::warn("{}: {}", order_.entry.key, without_controls(setback.error.cause));
-      co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order_.entry.key,
+      co_await workshop_.workers.run(&Store::note_event, workshop_.store, EventKind::wrong_source, order_.entry.key,
                                      setback.error.cause);
     }
   }

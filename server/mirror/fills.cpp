@@ -5,7 +5,7 @@
 #include "server/mirror/filler.h"
 #include "server/mirror/set_refresh.h"
 #include "server/monitor/metrics.h"
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -65,7 +65,7 @@ Result<Fills::Joined> Fills::join_or_start(const Order& order,
 
 void Fills::note_described(const Order& order, const Description& about, const Identity& identity) {
   if (!identity.checksum || !identity.size || order.learning != Learning::none || order.sha256 ||
-      !site_for(order.url).vouches_for_content())
+      !protocol_for(order.url).vouches_for_content())
     return;
   if (const std::optional<Sha256> sha256 = identity.announced_sha256()) {
     spawn(executor_, note_promise(workshop_, order, order.filing(about, *sha256, *identity.size)));
@@ -79,10 +79,10 @@ Task<> Fills::run(std::shared_ptr<Fill> fill) {
   const Order& order = fill->order();
   Result<void> outcome;
   try {
-    if (order.members.empty()) {
-      outcome = co_await run_fill(workshop_, fill);
+    if (const auto* set = order.goal_if<goal::RefreshSet>()) {
+      outcome = co_await refresh_set(workshop_, set->members);
     } else {
-      outcome = co_await refresh_set(workshop_, order.members);
+      outcome = co_await run_fill(workshop_, fill);
     }
   } catch (const std::exception& exception) {
     outcome = Error{Errc::internal, exception.what(), "try again"};
@@ -92,7 +92,7 @@ Task<> Fills::run(std::shared_ptr<Fill> fill) {
   }
   if (!outcome && is_newsworthy(order, outcome.error())) {
     const bool has_drifted = outcome.error().code == Errc::wrong_bytes && order.sha256;
-    const std::string kind = has_drifted ? "drift" : "fill_failed";
+    const EventKind kind = has_drifted ? EventKind::drift_met : EventKind::fill_failed;
     const std::string detail = outcome.error().message();
     co_await workshop_.workers.run(&Store::note_event, workshop_.store, kind, order.entry.key,
                                    detail);

@@ -130,7 +130,7 @@ std::optional<Mismatch> find_mismatch(Store& store, const std::vector<Version>& 
 
 void report(Store& store, const Mismatch& mismatch) {
   spdlog::warn("{}", without_controls(mismatch.detail));
-  std::ignore = store.note_event("mismatch", mismatch.key, mismatch.detail);
+  std::ignore = store.note_event(EventKind::mismatch, mismatch.key, mismatch.detail);
 }
 
 }  // namespace mm

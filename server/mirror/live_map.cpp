@@ -4,6 +4,7 @@
 
 #include "server/mirror/mapping_record.h"
 #include "server/store/added_mappings.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 
@@ -23,8 +24,7 @@ std::shared_ptr<const MapInForce> LiveMap::for_clients() const {
 }
 
 bool LiveMap::is_mapped(const std::string& key) const {
-  const Result<Url> url = key.starts_with(hub_origin) ? Url::parse(key) : Url();
-  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+  const std::optional<Resource> path = resource_of_key(key);
   const std::scoped_lock lock(mutex_);
   if (key.starts_with("sha256:")) {
     const std::optional<Sha256> pin = Sha256::from_hex(cut(key, ':').second);

@@ -4,7 +4,7 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 #include "server/policy/variance.h"
 #include "server/store/sets.h"
 
@@ -65,7 +65,8 @@ Time last_modified_for(const Order& order, const Identity& identity, Time now) {
 }  // namespace
 
 Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) const {
-  if (restores) description = restores->version.description;
+  const auto* restored = goal_if<goal::Restore>();
+  if (restored != nullptr) description = restored->entry.version.description;
   return {.audience = is_backstage ? sets::backstage : entry.audience,
           .version = {.key = entry.key,
                       .sha256 = hash,
@@ -73,7 +74,7 @@ Filing Order::filing(Description description, Sha256 hash, std::uint64_t bytes) 
                       .visibility = visibility,
                       .description = std::move(description)},
           .learning = learning,
-          .checked_at = restores ? std::optional(restores->checked_at) : std::nullopt,
+          .checked_at = restored != nullptr ? std::optional(restored->entry.checked_at) : std::nullopt,
           .scope = entry.scope};
 }
 
@@ -100,7 +101,7 @@ Result<Order> order_for(const Target& target, const Knowledge& known, const Secr
 }
 
 void restore(Order& order, const Entry& entry) {
-  order.restores = entry;
+  order.goal = goal::Restore{entry};
   order.visibility = entry.version.visibility;
   if (order.sha256) return;
   order.sha256 = entry.version.sha256;
@@ -116,7 +117,7 @@ Order order_for_set(Order asked, std::vector<Order> members) {
     ids += member.id;
   }
   asked.id = Sha256::of(ids).hex();
-  asked.members = std::move(members);
+  asked.goal = goal::RefreshSet{std::move(members)};
   return asked;
 }
 
@@ -131,7 +132,7 @@ void ask_parent_first(Order& order, const Parent& parent) {
   std::vector<Source> sources;
   const auto add = [&](const std::string& target, const Url& mirrored) {
     const Result<Url> url = Url::parse(std::string(parent.url.origin()) + target);
-    if (url && !has_secret_query(target)) sources.push_back({*url, url->str(), login, mirrored});
+    if (url && !has_secret_query(target)) sources.push_back({*url, url->str(), login, Source::Kind::parent, mirrored});
   };
   const auto add_url = [&](const Url& url) { add(path_on_mirror(url), url); };
 
@@ -152,7 +153,7 @@ bool is_from_sources(const Order& order, const Version& version) {
 }
 
 Headers conditions_for(const Order& order, const Source& source) {
-  if (!order.previous || !order.previous_will_do) return {};
+  if (!order.previous || order.goal_if<goal::Revalidate>() == nullptr) return {};
   const Description& before = order.previous->description;
   if (before.source != source.name) return {};
   if (!before.upstream_etag.empty()) return {{"If-None-Match", before.upstream_etag}};
@@ -170,11 +171,11 @@ bool confirms(const Answer& answer, const Description& before) {
 }
 
 Headers kept_headers(const Url& url, const Answer& answer) {
-  return with_variance(site_for(url).kept_headers(url, answer), answer);
+  return with_variance(protocol_for(url).kept_headers(url, answer), answer);
 }
 
 Description describe(const Order& order, const Answer& answer, const Identity& identity, Time now) {
-  if (order.restores) return order.restores->version.description;
+  if (const auto* restored = order.goal_if<goal::Restore>()) return restored->entry.version.description;
   Description description{.etag = etag_for(order, identity),
                           .last_modified = last_modified_for(order, identity, now),
                           .headers = kept_headers(order.url, answer)};
@@ -210,7 +211,7 @@ Result<void> check_offer(const Order& order, const Source& source, const Identit
 }
 
 bool is_vouched_for(const Order& order, const Identity& identity) {
-  return order.sha256 || (identity.checksum && site_for(order.url).vouches_for_content());
+  return order.sha256 || (identity.checksum && protocol_for(order.url).vouches_for_content());
 }
 
 Error file_changed(std::string_view source) {

@@ -6,8 +6,30 @@
 #include "server/policy/offer.h"
 #include "server/policy/selection.h"
 #include "server/upstream/source.h"
+#include <variant>
+#include "server/policy/miss_action.h"
 
 namespace mm {
+
+struct Order;
+
+// What a fill is to do.
+namespace goal {
+struct Fetch {};
+// The bytes of Order::previous are stored, so upstream need only confirm them.
+struct Revalidate {
+  Copy copy = Copy::local;
+};
+// Brings bytes back from the bucket, and stores them with the bucket's metadata.
+struct Restore {
+  Entry entry;
+};
+// Revalidates every member of a set, and then switches them together.
+struct RefreshSet {
+  std::vector<Order> members;
+};
+}  // namespace goal
+using Goal = std::variant<goal::Fetch, goal::Revalidate, goal::Restore, goal::RefreshSet>;
 
 // All that a fill needs to know. It owns its parts, since it outlives the request.
 struct Order {
@@ -23,12 +45,15 @@ struct Order {
   std::optional<Version> previous;
   std::optional<Time> latest_date;     // See Knowledge.
   bool validates = true;               // See Rule.
-  bool previous_will_do = false;       // Its bytes are stored, so upstream need only confirm them.
-  bool previous_is_in_bucket = false;  // There, and not here.
-  std::optional<Entry> restores;  // What the bucket says of the bytes, which they are filed as.
-  bool has_fallback = false;      // Clients can be given a stale copy, so nobody waits for retries.
-  bool is_backstage = false;      // See sets::backstage.
-  std::vector<Order> members;     // If it revalidates a whole set: an order for each, its own too.
+  bool has_fallback = false;  // Clients can be given a stale copy, so nobody waits for retries.
+  bool is_backstage = false;  // See sets::backstage.
+  Goal goal;
+
+  // Null if its goal is another.
+  template <class Kind>
+  [[nodiscard]] const Kind* goal_if() const {
+    return std::get_if<Kind>(&goal);
+  }
 
   [[nodiscard]] Filing filing(Description description, Sha256 hash, std::uint64_t bytes) const;
 };

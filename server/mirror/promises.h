@@ -11,7 +11,7 @@ namespace mm {
 // Whether those whom the order is for may read these bytes already. Blocks.
 bool may_read(Store& store, const Order& order, const Sha256& sha256);
 
-// Hashes that a site has given in answer to HEAD. The Hub's client fetches only one of several
+// Hashes that a host has given in answer to HEAD. Some clients fetch only one of several
 // equal files, so the others must be filed on that word alone. Every call blocks.
 class Promises {
  public:

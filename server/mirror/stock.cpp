@@ -5,7 +5,7 @@
 #include "server/mirror/live_map.h"
 #include "server/mirror/reply.h"
 #include "server/policy/credentials.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
 #include "server/policy/impostor.h"
 #include "server/store/sets.h"
 #include "server/store/versions.h"
@@ -67,7 +67,7 @@ Task<Result<Stock::Holding>> Stock::look_here(const Target& target, const std::s
   co_return Holding{found->known, holds(*found, target) ? found->ready : nullptr, generation};
 }
 
-// With --hf-upstream the map may know the Hub by either name. The first rule that matches decides.
+// The map may know an origin that has an alias by either name. The first rule that matches decides.
 bool Stock::validates(const Url& url) const {
   const std::shared_ptr<const MapInForce> map = map_.for_clients();
   const Rule* rule = map->file->rule_for(url);
@@ -125,7 +125,7 @@ std::vector<Order> Stock::orders_for_set(const std::string& key) const {
   });
   for (Order& order : orders) {
     const Result<std::optional<Blob>> blob = store_.blobs().open(order.previous->sha256);
-    order.previous_will_do = blob && blob->has_value();
+    if (blob && blob->has_value()) order.goal = goal::Revalidate();
     order.has_fallback = true;
   }
   return orders;
@@ -174,9 +174,8 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   const std::string audience = credentials.empty() ? "" : secrets_.audience_of(credentials);
   Result<Order> order = routed(order_for(target, held.known, secrets_, audience, credentials));
   if (!order) co_return order;
-  order->previous_will_do = held.has_copy();
+  if (held.has_copy()) order->goal = goal::Revalidate{held.copy()};
   order->has_fallback = held.has_copy() && !settings_.is_recording;
-  order->previous_is_in_bucket = held.is_in_bucket;
   if (held.ready && held.ready->entry.is_in_set && order->learning == Learning::none &&
       order->visibility == Visibility::everyone) {
     std::vector<Order> members = co_await disk_.run(&Stock::orders_for_set, *this, target.key);
@@ -191,7 +190,7 @@ Task<Result<Order>> Stock::order(const Target& target, const Holding& held,
   if (candidate && is_strong_etag(candidate->description.upstream_etag) &&
       order->sha256.value_or(candidate->sha256) == candidate->sha256) {
     order->previous = candidate;
-    order->previous_will_do = true;
+    order->goal = goal::Revalidate();
   }
   co_return order;
 }
@@ -246,12 +245,13 @@ Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& crede
   for (int look = 1; look <= max_looks + 1; ++look) {
     Result<Holding> held = co_await look_up(target, audience);
     if (!held) co_return held.error();
-    if (held->ready) co_return held->ready->entry;
     held->is_in_bucket = held->is_in_bucket && std::exchange(trusts_bucket, target.is_frozen());
 
+    const MissAction action = next_action(held->copy(), Freshness::fresh, Wanted::body, network());
+    if (action == MissAction::send) co_return held->ready->entry;
     Result<Order> wanted;
-    if (held->is_in_bucket) wanted = restoration(target, *held);
-    if (!held->is_in_bucket) wanted = co_await order(target, *held, credentials);
+    if (action == MissAction::restore) wanted = restoration(target, *held);
+    if (action == MissAction::fetch) wanted = co_await order(target, *held, credentials);
     if (!wanted) co_return wanted.error();
     const Result<Fills::Joined> joined = join_or_start(*wanted, *held, look >= max_looks);
     if (!joined) co_return joined.error();
@@ -259,7 +259,7 @@ Task<Result<Entry>> Stock::ensure_for(const Target& target, const Headers& crede
 
     const Fill::State state = co_await joined->fill->wait();
     const Result<void> outcome = outcome_of(state, target);
-    const bool has_another_way = held->is_in_bucket && !trusts_bucket;
+    const bool has_another_way = action == MissAction::restore && !trusts_bucket;
     if (outcome || outcome.error().code == Errc::conflict || has_another_way) continue;
     co_return explained(*wanted, outcome.error());
   }

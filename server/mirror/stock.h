@@ -28,7 +28,11 @@ class Stock {
     std::uint64_t generation = 0;
     bool is_in_bucket = false;  // The known entry may be given out, and its bytes are there.
 
-    [[nodiscard]] bool has_copy() const { return ready != nullptr || is_in_bucket; }
+    [[nodiscard]] Copy copy() const {
+      if (ready) return Copy::local;
+      return is_in_bucket ? Copy::in_bucket : Copy::none;
+    }
+    [[nodiscard]] bool has_copy() const { return copy() != Copy::none; }
   };
 
   // Takes up bytes that are stored under another name, where they are known to be the target's.
@@ -49,6 +53,8 @@ class Stock {
   // For bytes that cannot be stored: a mapping is still held to its first hash.
   Task<Result<void>> learn(const Filing& filing);
 
+  [[nodiscard]] Network network() const {
+ return settings_.offline ? Network::offline : Network::online; }
   [[nodiscard]] bool is_fresh(const Entry& entry, Duration ttl, Time now) const;
 
   // What the members of a key's set would be served as, at one moment.

@@ -1,7 +1,7 @@
 #include "server/mirror/target.h"
 
 #include <fmt/format.h>
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -51,7 +51,7 @@ Target target_of(const Url& url, const Routing& routing, const Secrets& secrets)
   return {.url = url,
           .key = ignores_some ? secrets.conceal(rule->key_for(url)) : secrets.conceal(url.str()),
           .rule = rule,
-          .ttl = site_for(url).is_immutable(url) ? forever : ttl,
+          .ttl = protocol_for(url).is_immutable(url) ? forever : ttl,
           .scope = rule != nullptr ? scope_of(*rule, secrets) : "",
           .is_for_one_job = rule != nullptr && rule->is_scoped};
 }
@@ -64,7 +64,7 @@ bool is_shareable(std::string_view scope) {
   return scope.empty() || scope.starts_with(sources_prefix);
 }
 
-bool can_change(const Target& target) { return !site_for(target.url).is_immutable(target.url); }
+bool can_change(const Target& target) { return !protocol_for(target.url).is_immutable(target.url); }
 
 bool is_by_hash(std::string_view source) { return source.starts_with("sha256:"); }
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "server/mirror/transfer.h"
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 #include "server/policy/variance.h"
 
 namespace mm {
@@ -58,7 +58,7 @@ Task<Result<void>> Transfer::carry(Segment& segment) {
     co_return Result<void>();
   }
   if (!job_.assembly && order_.learning == Learning::none && !order_.sha256 &&
-      site_for(order_.url).is_lasting_absence(order_.url, *answer)) {
+      protocol_for(order_.url).is_lasting_absence(order_.url, *answer)) {
     co_return co_await file_absence(*answer);
   }
 
@@ -128,7 +128,8 @@ Task<Result<void>> Transfer::file_absence(const Answer& answer) {
 Task<Result<bool>> Transfer::reuse(const Description& description, const Sha256& sha256,
                                    std::uint64_t size) {
   const Filing filing = order_.filing(description, sha256, size);
-  if (order_.previous_is_in_bucket && order_.previous->sha256 == sha256) {
+  const auto* revalidation = order_.goal_if<goal::Revalidate>();
+  if (revalidation != nullptr && revalidation->copy == Copy::in_bucket && order_.previous->sha256 == sha256) {
     const Result<void> filed =
         co_await workshop_.workers.run(&Store::file_absent, workshop_.store, filing, false);
     job_.is_filed = filed.has_value();

@@ -43,7 +43,7 @@ struct Visit {
   GuardedResponse* guarded = nullptr;        // Set while the Mirror serves a name that can change.
   std::optional<Instant> next_sign_of_life;  // See keep_alive.h.
 
-  // The hf:// name of the revision that was asked about, and the commit that answered for it.
+  // The name of the revision that was asked about, and the commit that answered for it.
   struct Revision {
     std::string name;
     std::string commit;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -47,13 +48,18 @@ Error failure_of(const Answer& answer) {
   error.upstream_status = answer.head.status;
   error.cause = trim(fmt::format("{} answered {} {}", without_query(answer.url), answer.head.status,
                                  answer.head.reason));
-  for (const Header& field : answer.head.headers) {
-    for (const std::string_view name :
-         {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset",
-          "X-Error-Code", "X-Error-Message", "X-Repo-Commit"}) {
+  const auto pass_on = [&](std::string_view name) {
+    for (const Header& field : answer.head.headers) {
       if (iequals(field.name, name)) error.headers.add(name, field.value);
     }
+  };
+  for (const std::string_view name :
+       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset"}) {
+    pass_on(name);
   }
+  // Of every protocol, since any host may stand in for its usual one.
+  for (const RepositoryProtocol* protocol : repository_protocols())
+    std::ranges::for_each(protocol->names().error_fields, pass_on);
   return error;
 }
 

@@ -6,23 +6,9 @@
 #include "common/clock.h"
 #include "common/headers.h"
 #include "common/url.h"
+#include "server/protocols/answer.h"
 
 namespace mm {
-
-// "Answer" is what upstream sends us; "response" is what we send a client.
-struct AnswerHead {
-  int status = 0;
-  std::string reason;
-  Headers headers;
-};
-
-// Where a request ended up.
-struct Answer {
-  Url url;
-  AnswerHead head;
-  std::vector<Headers> redirects;
-  Url asked;
-};
 
 bool is_redirect(const AnswerHead& head);
 

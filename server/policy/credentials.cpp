@@ -1,7 +1,7 @@
 #include "server/policy/credentials.h"
 
 #include "server/policy/address.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
 #include "server/policy/secrets.h"
 
 namespace mm {

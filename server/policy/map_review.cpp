@@ -5,8 +5,9 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "server/policy/answer.h"
-#include "server/policy/github.h"
+#include "server/protocols/github/github_file.h"
 #include "server/policy/secrets.h"
+#include "server/protocols/github/github.h"
 
 namespace mm {
 namespace {
@@ -47,12 +48,6 @@ void review_rule(const UrlMap& map, const Rule& rule, std::vector<Remark>& remar
       {false, "shadowed_rule", fmt::format("rule {}", &rule - map.rules.data() + 1),
        fmt::format("{} is shadowed by rule {} ({}), and never applies; move it up, or remove it",
                    rule.match.str(), &earlier - map.rules.data() + 1, earlier.match.str())});
-}
-
-bool is_github_page(const Url& url) {
-  const std::vector<std::string_view> segments = split(url.path(), '/');
-  return url.host() == "github.com" && segments.size() > 4 && segments[2] == "blob" &&
-         url.query().find("raw=") == std::string_view::npos;
 }
 
 class MappingReview {

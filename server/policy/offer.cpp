@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
-#include "server/policy/site.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -21,7 +21,7 @@ Identity identity_of(const Answer& answer) {
   Identity identity{.etag = std::string(headers.get("ETag")),
                     .last_modified = std::string(headers.get("Last-Modified")),
                     .encoding = lower(headers.get("Content-Encoding")),
-                    .checksum = site_for(answer.asked).checksum(answer)};
+                    .checksum = protocol_for(answer.asked).checksum(answer)};
   if (identity.encoding == "identity") identity.encoding.clear();
   identity.strong = identity.etag.empty() ? is_strong_date(headers) : is_strong_etag(identity.etag);
   return identity;
@@ -83,12 +83,14 @@ Result<Offer> offer_of(const Answer& answer, std::string_view source) {
 }
 
 std::optional<Identity> foretold_by(const Answer& redirect, std::string_view source) {
-  const Site& site = site_for(redirect.asked);
+  const Protocol& protocol = protocol_for(redirect.asked);
+  const std::optional<Announcement> announced = protocol.announcement(redirect);
+  if (!announced) return std::nullopt;
   Identity identity{.source = std::string(source),
-                    .size = site.size_behind(redirect),
-                    .etag = std::string(redirect.head.headers.get("X-Linked-ETag")),
-                    .checksum = site.checksum(redirect)};
-  if (!identity.size || !identity.announced_sha256()) return std::nullopt;
+                    .size = announced->size,
+                    .etag = announced->etag,
+                    .checksum = protocol.checksum(redirect)};
+  if (!identity.announced_sha256()) return std::nullopt;
   return identity;
 }
 

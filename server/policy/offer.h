@@ -2,7 +2,7 @@
 
 #include "common/byte_range.h"
 #include "common/units.h"
-#include "server/policy/checksum.h"
+#include "server/protocols/checksum.h"
 
 namespace mm {
 

@@ -35,7 +35,7 @@ bool is_harmless_name(std::string_view name) {
       "action alt attachment direct dl download export inline lfs plain preview raw "
       "response-cache-control response-content-disposition response-content-encoding "
       "response-content-type sanitize use_mirror "
-      // Listings, and the Hub's API.
+      // Listings and searches.
       "author blobs config cursor dataset direction expand files_metadata filter full length limit "
       "offset page paths per_page recursive search securitystatus sort split "
       // Git, GitLab and container registries.

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include "common/encoding.h"
 #include "common/text.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -23,12 +24,6 @@ Course course_for(const Routing& found, Mode mode, WayIn way, bool only_reads) {
   return Course::mirror;
 }
 
-// Who is logged in, a search, a token: answers that are for one caller at one moment.
-bool is_hub_call(const Url& url) {
-  return url.origin() == hub_origin && url.path().starts_with("/api/") &&
-         !url.path().starts_with("/api/resolve-cache/");
-}
-
 bool is_ban(const Rule& rule) { return rule.action == Action::deny && !rule.match.is_host_wide(); }
 
 const Rule* ban_on_spelling(const UrlMap& map, const Url& url) {
@@ -38,24 +33,6 @@ const Rule* ban_on_spelling(const UrlMap& map, const Url& url) {
   return is_ban(*first) ? first : nullptr;
 }
 
-// The Hub has several URLs for one file.
-std::optional<Url> plain_hub_url(const Url& url) {
-  constexpr std::string_view cache = "/api/resolve-cache/";
-  if (url.origin() != hub_origin) return std::nullopt;
-  if (!url.path().starts_with(cache)) {
-    const std::optional<HubPath> path = HubPath::of(url);
-    return path ? std::optional(path->url()) : std::nullopt;
-  }
-  const std::vector<std::string_view> parts = split(url.path().substr(cache.size()), '/');
-  const auto commit = std::ranges::find_if(parts, is_commit);
-  if (commit == parts.end()) return std::nullopt;
-  const Result<Url> plain =
-      Url::parse(fmt::format("{}/{}/resolve/{}", hub_origin, fmt::join(parts.begin(), commit, "/"),
-                             fmt::join(commit, parts.end(), "/")));
-  const std::optional<HubPath> path = plain ? HubPath::of(*plain) : std::nullopt;
-  return path ? std::optional(path->url()) : std::nullopt;
-}
-
 Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url,
                  const Rule* rule) {
   const Rule* ban = rule != nullptr && is_ban(*rule) ? rule : ban_on(*map.file, url);
@@ -63,9 +40,9 @@ Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, c
 
   Routing routing{.mapping = map.find(url.str())};
   if (routing.mapping != nullptr && routing.mapping->snapshot) routing.mapping = nullptr;
-  std::optional<HubPath> path = routing.mapping == nullptr ? HubPath::of(url) : std::nullopt;
+  std::optional<Resource> path = routing.mapping == nullptr ? resource_of(url) : std::nullopt;
   // A call about a revision only reads, whatever its method.
-  only_reads = only_reads || (path && path->part() == HubPath::Part::call);
+  only_reads = only_reads || (path && path->kind == Resource::Kind::call);
   if (path) routing.snapshot = map.find_snapshot(*path);
   // A mapping speaks of a file, so for other methods the rules still have their say.
   if (routing.is_unmapped() || !only_reads) routing.rule = rule;
@@ -74,8 +51,8 @@ Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, c
   const bool has_own_sources =
       routing.mapping != nullptr || (routing.rule != nullptr && !routing.rule->sources.empty());
   if (routing.course == Course::mirror && !has_own_sources) {
-    if (!path && is_hub_call(url)) routing.course = Course::pass;
-    routing.hub_path = std::move(path);
+    if (!path && protocol_for(url).is_call(url)) routing.course = Course::pass;
+    routing.resource = std::move(path);
   }
   if (mode.offline && routing.course == Course::pass) routing.course = Course::refuse;
   return routing;
@@ -100,7 +77,7 @@ const Mapping* MapInForce::find_by_pin(const Sha256& pin) const {
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
 }
 
-const Mapping* MapInForce::find_snapshot(const HubPath& path) const {
+const Mapping* MapInForce::find_snapshot(const Resource& path) const {
   if (const Mapping* mapping = file->mappings.find_snapshot(path)) return mapping;
   const Mapping* mapping = added->find_snapshot(path);
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
@@ -114,7 +91,7 @@ Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, cons
 Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
                              const UpstreamSettings& upstream) {
   url = known_url(std::move(url), upstream);
-  if (upstream.hub.empty() || url.origin() != hub_origin)
+  if (alias_of(url.origin(), upstream) == nullptr)
     return route(map, mode, way, only_reads, url);
   const Url real = real_url(url, upstream);
   const Rule* rule = map.file->rule_for(url);
@@ -131,8 +108,9 @@ Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool o
 const Rule* ban_on(const UrlMap& map, const Url& url) {
   if (std::ranges::none_of(map.rules, is_ban)) return nullptr;
   if (const Rule* ban = ban_on_spelling(map, url)) return ban;
-  const std::optional<Url> plain = plain_hub_url(url);
-  return plain ? ban_on_spelling(map, *plain) : nullptr;
+  const RepositoryProtocol* protocol = repository_protocol_for(url);
+  const std::optional<Url> usual = protocol != nullptr ? protocol->usual_url(url) : std::nullopt;
+  return usual ? ban_on_spelling(map, *usual) : nullptr;
 }
 
 bool denies_anything(const UrlMap& map) {

@@ -17,7 +17,7 @@ struct MapInForce {
   [[nodiscard]] const Mapping* find(std::string_view url) const;
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;
   [[nodiscard]] const Mapping* find_by_pin(const Sha256& pin) const;
-  [[nodiscard]] const Mapping* find_snapshot(const HubPath& path) const;
+  [[nodiscard]] const Mapping* find_snapshot(const Resource& path) const;
 };
 
 struct Mode {
@@ -35,7 +35,7 @@ struct Routing {
   const Mapping* mapping = nullptr;
   const Rule* rule = nullptr;
   const Mapping* snapshot = nullptr;
-  std::optional<HubPath> hub_path;  // Set if it is to be served in the Hub's way.
+  std::optional<Resource> resource;  // Set if the protocol driver is to serve it.
 
   [[nodiscard]] bool is_unmapped() const {
     return mapping == nullptr && rule == nullptr && snapshot == nullptr;
@@ -43,7 +43,7 @@ struct Routing {
 };
 
 Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url);
-// The same where --hf-upstream gives the Hub a second name, which the map may use as well.
+// The same where the origin has an alias, which the map may use as well.
 // `url` becomes the one to serve.
 Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
                              const UpstreamSettings& upstream);

@@ -5,7 +5,8 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/url_syntax.h"
-#include "config/hub_path.h"
+#include "server/protocols/adapters.h"
+#include <fmt/format.h>
 
 namespace mm {
 namespace {
@@ -73,7 +74,9 @@ Url own_url(const Request& request) {
 
 std::string mirrored_url(std::string_view target) {
   auto [scheme, rest] = cut(target.substr(1), '/');
-  if (scheme == "hf") return std::string(hub_origin).append("/").append(rest);
+  for (const RepositoryProtocol* protocol : repository_protocols()) {
+    if (scheme == protocol->names().mount) return fmt::format("{}/{}", protocol->names().origin, rest);
+  }
   if (scheme.ends_with(':')) {
     scheme.remove_suffix(1);
     // Some clients and servers merge the two slashes.
@@ -84,24 +87,6 @@ std::string mirrored_url(std::string_view target) {
   url.reserve(scheme.size() + 3 + rest.size());
   url.append(scheme).append("://").append(rest);
   return url;
-}
-
-std::vector<std::string> query_values(std::string_view query, std::string_view name) {
-  std::vector<std::string> values;
-  for (const std::string_view parameter : split(query, '&')) {
-    const auto [found, escaped] = cut(parameter, '=');
-    if (found != name) continue;
-    std::string value(escaped);
-    // A form's encoding; but a URL that was pasted in whole has its own plus signs.
-    if (value.find("://") == std::string::npos) std::ranges::replace(value, '+', ' ');
-    values.push_back(percent_decode(value));
-  }
-  return values;
-}
-
-std::string query_value(std::string_view query, std::string_view name) {
-  const std::vector<std::string> values = query_values(query, name);
-  return values.empty() ? "" : values.back();
 }
 
 }  // namespace mm

@@ -26,11 +26,7 @@ bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::
 // The address that has worked for this client, which is the one to give back to it.
 Url own_url(const Request& request);
 
-// The URL that a mirror URL or /hf stands for, unparsed. Empty for any other target.
+// The URL that a mirror URL or a protocol's own path stands for, unparsed. Empty for any other target.
 std::string mirrored_url(std::string_view target);
-
-// The decoded values of a query parameter.
-std::vector<std::string> query_values(std::string_view query, std::string_view name);
-std::string query_value(std::string_view query, std::string_view name);
 
 }  // namespace mm

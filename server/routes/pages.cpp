@@ -9,6 +9,7 @@
 #include "server/routes/dashboard.h"
 #include "server/routes/runner_setup.h"
 #include "server/routes/trust.h"
+#include "common/query.h"
 
 namespace mm {
 namespace {

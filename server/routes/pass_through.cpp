@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 #include "config/recording.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
 #include "server/routes/admission.h"
 
 namespace mm {

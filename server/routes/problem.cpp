@@ -4,7 +4,7 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
-#include "config/hub_path.h"
+#include "server/protocols/adapters.h"
 #include "config/optional_requests.h"
 #include "config/snapshot.h"
 #include "server/http/status.h"
@@ -18,8 +18,8 @@ bool is_passed_on_purpose(const FailedRequest& failure) {
   const Routing& routing = failure.routing;
   if (routing.rule != nullptr && routing.rule->action == Action::pass) return true;
   // The mirror never stores these, so no command could make them work offline.
-  return failure.error.code == Errc::offline && routing.hub_path &&
-         routing.hub_path->part() == HubPath::Part::call;
+  return failure.error.code == Errc::offline && routing.resource &&
+         routing.resource->kind == Resource::Kind::call;
 }
 
 bool is_fault_of_source(Errc code) {
@@ -35,22 +35,22 @@ std::string command_about(std::string_view verb, const FailedRequest& failure) {
 }
 
 std::string command_to_add(const FailedRequest& failure) {
-  const std::optional<HubPath> path = HubPath::of(failure.url);
+  const std::optional<Resource> path = resource_of(failure.url);
   return path ? "modelmirror add " + shell_word(path->name()) : command_about("add", failure);
 }
 
 Problem refusal_problem(Problem problem, const FailedRequest& failure) {
   const Routing& routing = failure.routing;
   const bool is_offline = failure.error.code == Errc::offline;
-  const bool is_hub = HubPath::of(failure.url).has_value();
-  const bool is_api = failure.url.origin() == hub_origin && failure.url.path().starts_with("/api/");
+  const bool is_in_revision = resource_of(failure.url).has_value();
+  const bool is_call = protocol_for(failure.url).is_call(failure.url);
   problem.kind = is_offline ? Problem::Kind::offline : Problem::Kind::not_mapped;
   problem.is_final = true;
-  if (!is_hub && (is_api || !failure.request.only_reads())) {
+  if (!is_in_revision && (is_call || !failure.request.only_reads())) {
     problem.remedy = fmt::format(R"(add this rule to the map: {{"match": "{}", "action": "pass"}})",
                                  without_query(failure.url));
-  } else if (routing.mapping == nullptr && routing.snapshot != nullptr && routing.hub_path &&
-             is_outside_include(*routing.snapshot, *routing.hub_path)) {
+  } else if (routing.mapping == nullptr && routing.snapshot != nullptr && routing.resource &&
+             is_outside_include(*routing.snapshot, *routing.resource)) {
     problem.remedy = R"(it is outside the snapshot's "include", so give it a line of its own)";
     problem.command = command_about("add", failure);
   } else if (routing.mapping != nullptr || routing.snapshot != nullptr) {
@@ -112,13 +112,9 @@ std::optional<Problem> problem_of(const FailedRequest& failure) {
   return problem;
 }
 
-bool is_outside_include(const Mapping& snapshot, const HubPath& path) {
-  return path.part() == HubPath::Part::file &&
-         !includes(snapshot, percent_decode(cut(path.rest, '?').first.substr(1)));
-}
-
-bool is_expected_absence(const Error& error) {
-  return error.headers.get("X-Error-Code") == "EntryNotFound";
+bool is_outside_include(const Mapping& snapshot, const Resource& path) {
+  return path.kind == Resource::Kind::file &&
+         !includes(snapshot, path.path());
 }
 
 }  // namespace mm

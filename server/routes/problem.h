@@ -23,7 +23,7 @@ struct Problem {
     // These are warnings.
     failed,
     stale,
-    no_commit,     // The Hub did not say which commit a branch is at.
+    no_commit,     // Upstream did not say which commit a branch is at.
     not_included,  // The file is under a snapshot's commit, but outside its "include".
   };
 
@@ -52,9 +52,6 @@ struct FailedRequest {
 std::optional<Problem> problem_of(const FailedRequest& failure);
 
 // Whether it is a file that `sync` leaves out of the snapshot.
-bool is_outside_include(const Mapping& snapshot, const HubPath& path);
-
-// The Hub's "no such file", which its clients ask for many times as they load a model.
-bool is_expected_absence(const Error& error);
+bool is_outside_include(const Mapping& snapshot, const Resource& path);
 
 }  // namespace mm

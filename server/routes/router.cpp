@@ -8,7 +8,7 @@
 #include "server/policy/secrets.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
-#include "server/routes/hub/hub.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/job_log.h"
 #include "server/routes/pages.h"
 #include "server/routes/traffic_log.h"
@@ -122,10 +122,9 @@ void Router::note_problem(const Visit& visit, Error& error) const {
   const bool is_refusal = problem->kind == Problem::Kind::not_mapped;
   std::string remedy = services_.job_log->note(std::move(*problem));
   if (!is_refusal) return;
-  error.remedy = std::move(remedy);
-  if (!error.headers.has("X-Error-Message")) return;
-  error.headers.remove("X-Error-Message");
-  error = hub::explained(std::move(error));
+  error = {error.code, error.cause, std::move(remedy)};
+  if (const std::optional<Resource> resource = resource_of(*url))
+    error = resource->protocol->explain(std::move(error));
 }
 
 void Router::record(const Visit& visit, const Stopwatch& watch, const Error* error) {

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "config/system_roots.h"
 #include "server/routes/admission.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -67,9 +68,13 @@ std::vector<Variable> runner_variables(const MirrorAccess& access) {
   }
   variables.push_back({"NODE_EXTRA_CA_CERTS", std::string(ca_file), true});
   variables.push_back({"NODE_USE_ENV_PROXY", "1"});
-  // The Hub's client sends its token to the endpoint as it is. By proxy, that stays inside TLS.
+  // A client sends its token to the endpoint as it is. By proxy, that stays inside TLS.
   if (access.server.scheme() == "https" || is_loopback(access.server)) {
-    variables.push_back({"HF_ENDPOINT", mirror_prefix(access) + "/hf"});
+    for (const RepositoryProtocol* protocol : repository_protocols()) {
+      const RepositoryProtocol::Names& names = protocol->names();
+      variables.push_back({std::string(names.endpoint_variable),
+                           fmt::format("{}/{}", mirror_prefix(access), names.mount)});
+    }
   }
   variables.push_back({"WGETRC", std::string(wget_file), true});
   return variables;

@@ -19,7 +19,7 @@ class UsageReport;
 class Workers;
 struct Uplink;
 
-namespace hub {
+namespace driver {
 class Revisions;
 }
 
@@ -38,7 +38,7 @@ struct Services {
   Additions& additions;
   Trust& trust;
   Fleet* fleet;  // Null without a bucket.
-  hub::Revisions& revisions;
+  driver::Revisions& revisions;
   UsageReport& usage;
   JobLog* job_log;  // Null unless it is the mirror of a `run`.
 };

@@ -4,7 +4,7 @@
 
 #include "common/encoding.h"
 #include "server/routes/api/api.h"
-#include "server/routes/problem.h"
+#include "server/protocols/adapters.h"
 #include "server/store/history.h"
 
 namespace mm {

@@ -5,13 +5,14 @@
 #include "server/http/messages.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
 #include "server/routes/address.h"
-#include "server/routes/hub/hub.h"
+#include "server/routes/driver/driver.h"
 #include "server/routes/pass_through.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/aside.h"
 #include "server/store/places.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -22,20 +23,23 @@ Mode mode_of(const Settings& settings) { return {settings.strict, settings.offli
 
 Error refusal_of(const Services& services, const Visit& visit, const Routing& routing,
                  const Url& url) {
-  const std::optional<HubPath> path = HubPath::of(url);
+  const std::optional<Resource> path = resource_of(url);
   Error error = refusal(routing, mode_of(services.settings), visit.request.method,
                         path ? path->name() : visit.url);
-  return path ? hub::explained(std::move(error)) : error;
+  return path ? path->protocol->explain(std::move(error)) : error;
 }
 
 bool is_intercepted(const MapInForce& map, const Settings& settings, const Url& authority) {
-  const Url hub = Url::parse(hub_origin).value();
-  const Url real_hub = real_url(hub, settings.upstream);
-  const bool is_hub = authority.host() == real_hub.host() && authority.port() == real_hub.port();
   // An offline job must be told which URL it lacks, and a refused tunnel shows only the host.
   const Mode mode{settings.strict || (settings.offline && settings.role == Role::job),
                   settings.offline};
-  return intercepts(map, mode, authority) || (is_hub && intercepts(map, mode, hub));
+  const auto is_known_by_alias = [&](const OriginAlias& alias) {
+    const Url real = Url::parse(alias.real).value();
+    return authority.host() == real.host() && authority.port() == real.port() &&
+           intercepts(map, mode, Url::parse(alias.known).value());
+  };
+  return intercepts(map, mode, authority) ||
+         std::ranges::any_of(settings.upstream.origin_aliases, is_known_by_alias);
 }
 
 // The URLs that have had these bytes, or that pin them. Blocks.
@@ -111,7 +115,7 @@ Task<Result<void>> serve_url(const Services& services, Visit& visit, Url url, Wa
   if (routing.course == Course::pass) {
     co_return co_await pass_through(visit, url, way, services.uplink);
   }
-  if (routing.hub_path) co_return co_await hub::serve(services, visit, *map, routing);
+  if (routing.resource) co_return co_await driver::serve(services, visit, *map, routing);
   const Target target = target_of(url, routing, services.secrets);
   co_return co_await services.mirror.serve(visit, target);
 }

@@ -27,7 +27,7 @@ void record(Database& database, const std::vector<Step>& steps, Time now) {
     if (step.previous == step.accepted) continue;
     const std::string detail = fmt::format("{} in place of {}", step.accepted,
                                            step.previous.empty() ? "nothing" : step.previous);
-    activity::note_event(database, {now, "accepted", step.key, detail});
+    activity::note_event(database, {now, EventKind::accepted, step.key, detail});
   }
 }
 

@@ -14,11 +14,12 @@ metrics::Counters noted_events("events_total", "Events, as the admin API lists t
 
 }  // namespace
 
-void note_event(Database& database, const Event& event) {
-  noted_events.add({event.kind});
+void note_event(Database& database, const NewEvent& event) {
+  const std::string_view kind = name_of(event.kind);
+  noted_events.add({kind});
   const std::int64_t id = database.number(
       "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
-      event.kind, event.key, event.detail);
+      kind, event.key, event.detail);
   database.run("DELETE FROM events WHERE id <= ?", id - retained_rows);
   concerns::follow(database, event);
   if (id % retained_rows == 0) concerns::prune(database);

@@ -4,11 +4,19 @@
 
 #include "common/sqlite.h"
 #include "server/store/records.h"
+#include "server/store/event_kind.h"
 
 // What has happened, for the operator. The oldest rows go once a table is at its limit.
 namespace mm::activity {
 
 constexpr int retained_rows = 10'000;
+
+struct NewEvent {
+  Time time;
+  EventKind kind;
+  std::string key;
+  std::string detail;
+};
 
 struct Event {
   Time time;
@@ -28,7 +36,7 @@ struct Unmapped {
   std::int64_t id = 0;
 };
 
-void note_event(Database& database, const Event& event);
+void note_event(Database& database, const NewEvent& event);
 void note_unmapped(Database& database, const std::vector<Unmapped>& seen);
 void forget_unmapped(Database& database, const std::string& key);
 

@@ -17,14 +17,14 @@ void put(Database& database, const std::string& key, const std::string& json, Ti
       database.run("UPDATE mappings SET mapping = ? WHERE key = ?", json, key) != 0;
   if (!existed) database.run("INSERT INTO mappings VALUES (?, ?, ?)", key, json, now);
   activity::forget_unmapped(database, key);
-  activity::note_event(database, {now, existed ? "mapping_replaced" : "mapping_added", key, ""});
+  activity::note_event(database, {now, existed ? EventKind::mapping_replaced : EventKind::mapping_added, key, ""});
 }
 
 void erase(Database& database, const std::string& key, Time now) {
   database.run("DELETE FROM mappings WHERE key = ?", key);
   // Eviction marks them again if the map file has that URL too.
   database.run("UPDATE versions SET kept = 0 WHERE key = ?", key);
-  activity::note_event(database, {now, "mapping_removed", key, ""});
+  activity::note_event(database, {now, EventKind::mapping_removed, key, ""});
 }
 
 }  // namespace mm::added_mappings

@@ -84,6 +84,10 @@ bool is_public(Database& database, const Sha256& sha256) {
   return database.number("SELECT 1 FROM versions WHERE sha256 = ? AND visibility = 0", sha256) != 0;
 }
 
+bool needs_no_credentials(Database& database, const Sha256& sha256) {
+  return database.number("SELECT 1 FROM versions WHERE sha256 = ? AND visibility < 2", sha256) != 0;
+}
+
 std::vector<Sha256> all_private(Database& database) {
   std::vector<Sha256> found;
   Rows rows = database.query(

@@ -39,6 +39,8 @@ void put_checksums(Database& database, const Sha256& sha256, const BlockChecksum
 bool is_private(Database& database, const Sha256& sha256);
 // Whether one of them is.
 bool is_public(Database& database, const Sha256& sha256);
+// Whether one of them was fetched without a caller's credentials.
+bool needs_no_credentials(Database& database, const Sha256& sha256);
 std::vector<Sha256> all_private(Database& database);
 
 // A version that has the blob.

@@ -34,7 +34,7 @@ void note_loss(Database& database, const Sha256& sha256, const std::string& why)
   const std::string detail = fmt::format("the stored file {} {}", sha256.hex(), why);
   spdlog::warn("{}; it will be fetched again when it is next asked for", detail);
   for (const std::string& key : keys_served_by(database, sha256)) {
-    activity::note_event(database, {wall_time(), "damaged", key, detail});
+    activity::note_event(database, {wall_time(), EventKind::damaged, key, detail});
   }
 }
 

@@ -18,22 +18,23 @@ constexpr auto kind_names = std::to_array<std::string_view>(
     {"map_broken", "ca_expiring", "damaged", "fetch_failed", "mismatch", "drift", "dead_source",
      "wrong_source", "refused"});
 
-std::optional<Kind> raised_by(const activity::Event& event) {
-  // What a check finds is in the drift table. Any other drift is a fill that met other bytes.
-  const std::string_view state = cut(event.detail, ':').first;
-  if (event.kind == "drift" && (state == drift::changed || state == drift::gone))
-    return std::nullopt;
-  static const std::map<std::string_view, Kind> kinds = {
-      {"map_broken", Kind::map_broken},    {"damaged", Kind::damaged},
-      {"fill_failed", Kind::fetch_failed}, {"drift", Kind::fetch_failed},
-      {"mismatch", Kind::mismatch},        {"wrong_source", Kind::wrong_source}};
-  const auto found = kinds.find(event.kind);
-  return found == kinds.end() ? std::nullopt : std::optional(found->second);
+// What a check for drift finds is in the drift table.
+std::optional<Kind> raised_by(EventKind event) {
+  switch (event) {
+    case EventKind::map_broken: return Kind::map_broken;
+    case EventKind::damaged: return Kind::damaged;
+    case EventKind::fill_failed:
+    case EventKind::drift_met: return Kind::fetch_failed;
+    case EventKind::mismatch: return Kind::mismatch;
+    case EventKind::wrong_source: return Kind::wrong_source;
+    default: return std::nullopt;
+  }
 }
 
-bool settles_its_key(std::string_view event) {
-  return event == "accepted" || event == "purged" || event == "mapping_replaced" ||
-         event == "mapping_removed" || event == "map_reloaded";
+bool settles_its_key(EventKind event) {
+  return event == EventKind::accepted || event == EventKind::purged ||
+         event == EventKind::mapping_replaced || event == EventKind::mapping_removed ||
+         event == EventKind::map_reloaded;
 }
 
 bool has_healed(Database& database, const Concern& concern) {
@@ -101,9 +102,9 @@ void drop_dismissed(Database& database, std::vector<Concern>& found) {
 
 std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
 
-void follow(Database& database, const activity::Event& event) {
+void follow(Database& database, const activity::NewEvent& event) {
   if (settles_its_key(event.kind)) database.run("DELETE FROM concerns WHERE key = ?", event.key);
-  const std::optional<Kind> kind = raised_by(event);
+  const std::optional<Kind> kind = raised_by(event.kind);
   if (!kind || event.key.starts_with(aside_prefix)) return;
   database.run("INSERT OR REPLACE INTO concerns VALUES (?, ?, ?, ?)", event.key, name_of(*kind),
                event.detail, event.time);
@@ -141,7 +142,7 @@ void dismiss(Database& database, const Concern& concern, Time now) {
   database.run("INSERT OR REPLACE INTO dismissals VALUES (?, ?, ?)", concern.key,
                name_of(concern.kind), now);
   activity::note_event(database,
-                       {now, "dismissed", concern.key, std::string(name_of(concern.kind))});
+                       {now, EventKind::dismissed, concern.key, std::string(name_of(concern.kind))});
 }
 
 }  // namespace mm::concerns

@@ -35,7 +35,7 @@ struct Concern {
 constexpr int retained_failures = 100'000;
 
 // Opens or closes what the event speaks of. That lasts when the event has left the log.
-void follow(Database& database, const activity::Event& event);
+void follow(Database& database, const activity::NewEvent& event);
 // Forgets what has healed, and the dismissals of what is gone.
 void prune(Database& database);
 

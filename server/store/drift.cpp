@@ -18,7 +18,7 @@ Finding record(Database& database, Finding finding, std::optional<bool> acknowle
   const bool is_news =
       finding.state != before.state || finding.upstream_sha256 != before.upstream_sha256;
   if (is_news && (finding.state == changed || finding.state == gone)) {
-    activity::note_event(database, {finding.checked_at, "drift", finding.key,
+    activity::note_event(database, {finding.checked_at, EventKind::drift_found, finding.key,
                                     fmt::format("{}: {}", finding.state, finding.detail)});
   }
   finding.id = database.number(

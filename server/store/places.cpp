@@ -39,4 +39,15 @@ std::vector<std::string> keys_under(Database& database, const std::string& prefi
   return keys;
 }
 
+std::vector<std::string> public_keys_with(Database& database, const std::string& text) {
+  std::vector<std::string> keys;
+  Rows rows = database.query("SELECT DISTINCT key FROM entries WHERE audience = '' AND instr(key, ?)", text);
+  while (rows.next()) keys.push_back(rows.text(0));
+  return keys;
+}
+
+bool has_entry(Database& database, const std::string& key) {
+  return database.number("SELECT 1 FROM entries WHERE key = ?", key) != 0;
+}
+
 }  // namespace mm::places

@@ -28,4 +28,8 @@ std::vector<Provenance> provenance(Database& database, const Sha256& sha256);
 // The keys that start with `prefix` and have had a version.
 std::vector<std::string> keys_under(Database& database, const std::string& prefix);
 
+// The keys that contain `text` and have an entry for everyone.
+std::vector<std::string> public_keys_with(Database& database, const std::string& text);
+bool has_entry(Database& database, const std::string& key);
+
 }  // namespace mm::places

@@ -56,7 +56,7 @@ Forgotten forget_keys(Database& database, const Store& store,
     set_versions_aside(database, aside_key(key), files);
     const std::uint64_t count = set_versions_aside(database, key, files);
     acceptances::forget(database, key);
-    if (count != 0) activity::note_event(database, {wall_time(), "purged", key, ""});
+    if (count != 0) activity::note_event(database, {wall_time(), EventKind::purged, key, ""});
     forgotten.purged.versions += count;
   }
   for (const auto& [sha256, size] : files) {

@@ -172,10 +172,10 @@ Result<void> Store::announce(const Sha256& sha256) {
   return {};
 }
 
-Result<void> Store::note_event(const std::string& kind, const std::string& key,
+Result<void> Store::note_event(EventKind kind, const std::string& key,
                                const std::string& detail) {
   return catalog_->write(Durability::relaxed, activity::note_event,
-                         activity::Event{wall_time(), kind, key, detail});
+                         activity::NewEvent{wall_time(), kind, key, detail});
 }
 
 Result<void> Store::flush_uses() {

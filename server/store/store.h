@@ -8,6 +8,7 @@
 #include "server/store/eviction.h"
 #include "server/store/partials.h"
 #include "server/store/records.h"
+#include "server/store/event_kind.h"
 
 namespace mm {
 
@@ -91,7 +92,7 @@ class Store {
   // Tells those above that what they hold of this blob is out of date.
   Result<void> announce(const Sha256& sha256);
   void announce(const std::string& key) const { hooks_.on_changed(key); }
-  Result<void> note_event(const std::string& kind, const std::string& key,
+  Result<void> note_event(EventKind kind, const std::string& key,
                           const std::string& detail);
   Result<void> flush_uses();
 

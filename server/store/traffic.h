@@ -19,7 +19,7 @@ enum class Kind : std::uint8_t {
   failed = 6,     // A GET or HEAD that broke off, or that upstream refused.
 };
 
-// A revision on the Hub, and the commit that has answered for it.
+// A revision of a repository, and the commit that has answered for it.
 inline std::string snapshot_key(const std::string& name, const std::string& commit) {
   return name + " " + commit;
 }

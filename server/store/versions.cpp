@@ -192,7 +192,7 @@ bool file(Database& database, const Filing& filing, Time now) {
   const std::optional<Entry> before = entry_of(database, key);
   const bool unchanged = before && before->version.sha256 == version.sha256;
   if (before && !unchanged) {
-    activity::note_event(database, {now, "changed", version.key,
+    activity::note_event(database, {now, EventKind::changed, version.key,
                                     fmt::format("{} became {}", before->version.sha256.hex(),
                                                 version.sha256.hex())});
   }

@@ -6,7 +6,6 @@
 
 #include "common/text.h"
 #include "common/version.h"
-#include "config/hub_path.h"
 
 namespace mm {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/policy/github.h"
+#include "server/protocols/commit.h"
 #include "server/upstream/exchange.h"
 
 // Asks a repository over git's smart HTTP protocol, which needs no API token and has no quota.

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/version.h"
-#include "server/policy/hub_site.h"
+#include "config/origin_alias.h"
 #include "server/policy/offer.h"
 #include "server/upstream/tally.h"
 

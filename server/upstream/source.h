@@ -8,15 +8,18 @@ namespace mm {
 
 // Somewhere that gives a file, or ranges of it.
 struct Source {
+  enum class Kind : std::uint8_t { origin, parent, bucket };
+
   Url url;
-  std::string name;                  // Fit for the catalog and the log.
-  Headers credentials;               // For the URL's own origin, and no other.
-  std::optional<Url> mirrored;       // For a parent mirror or the bucket: what it is asked to give.
+  std::string name;     // Fit for the catalog and the log.
+  Headers credentials;  // For the URL's own origin, and no other.
+  Kind kind = Kind::origin;
+  std::optional<Url> mirrored;       // For a parent: the URL that it is asked to give.
   std::function<Signing()> signing;  // For the bucket.
 
   // The operator has named it, and it is asked before the file's own sources.
-  [[nodiscard]] bool is_ours() const { return mirrored.has_value(); }
-  [[nodiscard]] bool is_bucket() const { return signing != nullptr; }
+  [[nodiscard]] bool is_ours() const { return kind != Kind::origin; }
+  [[nodiscard]] bool is_bucket() const { return kind == Kind::bucket; }
 };
 
 enum class Method : std::uint8_t { get, head };

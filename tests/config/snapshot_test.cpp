@@ -5,17 +5,18 @@
 #include <nlohmann/json.hpp>
 
 #include "config/url_map.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
 
 const std::string commit(40, 'c');
 
-std::optional<HubPath> hub_path(const std::string& path) {
-  return HubPath::of(Url::parse(std::string(hub_origin) + path).value());
+std::optional<Resource> hub_path(const std::string& path) {
+  return resource_of(Url::parse(std::string(hub_origin) + path).value());
 }
 
-TEST(HubPath, NamesTheRevisionOfEveryKindOfUrl) {
+TEST(Resource, NamesTheRevisionOfEveryKindOfUrl) {
   EXPECT_EQ(hub_path("/o/r/resolve/main/a/resolve/b")->name(), "hf://o/r@main");
   EXPECT_EQ(hub_path("/gpt2/resolve/v1/a")->name(), "hf://gpt2@v1");
   EXPECT_EQ(hub_path("/datasets/o/r/resolve/refs%2Fpr%2F1/a")->name(),
@@ -29,11 +30,11 @@ TEST(HubPath, NamesTheRevisionOfEveryKindOfUrl) {
   }
 }
 
-TEST(HubPath, HasOneSpellingForEachThing) {
+TEST(Resource, HasOneSpellingForEachThing) {
   EXPECT_EQ(hub_path("/o/r/resolve/main/a%20b?download=true")->at(commit).url().str(),
             "https://huggingface.co/o/r/resolve/" + commit + "/a%20b");
   EXPECT_EQ(hub_path("/api/models/o/r/tree/main?recursive=True&expand=False")->url(),
-            HubPath::parse_name("hf://o/r").value().tree().url());
+            parse_revision_name("hf://o/r").value().listing().url());
 }
 
 TEST(Snapshot, CoversItsRevisionAndItsCommitInThatRepositoryAlone) {

@@ -1,8 +1,8 @@
-#include "server/routes/hub/revisions.h"
+#include "server/routes/driver/revisions.h"
 
 #include <gtest/gtest.h>
 
-namespace mm::hub {
+namespace mm::driver {
 namespace {
 
 constexpr Instant first_request = Instant() + 1h;
@@ -30,4 +30,4 @@ TEST(Revisions, RunIsOneJobWhateverItsLabelsAndPauses) {
 }
 
 }  // namespace
-}  // namespace mm::hub
+}  // namespace mm::driver

@@ -47,7 +47,7 @@ struct AcceptPlan {
 
 // For a file, and the files that belong with it.
 Task<Result<AcceptPlan>> plan_set(const Services& services, const AcceptRequest& request);
-// For a revision on the Hub, and the mappings that pin its files.
+// For a repository's revision, and the mappings that pin its files.
 Task<Result<AcceptPlan>> plan_snapshot(const Services& services, const AcceptRequest& request);
 
 }  // namespace mm::api

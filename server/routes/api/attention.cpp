@@ -7,6 +7,7 @@
 #include "server/routes/trust.h"
 #include "server/routes/unmapped_log.h"
 #include "server/store/concerns.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -58,11 +59,11 @@ std::string id_of_concern(const Concern& concern) {
   return id_of(std::string(name_of(concern.kind)) + " " + concern.key);
 }
 
-// A client of the Hub needs more than one URL, so its whole revision is what to map.
+// A client of a repository needs more than one URL, so its whole revision is what to map.
 Json name_to_map(const std::string& key) {
   const Result<Url> url = Url::parse(key);
   if (!url || is_concealed(key)) return nullptr;
-  const std::optional<HubPath> path = HubPath::of(*url);
+  const std::optional<Resource> path = resource_of(*url);
   return path ? path->name() : key;
 }
 

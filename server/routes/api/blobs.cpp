@@ -12,6 +12,7 @@
 #include "server/routes/api/removal.h"
 #include "server/store/aside.h"
 #include "server/store/versions.h"
+#include "server/store/blob_rows.h"
 
 namespace mm::api {
 namespace {
@@ -126,13 +127,10 @@ Result<Blob> open_blob(const Call& call) {
   Store& store = call.services.store;
   const Result<Sha256> hash = hash_in_path(call);
   if (!hash) return hash.error();
-  const Result<std::int64_t> shared = store.catalog().read([&](Database& database) {
-    return database.number("SELECT count(*) FROM versions WHERE sha256 = ? AND visibility < 2",
-                           *hash);
-  });
+  const Result<bool> shared = store.catalog().read(blob_rows::needs_no_credentials, *hash);
   Result<std::optional<Blob>> blob = shared ? store.blobs().open(*hash) : shared.error();
   if (!blob) return blob.error();
-  if (*blob && *shared != 0) return std::move(**blob);
+  if (*blob && *shared) return std::move(**blob);
   return Error{Errc::not_found, "no stored file has this hash", "fetch it, or upload it"};
 }
 

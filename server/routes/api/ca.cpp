@@ -16,7 +16,7 @@ Result<Response> rotate_ca(const Call& call) {
   MM_TRY(trust.rotate());
   // The rotation has happened, whether or not it can be listed.
   std::ignore = call.services.store.note_event(
-      "ca_rotated", "", "the new CA expires on " + iso_date(trust.expires()));
+      EventKind::ca_rotated, "", "the new CA expires on " + iso_date(trust.expires()));
   return describe_ca(call);
 }
 

@@ -10,6 +10,7 @@
 #include "server/policy/secrets.h"
 #include "server/routes/address.h"
 #include "server/routes/api/keys.h"
+#include "common/query.h"
 
 namespace mm::api {
 namespace {

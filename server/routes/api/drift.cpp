@@ -10,16 +10,17 @@
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
-#include "server/routes/hub/snapshots.h"
+#include "server/routes/driver/snapshots.h"
+#include "common/query.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
 
-// A snapshot goes by its hf:// name.
+// A snapshot goes by the name of its revision.
 std::string name_of_key(const std::string& key) {
-  const Result<Url> url = Url::parse(key);
-  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
-  return path && path->operation == "revision" ? path->name() : key;
+  const std::optional<Resource> resource = resource_of_key(key);
+  return resource && resource->description().url().str() == key ? resource->name() : key;
 }
 
 Json json_of(const drift::Finding& finding) {
@@ -43,7 +44,7 @@ Result<drift::Finding> dead_link(drift::Finding finding, const Error& error) {
 Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Mapping& snapshot,
                                               Json& details) {
   drift::Finding finding{.key = snapshot.url.str()};
-  const Result<Mapping> current = co_await hub::with_current_commit(services, snapshot);
+  const Result<Mapping> current = co_await driver::with_current_commit(services, snapshot);
   if (!current) co_return dead_link(finding, current.error());
   const std::string& commit = current->snapshot->commit;
   finding.state = commit == snapshot.snapshot->commit ? drift::unchanged : drift::changed;

@@ -1,6 +1,6 @@
 // Getting files into the store, and finding out about sources, without changing the map.
 
-#include "config/hub_path.h"
+#include "server/protocols/adapters.h"
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/additions.h"

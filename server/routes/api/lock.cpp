@@ -16,7 +16,8 @@
 #include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
 #include "server/routes/api/jobs.h"
-#include "server/routes/hub/document.h"
+#include "server/routes/driver/document.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -25,7 +26,7 @@ namespace {
 bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   if (kind == traffic::Kind::passed_other) return false;
   if (routing.mapping != nullptr) return true;
-  if (url.origin() == hub_origin) return false;
+  if (repository_protocol_for(url) != nullptr) return false;
   const Rule* rule = routing.rule != nullptr ? routing.rule : recording_map().rule_for(url);
   return rule != nullptr ? rule->action == Action::mirror : kind != traffic::Kind::passed_read;
 }
@@ -100,8 +101,8 @@ class Lock {
       co_return;
     }
     if (is_left_to_snapshot(item, *url)) co_return;
-    const bool is_hub_file = item.kind == traffic::Kind::mirrored && HubPath::of(*url);
-    if (!is_hub_file && !is_for_a_file(item.kind, *url, routing)) {
+    const bool is_revision_file = item.kind == traffic::Kind::mirrored && resource_of(*url);
+    if (!is_revision_file && !is_for_a_file(item.kind, *url, routing)) {
       passes_.insert(pass_pattern_for(*url));
     } else if (has_secret_query(url->str()) && !may_name_secret(routing)) {
       add_secret(item, *url, routing);
@@ -125,8 +126,8 @@ class Lock {
   // --strict would then let any bytes through.
   void add_failure(const traffic::Item& item, const Url& url, const Routing& routing) {
     if (answered_.contains(item.key) || routing.mapping != nullptr) return;
-    const bool is_hub_revision = HubPath::of(url).has_value();
-    if (!is_hub_revision && !is_for_a_file(item.kind, url, routing)) {
+    const bool is_in_revision = resource_of(url).has_value();
+    if (!is_in_revision && !is_for_a_file(item.kind, url, routing)) {
       passes_.insert(pass_pattern_for(url));
     } else if (!is_optional_request(url)) {
       leave_out(url, "the job's request for it failed");
@@ -176,12 +177,12 @@ class Lock {
 
   // A commit settles its listings, and the files of which only the head was asked for.
   bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
-    const std::optional<HubPath> path = HubPath::of(url);
-    if (!path || item.kind != traffic::Kind::mirrored || !is_commit(path->revision)) {
-      return path && path->part() == HubPath::Part::listing && item.kind == traffic::Kind::mirrored;
+    const std::optional<Resource> path = resource_of(url);
+    if (!path || item.kind != traffic::Kind::mirrored || !path->is_at_commit()) {
+      return path && path->kind == Resource::Kind::document && item.kind == traffic::Kind::mirrored;
     }
-    if (path->part() != HubPath::Part::file) return true;
-    files_[path->revision].insert(glob_for(percent_decode(cut(path->rest, '?').first.substr(1))));
+    if (path->kind != Resource::Kind::file) return true;
+    files_[path->revision].insert(glob_for(path->path()));
     return !item.sha256;
   }
 
@@ -224,7 +225,7 @@ class Lock {
     if (!item.sha256) {
       // It was passed through, or only a part of it was asked for.
       const Target target = target_of(url, routing, services_.secrets);
-      const Result<hub::Document> file = co_await fetch_digest(target);
+      const Result<driver::StoredDocument> file = co_await fetch_digest(target);
       if (!file) co_return file.error();
       mapping.sha256 = file->sha256;
       mapping.size = file->size;
@@ -245,10 +246,9 @@ class Lock {
   }
 
   // Asked for as a client would, so that a stored copy is revalidated.
-  Task<Result<hub::Document>> fetch_digest(const Target& target) {
+  Task<Result<driver::StoredDocument>> fetch_digest(const Target& target) {
     const Request request{.headers = own_credentials(target.url, services_.settings.upstream)};
-    const hub::BodyFilter no_body = [](std::string_view /*digest*/) { return false; };
-    Result<hub::Document> file = co_await hub::read_document(services_, request, target, no_body);
+    Result<driver::StoredDocument> file = co_await driver::read_document(services_, request, target, driver::no_body());
     if (file &&
         (!file->sha256 || (file->outcome == Outcome::stale && services_.settings.is_recording))) {
       co_return Error{Errc::upstream_failed, "upstream did not confirm its bytes"};
@@ -263,7 +263,7 @@ class Lock {
       Target target = target_of(source, Routing(), services_.secrets);
       target.ttl = 0s;
       target.patience = 24h;
-      const Result<hub::Document> file = co_await fetch_digest(target);
+      const Result<driver::StoredDocument> file = co_await fetch_digest(target);
       // Only the job has the login for a private file.
       if (file ? file->sha256 == sha256 : is_want_of_login(file.error())) co_return true;
     }
@@ -285,7 +285,7 @@ class Lock {
   const Services& services_;
   const std::shared_ptr<const MapInForce> map_;
   Json mappings_ = Json::object();
-  std::map<std::string, std::string> commits_;          // By hf:// name.
+  std::map<std::string, std::string> commits_;          // By the revision's name.
   std::map<std::string, std::set<std::string>> files_;  // By commit.
   std::set<std::string> failed_;  // Keys, by whether a request for them failed.
   std::set<std::string> answered_;

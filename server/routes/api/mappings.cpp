@@ -84,9 +84,8 @@ Task<> fetch_in_background(const Services& services, Mapping mapping, bool check
   Result<void> checked;
   if (checks) checked = co_await check_sources(services, mapping);
   if (!checked && checked.error().code == Errc::wrong_bytes) {
-    const std::string kind = "wrong_source";
     const std::string detail = checked.error().message();
-    co_await services.disk.run(&Store::note_event, services.store, kind, key, detail);
+    co_await services.disk.run(&Store::note_event, services.store, EventKind::wrong_source, key, detail);
   }
   const Result<void> stored = co_await fetch(services, mapping, false);
   services.additions.set_failure(key, stored ? "" : stored.error().message());

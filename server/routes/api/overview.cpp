@@ -102,8 +102,8 @@ Result<Json> course_json(const Services& services, const MapInForce& map, Url ur
     return refused(refusal(routing, mode, "GET", services.secrets.conceal(url.str())));
   }
 
-  const bool is_in_snapshot = routing.snapshot != nullptr && routing.hub_path;
-  if (is_in_snapshot) url = routing.hub_path->at(routing.snapshot->snapshot->commit).url();
+  const bool is_in_snapshot = routing.snapshot != nullptr && routing.resource;
+  if (is_in_snapshot) url = routing.resource->at(routing.snapshot->snapshot->commit).url();
   const Mapping* mapping = is_in_snapshot ? map.find(url.str()) : routing.mapping;
   const Routing file{.mapping = mapping != nullptr && !mapping->snapshot ? mapping : nullptr,
                      .rule = routing.rule};

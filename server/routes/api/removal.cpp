@@ -8,17 +8,17 @@
 #include "server/fleet/fleet.h"
 #include "server/mirror/live_map.h"
 #include "server/routes/api/keys.h"
-#include "server/routes/hub/listing.h"
 #include "server/store/acceptances.h"
 #include "server/store/places.h"
 #include "server/store/purge.h"
 #include "server/store/versions.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
 
 // Every commit that the revision is known to have been at, and its own name.
-Result<std::set<std::string>> revisions_of(const Call& call, const HubPath& revision) {
+Result<std::set<std::string>> revisions_of(const Call& call, const Resource& revision) {
   Store& store = call.services.store;
   const std::string key = revision.url().str();
   const Result<std::vector<std::string>> pins = store.catalog().read(acceptances::all_pins, key);
@@ -30,26 +30,22 @@ Result<std::set<std::string>> revisions_of(const Call& call, const HubPath& revi
   names.insert({revision.revision, call.parameter("commit")});
   for (const versions::Artifact& description : *descriptions) {
     const Result<std::string> text = read_text(store.blobs().path_of(description.version.sha256));
-    const Result<std::string> commit = text ? hub::commit_in(*text) : text.error();
+    const Result<std::string> commit = text ? revision.protocol->commit_in(*text) : text.error();
     if (commit) names.insert(*commit);
   }
   return names;
 }
 
-Result<std::vector<std::string>> keys_of_revision(const Call& call, const HubPath& revision) {
+Result<std::vector<std::string>> keys_of_revision(const Call& call, const Resource& revision) {
   const Result<std::set<std::string>> revisions = revisions_of(call, revision);
   if (!revisions) return revisions.error();
-  const std::string folder = fmt::format("{}/{}", revision.kind, revision.repo);
-  const std::string files = revision.kind == "models" ? revision.repo : folder;
   std::vector<std::string> keys;
-  for (const std::string& start : {"api/" + folder, files + "/"}) {
-    const auto found = call.services.store.catalog().read(places::keys_under,
-                                                          fmt::format("{}/{}", hub_origin, start));
+  for (const std::string& prefix : revision.protocol->url_prefixes(revision)) {
+    const auto found = call.services.store.catalog().read(places::keys_under, prefix);
     if (!found) return found.error();
     for (const std::string& key : *found) {
-      const Result<Url> url = Url::parse(key);
-      const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
-      if (path && path->repo == revision.repo && revisions->contains(path->description().revision))
+      const std::optional<Resource> path = resource_of_key(key);
+      if (path && path->repository == revision.repository && revisions->contains(path->description().revision))
         keys.push_back(key);
     }
   }
@@ -67,8 +63,7 @@ Json kept_json(const Services& services, const Purged::Kept& file) {
 
 // The name of the mapping that keeps this key.
 std::string keeper_of(const MapInForce& map, const std::string& key) {
-  const Result<Url> url = Url::parse(key);
-  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
+  const std::optional<Resource> path = resource_of_key(key);
   const Mapping* snapshot = path ? map.find_snapshot(*path) : nullptr;
   return snapshot != nullptr ? name_of(*snapshot) : key;
 }
@@ -102,9 +97,9 @@ Result<Response> remove_artifacts(const Call& call) {
                  "remove the mapping first"};
   }
 
-  const bool is_revision = is_hub_name(call.parameter("url"));
+  const std::optional<Resource> revision = is_revision_name(call.parameter("url")) ? resource_of(*url) : std::nullopt;
   Result<std::vector<std::string>> keys = std::vector{key};
-  if (is_revision) keys = keys_of_revision(call, HubPath::of(*url).value_or(HubPath()));
+  if (revision) keys = keys_of_revision(call, *revision);
   if (!keys) return keys.error();
   std::set<std::string> keepers;
   std::erase_if(*keys, [&](const std::string& each) {
@@ -122,7 +117,7 @@ Result<Response> remove_artifacts(const Call& call) {
   if (services.fleet != nullptr) MM_TRY(services.fleet->replica().purge_former(*url));
   Json kept = Json::array();
   for (const Purged::Kept& file : purged->kept) kept.push_back(kept_json(services, file));
-  return json_response({{"url", is_revision ? HubPath::of(*url).value_or(HubPath()).name() : key},
+  return json_response({{"url", revision ? revision->name() : key},
                         {"versions", purged->versions},
                         {"freed", purged->freed},
                         {"kept", kept},

@@ -4,7 +4,7 @@
 
 namespace mm::api {
 
-// Removes all that is stored of a URL, or of a revision on the Hub. Blocks.
+// Removes all that is stored of a URL, or of a repository's revision. Blocks.
 Result<Response> remove_artifacts(const Call& call);
 
 }  // namespace mm::api

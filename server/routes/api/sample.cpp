@@ -41,7 +41,7 @@ Result<Order> order_of(const Services& services, const Sampling& sampling,
       continue;
     }
     order->previous = before;
-    order->previous_will_do = true;
+    order->goal = goal::Revalidate();
     break;
   }
   return order;

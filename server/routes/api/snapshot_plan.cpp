@@ -1,4 +1,4 @@
-// Moving a revision on the Hub to another commit.
+// Moving a repository's revision to another commit.
 
 #include "config/file_pins.h"
 #include "config/snapshot.h"
@@ -8,8 +8,9 @@
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
-#include "server/routes/hub/snapshots.h"
+#include "server/routes/driver/snapshots.h"
 #include "server/store/acceptances.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -31,13 +32,13 @@ Task<Result<Mapping>> next_snapshot(const Services& services, const AcceptReques
   if (request.commit.empty() && request.undoes) {
     commit = co_await services.disk.run(commit_before, services, snapshot);
   } else if (request.commit.empty()) {
-    const Result<Mapping> current = co_await hub::with_current_commit(services, snapshot);
+    const Result<Mapping> current = co_await driver::with_current_commit(services, snapshot);
     if (!current) co_return as_rejection(current.error());
     commit = current->snapshot->commit;
   }
   if (!commit) co_return commit.error();
-  const HubPath revision = *HubPath::of(snapshot.url);
-  if (is_commit(revision.revision) && revision.revision != *commit)
+  const Resource revision = *resource_of(snapshot.url);
+  if (revision.is_at_commit() && revision.revision != *commit)
     co_return invalid("this snapshot is named after its commit", "add one for the other commit");
   Mapping next = snapshot;
   next.sources = snapshot_of(revision, *commit).sources;
@@ -48,7 +49,7 @@ Task<Result<Mapping>> next_snapshot(const Services& services, const AcceptReques
 // Pins the same file at the next commit, unless that commit lacks it or it is pinned already.
 Task<Result<void>> follow_file(const Services& services, const AcceptRequest& request,
                                const Mapping& pin, bool is_shared, AcceptPlan& plan) {
-  const Url url = HubPath::of(pin.url)->at(plan.moves.front().pin()).url();
+  const Url url = resource_of(pin.url)->at(plan.moves.front().pin()).url();
   if (!is_shared) plan.removed.push_back(pin);
   if (request.neighbours.contains(url.str())) co_return Result<void>();
   const Target target = target_of(url, Routing(), services.secrets);

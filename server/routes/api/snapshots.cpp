@@ -5,28 +5,24 @@
 #include "config/snapshot.h"
 #include "server/mirror/fills.h"
 #include "server/routes/api/subject.h"
-#include "server/routes/hub/snapshots.h"
+#include "server/routes/driver/snapshots.h"
 #include "server/store/versions.h"
+#include "server/store/places.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
 
-std::optional<HubPath> path_at_commit(std::string_view key) {
-  const Result<Url> url = Url::parse(key);
-  const std::optional<HubPath> path = url ? HubPath::of(*url) : std::nullopt;
-  return path && is_commit(path->revision) ? path : std::nullopt;
+std::optional<Resource> path_at_commit(std::string_view key) {
+  const std::optional<Resource> path = resource_of_key(key);
+  return path && path->is_at_commit() ? path : std::nullopt;
 }
 
 // All that anyone may have of a commit: listings, files, and answers that a file is absent.
 std::vector<Version> versions_at(Database& database, const std::string& commit) {
-  std::vector<std::string> keys;
-  for (Rows rows =
-           database.query("SELECT key FROM entries WHERE audience = '' AND instr(key, ?)", commit);
-       rows.next();) {
-    if (path_at_commit(rows.text(0))) keys.push_back(rows.text(0));
-  }
   std::vector<Version> versions;
-  for (const std::string& key : keys) {
+  for (const std::string& key : places::public_keys_with(database, commit)) {
+    if (!path_at_commit(key)) continue;
     const std::optional<Entry> entry = versions::knowledge_of(database, {key}).entry;
     if (entry && entry->version.visibility == Visibility::everyone)
       versions.push_back(entry->version);
@@ -59,7 +55,7 @@ Result<Version> version_in(const Json& record, std::string_view commit) {
     const Json* value = record.is_object() ? find_field(record, field) : nullptr;
     return value != nullptr ? scalar_text(*value) : "";
   };
-  const std::optional<HubPath> path = path_at_commit(text("url"));
+  const std::optional<Resource> path = path_at_commit(text("url"));
   const std::optional<Sha256> sha256 = Sha256::from_hex(text("sha256"));
   const std::optional<std::uint64_t> size = parse_number(text("size"));
   if (!path || path->revision != commit || !sha256 || !size ||
@@ -102,21 +98,21 @@ Task<Result<Response>> add_record(const Call& call) {
 
 Task<Result<Mapping>> with_commit(const Services& services, const Mapping& mapping) {
   if (!mapping.snapshot || !mapping.snapshot->commit.empty()) co_return mapping;
-  Result<Mapping> current = co_await hub::with_current_commit(services, mapping);
+  Result<Mapping> current = co_await driver::with_current_commit(services, mapping);
   if (!current) co_return as_rejection(current.error());
   co_return current;
 }
 
 Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snapshot) {
   const Time began = wall_time();
-  const Result<std::vector<Entry>> entries = co_await hub::fetch_snapshot(services, snapshot);
+  const Result<std::vector<Entry>> entries = co_await driver::fetch_snapshot(services, snapshot);
   if (!entries) co_return entries.error();
   // A listing is read as it arrives, and may not be committed yet.
   const std::vector<std::shared_ptr<Fill>> fills = services.fills.all();
   for (const std::shared_ptr<Fill>& fill : fills) {
-    const std::optional<HubPath> path = path_at_commit(fill->order().entry.key);
+    const std::optional<Resource> path = path_at_commit(fill->order().entry.key);
     if (!path || path->revision != snapshot.snapshot->commit ||
-        path->part() != HubPath::Part::listing)
+        path->kind != Resource::Kind::document)
       continue;
     co_await fill->wait();
   }
@@ -143,10 +139,8 @@ Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
     return fill->order().entry.key.find(commit) != std::string::npos;
   };
   if (std::ranges::any_of(services.fills.all(), is_of_commit)) return false;
-  const std::string key = HubPath::of(snapshot.url)->at(commit).tree().url().str();
-  return services.store.catalog().read([&](Database& database) {
-    return database.number("SELECT count(*) FROM entries WHERE key = ?", key) != 0;
-  });
+  const std::string key = resource_of(snapshot.url)->at(commit).listing().url().str();
+  return services.store.catalog().read(places::has_entry, key);
 }
 
 Routes snapshot_routes() {

@@ -3,7 +3,7 @@
 #include "config/mapping.h"
 #include "server/routes/api/call.h"
 
-// The operations on mappings, for those that are snapshots of the Hub.
+// The operations on mappings, for those that are snapshots.
 namespace mm::api {
 
 // With the commit of its revision, if it was given without one.

@@ -1,0 +1,70 @@
+#include "server/protocols/adapters.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/text.h"
+#include "server/protocols/github/github.h"
+#include "server/protocols/huggingface/hub.h"
+
+namespace mm {
+namespace {
+
+const Protocol plain_http;
+const GitHub github;
+const huggingface::Hub hub;
+
+const std::array<const Protocol*, 2> all_adapters = {&hub, &github};
+const std::array<const RepositoryProtocol*, 1> repository_adapters = {&hub};
+
+template <class Predicate>
+const RepositoryProtocol* first_where(Predicate predicate) {
+  const auto* const found = std::ranges::find_if(repository_adapters, predicate);
+  return found == repository_adapters.end() ? nullptr : *found;
+}
+
+const RepositoryProtocol* protocol_of_name(std::string_view name) {
+  return first_where([&](auto* each) { return istarts_with(trim(name), each->names().scheme); });
+}
+
+}  // namespace
+
+std::span<const RepositoryProtocol* const> repository_protocols() { return repository_adapters; }
+
+const Protocol& protocol_for(const Url& url) {
+  for (const Protocol* adapter : all_adapters) {
+    if (adapter->serves(url)) return *adapter;
+  }
+  return plain_http;
+}
+
+const RepositoryProtocol* repository_protocol_for(const Url& url) {
+  return first_where([&](auto* each) { return each->serves(url); });
+}
+
+std::optional<Resource> resource_of(const Url& url) {
+  const RepositoryProtocol* protocol = repository_protocol_for(url);
+  return protocol != nullptr ? protocol->parse(url) : std::nullopt;
+}
+
+std::optional<Resource> resource_of_key(std::string_view key) {
+  // Eviction asks this of every key, and most are not worth parsing.
+  if (first_where([&](auto* each) { return key.starts_with(each->names().origin); }) == nullptr)
+    return std::nullopt;
+  const Result<Url> url = Url::parse(key);
+  return url ? resource_of(*url) : std::nullopt;
+}
+
+bool is_revision_name(std::string_view text) { return protocol_of_name(text) != nullptr; }
+
+Result<Resource> parse_revision_name(std::string_view name) {
+  const RepositoryProtocol* protocol = protocol_of_name(name);
+  // Any adapter will say how a name is written.
+  return (protocol != nullptr ? protocol : repository_adapters.front())->parse_name(name);
+}
+
+bool is_expected_absence(const Error& error) {
+  return first_where([&](auto* each) { return each->is_expected_absence(error); }) != nullptr;
+}
+
+}  // namespace mm

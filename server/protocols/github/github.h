@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/protocols/protocol.h"
+
+namespace mm {
+
+// GitHub's files are plain HTTP, except that one which is named by a commit never changes.
+class GitHub final : public Protocol {
+ public:
+  [[nodiscard]] bool serves(const Url& url) const override;
+  [[nodiscard]] bool is_immutable(const Url& url) const override;
+};
+
+// Whether the URL is the web page that shows a file, and not the file.
+bool is_github_page(const Url& url);
+
+}  // namespace mm

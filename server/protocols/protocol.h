@@ -1,0 +1,117 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "common/crypto.h"
+#include "common/result.h"
+#include "server/protocols/answer.h"
+#include "server/protocols/checksum.h"
+#include "server/protocols/resource.h"
+
+// An adapter says what one kind of host means by its URLs and responses. It has no state and does
+// no I/O. It never sees credentials, and it cannot override a pin.
+namespace mm {
+
+// What a redirect says about the file that it leads to.
+struct Announcement {
+  std::uint64_t size = 0;
+  std::string etag;
+};
+
+// This base class is plain HTTP, about which nothing more is known.
+class Protocol {
+ public:
+  virtual ~Protocol() = default;
+
+  [[nodiscard]] virtual bool serves(const Url& /*url*/) const { return true; }
+  // Whether the URL's own layout says that its bytes never change.
+  [[nodiscard]] virtual bool is_immutable(const Url& /*url*/) const { return false; }
+  // Whether the response is for one caller at one moment, such as a search or a login.
+  [[nodiscard]] virtual bool is_call(const Url& /*url*/) const { return false; }
+
+  // The fields that are stored and sent with the file at `url`, whichever source has answered.
+  [[nodiscard]] virtual Headers kept_headers(const Url& url, const Answer& answer) const;
+  [[nodiscard]] virtual std::optional<Checksum> checksum(const Answer& answer) const;
+  [[nodiscard]] virtual std::optional<Announcement> announcement(const Answer& redirect) const;
+  // Whether the response says that there is no such file, and never will be.
+  [[nodiscard]] virtual bool is_lasting_absence(const Url& url, const Answer& answer) const;
+  // Whether a body that has its checksum is the file, even if it looks like a page or a pointer.
+  [[nodiscard]] virtual bool vouches_for_content() const { return false; }
+};
+
+// A small response that is read whole.
+struct Document {
+  int status = 0;
+  Headers fields;
+  std::string body;
+};
+
+struct ListedEntry {
+  bool is_file = true;
+  std::string id;  // Changes with the content.
+  std::optional<std::uint64_t> size;
+  std::optional<Sha256> sha256;
+  std::string text;  // As clients are to get it.
+};
+// All files and folders of one commit, by path.
+using Listing = std::map<std::string, ListedEntry, std::less<>>;
+
+struct Rewritten {
+  Document document;
+  std::vector<std::pair<Resource, std::uint64_t>> sized_files;  // Those that may bypass the mirror.
+};
+
+// A protocol with repositories. A branch resolves to a commit, and a commit settles every file.
+class RepositoryProtocol : public Protocol {
+ public:
+  struct Names {
+    std::string_view title;   // For messages.
+    std::string_view origin;  // By which maps and the store know it.
+    std::string_view scheme;  // Starts the name of a revision.
+    std::string_view mount;   // The first segment of its paths on the mirror.
+    std::string_view endpoint_variable;              // Sends its clients there.
+    std::span<const std::string_view> error_fields;  // Clients need these of an upstream's error.
+  };
+  [[nodiscard]] virtual const Names& names() const = 0;
+
+  // Reading URLs and names. Resource has the same as methods.
+  [[nodiscard]] virtual std::optional<Resource> parse(const Url& url) const = 0;
+  [[nodiscard]] virtual Result<Resource> parse_name(std::string_view name) const = 0;
+  [[nodiscard]] virtual Url url_of(const Resource& resource) const = 0;
+  [[nodiscard]] virtual std::string name_of(const Resource& resource) const = 0;
+  [[nodiscard]] virtual std::string path_of(const Resource& file) const = 0;
+  [[nodiscard]] virtual Resource description_of(const Resource& resource) const = 0;
+  [[nodiscard]] virtual Resource listing_of(const Resource& resource) const = 0;
+  [[nodiscard]] virtual Resource file_of(const Resource& resource, std::string_view path) const = 0;
+  // The usual URL of what `url` leads to, so that no other spelling gets round a deny rule.
+  [[nodiscard]] virtual std::optional<Url> usual_url(const Url& url) const = 0;
+  // Every URL of the resource's repository starts with one of these.
+  [[nodiscard]] virtual std::vector<std::string> url_prefixes(const Resource& resource) const = 0;
+
+  // Reading documents.
+  [[nodiscard]] virtual Result<std::string> commit_in(std::string_view description) const = 0;
+  virtual Result<void> add_page(Listing& listing, std::string_view page) const = 0;
+  [[nodiscard]] virtual std::optional<Resource> next_page(const Resource& page,
+                                                          const Headers& fields) const = 0;
+
+  // Writing replies. `endpoint` is what the client puts before the protocol's paths.
+  [[nodiscard]] virtual Result<Rewritten> rewrite(const Resource& resource, Document document,
+                                                  std::string_view endpoint) const = 0;
+  // The reply to a request with that body, or nothing if the listing does not settle it.
+  [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const Listing& listing,
+                                                                   const Resource& resource,
+                                                                   std::string_view body) const = 0;
+  // Why clients fetch a file of that size past the mirror. Empty if they do not.
+  [[nodiscard]] virtual std::string_view bypass_reason(std::uint64_t size) const = 0;
+
+  // Errors. The first puts the message where the protocol's clients show it.
+  [[nodiscard]] virtual Error explain(Error error) const = 0;
+  // Whether upstream has answered in this protocol, and not as a plain file server.
+  [[nodiscard]] virtual bool is_own_error(const Error& error) const = 0;
+  // Whether it is the "no such file" that clients ask for as a matter of course.
+  [[nodiscard]] virtual bool is_expected_absence(const Error& error) const = 0;
+};
+
+}  // namespace mm

@@ -1,0 +1,116 @@
+#include "server/routes/driver/branch.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <optional>
+
+#include "common/workers.h"
+#include "server/routes/driver/document.h"
+#include "server/routes/driver/revisions.h"
+#include "server/routes/job_log.h"
+#include "server/store/store.h"
+
+namespace mm::driver {
+namespace {
+
+// A labelled job asks once, so it can wait for nearly as long as clients do.
+constexpr Duration patience_for_labelled_job = 8s;
+// `run` waits until the fill gives up by itself.
+constexpr Duration patience_for_run = 24h;
+
+struct Resolution {
+  std::string commit;
+  bool is_stale = false;
+  bool is_private = false;
+};
+
+Task<Result<Resolution>> ask_for_commit(const Services& services, const Request& request,
+                                        const RepositoryProtocol& protocol, const Target& target) {
+  std::optional<std::string> known;
+  const BodyFilter unless_known = [&](std::string_view digest) {
+    known = services.revisions.commit_described_by(digest);
+    return !known;
+  };
+  const Result<StoredDocument> document = co_await read_document(services, request, target, unless_known);
+  if (!document) co_return document.error();
+  Result<std::string> commit = known.value_or("");
+  if (!known) commit = co_await services.disk.run(&RepositoryProtocol::commit_in, protocol, document->body);
+  if (!commit) co_return commit.error();
+  if (!known && document->sha256)
+    services.revisions.note_description(document->sha256->hex(), *commit);
+  co_return Resolution{*commit, document->outcome == Outcome::stale,
+                       document->fields.lists("Cache-Control", "private")};
+}
+
+// Some stand-ins serve only files, and some tokens may read nothing else.
+bool may_have_only_files(const RepositoryProtocol& protocol, const Error& error) {
+  return error.code == Errc::upstream_refused && !protocol.is_own_error(error);
+}
+
+Task<> report_no_commit(const Services& services, const Resource& branch, const Error& error) {
+  const std::string name = branch.name();
+  if (!services.revisions.is_newly_unresolved(name)) co_return;
+  const std::string detail = fmt::format(
+      "{} answered {} when asked for its commit, so its files may be of several commits",
+      branch.protocol->names().title,      error.upstream_status);
+  if (services.job_log != nullptr) {
+    services.job_log->note({.kind = Problem::Kind::no_commit,
+                            .url = name,
+                            .cause = detail,
+                            .remedy = "ask for a commit, or pin each file",
+                            .is_final = true});
+  } else {
+    spdlog::warn("{}: {}", name, detail);
+  }
+  co_await services.disk.run(&Store::note_event, services.store, EventKind::no_commit, name, detail);
+}
+
+Problem stale_commit(const Resource& branch, const std::string& commit) {
+  return {.kind = Problem::Kind::stale,
+          .url = branch.name(),
+          .cause = fmt::format("{} did not confirm it, so the job got the last known commit, {}", branch.protocol->names().title, commit),
+          .remedy = "pin it, if the job must not depend on what is stored",
+          .is_final = true};
+}
+
+}  // namespace
+
+Task<Result<std::string>> resolve_branch(const Services& services, const Visit& visit,
+                                         const Resource& path, Target description) {
+  const Settings& settings = services.settings;
+  Revisions& revisions = services.revisions;
+  const std::string name = path.name();
+  const bool is_held = revisions.holds(visit.job);
+  std::string private_name;  // Anyone can use a label, so a private commit is held for one caller.
+  if (is_held) {
+    if (auto held = revisions.commit_of(visit.job, name, now())) co_return *held;
+    const std::string caller = services.secrets.audience_of(credentials_in(visit.request.headers));
+    private_name = fmt::format("{} {} {}", name, caller, visit.request.peer.name);
+    if (auto held = revisions.commit_of(visit.job, private_name, now())) co_return *held;
+    description.patience =
+        settings.role == Role::job ? patience_for_run : patience_for_labelled_job;
+  }
+  if (settings.is_recording) description.ttl = 0s;
+
+  const Result<Resolution> found = co_await ask_for_commit(services, visit.request, *path.protocol, description);
+  if (!found && !may_have_only_files(*path.protocol, found.error())) co_return found.error();
+  if (!found) {
+    // Without a revision, the path may be another call of the API that looks like a repository.
+    if (!path.revision.empty()) co_await report_no_commit(services, path, found.error());
+    co_return std::string();
+  }
+  if (found->is_stale && settings.is_recording) {
+    co_return Error{Errc::upstream_failed,
+                    fmt::format("{} does not say where {} is now", path.protocol->names().title, name),
+                    "record again when it can be reached"};
+  }
+  if (found->is_stale && services.job_log != nullptr && !settings.offline) {
+    services.job_log->note(stale_commit(path, found->commit));
+  }
+  if (!is_held) co_return found->commit;
+  const bool is_for_caller = found->is_private && settings.role != Role::job;
+  co_return revisions.hold(visit.job, is_for_caller ? private_name : name, found->commit, now());
+}
+
+}  // namespace mm::driver

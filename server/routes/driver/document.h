@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include <functional>
+#include <optional>
+#include "common/headers.h"
+#include "common/result.h"
+#include "common/task.h"
+#include "server/mirror/target.h"
+#include "server/mirror/visit.h"
+#include "server/routes/services.h"
+#include "server/protocols/protocol.h"
+
+namespace mm::driver {
+
+// A small mirrored file that we read ourselves.
+struct StoredDocument : Document {
+  Outcome outcome = Outcome::hit;
+  std::optional<Sha256> sha256;
+  std::uint64_t size = 0;
+};
+
+// Says whether the body is wanted, given its SHA-256 in hex if that is known before it comes.
+using BodyFilter = std::function<bool(std::string_view digest)>;
+
+const BodyFilter& any_body();
+const BodyFilter& no_body();
+
+// Gets it as the client of `request` would, so with that client's rights and no more. A body that
+// is not wanted may have any size, and is left empty.
+Task<Result<StoredDocument>> read_document(const Services& services, const Request& request,
+                                           const Target& target, const BodyFilter& wants_body);
+
+Task<> send_document(Responder& client, Document& document);
+
+// Passes the visit's request on, and keeps the answer for us to read.
+Task<Result<StoredDocument>> call_for_document(const Services& services, Visit& visit, const Url& url);
+
+}  // namespace mm::driver

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "common/task.h"
+#include "server/mirror/visit.h"
+#include "server/policy/routing.h"
+#include "server/routes/services.h"
+
+// Does the I/O for the adapters of server/protocols that have repositories.
+namespace mm::driver {
+
+// Serves `routing.resource`. Its revision becomes a commit first, and everything is stored under
+// that commit. So a branch is the only thing that upstream is ever asked for twice.
+Task<Result<void>> serve(const Services& services, Visit& visit, const MapInForce& map,
+                         const Routing& routing);
+
+}  // namespace mm::driver

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "config/settings.h"
+#include "server/protocols/protocol.h"
+
+namespace mm::driver {
+
+// What is remembered of revisions between requests. Any thread may use it.
+class Revisions {
+ public:
+  // `serve` cannot see a job end. It takes a label to start anew after such a pause, and in any
+  // case at such an age, or jobs that share a label would never see a new commit.
+  static constexpr Duration longest_pause = 10min;
+  static constexpr Duration longest_job = 6h;
+
+  explicit Revisions(Role role) : is_one_job_(role == Role::job) {}
+
+  // Whether requests with this label are held to the commits that they first got.
+  [[nodiscard]] bool holds(std::string_view job) const { return is_one_job_ || !job.empty(); }
+  std::optional<std::string> commit_of(std::string_view job, std::string_view name, Instant time);
+  // Returns the commit that the job is held to, which is another if that came first.
+  std::string hold(std::string_view job, const std::string& name, const std::string& commit,
+                   Instant time);
+
+  // A description lists every file, so it is parsed once and then known by its hash.
+  std::optional<std::string> commit_described_by(std::string_view digest);
+  void note_description(const std::string& digest, const std::string& commit);
+
+  // The few listings that were read last, by URL.
+  std::shared_ptr<const Listing> listing_at(std::string_view url);
+  void note_listing(std::string url, std::shared_ptr<const Listing> listing);
+
+  // True the first time for each name.
+  bool is_newly_unresolved(const std::string& name);
+
+ private:
+  struct Job {
+    Instant began;
+    Instant last_seen;
+    TextMap<std::string> commits;
+  };
+
+  [[nodiscard]] bool has_ended(const Job& job, Instant time) const;
+  Job& job_named(std::string_view label, Instant time);
+
+  const bool is_one_job_;
+  std::mutex mutex_;
+  TextMap<Job> jobs_;
+  Instant next_sweep_;
+  TextMap<std::string> described_;
+  std::list<std::pair<std::string, std::shared_ptr<const Listing>>> listings_;
+  std::set<std::string> unresolved_;
+};
+
+}  // namespace mm::driver
