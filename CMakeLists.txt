@@ -8,7 +8,7 @@ include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 
 # Each layer may use those above it, and no others.
-layer(common USES Boost::url OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::spdlog
+layer(common USES Boost::url ICU::uc OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::spdlog
                   nlohmann_json::nlohmann_json Threads::Threads)
 layer(server/protocols USES mm_common)
 layer(config USES mm_protocols)

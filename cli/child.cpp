@@ -1,7 +1,6 @@
 #include "cli/child.h"
 
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <cstdlib>
 #include "cli/output.h"
 #include "common/text.h"
+#include "common/process.h"
 
 namespace mm::cli {
 namespace {
@@ -42,27 +42,6 @@ std::vector<std::string> environment_with(const std::vector<Variable>& variables
   return lines;
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
-// Returns an errno value.
-int start(pid_t& child, std::vector<std::string>& words, std::vector<std::string> environment) {
-  const sigset_t none = set_of({});
-  const sigset_t ignored_here = set_of({SIGPIPE, SIGXFSZ});
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  const int failure = posix_spawnp(&child, words.front().c_str(), nullptr, &attributes,
-                                   pointers_to(words).data(), pointers_to(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  return failure;
-}
-
 }  // namespace
 
 void hold_signals_for_child() {
@@ -71,9 +50,9 @@ void hold_signals_for_child() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
-int run_child(std::vector<std::string> words, const std::vector<Variable>& variables) {
+int run_child(const std::vector<std::string>& words, const std::vector<Variable>& variables) {
   pid_t child = 0;
-  if (const int failure = start(child, words, environment_with(variables)); failure != 0) {
+  if (const int failure = spawn_process(child, {words, environment_with(variables)}); failure != 0) {
     print_note(fmt::format("error: cannot run {}: {}", words.front(),
                            std::generic_category().message(failure)));
     return failure == ENOENT ? 127 : 126;
@@ -89,7 +68,7 @@ int run_child(std::vector<std::string> words, const std::vector<Variable>& varia
   }
   // A signal to the whole process group has done its work if it has ended the child.
   for (bool has_more = status != 0; has_more;) has_more = take_stop_signal() > 0;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return exit_code_of(status);
 }
 
 Periodic stop_on_signal(fs::path temporary_folder) {

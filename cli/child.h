@@ -14,7 +14,7 @@ void hold_signals_for_child();
 
 // Returns its exit status as a shell has it: 128 + N after signal N, and 127 or 126 if it could
 // not be started. The variables are added to this process's own.
-int run_child(std::vector<std::string> words, const std::vector<Variable>& variables);
+int run_child(const std::vector<std::string>& words, const std::vector<Variable>& variables);
 
 // For the time after the child: while it lives, a signal to stop removes the folder and ends this
 // process. What is left to do then may be long, and loses nothing if it is cut short.

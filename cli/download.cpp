@@ -15,21 +15,16 @@ std::string variable_in_either_case(const std::string& upper) {
   return value.empty() ? environment_variable(upper) : value;
 }
 
-std::string proxy_from_environment(const Url& url) {
-  const std::string direct_hosts = lower(variable_in_either_case("NO_PROXY"));
-  const std::string host = fmt::format(".{}", url.host());
-  for (const std::string_view direct : split(direct_hosts, ',')) {
-    if (direct == "*" || host.ends_with(fmt::format(".{}", trim(direct, "*.")))) return "";
-  }
-  return variable_in_either_case(url.scheme() == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
-}
-
 // The user has named the URL, so no address is off limits.
 Uplink uplink_to(const Url& url, const UpstreamSettings& given) {
   Uplink uplink = direct_uplink();
   uplink.settings.connect_to = given.connect_to;
   uplink.settings.stall_timeout = given.stall_timeout;
-  uplink.settings.proxy = given.proxy.empty() ? proxy_from_environment(url) : given.proxy;
+  uplink.settings.proxy = given.proxy;
+  if (given.proxy.empty()) {
+    uplink.settings.proxy = variable_in_either_case(url.scheme() == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
+    uplink.settings.no_proxy = variable_in_either_case("NO_PROXY");
+  }
   if (!given.ca_file.empty()) uplink.settings.ca_file = given.ca_file;
   return uplink;
 }

@@ -52,9 +52,12 @@ Result<void> write_result(const Arguments& arguments, std::string_view text) {
 }
 
 Result<TemporaryFolder> TemporaryFolder::make() {
-  const std::string parent = environment_variable("TMPDIR");
-  std::string path = fs::absolute(parent.empty() ? "/tmp" : parent) / "modelmirror.XXXXXX";
-  if (::mkdtemp(path.data()) == nullptr) return disk_error(errno, "create", path);
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  std::string path = error ? "" : fs::absolute(parent) / "modelmirror.XXXXXX";
+  if (error || ::mkdtemp(path.data()) == nullptr) {
+    return Error{Errc::disk, disk_error(error ? error.value() : errno, "create", "a temporary folder").cause, "set TMPDIR to a folder"};
+  }
   return TemporaryFolder(path);
 }
 

@@ -52,10 +52,6 @@ std::optional<Sha256> stored_hash(const std::string& argument) {
   return fs::exists(argument, absent) ? std::nullopt : as_hash(argument);
 }
 
-ModelOpener::~ModelOpener() {
-  std::error_code ignored;
-  if (!folder_.empty()) fs::remove_all(folder_, ignored);
-}
 
 Result<Model> ModelOpener::open(const std::string& argument) {
   if (const std::optional<Sha256> sha256 = stored_hash(argument)) return open_stored(*sha256);
@@ -109,16 +105,12 @@ Result<SharedSource> ModelOpener::download(const std::string& what) {
   if (const auto done = downloads_.find(what); done != downloads_.end()) {
     return formats::open_source(done->second);
   }
-  if (folder_.empty()) {
-    const std::string temporary = environment_variable("TMPDIR");
-    std::string pattern = (temporary.empty() ? "/tmp" : temporary) + "/modelmirror-XXXXXX";
-    if (!::mkdtemp(pattern.data())) {
-      return Error{Errc::disk, disk_error(errno, "create", pattern).cause,
-                   "set TMPDIR to a folder"};
-    }
-    folder_ = pattern;
+  if (!folder_) {
+    Result<TemporaryFolder> made = TemporaryFolder::make();
+    if (!made) return made.error();
+    folder_.emplace(std::move(*made));
   }
-  const fs::path file = folder_ / fmt::format("file-{}", downloads_.size() + 1);
+  const fs::path file = folder_->path() / fmt::format("file-{}", downloads_.size() + 1);
   MM_TRY(downloader_->fetch({.what = what, .file = file}));
   downloads_.emplace(what, file);
   return formats::open_source(file);

@@ -2,6 +2,7 @@
 
 #include "cli/download.h"
 #include "server/formats/inspect.h"
+#include "cli/map_file.h"
 
 namespace mm::cli {
 
@@ -25,7 +26,6 @@ class ModelOpener {
 
   ModelOpener(const Arguments& arguments, Need need) : arguments_(arguments), need_(need) {}
   ModelOpener(const ModelOpener&) = delete;
-  ~ModelOpener();
 
   Result<Model> open(const std::string& argument);
 
@@ -39,7 +39,7 @@ class ModelOpener {
   const Arguments& arguments_;
   Need need_;
   std::optional<Downloader> downloader_;
-  fs::path folder_;
+  std::optional<TemporaryFolder> folder_;
   std::map<std::string, fs::path> downloads_;
 };
 

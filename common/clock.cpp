@@ -1,26 +1,20 @@
 #include "common/clock.h"
 
-#include <array>
 #include <ctime>
+#include <fmt/chrono.h>
 
 namespace mm {
 namespace {
 
-// The program never leaves the C locale, so names of days and months are English.
-std::string format(Time time, const char* layout) {
-  const std::time_t seconds =
-      std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), layout, &parts)};
+std::tm utc(Time time) {
+  return fmt::gmtime(std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count());
 }
 
 }  // namespace
 
-std::string http_date(Time time) { return format(time, "%a, %d %b %Y %H:%M:%S GMT"); }
+std::string http_date(Time time) { return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", utc(time)); }
 
-std::string iso_date(Time time) { return format(time, "%Y-%m-%dT%H:%M:%SZ"); }
+std::string iso_date(Time time) { return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", utc(time)); }
 
 std::optional<Time> parse_http_date(std::string_view text) {
   if (text.empty()) return std::nullopt;

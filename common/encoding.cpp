@@ -5,6 +5,11 @@
 
 #include <charconv>
 #include "common/url_syntax.h"
+#include <algorithm>
+#include <boost/algorithm/hex.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/grammar/hexdig_chars.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
 namespace mm {
 namespace {
@@ -19,24 +24,14 @@ std::optional<char> hex_byte(std::string_view pair) {
 }  // namespace
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string hex;
-  hex.reserve(bytes.size() * 2);
-  for (const char c : bytes) {
-    hex += digits[static_cast<unsigned char>(c) >> 4U];
-    hex += digits[static_cast<unsigned char>(c) & 15U];
-  }
+  std::string hex(bytes.size() * 2, '\0');
+  boost::algorithm::hex_lower(bytes, hex.begin());
   return hex;
 }
 
 std::optional<std::string> from_hex(std::string_view hex) {
-  std::string bytes;
-  for (std::size_t at = 0; at < hex.size(); at += 2) {
-    const std::optional<char> byte = hex_byte(hex.substr(at, 2));
-    if (!byte) return std::nullopt;
-    bytes += *byte;
-  }
-  return bytes;
+  if (hex.size() % 2 != 0 || !std::ranges::all_of(hex, boost::urls::grammar::hexdig_chars)) return std::nullopt;
+  return boost::algorithm::unhex(std::string(hex));
 }
 
 std::string to_base64(std::string_view bytes) {
@@ -72,20 +67,13 @@ std::string percent_decode(std::string_view text) {
 }
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
-  std::string encoded;
-  for (const char c : text) {
-    if (is_unreserved(c) || keep.find(c) != std::string_view::npos) {
-      encoded += c;
-    } else {
-      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
-  return encoded;
+  const boost::urls::grammar::lut_chars kept(std::string(keep).c_str());
+  return boost::urls::encode(text, boost::urls::unreserved_chars + kept);
 }
 
 std::string shell_word(std::string_view text) {
   const bool is_plain =
-      !text.empty() && !text.starts_with('~') && percent_encode(text, "/:%+,=@") == text;
+      !text.empty() && !text.starts_with('~') && std::ranges::all_of(text, boost::urls::unreserved_chars + "/:%+,=@");
   if (is_plain) return std::string(text);
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);

@@ -9,24 +9,18 @@
 
 #include "common/text.h"
 #include "common/url_syntax.h"
+#include <boost/asio/ip/network_v6.hpp>
+#include <boost/asio/ip/tcp.hpp>
 
 namespace mm {
 namespace {
 
-constexpr std::array<std::uint8_t, 12> v4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+namespace ip = boost::asio::ip;
+
 constexpr unsigned v4_prefix_bits = 96;
 
-IpAddress address_of(const in_addr& v4) {
-  IpAddress address;
-  std::ranges::copy(v4_prefix, address.bytes.begin());
-  std::memcpy(&address.bytes[v4_prefix.size()], &v4, sizeof v4);
-  return address;
-}
-
-IpAddress address_of(const in6_addr& v6) {
-  IpAddress address;
-  std::memcpy(address.bytes.data(), &v6, sizeof v6);
-  return address;
+IpAddress address_of(const ip::address& address) {
+  return {(address.is_v4() ? ip::make_address_v6(ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes()};
 }
 
 // A resolver reads "10" as 0.0.0.10 and "010.0.0.1" as 8.0.0.1. Nobody means that in a setting.
@@ -37,17 +31,12 @@ std::optional<IpAddress> parse_unambiguous(std::string_view text) {
 }
 
 std::optional<IpAddress> listen_address(std::string_view host) {
-  if (host.empty()) return address_of(in_addr{});
+  if (host.empty()) return address_of(ip::address_v4::any());
   return parse_unambiguous(iequals(host, "localhost") ? "127.0.0.1" : host);
 }
 
-IpAddress masked(IpAddress address, unsigned bits) {
-  for (std::uint8_t& byte : address.bytes) {
-    const unsigned kept = std::min(bits, 8U);
-    byte &= static_cast<std::uint8_t>(0xff00U >> kept);
-    bits -= kept;
-  }
-  return address;
+IpAddress masked(const IpAddress& address, unsigned bits) {
+  return address_of(ip::network_v6(ip::address_v6(address.bytes), static_cast<unsigned short>(bits)).network());
 }
 
 }  // namespace
@@ -58,33 +47,23 @@ std::optional<IpAddress> IpAddress::parse(std::string_view text) {
   if (text.find(':') == std::string_view::npos) {
     in_addr v4{};
     if (inet_aton(std::string(text).c_str(), &v4) == 0) return std::nullopt;
-    return address_of(v4);
+    return address_of(ip::address_v4(ntohl(v4.s_addr)));
   }
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  const std::string without_zone(cut(text, '%').first);
-  in6_addr v6{};
-  if (inet_pton(AF_INET6, without_zone.c_str(), &v6) != 1) return std::nullopt;
-  return address_of(v6);
+  boost::system::error_code error;
+  const ip::address_v6 v6 = ip::make_address_v6(cut(text, '%').first, error);
+  return error ? std::nullopt : std::optional(address_of(v6));
 }
 
-bool IpAddress::is_v4() const {
-  return std::equal(v4_prefix.begin(), v4_prefix.end(), bytes.begin());
+ip::address IpAddress::native() const {
+  const ip::address_v6 v6(bytes);
+  return v6.is_v4_mapped() ? ip::address(ip::make_address_v4(ip::v4_mapped, v6)) : v6;
 }
 
-bool IpAddress::is_loopback() const {
-  return is_v4() ? bytes[v4_prefix.size()] == IN_LOOPBACKNET
-                 : *this == address_of(in6addr_loopback);
-}
-
-bool IpAddress::is_unspecified() const {
-  return *this == IpAddress{} || *this == address_of(in_addr{});
-}
-
-std::string IpAddress::str() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (is_v4()) return inet_ntop(AF_INET, &bytes[v4_prefix.size()], text.data(), text.size());
-  return inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
-}
+bool IpAddress::is_v4() const { return native().is_v4(); }
+bool IpAddress::is_loopback() const { return native().is_loopback(); }
+bool IpAddress::is_unspecified() const { return native().is_unspecified(); }
+std::string IpAddress::str() const { return native().to_string(); }
 
 Result<Endpoint> Endpoint::parse(std::string_view text) {
   const auto [host, digits] = split_authority(trim(text));
@@ -99,15 +78,10 @@ Result<Endpoint> Endpoint::parse(std::string_view text) {
 }
 
 std::optional<Endpoint> Endpoint::from(const sockaddr& address) {
-  if (address.sa_family == AF_INET) {
-    const auto& v4 = reinterpret_cast<const sockaddr_in&>(address);
-    return Endpoint{.address = address_of(v4.sin_addr), .port = ntohs(v4.sin_port)};
-  }
-  if (address.sa_family == AF_INET6) {
-    const auto& v6 = reinterpret_cast<const sockaddr_in6&>(address);
-    return Endpoint{.address = address_of(v6.sin6_addr), .port = ntohs(v6.sin6_port)};
-  }
-  return std::nullopt;
+  if (address.sa_family != AF_INET && address.sa_family != AF_INET6) return std::nullopt;
+  ip::tcp::endpoint endpoint(address.sa_family == AF_INET ? ip::tcp::v4() : ip::tcp::v6(), 0);
+  std::memcpy(endpoint.data(), &address, endpoint.size());
+  return Endpoint{address_of(endpoint.address()), endpoint.port()};
 }
 
 std::string Endpoint::str() const {

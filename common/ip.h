@@ -9,6 +9,9 @@
 #include "common/result.h"
 
 struct sockaddr;
+namespace boost::asio::ip {
+class address;
+}
 
 namespace mm {
 
@@ -19,6 +22,7 @@ struct IpAddress {
   // Takes every spelling that a resolver would: "127.1", "0x7f.1", "2130706433", "::1".
   static std::optional<IpAddress> parse(std::string_view text);
 
+  [[nodiscard]] boost::asio::ip::address native() const;
   [[nodiscard]] bool is_v4() const;
   [[nodiscard]] bool is_loopback() const;
   [[nodiscard]] bool is_unspecified() const;

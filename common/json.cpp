@@ -15,23 +15,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-std::size_t closing_quote(std::string_view text, std::size_t opening) {
-  for (std::size_t at = text.find('"', opening + 1); at != npos; at = text.find('"', at + 1)) {
-    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
-    if (backslashes % 2 == 0) return at;
-  }
-  return text.size();
-}
-
-// 0 if there is no comment, or one that never ends.
-std::size_t comment_length(std::string_view text) {
-  if (text.starts_with('#') || text.starts_with("//")) {
-    return std::min(text.find_first_of("\r\n"), text.size());
-  }
-  const std::size_t end = text.starts_with("/*") ? text.find("*/", 2) : npos;
-  return end == npos ? 0 : end + 2;
-}
-
 // Overwrites comments and trailing commas with blanks, so that every line keeps its number.
 void blank_extensions(std::string& text) {
   char previous = '[';
@@ -60,23 +43,13 @@ std::string_view problem_in(std::string_view message) {
   return message.substr(0, message.find("; last read"));
 }
 
-std::string_view remedy_for(std::string_view problem) {
-  const auto says = [&](std::string_view words) { return problem.find(words) != npos; };
-  if (says("UTF-8")) return "save it as UTF-8";
-  if (says("end of input;")) return "it ends too early: check that every bracket is closed";
-  if (says("literal") && says("invalid")) return "put text and keys in straight double quotes";
-  if (says("backslash")) return "write a backslash as \\\\";
-  if (says("invalid string")) return "close the quote, and write a line break or tab as \\n or \\t";
-  return "look for a missing comma, quote or bracket there or just before";
-}
-
 Error syntax_error(std::string_view text, std::size_t offset, std::string_view problem) {
   const std::string_view before = text.substr(0, offset);
   return {.code = Errc::invalid,
           .cause = fmt::format("invalid JSON at line {}, column {}: {}",
                                std::ranges::count(before, '\n') + 1,
                                before.size() - (before.rfind('\n') + 1) + 1, problem),
-          .remedy = std::string(remedy_for(problem))};
+          .remedy = "check the commas, double quotes and brackets up to there, and save it as UTF-8"};
 }
 
 // Takes nlohmann's SAX events. Its own builder has no depth limit, and lets the last of two equal
@@ -168,6 +141,24 @@ class Builder {
 };
 
 }  // namespace
+
+std::size_t closing_quote(std::string_view text, std::size_t opening) {
+  for (std::size_t at = text.find('"', opening + 1); at != npos; at = text.find('"', at + 1)) {
+    const std::size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
+  }
+  return text.size();
+}
+
+std::size_t comment_length(std::string_view text) {
+  if (text.starts_with('#') || text.starts_with("//")) {
+    return std::min(text.find_first_of("\r\n"), text.size());
+  }
+  const std::size_t end = text.starts_with("/*") ? text.find("*/", 2) : npos;
+  return end == npos ? 0 : end + 2;
+}
+
+Result<Json> parse_strict_json(std::string_view text) { return Builder(text).build(); }
 
 Result<Json> parse_json(std::string_view text) {
   std::string plain = as_utf8(text);

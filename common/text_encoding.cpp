@@ -1,27 +1,23 @@
 #include "common/text_encoding.h"
 
-#include <boost/locale/encoding_utf.hpp>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 namespace mm {
-namespace {
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(big_endian ? (first * 256) + second : (second * 256) + first);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
+std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with(utf8_bom) ? utf8_bom.size() : 0);
 }
 
-}  // namespace
-
 std::string as_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
-  return std::string(bytes);
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  std::int32_t mark = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
+  // Not through ICU, which would replace invalid UTF-8 in silence.
+  if (encoding == nullptr || bytes.starts_with(utf8_bom)) return std::string(without_bom(bytes));
+  std::string text;
+  return icu::UnicodeString(bytes.begin() + mark, size - mark, encoding).toUTF8String(text);
 }
 
 }  // namespace mm

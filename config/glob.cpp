@@ -4,7 +4,6 @@
 #include "common/text.h"
 
 namespace mm {
-namespace {}  // namespace
 
 // The earliest place for each literal leaves the most text for what follows. So a `*` is never
 // tried twice, and a `**` is settled for good once the steps up to the next `**` fit.

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include "common/text.h"
+#include "common/json.h"
 
 namespace mm {
 namespace {
@@ -14,22 +15,16 @@ namespace {
 std::size_t skip_blanks(std::string_view text, std::size_t at, bool within_line = false) {
   while (true) {
     at = std::min(text.find_first_not_of(within_line ? " \t" : " \t\r\n", at), text.size());
-    const std::string_view rest = text.substr(at);
-    if (rest.starts_with('#') || rest.starts_with("//")) {
-      at = text.find_first_of("\r\n", at);
-    } else if (rest.starts_with("/*")) {
-      at = std::min(text.find("*/", at + 2), text.size()) + 2;
-    } else {
-      return at;
-    }
+    const std::size_t length = comment_length(text.substr(at));
+    if (length == 0) return at;
+    at += length;
   }
 }
 
 std::size_t end_of_value(std::string_view text, std::size_t at) {
   if (text[at] == '{' || text[at] == '[') return outline_of(text, at).whole.end;
   if (text[at] != '"') return std::min(text.find_first_of(",]} \t\r\n#/", at), text.size());
-  for (++at; text.at(at) != '"';) at += text[at] == '\\' ? 2 : 1;
-  return at + 1;
+  return closing_quote(text, at) + 1;
 }
 
 std::size_t start_of_line(std::string_view text, std::size_t at) {

@@ -184,8 +184,7 @@ Result<std::string> edited(std::string_view original, Change change) {
   if (!before) return before.error();
   MM_TRY(change(text, *before));
   MM_TRY(parse_url_map(text));
-  constexpr std::string_view bom = "\xef\xbb\xbf";
-  return original.starts_with(bom) ? std::string(bom) + text : text;
+  return original.starts_with(utf8_bom) ? std::string(utf8_bom) + text : text;
 }
 
 }  // namespace

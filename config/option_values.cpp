@@ -12,6 +12,7 @@
 #include "config/fields.h"
 #include "server/protocols/huggingface/hub.h"
 #include "config/machine.h"
+#include "common/text_encoding.h"
 
 namespace mm {
 namespace {
@@ -193,8 +194,8 @@ Result<UpstreamToken> parse_upstream_token(std::string_view text) {
   const Result<std::string> content = place.starts_with("env:")
                                           ? environment_variable(std::string(place.substr(4)))
                                           : read_text_file(*file, 64 * kib);
-  std::string_view token = content ? trim(*content) : "";
-  if (token.starts_with("\xEF\xBB\xBF")) token.remove_prefix(3);
+  const std::string decoded = content ? as_utf8(*content) : "";
+  const std::string_view token = trim(decoded);
   // The place is not quoted, since it may be the token itself.
   if (token.empty() || has_control_character(token)) {
     return invalid(fmt::format("the file or variable for {} has no token in it", url->authority()),

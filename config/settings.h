@@ -34,6 +34,7 @@ struct UpstreamSettings {
   std::vector<Cidr> allowed;            // --allow-upstream
   std::filesystem::path ca_file;        // --upstream-ca
   std::string proxy;                    // --upstream-proxy
+  std::string no_proxy;  // Hosts that are reached without it. For `get`.
   std::vector<std::string> connect_to;  // --connect-to
   Duration stall_timeout = 15s;
   Duration retry_window = 30s;

@@ -24,10 +24,8 @@ Result<UrlMap> MapFile::load() {
   loaded_ = stamp();
   Result<UrlMap> map = load_url_map(path_);
   if (map && role_ != Role::server) map->scope();
-#ifdef __GLIBC__
   // The parsed JSON is gone, but it lay below the map, where only this thread could use it again.
   ::malloc_trim(0);
-#endif
   return map;
 }
 

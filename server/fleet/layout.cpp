@@ -44,7 +44,7 @@ Result<std::optional<Document>> read(Bucket& bucket, const std::string& name, in
   const Result<std::optional<Object>> object = bucket.get(name);
   if (!object) return object.error();
   if (!*object) return std::nullopt;
-  Result<Json> json = parse_json((*object)->body);
+  Result<Json> json = parse_strict_json((*object)->body);
   Document document{bucket.name() + "/" + name, json ? std::move(*json) : Json(), (*object)->etag,
                     (*object)->age};
   const auto version = document.json.find("version");

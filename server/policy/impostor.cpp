@@ -8,17 +8,17 @@
 #include <array>
 
 #include "common/text.h"
+#include "common/text_encoding.h"
 
 namespace mm {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view lfs_start = "version https://git-lfs.github.com/spec/";
 constexpr std::size_t lfs_pointer_limit = 1024;
 
 // Without blanks, comments and the XML declaration.
 std::string_view first_markup(std::string_view text) {
-  if (byte_order_mark.starts_with(text.substr(0, 3))) text.remove_prefix(text.substr(0, 3).size());
+  if (utf8_bom.starts_with(text.substr(0, 3))) text.remove_prefix(text.substr(0, 3).size());
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\f"), text.size()));
     if (!text.starts_with("<!--") && !text.starts_with("<?")) return text;

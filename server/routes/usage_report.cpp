@@ -66,7 +66,7 @@ TextMap<std::vector<traffic::Item>> rows_by_digest(const MapInForce& map, const 
 }
 
 Result<void> note_report(const Services& services, const std::string& body) {
-  const Result<nlohmann::json> report = parse_json(body);
+  const Result<nlohmann::json> report = parse_strict_json(body);
   const auto is_use = [](const nlohmann::json& use) {
     return use.is_array() && use.size() == 3 &&
            std::ranges::all_of(use, &nlohmann::json::is_string);

@@ -26,7 +26,7 @@ Easy::Easy(const Executor& executor, const Uplink& uplink, Url url, Purpose purp
   set(CURLOPT_QUICK_EXIT, 1L);
   // Always set, since the environment may name this very mirror as the proxy.
   set(CURLOPT_PROXY, purpose == Purpose::parent ? "" : settings.proxy.c_str());
-  set(CURLOPT_NOPROXY, "");
+  set(CURLOPT_NOPROXY, settings.no_proxy.c_str());
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set_list(CURLOPT_PROXYHEADER, {"Via: " + uplink.via});
   set_list(CURLOPT_CONNECT_TO,

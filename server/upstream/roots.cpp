@@ -14,32 +14,6 @@ namespace {
 // So long after a change to the roots, a connection may still go by the old ones.
 constexpr long seconds_kept = 60;
 
-CURLcode add_folder(CURL* /*transfer*/, void* context, void* folder) {
-  const int added =
-      SSL_CTX_load_verify_dir(static_cast<SSL_CTX*>(context), static_cast<const char*>(folder));
-  return added == 1 ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
-}
-
-bool uses_our_openssl() {
-  const char* library = curl_version_info(CURLVERSION_NOW)->ssl_version;
-  return library != nullptr &&
-         std::string_view(library).starts_with("OpenSSL/" OPENSSL_MSTR(OPENSSL_VERSION_MAJOR) ".");
-}
-
-// Parsing a system's bundle costs far more than the handshake that it is for.
-void share_roots(CURL* transfer) {
-  curl_easy_setopt(transfer, CURLOPT_CA_CACHE_TIMEOUT, seconds_kept);
-  // libcurl keeps nothing if it also knows of a folder of roots, as Debian's does. So OpenSSL is
-  // told of that folder directly.
-  static const bool is_possible = uses_our_openssl();
-  char* folder = nullptr;
-  curl_easy_getinfo(transfer, CURLINFO_CAPATH, &folder);
-  if (!is_possible || folder == nullptr) return;
-  curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, add_folder);
-  curl_easy_setopt(transfer, CURLOPT_SSL_CTX_DATA, folder);
-  curl_easy_setopt(transfer, CURLOPT_CAPATH, nullptr);
-}
-
 }  // namespace
 
 void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
@@ -48,9 +22,14 @@ void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
     curl_easy_setopt(transfer, CURLOPT_CAINFO, roots.c_str());
     curl_easy_setopt(transfer, CURLOPT_PROXY_CAINFO, roots.c_str());
   }
-  if (!settings.ca_file.empty())
+  // Parsing a bundle costs far more than a handshake, so libcurl is to keep it. It does so only if
+  // it has no folder of roots. Beside --upstream-ca, that folder supplies the system's.
+  curl_easy_setopt(transfer, CURLOPT_CA_CACHE_TIMEOUT, seconds_kept);
+  if (!settings.ca_file.empty()) {
     curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
-  share_roots(transfer);
+  } else if (!system_roots().empty()) {
+    curl_easy_setopt(transfer, CURLOPT_CAPATH, nullptr);
+  }
 }
 
 Result<void> check_roots(const UpstreamSettings& settings) {

@@ -4,6 +4,7 @@
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
 #include "server/formats/readers/openvino_layer.h"
+#include "common/text_encoding.h"
 
 namespace mm::formats {
 namespace {
@@ -260,7 +261,7 @@ void check_bin(Reading& reading, const std::string& bin) {
 
 // Other kinds of XML have a root <net> too, so <layers> must follow, as far as the file goes.
 bool is_openvino(std::string_view head) {
-  if (!trim(head, "\xEF\xBB\xBF \t\r\n").starts_with('<')) return false;
+  if (!trim(without_bom(head)).starts_with('<')) return false;
   std::size_t root = head.find('<');
   while (root != std::string_view::npos &&
          (head.substr(root).starts_with("<?") || head.substr(root).starts_with("<!"))) {

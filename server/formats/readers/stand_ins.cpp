@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
+#include "common/text_encoding.h"
 
 namespace mm::formats {
 namespace {
@@ -18,7 +19,7 @@ bool is_text(std::string_view head) {
   });
 }
 
-std::string_view without_blanks(std::string_view head) { return trim(head, "\xEF\xBB\xBF \t\r\n"); }
+std::string_view without_blanks(std::string_view head) { return trim(without_bom(head)); }
 
 bool is_lfs_pointer(std::string_view head) {
   return head.size() < text_probe_size && head.starts_with("version http") &&

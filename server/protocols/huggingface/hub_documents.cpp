@@ -51,7 +51,7 @@ Result<SizedPaths> remove_xet(std::string& text) {
   if (!trim(text).starts_with('{') && !trim(text).starts_with('[')) return unusable("JSON");
   SizedPaths kept;
   if (text.find("xetHash") == npos) return kept;
-  Result<Json> parsed = parse_json(text);
+  Result<Json> parsed = parse_strict_json(text);
   if (!parsed) return unusable("JSON");
   remove_xet(*parsed, kept);
   text = dump_json(*parsed);
@@ -108,14 +108,14 @@ std::vector<std::string_view> entries_under(const Listing& listing, const std::s
 }  // namespace
 
 Result<std::string> Hub::commit_in(std::string_view description) const {
-  const Result<Json> parsed = parse_json(description);
+  const Result<Json> parsed = parse_strict_json(description);
   std::string commit = parsed ? text_in(*parsed, "sha") : "";
   if (!is_commit(commit)) return unusable("the description of a revision");
   return commit;
 }
 
 Result<void> Hub::add_page(Listing& listing, std::string_view page) const {
-  Result<Json> parsed = parse_json(page);
+  Result<Json> parsed = parse_strict_json(page);
   if (!parsed || !parsed->is_array()) return unusable("a list of files");
   SizedPaths ignored;
   remove_xet(*parsed, ignored);
