@@ -20,7 +20,7 @@ packages_for() {
     build)
       echo g++ cmake ninja-build ccache mold "libboost$boost-dev" "libboost-url$boost-dev" \
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
-        libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev libxxhash-dev
+        libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev libxxhash-dev \
         ca-certificates
       ;;
     package) echo dpkg-dev file ;;

@@ -122,6 +122,13 @@ Sensitivity sensitivity_of_query(std::string_view url) {
   return highest;
 }
 
+bool names_credential(std::string_view url) {
+  return std::ranges::any_of(split(cut(url, '?').second, '&'), [](std::string_view parameter) {
+    const std::string name = plain_name(parameter);
+    return is_credential_name(name) || (!is_harmless_name(name) && suggests_credential(name));
+  });
+}
+
 bool has_secret_for_name(std::string_view parameter) {
   return sensitivity_of(parameter) != Sensitivity::credential &&
          is_trivial(cut(parameter, '=').second);

@@ -20,6 +20,9 @@ Sensitivity sensitivity_of(std::string_view parameter);
 // The highest of any parameter in the URL's query.
 Sensitivity sensitivity_of_query(std::string_view url);
 
+// Whether a parameter's name alone suggests a credential. The values may be concealed.
+bool names_credential(std::string_view url);
+
 // Whether the secret is where the name should be, as in "?5f2b…" or padded base64.
 bool has_secret_for_name(std::string_view parameter);
 

@@ -95,5 +95,18 @@ TEST_F(TwoMaps, AServersPinIsNotAJobsCacheEntry) {
   EXPECT_EQ(fetched_with("cached.json"), hash);
 }
 
+using TwoMaps = Commands;
+
+TEST_F(TwoMaps, LeaveOneCurrentVersionInTheHistory) {
+  origin.on(path, file(model));
+  ASSERT_TRUE(exited(cli({"add", url, "--map", "a.json"}), 0));
+  origin.on(path, file(other_model));
+  ASSERT_TRUE(exited(cli({"accept", url, "--map", "a.json"}), 0));
+
+  const std::string history = cli({"history", url}).out;
+  EXPECT_TRUE(contains(history, "current"));
+  EXPECT_EQ(history.find("current"), history.rfind("current"));
+}
+
 }  // namespace
 }  // namespace mm::test

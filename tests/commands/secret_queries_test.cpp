@@ -29,6 +29,15 @@ TEST_F(SecretQueries, UnderAnUnknownNameReachNoLockLogOrCatalog) {
   EXPECT_EQ(files_with("s3cr3t"), Words());
 }
 
+TEST_F(SecretQueries, UnderAnUnknownNameAreNotPassedByALock) {
+  origin.on(path, file(model));
+  const std::string job = "curl -fsS -o got " + url + "?flavour=large";
+  ASSERT_TRUE(exited(run_job({"--lock", "lock.json"}, job), 0, "--strict will refuse it"));
+
+  origin.on(path, file(other_model));
+  EXPECT_TRUE(exited(run_job({"--map", "lock.json", "--strict"}, job + " || true"), 1));
+}
+
 TEST_F(SecretQueries, UnderAnUnknownNameReachNoParent) {
   origin.on(path, file(model));
   Server parent(origin);

@@ -15,6 +15,7 @@
 #include "server/mirror/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
+#include "server/policy/query_parameters.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/hub/document.h"
 
@@ -146,9 +147,10 @@ class Lock {
       return;
     }
     if (has_only_failed(item)) return leave_out(url, "the job's download of it failed");
-    pass_file(url,
-              "its query may hold a secret; if it holds none, pin it with: modelmirror add URL "
-              "--map FILE");
+    if (names_credential(url.str())) return pass_file(url, "its query holds a secret");
+    notes_.insert(without_query(url) +
+                  " is not recorded, so --strict will refuse it: its query may hold a secret; if "
+                  "it holds none, pin it with: modelmirror add URL --map FILE");
   }
 
   // Only a file that the job could get, and that the mirror has no right to, is passed.
