@@ -160,6 +160,12 @@ RangeRequest GuardedResponse::request_for(const ContentId& content, const Select
 
 bool GuardedResponse::mixes_versions(const ContentId& content, const Selection& selection,
                                      std::uint64_t size) {
+  const std::scoped_lock lock(guard_.mutex_);
+  return would_mix(content, selection, size);
+}
+
+bool GuardedResponse::would_mix(const ContentId& content, const Selection& selection,
+                                std::uint64_t size) const {
   if (!is_for_range(selection) || visit_.request.is_head()) return false;
   const RangeRequest request = request_for(content, selection, size);
   const DeliveryKey key = key_of(content);
@@ -171,7 +177,6 @@ bool GuardedResponse::mixes_versions(const ContentId& content, const Selection& 
     for (Delivery& old : others) old.time = request.time;
   }
 
-  const std::scoped_lock lock(guard_.mutex_);
   for (const auto& item : records_of_client(guard_.records_, key))
     own.push_back(item.second.delivery);
   if (request.is_resume()) {
@@ -185,7 +190,6 @@ bool GuardedResponse::mixes_versions(const ContentId& content, const Selection& 
 
 void GuardedResponse::note_refusal(const RangeRequest& request) {
   const DeliveryKey own = key_of(request.content);
-  const std::scoped_lock lock(guard_.mutex_);
   for (auto& [key, record] : records_of_client(guard_.records_, own)) {
     Delivery& delivery = record.delivery;
     if (delivery.refused_at || delivery.content.is_same_as(request.content)) continue;
@@ -196,7 +200,10 @@ void GuardedResponse::note_refusal(const RangeRequest& request) {
 
 Result<void> GuardedResponse::begin(const ContentId& content, const Selection& selection,
                                     std::optional<std::uint64_t> size) {
-  if (size && mixes_versions(content, selection, *size)) {
+  const DeliveryKey key = key_of(content);
+  // One lock for the check and the record, or parallel ranges could each miss the other.
+  std::unique_lock lock(guard_.mutex_);
+  if (size && would_mix(content, selection, *size)) {
     const RangeRequest request = request_for(content, selection, *size);
     if (request.is_resume()) note_refusal(request);
     return Error{Errc::mixed_versions,
@@ -207,9 +214,6 @@ Result<void> GuardedResponse::begin(const ContentId& content, const Selection& s
   if (selection.range.empty() || visit_.request.is_head()) return {};
   content_ = content;
   planned_ = selection.range;
-  const DeliveryKey key = key_of(content);
-
-  std::unique_lock lock(guard_.mutex_);
   ResumeGuard::Record& record = guard_.record_at(key, content);
   std::vector<ByteRange>& under_way = record.delivery.under_way;
   if (under_way.size() < most_under_way || std::ranges::count(under_way, *planned_) == 0)

@@ -68,6 +68,9 @@ class GuardedResponse {
   [[nodiscard]] DeliveryKey key_of(const ContentId& content) const;
   [[nodiscard]] RangeRequest request_for(const ContentId& content, const Selection& selection,
                                          std::uint64_t size) const;
+  // The caller of these two holds the guard's lock.
+  [[nodiscard]] bool would_mix(const ContentId& content, const Selection& selection,
+                               std::uint64_t size) const;
   void note_refusal(const RangeRequest& request);
 
   ResumeGuard& guard_;

@@ -15,6 +15,7 @@ constexpr std::size_t most_ranges = 256;
 // What shows that the client has been downloading the version that it would get now.
 struct Evidence {
   Extents ranges;
+  Extents earlier;  // Sent before the client got another version. It may still hold them.
   std::uint64_t start = 0;
   bool has_begun = false;  // By a plain request.
   bool has_had_all = false;
@@ -25,8 +26,12 @@ Evidence evidence_in(const RangeRequest& request, std::span<const Delivery> own)
   for (const Delivery& delivery : own) {
     if (!delivery.content.is_same_as(request.content)) continue;
     found.ranges.add(delivery.ranges);
+    found.earlier.add(delivery.earlier);
     for (const ByteRange range : delivery.under_way) {
-      if (delivery.is_superseded) break;
+      if (delivery.is_superseded) {
+        found.earlier.add(range);
+        continue;
+      }
       if (range.size() < request.size) found.ranges.add(range);
       found.has_begun = found.has_begun || range.begin == 0;
     }
@@ -77,6 +82,7 @@ bool may_be_resumed(const RangeRequest& request, const Delivery& old, const Evid
 bool fills_last_gap(const RangeRequest& request, std::span<const Delivery> unfinished,
                     const Evidence& evidence) {
   Extents held = evidence.ranges;
+  held.add(evidence.earlier);
   Extents sent;
   for (const Delivery& old : unfinished) {
     if (!is_recent(request, old)) continue;

@@ -65,6 +65,14 @@ TEST(Resumption, IsAllowedToAClientThatHasBegunTheNewVersion) {
   EXPECT_FALSE(mixes(resuming(40), {cut_at(old_version, 50), by_ranges(new_version, {{0, 40}})}));
 }
 
+TEST(Resumption, CountsPartsFromBeforeAFileChangedAndChangedBack) {
+  Delivery first_part = by_ranges(new_version, {{0, 30}});
+  first_part.supersede();
+
+  EXPECT_TRUE(mixes(asking({30, 60}, RangeForm::bounded),
+                    {first_part, by_ranges(old_version, {{60, size}})}));
+}
+
 TEST(Resumption, IsNotAllowedForARequestThatOnlyAskedForTheSize) {
   EXPECT_TRUE(mixes(resuming(40), {cut_at(old_version, 50), cut_at(new_version, 60)}));
   EXPECT_TRUE(
