@@ -10,6 +10,7 @@
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/hexdig_chars.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
+#include <boost/algorithm/string/replace.hpp>
 
 namespace mm {
 namespace {
@@ -67,8 +68,11 @@ std::string percent_decode(std::string_view text) {
 }
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
-  const boost::urls::grammar::lut_chars kept(std::string(keep).c_str());
-  return boost::urls::encode(text, boost::urls::unreserved_chars + kept);
+  const auto kept = boost::urls::unreserved_chars + std::string(keep).c_str() - '%';
+  std::string encoded = boost::urls::encode(text, kept);
+  // Boost.URL cannot be told to keep this one.
+  if (keep.find('%') != npos) boost::replace_all(encoded, "%25", "%");
+  return encoded;
 }
 
 std::string shell_word(std::string_view text) {
