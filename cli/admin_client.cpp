@@ -14,7 +14,7 @@ namespace mm::cli {
 namespace {
 
 // An answer may wait for a whole download. TCP keep-alive notices a server that has gone.
-constexpr Duration patience = 7 * 24h;
+constexpr Duration timeout = 7 * 24h;
 
 std::string first_line(const fs::path& file) {
   const Result<std::string> text = read_text(file);
@@ -38,7 +38,7 @@ Task<Result<void>> send_body(Exchange& exchange, const AdminClient::Reader& read
   for (bool has_more = true; has_more;) {
     const Result<std::string_view> piece = read();
     if (!piece) co_return piece.error();
-    const bool wants_more = co_await exchange.write(*piece, patience);
+    const bool wants_more = co_await exchange.write(*piece, timeout);
     has_more = wants_more && !piece->empty();
   }
   co_return Result<void>();
@@ -58,7 +58,7 @@ std::string named_server(const Arguments& arguments) {
   return named.empty() ? environment_variable("MODELMIRROR_SERVER") : named;
 }
 
-Uplink direct_uplink() {
+UpstreamConfig direct_upstream() {
   return {.settings = {.allowed = {Cidr::parse("::/0").value(), Cidr::parse("0.0.0.0/0").value()},
                        .ca_file = environment_variable("SSL_CERT_FILE")},
           .via = "1.1 modelmirror-cli"};
@@ -169,19 +169,19 @@ Task<Result<void>> AdminClient::exchange(const Message& message, const Writer& w
                    .has_body = message.size.has_value(),
                    .body_size = message.size};
   if (message.path.starts_with("/api/")) request.headers.add("Authorization", "Bearer " + token_);
-  Exchange exchange(co_await this_executor(), uplink_, request);
+  Exchange exchange(co_await this_executor(), upstream_config_, request);
   if (request.has_body) {
     const Result<void> sent = co_await send_body(exchange, message.read);
     if (!sent) co_return sent;
   }
-  const Result<AnswerHead> head = co_await exchange.head(patience);
+  const Result<UpstreamHead> head = co_await exchange.head(timeout);
   if (!head) co_return unreachable(head.error());
 
   std::string problem;
   const bool is_success = head->status / 100 == 2;
   const Writer take = is_success ? write : appending_to(problem);
   for (bool has_more = true; has_more;) {
-    const Result<std::string_view> piece = co_await exchange.read(patience);
+    const Result<std::string_view> piece = co_await exchange.read(timeout);
     const Result<void> taken = piece ? take(*piece) : unreachable(piece.error());
     if (!taken) co_return taken;
     has_more = !piece->empty();
@@ -189,7 +189,7 @@ Task<Result<void>> AdminClient::exchange(const Message& message, const Writer& w
   co_return is_success ? Result<void>() : refusal(*head, problem);
 }
 
-Error AdminClient::refusal(const AnswerHead& head, std::string_view body) const {
+Error AdminClient::refusal(const UpstreamHead& head, std::string_view body) const {
   Json problem = Json::parse(body, nullptr, false);
   if (problem.is_object() && problem["detail"].is_string()) {
     return {code_for(head.status), problem["detail"].get<std::string>()};

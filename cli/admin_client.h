@@ -14,7 +14,7 @@ namespace mm::cli {
 // From --server or MODELMIRROR_SERVER. May be empty.
 std::string named_server(const Arguments& arguments);
 // The user has named the peer, so no address is off limits.
-Uplink direct_uplink();
+UpstreamConfig direct_upstream();
 // "url=…", for the query of a route.
 std::string query_parameter(std::string_view name, std::string_view value);
 
@@ -55,13 +55,13 @@ class AdminClient {
 
   Result<void> find_server(const Settings& settings);
   [[nodiscard]] Task<Result<void>> exchange(const Message& message, const Writer& write) const;
-  [[nodiscard]] Error refusal(const AnswerHead& head, std::string_view body) const;
+  [[nodiscard]] Error refusal(const UpstreamHead& head, std::string_view body) const;
   [[nodiscard]] Error unreachable(const Error& error) const;
 
   std::unique_ptr<Server> stand_in_;
   std::string server_;
   std::string token_;
-  Uplink uplink_ = direct_uplink();
+  UpstreamConfig upstream_config_ = direct_upstream();
 };
 
 }  // namespace mm::cli

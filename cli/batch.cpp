@@ -26,9 +26,9 @@ FillWatch::FillWatch(const AdminClient& admin, std::string label)
 void FillWatch::poll() {
   const Result<Json> fills = admin_.list("/fills");
   if (!fills) return;
-  std::map<std::string, Headway> running;
+  std::map<std::string, TransferState> running;
   for (const Json& fill : *fills) {
-    Headway& headway = running[fill.value("id", "")];
+    TransferState& headway = running[fill.value("id", "")];
     headway.done = fill.value("received", std::uint64_t{0});
     if (fill.contains("size") && fill["size"].is_number())
       headway.total = fill["size"].get<std::uint64_t>();

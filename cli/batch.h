@@ -21,7 +21,7 @@ class FillWatch {
 
   const AdminClient& admin_;
   Progress progress_;
-  std::map<std::string, Headway> running_;
+  std::map<std::string, TransferState> running_;
   std::uint64_t ended_bytes_ = 0;
   Periodic poller_;
 };

@@ -8,8 +8,8 @@
 
 #include <cstdlib>
 #include "cli/output.h"
-#include "common/text.h"
 #include "common/process.h"
+#include "common/text.h"
 
 namespace mm::cli {
 namespace {
@@ -52,7 +52,8 @@ void hold_signals_for_child() {
 
 int run_child(const std::vector<std::string>& words, const std::vector<Variable>& variables) {
   pid_t child = 0;
-  if (const int failure = spawn_process(child, {words, environment_with(variables)}); failure != 0) {
+  if (const int failure = spawn_process(child, {words, environment_with(variables)});
+      failure != 0) {
     print_note(fmt::format("error: cannot run {}: {}", words.front(),
                            std::generic_category().message(failure)));
     return failure == ENOENT ? 127 : 126;

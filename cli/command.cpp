@@ -14,7 +14,7 @@ Exit exit_for(const Error& error) {
     case Errc::unprocessable:
     case Errc::upstream_refused:
     case Errc::wrong_bytes:
-    case Errc::impostor: return Exit::no;
+    case Errc::wrong_content: return Exit::no;
     default: return Exit::failure;
   }
 }

@@ -14,22 +14,22 @@ struct Match {
   Stored stored;
 };
 
-Result<Sha256> reference_hash(const Workbench& bench, const Mapping& mapping) {
+Result<Sha256> reference_hash(const MapEditor& editor, const Mapping& mapping) {
   if (mapping.sha256) return *mapping.sha256;
-  const Result<Stored> branch = bench.sample(mapping.url, std::nullopt);
+  const Result<Stored> branch = editor.sample(mapping.url, std::nullopt);
   if (branch) return branch->sha256;
   if (branch.error().code != Errc::unprocessable) return branch.error();
-  const Result<Stored> stored = bench.look_up({mapping});
+  const Result<Stored> stored = editor.look_up({mapping});
   if (stored) return stored->sha256;
   return Error{Errc::unprocessable,
                branch.error().cause + ", and no copy is stored to compare a commit with",
                "give the file's --sha256, or the --file itself"};
 }
 
-Result<std::vector<Url>> candidates(const Workbench& bench, const Url& url,
+Result<std::vector<Url>> candidates(const MapEditor& editor, const Url& url,
                                     const std::string& query) {
   const Result<Json> commits =
-      bench.admin().list(fmt::format("/commits?{}&{}", query_parameter("url", url.str()), query));
+      editor.admin().list(fmt::format("/commits?{}&{}", query_parameter("url", url.str()), query));
   if (!commits) return commits.error();
   std::vector<Url> urls;
   for (const Json& commit : *commits) {
@@ -40,17 +40,17 @@ Result<std::vector<Url>> candidates(const Workbench& bench, const Url& url,
 }
 
 // Files change seldom, so ever longer steps back still meet the version that is wanted.
-Result<Match> find_commit(const Workbench& bench, const Url& url, const Sha256& sha256,
+Result<Match> find_commit(const MapEditor& editor, const Url& url, const Sha256& sha256,
                           std::string_view commit) {
   std::string first_failure;
   for (unsigned back = 0; back < furthest_back; back += 1 + back / 4) {
     const Result<std::vector<Url>> urls = candidates(
-        bench, url,
+        editor, url,
         commit.empty() ? fmt::format("back={}", back) : query_parameter("commit", commit));
     if (!urls && back == 0) return urls.error();
     if (!urls || urls->empty()) break;
     for (const Url& candidate : *urls) {
-      const Result<Stored> stored = bench.sample(candidate, sha256, back == 0);
+      const Result<Stored> stored = editor.sample(candidate, sha256, back == 0);
       if (stored) return Match{candidate, *stored};
       if (stored.error().code != Errc::unprocessable) return stored.error();
       if (first_failure.empty()) first_failure = ": " + stored.error().cause;
@@ -66,17 +66,17 @@ Result<Match> find_commit(const Workbench& bench, const Url& url, const Sha256& 
 
 }  // namespace
 
-Result<std::vector<Mapping>> pin_to_commit(const Workbench& bench, const Mapping& mapping,
+Result<std::vector<Mapping>> pin_to_commit(const MapEditor& editor, const Mapping& mapping,
                                            std::string_view commit) {
-  const Result<Sha256> reference = reference_hash(bench, mapping);
+  const Result<Sha256> reference = reference_hash(editor, mapping);
   const Result<Match> match =
-      reference ? find_commit(bench, mapping.url, *reference, commit) : reference.error();
+      reference ? find_commit(editor, mapping.url, *reference, commit) : reference.error();
   if (!match) return match.error();
 
   Mapping old = pinned_to(mapping, match->stored);
   std::erase(old.sources, match->url);
   old.sources.insert(old.sources.begin(), match->url);
-  const Result<std::optional<Item>> present = bench.find(match->url);
+  const Result<std::optional<Item>> present = editor.find(match->url);
   if (!present) return present.error();
   if (*present) return std::vector{old};
   return std::vector{old, pinned_to({.url = match->url}, match->stored)};

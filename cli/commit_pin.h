@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 
 namespace mm::cli {
 
@@ -9,7 +9,7 @@ namespace mm::cli {
 //
 // The commit must give the bytes of the mapping's pin, or else those of the branch, or else the
 // stored ones. Unless `commit` names it, it is the branch's own, or an earlier one that does.
-Result<std::vector<Mapping>> pin_to_commit(const Workbench& bench, const Mapping& mapping,
+Result<std::vector<Mapping>> pin_to_commit(const MapEditor& editor, const Mapping& mapping,
                                            std::string_view commit);
 
 }  // namespace mm::cli

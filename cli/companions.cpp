@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t max_set_size = 10'000;
 
-Result<Mapping> fetch_beside(const Workbench& bench, const Mapping& file,
+Result<Mapping> fetch_beside(const MapEditor& editor, const Mapping& file,
                              const Companion& companion,
                              const std::optional<fs::path>& local_folder) {
   Mapping mapping{.url = companion.url};
@@ -25,18 +25,18 @@ Result<Mapping> fetch_beside(const Workbench& bench, const Mapping& file,
       mapping.sources.push_back(*beside);
   }
   if (std::error_code absent; local_folder && fs::exists(*local_folder / companion.name, absent)) {
-    const Result<Stored> stored = upload(bench.admin(), *local_folder / companion.name, mapping);
+    const Result<Stored> stored = upload(editor.admin(), *local_folder / companion.name, mapping);
     if (!stored) return stored.error();
     return pinned_to(mapping, *stored);
   }
   for (const Url& source : mapping.sources) {
-    if (const Result<Stored> stored = bench.sample(source, std::nullopt))
+    if (const Result<Stored> stored = editor.sample(source, std::nullopt))
       return pinned_to(mapping, *stored);
   }
   mapping.sources.clear();
-  Result<Stored> stored = bench.sample(mapping.url, std::nullopt);
+  Result<Stored> stored = editor.sample(mapping.url, std::nullopt);
   if (stored) return pinned_to(mapping, *stored);
-  if (const Result<Stored> cached = bench.look_up({mapping})) return pinned_to(mapping, *cached);
+  if (const Result<Stored> cached = editor.look_up({mapping})) return pinned_to(mapping, *cached);
   return Error{stored.error().code,
                fmt::format("{} needs {} beside it: {}", shown(file.url), companion.name,
                            stored.error().cause),
@@ -45,12 +45,12 @@ Result<Mapping> fetch_beside(const Workbench& bench, const Mapping& file,
 
 }  // namespace
 
-Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mapping& mapping) {
+Result<std::vector<Companion>> companions_of(const MapEditor& editor, const Mapping& mapping) {
   std::vector<Companion> companions;
   const std::string name = formats::file_name_of(mapping.url);
   // A signature holds for one file only.
   if (!mapping.sha256 || has_credential_query(mapping.url.str())) return companions;
-  const Result<Json> items = bench.admin().list(
+  const Result<Json> items = editor.admin().list(
       fmt::format("/blobs/{}/companions?{}", mapping.sha256->hex(), query_parameter("name", name)));
   if (!items && items.error().code != Errc::not_found) return items.error();
   for (const Json& item : items ? *items : Json::array()) {
@@ -61,7 +61,7 @@ Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mappi
   return companions;
 }
 
-Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
+Result<std::vector<Mapping>> fetch_companions(const MapEditor& editor,
                                               const std::vector<Mapping>& mappings,
                                               const std::optional<fs::path>& local_folder,
                                               const std::set<std::string>& mapped) {
@@ -69,15 +69,15 @@ Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
   std::set<std::string> seen;
   for (const Mapping& mapping : mappings) seen.insert(mapping.url.str());
   for (std::size_t at = 0; at < set.size() && set.size() < mappings.size() + max_set_size; ++at) {
-    const Result<std::vector<Companion>> companions = companions_of(bench, set[at]);
+    const Result<std::vector<Companion>> companions = companions_of(editor, set[at]);
     if (!companions) return companions.error();
     for (const Companion& companion : *companions) {
       if (mapped.contains(companion.url.str()) || !seen.insert(companion.url.str()).second)
         continue;
-      const Result<std::optional<Item>> present = bench.find(companion.url);
+      const Result<std::optional<Item>> present = editor.find(companion.url);
       if (!present) return present.error();
       if (*present) continue;
-      const Result<Mapping> fetched = fetch_beside(bench, set[at], companion, local_folder);
+      const Result<Mapping> fetched = fetch_beside(editor, set[at], companion, local_folder);
       if (fetched) set.push_back(*fetched);
       if (!fetched && companion.is_required) return fetched.error();
     }

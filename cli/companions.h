@@ -1,7 +1,7 @@
 #pragma once
 
 #include <set>
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 
 namespace mm::cli {
 
@@ -13,12 +13,12 @@ struct Companion {
 };
 
 // Those that the stored file of a pinned mapping names.
-Result<std::vector<Companion>> companions_of(const Workbench& bench, const Mapping& mapping);
+Result<std::vector<Companion>> companions_of(const MapEditor& editor, const Mapping& mapping);
 
 // Fetches the companions of pinned mappings, and theirs in turn, and returns pinned mappings for
 // those that the map lacks. Each comes from beside its file's sources, or from `local_folder`.
 // The mirror is not asked about the URLs that are known to be `mapped`.
-Result<std::vector<Mapping>> fetch_companions(const Workbench& bench,
+Result<std::vector<Mapping>> fetch_companions(const MapEditor& editor,
                                               const std::vector<Mapping>& mappings,
                                               const std::optional<fs::path>& local_folder = {},
                                               const std::set<std::string>& mapped = {});

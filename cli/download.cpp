@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/retrieval.h"
+#include "cli/file_download.h"
 #include "common/event_loop.h"
 #include "common/text.h"
 #include "config/machine.h"
@@ -16,17 +16,18 @@ std::string variable_in_either_case(const std::string& upper) {
 }
 
 // The user has named the URL, so no address is off limits.
-Uplink uplink_to(const Url& url, const UpstreamSettings& given) {
-  Uplink uplink = direct_uplink();
-  uplink.settings.connect_to = given.connect_to;
-  uplink.settings.stall_timeout = given.stall_timeout;
-  uplink.settings.proxy = given.proxy;
+UpstreamConfig upstream_config_for(const Url& url, const UpstreamSettings& given) {
+  UpstreamConfig upstream_config = direct_upstream();
+  upstream_config.settings.connect_to = given.connect_to;
+  upstream_config.settings.stall_timeout = given.stall_timeout;
+  upstream_config.settings.proxy = given.proxy;
   if (given.proxy.empty()) {
-    uplink.settings.proxy = variable_in_either_case(url.scheme() == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
-    uplink.settings.no_proxy = variable_in_either_case("NO_PROXY");
+    upstream_config.settings.proxy =
+        variable_in_either_case(url.scheme() == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
+    upstream_config.settings.no_proxy = variable_in_either_case("NO_PROXY");
   }
-  if (!given.ca_file.empty()) uplink.settings.ca_file = given.ca_file;
-  return uplink;
+  if (!given.ca_file.empty()) upstream_config.settings.ca_file = given.ca_file;
+  return upstream_config;
 }
 
 }  // namespace
@@ -69,24 +70,26 @@ Result<Url> Downloader::address_of(const Download& download) const {
                                 url->spelling().substr(url->scheme().size() + 3)));
 }
 
-Result<Passage> Downloader::passage_for(const Download& download) const {
+Result<DownloadRoute> Downloader::route_for(const Download& download) const {
   const Result<Url> address = address_of(download);
   if (!address) return address.error();
   const Result<Url> url = Url::parse(download.what);
-  Passage passage{.address = *address,
-                  .name = url ? without_query(*url) : download.what,
-                  .uplink = mirror_ ? direct_uplink() : uplink_to(*address, settings_.upstream),
-                  .is_mirror = mirror_.has_value()};
+  DownloadRoute route{.address = *address,
+                      .name = url ? without_query(*url) : download.what,
+                      .upstream_config = mirror_
+                                             ? direct_upstream()
+                                             : upstream_config_for(*address, settings_.upstream),
+                      .is_mirror = mirror_.has_value()};
   // A mirror may be silent while it retries, or checks a file before its first byte.
-  if (mirror_) passage.uplink.settings.stall_timeout = 1h;
-  return passage;
+  if (mirror_) route.upstream_config.settings.stall_timeout = 1h;
+  return route;
 }
 
 Result<Downloaded> Downloader::fetch(Download download) const {
-  const Result<Passage> passage = passage_for(download);
-  if (!passage) return passage.error();
+  const Result<DownloadRoute> route = route_for(download);
+  if (!route) return route.error();
   if (!download.sha256) download.sha256 = as_hash(download.what);
-  return run_here(retrieve(download, *passage));
+  return run_here(retrieve(download, *route));
 }
 
 }  // namespace mm::cli

@@ -24,7 +24,7 @@ struct Downloaded {
   bool was_complete = false;
 };
 
-struct Passage;
+struct DownloadRoute;
 
 // Fetches through the mirror that was named or that runs on the data folder, and else directly.
 class Downloader {
@@ -35,7 +35,7 @@ class Downloader {
   // Resumes a partial file and skips a complete one. `file` changes only once all checks have
   // passed. An error keeps upstream's status, so 404 can be told from an outage.
   [[nodiscard]] Result<Downloaded> fetch(Download download) const;
-  [[nodiscard]] Result<Passage> passage_for(const Download& download) const;
+  [[nodiscard]] Result<DownloadRoute> route_for(const Download& download) const;
   // Null if it fetches directly.
   [[nodiscard]] const AdminClient* mirror() const { return mirror_ ? &*mirror_ : nullptr; }
 

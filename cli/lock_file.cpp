@@ -6,16 +6,16 @@
 #include <set>
 #include <vector>
 
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
-#include "cli/workbench.h"
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/text_encoding.h"
 #include "config/fields.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
-#include "server/policy/answer.h"
 #include "server/policy/secrets.h"
+#include "server/policy/upstream_errors.h"
 
 namespace mm::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/command_line.h"
-#include "server/monitor/log.h"
+#include "server/metrics/log.h"
 
 namespace {
 

@@ -56,7 +56,9 @@ Result<TemporaryFolder> TemporaryFolder::make() {
   const fs::path parent = fs::temp_directory_path(error);
   std::string path = error ? "" : fs::absolute(parent) / "modelmirror.XXXXXX";
   if (error || ::mkdtemp(path.data()) == nullptr) {
-    return Error{Errc::disk, disk_error(error ? error.value() : errno, "create", "a temporary folder").cause, "set TMPDIR to a folder"};
+    return Error{Errc::disk,
+                 disk_error(error ? error.value() : errno, "create", "a temporary folder").cause,
+                 "set TMPDIR to a folder"};
   }
   return TemporaryFolder(path);
 }

@@ -52,7 +52,6 @@ std::optional<Sha256> stored_hash(const std::string& argument) {
   return fs::exists(argument, absent) ? std::nullopt : as_hash(argument);
 }
 
-
 Result<Model> ModelOpener::open(const std::string& argument) {
   if (const std::optional<Sha256> sha256 = stored_hash(argument)) return open_stored(*sha256);
   return argument.find("://") == std::string::npos ? open_file(argument) : open_url(argument);
@@ -72,7 +71,7 @@ Result<Model> ModelOpener::open_url(const std::string& text) {
     // A page or a pointer in its place means that the file is not there either.
     const Error& error = companion.error();
     const bool is_absent = error.upstream_status == 404 || error.upstream_status == 410 ||
-                           error.code == Errc::impostor;
+                           error.code == Errc::wrong_content;
     return is_absent ? SharedSource() : companion;
   };
   return Model{*file, formats::file_name_of(*url), open_beside};
@@ -96,9 +95,9 @@ Result<Model> ModelOpener::open_stored(const Sha256& sha256) {
 
 Result<SharedSource> ModelOpener::reach(const std::string& url) {
   if (need_ == Need::weights || downloads_.contains(url)) return download(url);
-  Result<Passage> passage = downloader_->passage_for({.what = url});
-  if (!passage) return passage.error();
-  return remote_source(std::move(*passage), [this, url] { return download(url); });
+  Result<DownloadRoute> route = downloader_->route_for({.what = url});
+  if (!route) return route.error();
+  return remote_source(std::move(*route), [this, url] { return download(url); });
 }
 
 Result<SharedSource> ModelOpener::download(const std::string& what) {

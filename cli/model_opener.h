@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/download.h"
-#include "server/formats/inspect.h"
 #include "cli/map_file.h"
+#include "server/formats/inspect.h"
 
 namespace mm::cli {
 

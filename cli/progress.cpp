@@ -36,7 +36,7 @@ std::string time_left(double seconds) {
 
 }  // namespace
 
-std::string progress_line(const Headway& headway, std::optional<std::size_t> width) {
+std::string progress_line(const TransferState& headway, std::optional<std::size_t> width) {
   const std::string rate = format_size(static_cast<std::uint64_t>(headway.rate));
   std::string figures = fmt::format("{}, {}/s", format_size(headway.done), rate);
   if (const std::uint64_t total = headway.total.value_or(0); total != 0) {

@@ -8,7 +8,7 @@
 
 namespace mm::cli {
 
-struct Headway {
+struct TransferState {
   std::string label;
   std::uint64_t done = 0;
   std::optional<std::uint64_t> total;
@@ -16,7 +16,7 @@ struct Headway {
 };
 
 // "a.onnx [=====     ] 50% 1 MiB of 2 MiB, 512 KiB/s, 2s left". Without a width there is no bar.
-std::string progress_line(const Headway& headway, std::optional<std::size_t> width);
+std::string progress_line(const TransferState& headway, std::optional<std::size_t> width);
 
 // Shows long work on standard error: a bar on a terminal, and a line now and then elsewhere.
 // Short work shows nothing. Any thread may call it.
@@ -31,7 +31,7 @@ class Progress {
 
  private:
   std::mutex mutex_;
-  Headway headway_;
+  TransferState headway_;
   Instant measured_at_ = now();
   std::optional<std::uint64_t> measured_;
   Instant next_showing_;

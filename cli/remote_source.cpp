@@ -23,11 +23,11 @@ struct Piece {
 };
 
 // Nothing unless the answer is just that range.
-Task<std::optional<Piece>> fetch_range(const Passage& passage, ByteRange range) {
-  Fetch fetch(passage.uplink);
-  const Source source{passage.address};
+Task<std::optional<Piece>> fetch_range(const DownloadRoute& route, ByteRange range) {
+  Fetch fetch(route.upstream_config);
+  const Source source{route.address};
   const Headers fields{{"Range", range_field(range)}};
-  const Result<Answer> answer = co_await fetch.open(source, Method::get, fields);
+  const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::get, fields);
   if (!answer || answer->head.status != 206) co_return std::nullopt;
   const Headers& headers = answer->head.headers;
   const std::optional<ContentRange> given = ContentRange::parse(headers.get("Content-Range"));
@@ -44,10 +44,8 @@ Task<std::optional<Piece>> fetch_range(const Passage& passage, ByteRange range) 
 
 class RemoteSource : public formats::ByteSource {
  public:
-  RemoteSource(Passage passage, Piece probe, FetchWhole fetch_whole)
-      : passage_(std::move(passage)),
-        probe_(std::move(probe)),
-        fetch_whole_(std::move(fetch_whole)) {}
+  RemoteSource(DownloadRoute route, Piece probe, FetchWhole fetch_whole)
+      : route_(std::move(route)), probe_(std::move(probe)), fetch_whole_(std::move(fetch_whole)) {}
 
   std::uint64_t size() const override { return probe_.file_size; }
 
@@ -75,7 +73,7 @@ class RemoteSource : public formats::ByteSource {
   Result<void> load(std::uint64_t start) const {
     std::optional<Piece> piece;
     if (++requests_ <= size() / bytes_per_request) {
-      piece = run_here(fetch_range(passage_, ByteRange{start, size()}.first(block_size)));
+      piece = run_here(fetch_range(route_, ByteRange{start, size()}.first(block_size)));
     }
     if (!piece) return switch_to_whole();
     if (piece->file_size != size() || piece->version != probe_.version) return changed();
@@ -93,10 +91,10 @@ class RemoteSource : public formats::ByteSource {
   }
 
   [[nodiscard]] Error changed() const {
-    return {Errc::broken_off, passage_.name + " changed while it was read", "try again"};
+    return {Errc::broken_off, route_.name + " changed while it was read", "try again"};
   }
 
-  Passage passage_;
+  DownloadRoute route_;
   Piece probe_;
   FetchWhole fetch_whole_;
   mutable std::deque<Block> blocks_;
@@ -106,11 +104,11 @@ class RemoteSource : public formats::ByteSource {
 
 }  // namespace
 
-Result<formats::SharedSource> remote_source(Passage passage, const FetchWhole& fetch_whole) {
+Result<formats::SharedSource> remote_source(DownloadRoute route, const FetchWhole& fetch_whole) {
   // Whatever is wrong, the plain way will retry it or tell it.
-  std::optional<Piece> probe = run_here(fetch_range(passage, {0, 1}));
+  std::optional<Piece> probe = run_here(fetch_range(route, {0, 1}));
   if (!probe || probe->file_size <= max_fetched_whole) return fetch_whole();
-  return std::make_shared<RemoteSource>(std::move(passage), std::move(*probe), fetch_whole);
+  return std::make_shared<RemoteSource>(std::move(route), std::move(*probe), fetch_whole);
 }
 
 }  // namespace mm::cli

@@ -4,17 +4,17 @@
 
 #include "cli/part_file.h"
 #include "cli/progress.h"
-#include "server/policy/impostor.h"
+#include "server/policy/content_sniff.h"
 
 namespace mm::cli {
 namespace {
 
-Result<void> check_is_no_impostor(const File& file, std::uint64_t size, const Url& url) {
+Result<void> check_content_kind(const File& file, std::uint64_t size, const Url& url) {
   std::string start(std::min<std::uint64_t>(size, sniff_size), '\0');
   MM_TRY(file.read(0, start));
-  const Content content = sniff(start, start.size() == size, "");
-  if (content == Content::lfs_pointer || (content == Content::page && !has_page_name(url))) {
-    return impostor_error(content, file.path().string());
+  const BodyKind content = sniff(start, start.size() == size, "");
+  if (content == BodyKind::lfs_pointer || (content == BodyKind::page && !has_page_name(url))) {
+    return wrong_content_error(content, file.path().string());
   }
   return {};
 }
@@ -29,7 +29,7 @@ Result<Stored> upload(const AdminClient& admin, const fs::path& path, const Mapp
   const Result<FileStatus> status = file ? file->status() : file.error();
   const Result<Sha256> sha256 = status ? hash_of(*file) : status.error();
   if (!sha256) return sha256.error();
-  if (!mapping.sha256) MM_TRY(check_is_no_impostor(*file, status->size, mapping.url));
+  if (!mapping.sha256) MM_TRY(check_content_kind(*file, status->size, mapping.url));
   if (mapping.sha256.value_or(*sha256) != *sha256) {
     return Error{Errc::wrong_bytes,
                  fmt::format("{} has the SHA-256 {}, not {}", path.string(), sha256->hex(),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 
 namespace mm::cli {
 

@@ -1,7 +1,7 @@
 #include "common/clock.h"
 
-#include <ctime>
 #include <fmt/chrono.h>
+#include <ctime>
 
 namespace mm {
 namespace {

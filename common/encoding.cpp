@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
-#include <charconv>
-#include "common/url_syntax.h"
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/grammar/hexdig_chars.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
-#include <boost/algorithm/string/replace.hpp>
+#include <charconv>
+#include "common/url_syntax.h"
 
 namespace mm {
 namespace {
@@ -31,7 +31,8 @@ std::string to_hex(std::string_view bytes) {
 }
 
 std::optional<std::string> from_hex(std::string_view hex) {
-  if (hex.size() % 2 != 0 || !std::ranges::all_of(hex, boost::urls::grammar::hexdig_chars)) return std::nullopt;
+  if (hex.size() % 2 != 0 || !std::ranges::all_of(hex, boost::urls::grammar::hexdig_chars))
+    return std::nullopt;
   return boost::algorithm::unhex(std::string(hex));
 }
 
@@ -76,8 +77,8 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
 }
 
 std::string shell_word(std::string_view text) {
-  const bool is_plain =
-      !text.empty() && !text.starts_with('~') && std::ranges::all_of(text, boost::urls::unreserved_chars + "/:%+,=@");
+  const bool is_plain = !text.empty() && !text.starts_with('~') &&
+                        std::ranges::all_of(text, boost::urls::unreserved_chars + "/:%+,=@");
   if (is_plain) return std::string(text);
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);

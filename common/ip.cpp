@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/text.h"
-#include "common/url_syntax.h"
 #include <boost/asio/ip/network_v6.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include "common/text.h"
+#include "common/url_syntax.h"
 
 namespace mm {
 namespace {
@@ -20,7 +20,8 @@ namespace ip = boost::asio::ip;
 constexpr unsigned v4_prefix_bits = 96;
 
 IpAddress address_of(const ip::address& address) {
-  return {(address.is_v4() ? ip::make_address_v6(ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes()};
+  return {(address.is_v4() ? ip::make_address_v6(ip::v4_mapped, address.to_v4()) : address.to_v6())
+              .to_bytes()};
 }
 
 // A resolver reads "10" as 0.0.0.10 and "010.0.0.1" as 8.0.0.1. Nobody means that in a setting.
@@ -36,7 +37,8 @@ std::optional<IpAddress> listen_address(std::string_view host) {
 }
 
 IpAddress masked(const IpAddress& address, unsigned bits) {
-  return address_of(ip::network_v6(ip::address_v6(address.bytes), static_cast<unsigned short>(bits)).network());
+  return address_of(
+      ip::network_v6(ip::address_v6(address.bytes), static_cast<unsigned short>(bits)).network());
 }
 
 }  // namespace

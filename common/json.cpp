@@ -45,11 +45,12 @@ std::string_view problem_in(std::string_view message) {
 
 Error syntax_error(std::string_view text, std::size_t offset, std::string_view problem) {
   const std::string_view before = text.substr(0, offset);
-  return {.code = Errc::invalid,
-          .cause = fmt::format("invalid JSON at line {}, column {}: {}",
-                               std::ranges::count(before, '\n') + 1,
-                               before.size() - (before.rfind('\n') + 1) + 1, problem),
-          .remedy = "check the commas, double quotes and brackets up to there, and save it as UTF-8"};
+  return {
+      .code = Errc::invalid,
+      .cause = fmt::format("invalid JSON at line {}, column {}: {}",
+                           std::ranges::count(before, '\n') + 1,
+                           before.size() - (before.rfind('\n') + 1) + 1, problem),
+      .remedy = "check the commas, double quotes and brackets up to there, and save it as UTF-8"};
 }
 
 // Takes nlohmann's SAX events. Its own builder has no depth limit, and lets the last of two equal

@@ -14,11 +14,11 @@ bool sleep_unless_stopped(const std::stop_token& stop, Instant until) {
   return !stop.stop_requested();
 }
 
-Periodic::Periodic(Duration pause, std::function<void(const std::stop_token&)> chore)
-    : thread_([pause, chore = std::move(chore)](const std::stop_token& stop) {
+Periodic::Periodic(Duration pause, std::function<void(const std::stop_token&)> task)
+    : thread_([pause, task = std::move(task)](const std::stop_token& stop) {
         for (bool goes_on = true; goes_on; goes_on = sleep_unless_stopped(stop, now() + pause)) {
           try {
-            chore(stop);
+            task(stop);
           } catch (const std::exception& exception) {
             spdlog::error("a chore ended early: {}", exception.what());
           }

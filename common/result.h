@@ -41,7 +41,7 @@ enum class Errc : std::uint8_t {
   rate_limited,
   protocol,
   wrong_bytes,
-  impostor,
+  wrong_content,
   // Our own state.
   offline,
   bucket,

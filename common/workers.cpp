@@ -5,7 +5,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/thread_pool.hpp>
 
-#include "common/wakeup.h"
+#include "common/async_event.h"
 
 namespace mm {
 
@@ -21,11 +21,11 @@ void Workers::stop() {
 
 Task<> Workers::execute(const std::function<void()>& job) {
   struct Call {
-    Wakeup done;
+    AsyncEvent done;
     std::exception_ptr thrown;
   };
   const auto call = std::make_shared<Call>();
-  const Wakeup::Epoch before = call->done.epoch();
+  const AsyncEvent::Epoch before = call->done.epoch();
   asio::post(*pool_, [call, &job, niceness = niceness_] {
     // On Linux, each thread has its own.
     [[maybe_unused]] thread_local const int adopted = ::nice(niceness);

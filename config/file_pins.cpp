@@ -11,7 +11,8 @@ FilePins file_pins_of(const Mapping& snapshot, const std::vector<const Mapping*>
   const std::string& commit = snapshot.snapshot->commit;
   for (const Mapping* mapping : mappings) {
     const std::optional<Resource> path = resource_of(mapping->url);
-    if (!path || path->protocol != revision->protocol || path->repository != revision->repository) continue;
+    if (!path || path->protocol != revision->protocol || path->repository != revision->repository)
+      continue;
     if (mapping->snapshot) {
       pins.are_shared |= mapping->url != snapshot.url && mapping->snapshot->commit == commit;
     } else if (path->kind == Resource::Kind::file && path->revision == commit) {

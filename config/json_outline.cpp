@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
-#include "common/text.h"
 #include "common/json.h"
+#include "common/text.h"
 
 namespace mm {
 namespace {

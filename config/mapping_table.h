@@ -8,8 +8,8 @@
 
 #include "common/result.h"
 #include "common/text.h"
-#include "server/protocols/resource.h"
 #include "config/mapping.h"
+#include "server/protocols/resource.h"
 
 namespace mm {
 

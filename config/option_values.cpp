@@ -6,13 +6,13 @@
 #include <span>
 
 #include "common/text.h"
+#include "common/text_encoding.h"
 #include "common/units.h"
 #include "common/url.h"
 #include "common/url_syntax.h"
 #include "config/fields.h"
-#include "server/protocols/huggingface/hub.h"
 #include "config/machine.h"
-#include "common/text_encoding.h"
+#include "server/protocols/huggingface/hub.h"
 
 namespace mm {
 namespace {

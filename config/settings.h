@@ -34,7 +34,7 @@ struct UpstreamSettings {
   std::vector<Cidr> allowed;            // --allow-upstream
   std::filesystem::path ca_file;        // --upstream-ca
   std::string proxy;                    // --upstream-proxy
-  std::string no_proxy;  // Hosts that are reached without it. For `get`.
+  std::string no_proxy;                 // Hosts that are reached without it. For `get`.
   std::vector<std::string> connect_to;  // --connect-to
   Duration stall_timeout = 15s;
   Duration retry_window = 30s;
@@ -103,7 +103,7 @@ struct Settings {
   std::filesystem::path tls_key;
 
   Duration credential_ttl = 10min;  // How long upstream's yes to a client is remembered.
-  Duration branch_ttl = 30s;           // --hf-ttl
+  Duration branch_ttl = 30s;        // --hf-ttl
   unsigned max_connections = 20'000;
   unsigned max_fills = 1'000;
   Duration idle_timeout = 60s;

@@ -2,13 +2,13 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "server/protocols/adapters.h"
 #include "config/mapping.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 
-// A snapshot maps a revision of a repository, and with it all that is under its commit. Its URL is that
-// of the revision's description, and its source is the description of the commit.
+// A snapshot maps a revision of a repository, and with it all that is under its commit. Its URL is
+// that of the revision's description, and its source is the description of the commit.
 Mapping snapshot_of(const Resource& revision, std::string_view commit);
 
 // {"commit", "include"?, "note"?}. The commit may be left out only beside a "url", as the admin API

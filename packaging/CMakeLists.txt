@@ -26,8 +26,8 @@ install(FILES ${made}/modelmirror.bash DESTINATION ${share}/bash-completion/comp
   RENAME modelmirror OPTIONAL)
 install(FILES ${made}/_modelmirror DESTINATION ${share}/zsh/site-functions OPTIONAL)
 install(FILES ${made}/modelmirror.fish DESTINATION ${share}/fish/vendor_completions.d OPTIONAL)
-install(FILES ${top}/README.md ${top}/ARCHITECTURE.md ${top}/CHANGELOG.md ${top}/LICENSE
-  ${top}/url_map.json TYPE DOC)
+install(FILES ${top}/README.md ${top}/ARCHITECTURE.md ${top}/CHANGELOG.md ${top}/CONTRIBUTING.md
+  ${top}/SECURITY.md ${top}/LICENSE ${top}/url_map.json TYPE DOC)
 install(FILES ${top}/config/example.json ${top}/config/alerts.yml
   DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
 install(DIRECTORY ${top}/docs TYPE DOC)

@@ -6,6 +6,14 @@ cores=$(nproc)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
+# stage NAME COMMAND...: runs the command, and says how long it took.
+stage() {
+  local began=$SECONDS
+  say "$1"
+  "${@:2}"
+  say "$1 took $(((SECONDS - began) / 60)) min $(((SECONDS - began) % 60)) s"
+}
+
 fail() {
   printf 'error: %s\n' "$*" >&2
   exit 1
@@ -21,7 +29,7 @@ packages_for() {
       echo g++ cmake ninja-build ccache mold "libboost$boost-dev" "libboost-url$boost-dev" \
         libcurl4-openssl-dev libsqlite3-dev nlohmann-json3-dev libssl-dev libcli11-dev \
         libspdlog-dev libfmt-dev libarchive-dev libexpat1-dev zlib1g-dev libxxhash-dev \
-        ca-certificates
+        libicu-dev ca-certificates
       ;;
     package) echo dpkg-dev file ;;
     clients)
@@ -106,27 +114,15 @@ conda_environment() {
   echo "$*" >"$receipt"
 }
 
-# report_skips FOLDER: sums up what tests/clients left there.
-report_skips() {
-  [[ -d $1 ]] || return 0
-  say "Tests SKIPPED for want of a client (scripts/clients installs them all):"
-  awk -F '\t' '{ tests[$2] += $1 }
-    END { for (client in tests) printf "%7d needing %s\n", tests[client], client }' \
-    "$1"/* | sort -rn >&2
-}
-
 # run_tests FOLDER [CTEST_OPTION...]
 run_tests() {
-  local folder=$1 launcher=() status=0
+  local folder=$1 launcher=()
   shift
-  rm -rf "$root/$folder/skipped"
   # GCC 12's sanitizers cannot start under the wide address randomisation of recent kernels.
   if setarch -R true 2>/dev/null; then launcher=(setarch -R); fi
   # Scenarios spend most of their time waiting, so more of them run than there are cores.
   "${launcher[@]}" ctest --test-dir "$root/$folder" --parallel $((2 * cores)) \
-    --output-on-failure --no-tests=error --progress "$@" || status=$?
-  report_skips "$root/$folder/skipped"
-  return "$status"
+    --output-on-failure --no-tests=error --progress "$@"
 }
 
 # test_sanitized FOLDER SANITIZERS [CTEST_OPTION...]
@@ -134,9 +130,8 @@ run_tests() {
 test_sanitized() {
   local folder=$1 sanitizers=$2
   shift 2
-  say "Testing with -fsanitize=$sanitizers"
   CXX=g++ configure "$folder" -DMODELMIRROR_SANITIZE="$sanitizers" -DCMAKE_BUILD_TYPE=Debug \
-    -DCMAKE_CXX_FLAGS_DEBUG='-O0 -g1 -D_GLIBCXX_ASSERTIONS'
-  compile "$folder"
-  UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} run_tests "$folder" "$@"
+    -DCMAKE_CXX_FLAGS_DEBUG='-O0 -g1 -D_GLIBCXX_ASSERTIONS' -DCMAKE_UNITY_BUILD_BATCH_SIZE=32
+  stage "Building with -fsanitize=$sanitizers" compile "$folder"
+  UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} stage Testing run_tests "$folder" "$@"
 }

@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests may include any header.
+include_directories(${PROJECT_SOURCE_DIR})
+
 # Makes the sources under a folder one test program, <last part of the folder's name>_tests.
 function(suite folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "USES;PROPERTIES")
@@ -33,6 +36,7 @@ if(IS_DIRECTORY /dev/shm)
 endif()
 suite(store TIMEOUT 900 USES mm_app mm_support PROPERTIES ${in_memory})
 target_compile_definitions(store_tests PRIVATE MODELMIRROR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+suite(protocols USES mm_protocols)
 suite(policy USES mm_policy)
 suite(mirror USES mm_mirror)
 
@@ -41,7 +45,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench/soak ${PROJECT_BINARY_DIR}/bench/so
 
 suite(common USES mm_common)
 
-suite(monitor USES mm_monitor)
+suite(monitor USES mm_metrics)
 
 add_subdirectory(formats)
 

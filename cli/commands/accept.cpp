@@ -2,8 +2,8 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
-#include "cli/workbench.h"
 #include "common/json.h"
 #include "config/map_text.h"
 
@@ -11,16 +11,17 @@ namespace mm::cli {
 namespace {
 
 // The mirror finds the files that move with the item, so it is told the mappings that could.
-Result<Json> acceptance_body(const Arguments& arguments, const Workbench& bench, const Item& item) {
+Result<Json> acceptance_body(const Arguments& arguments, const MapEditor& editor,
+                             const Item& item) {
   Json body = item.subject();
   for (const std::string& choice : arguments.all("--with")) {
     const std::size_t gap = choice.rfind('=');
     if (gap == std::string::npos) return invalid("--with has no hash", "write --with URL=HASH");
     body["with"][choice.substr(0, gap)] = choice.substr(gap + 1);
   }
-  if (!bench.has_file()) return body;
+  if (!editor.has_file()) return body;
   body["map"] = Json::array();
-  for (const auto& [url, mapping] : bench.map().mappings.items()) {
+  for (const auto& [url, mapping] : editor.map().mappings.items()) {
     if (mapping->url.origin() == item.mapping.url.origin())
       body["map"].push_back(Item{*mapping}.subject());
   }
@@ -28,13 +29,13 @@ Result<Json> acceptance_body(const Arguments& arguments, const Workbench& bench,
 }
 
 // In one write, so that a mirror which follows the file moves them all at once.
-Result<void> write_accepted(const Workbench& bench, const Json& results, const Json& removed) {
+Result<void> write_accepted(const MapEditor& editor, const Json& results, const Json& removed) {
   std::vector<Mapping> mappings;
   for (const Json& result : results) {
     if (!result.contains("mapping")) continue;
     Result<Mapping> next = parse_mapping(dump_json(result["mapping"]), "");
     if (!next) return next.error();
-    if (const Mapping* present = bench.map().mappings.find(next->url.str()))
+    if (const Mapping* present = editor.map().mappings.find(next->url.str()))
       next->path = present->path;
     mappings.push_back(std::move(*next));
   }
@@ -44,7 +45,7 @@ Result<void> write_accepted(const Workbench& bench, const Json& results, const J
     if (!url) return url.error();
     urls.push_back(*url);
   }
-  return edit_file(bench.file(), [&](std::string_view text) {
+  return edit_file(editor.file(), [&](std::string_view text) {
     const Result<std::string> rest = without_mappings(text, urls);
     return rest ? with_mappings(*rest, mappings) : rest;
   });
@@ -64,30 +65,30 @@ void print_result(const Json& result) {
 }
 
 Result<Exit> accept(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
+  const Result<MapEditor> editor = MapEditor::open(arguments);
   const Result<std::vector<Item>> items =
-      bench ? bench->items(arguments.all("URL")) : bench.error();
+      editor ? editor->items(arguments.all("URL")) : editor.error();
   if (!items) return items.error();
   const Item& item = items->front();
-  const Result<Json> body = acceptance_body(arguments, *bench, item);
+  const Result<Json> body = acceptance_body(arguments, *editor, item);
   if (!body) return body.error();
 
-  const FillWatch watch(bench->admin(), fs::path(item.name()).filename());
+  const FillWatch watch(editor->admin(), fs::path(item.name()).filename());
   const std::string route = fmt::format("/acceptances?undo={}&{}&{}", arguments.has("--undo"),
                                         query_parameter("sha256", arguments.one("--sha256")),
                                         query_parameter("commit", arguments.one("--commit")));
-  Result<Json> answer = bench->admin().call("POST", route, *body);
+  Result<Json> answer = editor->admin().call("POST", route, *body);
   if (!answer) return answer.error();
   Json results = answer->value("also", Json::array());
   answer->erase("also");
   results.insert(results.begin(), *answer);
-  if (bench->has_file())
-    MM_TRY(write_accepted(*bench, results, answer->value("removed", Json::array())));
+  if (editor->has_file())
+    MM_TRY(write_accepted(*editor, results, answer->value("removed", Json::array())));
 
   for (Json& result : results) {
     result.erase("mapping");
     result["diff"] =
-        bench->diff(item, text_of(result, "previous_sha256"), text_of(result, "sha256"));
+        editor->diff(item, text_of(result, "previous_sha256"), text_of(result, "sha256"));
     if (!arguments.wants_json()) print_result(result);
   }
   if (arguments.wants_json()) {

@@ -6,16 +6,16 @@
 #include "cli/companions.h"
 #include "cli/upload.h"
 #include "common/json.h"
-#include "server/protocols/adapters.h"
-#include "server/protocols/github/github_file.h"
 #include "server/policy/map_review.h"
 #include "server/policy/secrets.h"
+#include "server/protocols/adapters.h"
+#include "server/protocols/github/github_file.h"
 
 namespace mm::cli {
 namespace {
 
 // What the flags say, over what the URL is mapped to already.
-Result<Mapping> wanted_mapping(const Arguments& arguments, const Workbench& bench,
+Result<Mapping> wanted_mapping(const Arguments& arguments, const MapEditor& editor,
                                const std::optional<Item>& present) {
   Json fields = present ? json_of(present->mapping) : Json::object();
   fields["url"] = arguments.one("URL");
@@ -32,14 +32,14 @@ Result<Mapping> wanted_mapping(const Arguments& arguments, const Workbench& benc
     return Error{Errc::invalid, "--include is for a snapshot",
                  "name one as hf://OWNER/REPO@REVISION"};
   }
-  return parse_mapping(dump_json(fields), bench.map().base);
+  return parse_mapping(dump_json(fields), editor.map().base);
 }
 
 // A source is asked even if its bytes are stored, since other mirrors will depend on it.
-Result<Stored> fetch_from_sources(const Workbench& bench, const Mapping& mapping) {
+Result<Stored> fetch_from_sources(const MapEditor& editor, const Mapping& mapping) {
   std::vector<Error> failures;
   for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
-    Result<Stored> stored = bench.sample(source, mapping.sha256);
+    Result<Stored> stored = editor.sample(source, mapping.sha256);
     if (!stored && stored.error().code == Errc::unprocessable) {
       failures.push_back(stored.error());
       continue;
@@ -50,18 +50,18 @@ Result<Stored> fetch_from_sources(const Workbench& bench, const Mapping& mapping
   Error error = failures.front();
   for (const Error& failure : std::span(failures).subspan(1)) error.cause += "; " + failure.cause;
   if (!mapping.sources.empty()) return error;
-  const Mapping* present = bench.map().mappings.find(mapping.url.str());
+  const Mapping* present = editor.map().mappings.find(mapping.url.str());
   const bool keeps_pin = present != nullptr && present->sha256 && present->sha256 == mapping.sha256;
-  Result<Stored> stored = keeps_pin ? bench.look_up({mapping}) : bench.look_up_own({mapping});
+  Result<Stored> stored = keeps_pin ? editor.look_up({mapping}) : editor.look_up_own({mapping});
   if (!stored) return Error{error.code, error.cause, "or name a copy with --source or --file"};
   print_note("warning: the stored copy is pinned, since " + error.cause);
   return stored;
 }
 
 // Jobs keep getting the same bytes until someone accepts others.
-Result<void> hold_to_present(const Workbench& bench, const Item& present, Mapping& mapping) {
+Result<void> hold_to_present(const MapEditor& editor, const Item& present, Mapping& mapping) {
   std::optional<Sha256> held = present.mapping.sha256;
-  if (const Result<Stored> stored = bench.look_up(present)) held = stored->sha256;
+  if (const Result<Stored> stored = editor.look_up(present)) held = stored->sha256;
   if (present.mapping.sha256 && mapping.sha256 != held) {
     return Error{Errc::conflict,
                  fmt::format("{} is pinned to {} already", present.name(), held->hex()),
@@ -71,14 +71,14 @@ Result<void> hold_to_present(const Workbench& bench, const Item& present, Mappin
   return {};
 }
 
-Result<std::vector<Mapping>> check_and_pin(const Arguments& arguments, const Workbench& bench,
+Result<std::vector<Mapping>> check_and_pin(const Arguments& arguments, const MapEditor& editor,
                                            Mapping mapping) {
   if (arguments.has("--file")) {
-    const Result<Stored> stored = upload(bench.admin(), arguments.one("--file"), mapping);
+    const Result<Stored> stored = upload(editor.admin(), arguments.one("--file"), mapping);
     if (!stored) return stored.error();
     mapping = pinned_to(mapping, *stored);
   }
-  const FillWatch watch(bench.admin(), fs::path(mapping.url.path()).filename());
+  const FillWatch watch(editor.admin(), fs::path(mapping.url.path()).filename());
   const bool pins_commit = arguments.has("--pin-commit") || arguments.has("--commit");
   const std::optional<GitHubFile> file = GitHubFile::parse(mapping.url);
   if (pins_commit && !file) {
@@ -87,75 +87,75 @@ Result<std::vector<Mapping>> check_and_pin(const Arguments& arguments, const Wor
   }
   const bool needs_commit = pins_commit && (arguments.has("--commit") || follows_a_branch(mapping));
   if (!arguments.has("--file") && (!needs_commit || arguments.has("--source"))) {
-    const Result<Stored> stored = fetch_from_sources(bench, mapping);
+    const Result<Stored> stored = fetch_from_sources(editor, mapping);
     if (!stored) return stored.error();
     mapping = pinned_to(mapping, *stored);
   }
-  if (needs_commit) return pin_to_commit(bench, mapping, arguments.one("--commit"));
+  if (needs_commit) return pin_to_commit(editor, mapping, arguments.one("--commit"));
   return std::vector{mapping};
 }
 
-bool says_anything_new(const Arguments& arguments, const Workbench& bench, const Item& present,
+bool says_anything_new(const Arguments& arguments, const MapEditor& editor, const Item& present,
                        const Mapping& mapping) {
   const Mapping& before = present.mapping;
-  const bool is_pinned = before.sha256 || (!bench.has_file() && !arguments.has("--sha256"));
+  const bool is_pinned = before.sha256 || (!editor.has_file() && !arguments.has("--sha256"));
   return !is_pinned || arguments.has("--file") || arguments.has("--commit") ||
          (arguments.has("--pin-commit") && follows_a_branch(mapping)) ||
          mapping.sources != before.sources || mapping.path != before.path ||
          mapping.note != before.note;
 }
 
-Result<std::vector<Mapping>> add_snapshot(const Workbench& bench, const Mapping& mapping,
+Result<std::vector<Mapping>> add_snapshot(const MapEditor& editor, const Mapping& mapping,
                                           const std::optional<Item>& present) {
-  const FillWatch watch(bench.admin(), shown(mapping));
-  const Result<Stored> stored = bench.fetch({mapping});
+  const FillWatch watch(editor.admin(), shown(mapping));
+  const Result<Stored> stored = editor.fetch({mapping});
   if (!stored) return stored.error();
   std::vector pinned = {pinned_to(mapping, *stored)};
-  if (!present || present->mapping != pinned.front()) MM_TRY(bench.record(pinned));
+  if (!present || present->mapping != pinned.front()) MM_TRY(editor.record(pinned));
   return pinned;
 }
 
 // Nothing is recorded unless the whole set can be. The first `recorded` are in the map already.
-Result<std::vector<Mapping>> record_set(const Arguments& arguments, const Workbench& bench,
+Result<std::vector<Mapping>> record_set(const Arguments& arguments, const MapEditor& editor,
                                         std::vector<Mapping> set, std::ptrdiff_t recorded) {
   if (!arguments.has("--no-companions")) {
-    const FillWatch watch(bench.admin(), "companions");
+    const FillWatch watch(editor.admin(), "companions");
     const std::optional<fs::path> folder =
         arguments.has("--file") ? std::optional(fs::path(arguments.one("--file")).parent_path())
                                 : std::nullopt;
-    const Result<std::vector<Mapping>> companions = fetch_companions(bench, set, folder);
+    const Result<std::vector<Mapping>> companions = fetch_companions(editor, set, folder);
     if (!companions) return companions.error();
     set.insert(set.end(), companions->begin(), companions->end());
   }
-  MM_TRY(bench.record({set.begin() + recorded, set.end()}));
+  MM_TRY(editor.record({set.begin() + recorded, set.end()}));
   return set;
 }
 
-Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const Workbench& bench) {
-  const Result<Mapping> given = wanted_mapping(arguments, bench, std::nullopt);
-  const Result<std::optional<Item>> found = given ? bench.find(given->url) : given.error();
+Result<std::vector<Mapping>> add_mappings(const Arguments& arguments, const MapEditor& editor) {
+  const Result<Mapping> given = wanted_mapping(arguments, editor, std::nullopt);
+  const Result<std::optional<Item>> found = given ? editor.find(given->url) : given.error();
   if (!found) return found.error();
   const std::optional<Item>& present = *found;
-  Result<Mapping> mapping = wanted_mapping(arguments, bench, present);
+  Result<Mapping> mapping = wanted_mapping(arguments, editor, present);
   if (!mapping) return mapping.error();
-  if (mapping->snapshot) return add_snapshot(bench, *mapping, present);
+  if (mapping->snapshot) return add_snapshot(editor, *mapping, present);
   if (present) {
-    MM_TRY(hold_to_present(bench, *present, *mapping));
-    if (!says_anything_new(arguments, bench, *present, *mapping)) {
-      const FillWatch watch(bench.admin(), fs::path(mapping->url.path()).filename());
-      const Result<Stored> stored = bench.fetch(*present);
+    MM_TRY(hold_to_present(editor, *present, *mapping));
+    if (!says_anything_new(arguments, editor, *present, *mapping)) {
+      const FillWatch watch(editor.admin(), fs::path(mapping->url.path()).filename());
+      const Result<Stored> stored = editor.fetch(*present);
       if (!stored) return stored.error();
-      return record_set(arguments, bench, {pinned_to(*mapping, *stored)}, 1);
+      return record_set(arguments, editor, {pinned_to(*mapping, *stored)}, 1);
     }
     const auto is_secret = [](const Url& url) { return has_secret_query(url.str()); };
-    if (!bench.has_file() && !arguments.has("--source") &&
+    if (!editor.has_file() && !arguments.has("--source") &&
         std::ranges::any_of(mapping->sources, is_secret)) {
       return Error{Errc::invalid, "the mirror does not give the secrets in its sources back",
                    "give each --source again"};
     }
   }
-  Result<std::vector<Mapping>> mappings = check_and_pin(arguments, bench, *mapping);
-  return mappings ? record_set(arguments, bench, *mappings, 0) : mappings;
+  Result<std::vector<Mapping>> mappings = check_and_pin(arguments, editor, *mapping);
+  return mappings ? record_set(arguments, editor, *mappings, 0) : mappings;
 }
 
 Json shown_json(const Mapping& mapping) {
@@ -168,9 +168,9 @@ Json shown_json(const Mapping& mapping) {
 }
 
 Result<Exit> add(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
+  const Result<MapEditor> editor = MapEditor::open(arguments);
   const Result<std::vector<Mapping>> mappings =
-      bench ? add_mappings(arguments, *bench) : bench.error();
+      editor ? add_mappings(arguments, *editor) : editor.error();
   if (!mappings) return mappings.error();
   Json result = shown_json(mappings->front());
   result["state"] = "stored";

@@ -4,13 +4,13 @@
 
 #include "cli/commands/commands.h"
 #include "cli/existing_mirror.h"
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 #include "config/option_values.h"
 
 namespace mm::cli {
 namespace {
 
-constexpr Duration patience_for_failures = 10s;
+constexpr Duration timeout_for_failures = 10s;
 constexpr Duration pause_between_notes = 5s;
 
 // The mirror does the uploading, as it would anyway. Gives its status once nothing is waiting.
@@ -32,7 +32,7 @@ Result<Json> wait_for_uploads(const AdminClient& admin, const Settings& settings
         text_of(bucket, bucket.at("error").is_null() ? "upload_error" : "error");
     if (error.empty() && bucket.at("uploads_waiting") == 0) return status;
     if (error.empty()) last_well = now();
-    if (now() > last_well + patience_for_failures)
+    if (now() > last_well + timeout_for_failures)
       return Error{Errc::bucket, error, "this goes on where it stopped when it is run again"};
     if (now() > last_note + pause_between_notes) {
       print_note(text_of(bucket, "uploads_waiting") + " to go");

@@ -4,10 +4,10 @@
 #include "cli/commands/bundle_format.h"
 #include "cli/commands/bundle_map.h"
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/part_file.h"
 #include "cli/tar.h"
 #include "cli/upload.h"
-#include "cli/workbench.h"
 #include "common/crypto.h"
 #include "common/json.h"
 #include "config/fields.h"
@@ -61,25 +61,25 @@ Result<void> check_url(const Item& item) {
 }
 
 // A bundle that lacks a file would fail where nothing can be fetched, so all must be there.
-Result<Contents> gather(const Workbench& bench, unsigned threads) {
-  const Result<std::vector<Item>> items = bench.items();
+Result<Contents> gather(const MapEditor& editor, unsigned threads) {
+  const Result<std::vector<Item>> items = editor.items();
   if (!items) return items.error();
   if (items->empty())
     return Error{Errc::not_found, "there are no mappings to bundle", "name a map with --map"};
   for (const Item& item : *items) MM_TRY(check_url(item));
   std::vector<Result<Stored>> files(items->size());
-  in_parallel(bench.admin(), items->size(), threads,
-              [&](std::size_t at) { files[at] = bench.fetch((*items)[at]); });
+  in_parallel(editor.admin(), items->size(), threads,
+              [&](std::size_t at) { files[at] = editor.fetch((*items)[at]); });
   Contents contents;
   for (std::size_t at = 0; at < files.size(); ++at) {
     if (!files[at]) return located((*items)[at].name(), files[at].error());
     contents.mappings.push_back(pinned_to((*items)[at].mapping, *files[at]));
     if (contents.mappings.back().snapshot) {
-      MM_TRY(add_snapshot(bench.admin(), contents.mappings.back(), contents));
+      MM_TRY(add_snapshot(editor.admin(), contents.mappings.back(), contents));
       continue;
     }
     // The mirror gives out by hash only what needs no credentials.
-    const Result<bool> is_public = has_blob(bench.admin(), files[at]->sha256);
+    const Result<bool> is_public = has_blob(editor.admin(), files[at]->sha256);
     if (!is_public) return is_public.error();
     if (!*is_public) {
       return Error{
@@ -126,14 +126,14 @@ Result<Exit> bundle_export(const Arguments& arguments) {
   if (file.empty())
     return Error{Errc::invalid, "the bundle has no name", "give one, such as models.tar"};
   const Result<unsigned> threads = parallelism(arguments);
-  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
-  const Result<Contents> contents = bench ? gather(*bench, *threads) : bench.error();
+  const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
+  const Result<Contents> contents = editor ? gather(*editor, *threads) : editor.error();
   const Result<std::string> map =
-      contents ? map_for_bundle(*bench, contents->mappings) : contents.error();
+      contents ? map_for_bundle(*editor, contents->mappings) : contents.error();
   Result<PartFile> part = map ? PartFile::open(file) : map.error();
   if (!part) return part.error();
   MM_TRY(part->restart(""));
-  MM_TRY(write_tar(bench->admin(), part->file(), *map, *contents));
+  MM_TRY(write_tar(editor->admin(), part->file(), *map, *contents));
   MM_TRY(part->publish());
   if (arguments.wants_json()) {
     print_json({{"file", file},

@@ -6,16 +6,16 @@
 #include <map>
 #include "cli/commands/bundle_format.h"
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "cli/progress.h"
 #include "cli/tar.h"
 #include "cli/upload.h"
-#include "cli/workbench.h"
 #include "common/encoding.h"
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/map_text.h"
-#include "server/mirror/mapping_record.h"
+#include "server/mirror/map/mapping_record.h"
 #include "server/policy/map_review.h"
 
 namespace mm::cli {
@@ -123,14 +123,14 @@ struct Changes {
   std::vector<std::optional<Item>> replaced;  // What each takes the place of.
 };
 
-Result<Changes> changes_for(const Workbench& bench, const UrlMap& map, const Unpacked& unpacked) {
+Result<Changes> changes_for(const MapEditor& editor, const UrlMap& map, const Unpacked& unpacked) {
   Changes changes;
   for (const auto& [url, mapping] : map.mappings.items()) {
     if (!mapping->snapshot && !(mapping->sha256 && unpacked.files.contains(*mapping->sha256))) {
       return Error{Errc::unprocessable, "the bundle lacks the file of " + shown(mapping->url),
                    "copy or export it again"};
     }
-    const Result<std::optional<Item>> present = bench.find(mapping->url);
+    const Result<std::optional<Item>> present = editor.find(mapping->url);
     if (!present) return present.error();
     const std::string before = *present ? pin_of((*present)->mapping) : "";
     if (before == pin_of(*mapping)) continue;
@@ -141,25 +141,25 @@ Result<Changes> changes_for(const Workbench& bench, const UrlMap& map, const Unp
   return changes;
 }
 
-Result<void> take_back(const Workbench& bench, const Mapping& mapping,
+Result<void> take_back(const MapEditor& editor, const Mapping& mapping,
                        const std::optional<Item>& replaced) {
-  const Result<std::optional<Item>> present = bench.find(mapping.url);
+  const Result<std::optional<Item>> present = editor.find(mapping.url);
   if (!present) return present.error();
   if (!*present || pin_of((*present)->mapping) != pin_of(mapping)) return {};
   if (!replaced) {
-    MM_TRY(bench.admin().call("DELETE", "/mappings/" + (*present)->id));
+    MM_TRY(editor.admin().call("DELETE", "/mappings/" + (*present)->id));
     return {};
   }
   if (has_secrets(replaced->mapping))
     return Error{Errc::invalid, "the mirror does not give its secrets back", "add it again"};
-  return bench.record({replaced->mapping});
+  return editor.record({replaced->mapping});
 }
 
 // The mirror takes them one by one, and may refuse any.
-Result<void> record_in_mirror(const Workbench& bench, const Changes& changes) {
-  Result<void> recorded = bench.record(changes.mappings);
+Result<void> record_in_mirror(const MapEditor& editor, const Changes& changes) {
+  Result<void> recorded = editor.record(changes.mappings);
   for (std::size_t at = 0; !recorded && at < changes.mappings.size(); ++at) {
-    const Result<void> undone = take_back(bench, changes.mappings[at], changes.replaced[at]);
+    const Result<void> undone = take_back(editor, changes.mappings[at], changes.replaced[at]);
     if (!undone) {
       print_note(fmt::format("{} may have kept the bundle's pin: {}", shown(changes.mappings[at]),
                              undone.error().message()));
@@ -168,15 +168,15 @@ Result<void> record_in_mirror(const Workbench& bench, const Changes& changes) {
   return recorded;
 }
 
-Result<void> record(const Workbench& bench, const UrlMap& map, const std::string& text,
+Result<void> record(const MapEditor& editor, const UrlMap& map, const std::string& text,
                     const Changes& changes) {
-  if (!bench.has_file()) {
+  if (!editor.has_file()) {
     if (!map.rules.empty())
       print_note("the bundle's rules are not in force; --map FILE writes them out");
-    return record_in_mirror(bench, changes);
+    return record_in_mirror(editor, changes);
   }
-  for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(bench.fetch({*mapping}));
-  return edit_file(bench.file(), [&](std::string_view own) -> Result<std::string> {
+  for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(editor.fetch({*mapping}));
+  return edit_file(editor.file(), [&](std::string_view own) -> Result<std::string> {
     if (own.empty()) return text;
     const Result<std::string> pinned = with_mappings(own, changes.mappings);
     return pinned ? with_rules(*pinned, map.rules) : pinned;
@@ -186,15 +186,15 @@ Result<void> record(const Workbench& bench, const UrlMap& map, const std::string
 Result<Exit> bundle_import(const Arguments& arguments) {
   const Result<File> file = File::open(arguments.one("FILE"));
   if (!file) return Error{Errc::invalid, file.error().cause, "name a bundle"};
-  const Result<Workbench> bench = Workbench::open(arguments);
-  const Result<Unpacked> unpacked = bench ? upload_files(bench->admin(), *file) : bench.error();
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  const Result<Unpacked> unpacked = editor ? upload_files(editor->admin(), *file) : editor.error();
   if (!unpacked) return unpacked.error();
   const Result<UrlMap> map = checked_map(*unpacked);
-  const Result<Changes> changes = map ? changes_for(*bench, *map, *unpacked) : map.error();
+  const Result<Changes> changes = map ? changes_for(*editor, *map, *unpacked) : map.error();
   if (!changes) return changes.error();
-  MM_TRY(check_all_stored(bench->admin(), *unpacked));
-  MM_TRY(file_records(bench->admin(), unpacked->text(bundled_records)));
-  MM_TRY(record(*bench, *map, unpacked->text(bundled_map), *changes));
+  MM_TRY(check_all_stored(editor->admin(), *unpacked));
+  MM_TRY(file_records(editor->admin(), unpacked->text(bundled_records)));
+  MM_TRY(record(*editor, *map, unpacked->text(bundled_map), *changes));
   const std::size_t count = map->mappings.items().size();
   if (arguments.wants_json()) {
     print_json(

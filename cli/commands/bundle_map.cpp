@@ -59,23 +59,23 @@ Json rules_without_secrets(const Json& rules) {
   return kept;
 }
 
-Result<Json> rules_of(const Workbench& bench) {
-  if (!bench.has_file()) return bench.admin().list("/rules");
+Result<Json> rules_of(const MapEditor& editor) {
+  if (!editor.has_file()) return editor.admin().list("/rules");
   Json rules = Json::array();
-  for (const Rule& rule : bench.map().rules) rules.push_back(json_of(rule));
+  for (const Rule& rule : editor.map().rules) rules.push_back(json_of(rule));
   return rules;
 }
 
 }  // namespace
 
-Result<std::string> map_for_bundle(const Workbench& bench, std::vector<Mapping> mappings) {
+Result<std::string> map_for_bundle(const MapEditor& editor, std::vector<Mapping> mappings) {
   for (Mapping& mapping : mappings) drop_secrets(mapping);
-  if (bench.has_file()) {
-    const Result<std::string> own = read_text_file(bench.file(), max_map_size);
+  if (editor.has_file()) {
+    const Result<std::string> own = read_text_file(editor.file(), max_map_size);
     Result<std::string> text = own ? with_mappings(*own, mappings) : own;
-    if (!text || !mentions_secret(*text, bench.map())) return text;
+    if (!text || !mentions_secret(*text, editor.map())) return text;
   }
-  const Result<Json> rules = rules_of(bench);
+  const Result<Json> rules = rules_of(editor);
   if (!rules) return rules.error();
   Json map = {{"version", 1}, {"rules", rules_without_secrets(*rules)}};
   for (const Mapping& mapping : mappings) map["mappings"][key_of(mapping)] = value_of(mapping, "");

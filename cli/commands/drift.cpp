@@ -6,8 +6,8 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
-#include "cli/workbench.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
@@ -25,26 +25,26 @@ Exit exit_for_finding(const Json& finding) {
   return state == drift::unreachable ? Exit::failure : Exit::no;
 }
 
-Result<Json> check(const Arguments& arguments, const Workbench& bench, const Item& item) {
+Result<Json> check(const Arguments& arguments, const MapEditor& editor, const Item& item) {
   const bool is_marked = item.mapping.note.find(dead_link_mark) != std::string::npos;
   std::string route = fmt::format("/drift?full={}", arguments.has("--full"));
   if (is_marked || arguments.has("--acknowledge")) route += "&acknowledge=true";
-  return bench.admin().call("POST", route, item.subject());
+  return editor.admin().call("POST", route, item.subject());
 }
 
 // After all the checks, so that a new model is read with its new weights.
-void add_diffs(const Workbench& bench, const std::vector<Item>& items, unsigned threads,
+void add_diffs(const MapEditor& editor, const std::vector<Item>& items, unsigned threads,
                std::vector<Result<Json>>& findings) {
-  in_parallel(bench.admin(), items.size(), threads, [&](std::size_t at) {
+  in_parallel(editor.admin(), items.size(), threads, [&](std::size_t at) {
     if (!findings[at]) return;
     Json& finding = *findings[at];
     finding["diff"] =
-        bench.diff(items[at], text_of(finding, "sha256"), text_of(finding, "upstream_sha256"));
+        editor.diff(items[at], text_of(finding, "sha256"), text_of(finding, "upstream_sha256"));
   });
 }
 
 // In the map, an acknowledgement holds for every mirror that uses the file.
-Result<void> mark_dead_links(const Workbench& bench, const std::vector<Item>& items,
+Result<void> mark_dead_links(const MapEditor& editor, const std::vector<Item>& items,
                              const Json& findings) {
   std::vector<Mapping> marked;
   for (std::size_t at = 0; at < items.size(); ++at) {
@@ -53,7 +53,7 @@ Result<void> mark_dead_links(const Workbench& bench, const std::vector<Item>& it
     marked.push_back(items[at].mapping);
     marked.back().note = trim(fmt::format("{} {}", dead_link_mark, note));
   }
-  return edit_file(bench.file(),
+  return edit_file(editor.file(),
                    [&](std::string_view text) { return with_mappings(text, marked); });
 }
 
@@ -77,14 +77,14 @@ void print_findings(const Json& findings) {
 
 Result<Exit> check_drift(const Arguments& arguments) {
   const Result<unsigned> threads = parallelism(arguments);
-  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
+  const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
   const Result<std::vector<Item>> items =
-      bench ? bench->items(arguments.all("URL")) : bench.error();
+      editor ? editor->items(arguments.all("URL")) : editor.error();
   if (!items) return items.error();
   std::vector<Result<Json>> results(items->size());
-  in_parallel(bench->admin(), items->size(), *threads,
-              [&](std::size_t at) { results[at] = check(arguments, *bench, (*items)[at]); });
-  add_diffs(*bench, *items, *threads, results);
+  in_parallel(editor->admin(), items->size(), *threads,
+              [&](std::size_t at) { results[at] = check(arguments, *editor, (*items)[at]); });
+  add_diffs(*editor, *items, *threads, results);
 
   Exit exit = Exit::success;
   Json findings = Json::array();
@@ -96,8 +96,8 @@ Result<Exit> check_drift(const Arguments& arguments) {
                                      {"detail", result.error().message()}});
     exit = worse(exit, result ? exit_for_finding(*result) : Exit::failure);
   }
-  if (arguments.has("--acknowledge") && bench->has_file())
-    MM_TRY(mark_dead_links(*bench, *items, findings));
+  if (arguments.has("--acknowledge") && editor->has_file())
+    MM_TRY(mark_dead_links(*editor, *items, findings));
   if (items->empty()) print_note("there are no mappings; name a map with --map");
   if (arguments.wants_json()) {
     print_json({{"items", findings}});
@@ -109,11 +109,11 @@ Result<Exit> check_drift(const Arguments& arguments) {
 
 Result<Exit> history(const Arguments& arguments) {
   const Result<Url> url = url_named(arguments.one("URL"));
-  const Result<Workbench> bench = url ? Workbench::open(arguments) : url.error();
-  if (!bench) return bench.error();
+  const Result<MapEditor> editor = url ? MapEditor::open(arguments) : url.error();
+  if (!editor) return editor.error();
   const std::string query = query_parameter("url", url->str());
-  const Result<Json> versions = bench->admin().list("/artifacts?" + query);
-  const Result<Json> events = versions ? bench->admin().list("/events?" + query) : versions;
+  const Result<Json> versions = editor->admin().list("/artifacts?" + query);
+  const Result<Json> events = versions ? editor->admin().list("/events?" + query) : versions;
   if (!events) return events.error();
   if (versions->empty() && events->empty()) {
     return Error{Errc::not_found, "the mirror knows nothing of " + shown(*url), "check the URL"};

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "cli/runner_files.h"
-#include "cli/workbench.h"
 #include "common/encoding.h"
 #include "config/fields.h"
 

@@ -3,18 +3,18 @@
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/lock_file.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
-#include "cli/workbench.h"
 #include "config/map_text.h"
 
 namespace mm::cli {
 namespace {
 
 Result<Exit> lock(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
-  if (!bench) return bench.error();
-  const FillWatch watch(bench->admin(), "lock");
-  const Result<Json> made = bench->admin().call(
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  if (!editor) return editor.error();
+  const FillWatch watch(editor->admin(), "lock");
+  const Result<Json> made = editor->admin().call(
       "POST", fmt::format("/locks?{}&{}", query_parameter("job", arguments.one("--job")),
                           query_parameter("since", arguments.one("--since"))));
   if (!made) return made.error();

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "cli/commands/commands.h"
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
 
@@ -50,12 +50,12 @@ Result<Json> all_files(const AdminClient& admin) {
 }
 
 // A mirror that runs with another map knows only which of a file's pins it has.
-Result<Json> files_of_map(const Workbench& bench) {
-  const Result<std::vector<Item>> items = bench.items();
+Result<Json> files_of_map(const MapEditor& editor) {
+  const Result<std::vector<Item>> items = editor.items();
   if (!items) return items.error();
   Json files = Json::array();
   for (const Item& item : *items) {
-    const Result<Stored> stored = bench.look_up(item);
+    const Result<Stored> stored = editor.look_up(item);
     if (!stored && stored.error().code != Errc::not_found) return stored.error();
     Json file = json_of(stored ? pinned_to(item.mapping, *stored) : item.mapping);
     file.erase("sources");
@@ -71,8 +71,8 @@ struct Listed {
   std::string (*line)(const Json& item);
 };
 
-Listed listed_for(const Arguments& arguments, const Workbench& bench) {
-  const AdminClient& admin = bench.admin();
+Listed listed_for(const Arguments& arguments, const MapEditor& editor) {
+  const AdminClient& admin = editor.admin();
   const std::string since = query_parameter("since", arguments.one("--since"));
   if (arguments.has("--jobs")) return {admin.list("/jobs"), job_line};
   if (arguments.has("--unmapped")) return {admin.list("/unmapped"), unmapped_line};
@@ -82,13 +82,13 @@ Listed listed_for(const Arguments& arguments, const Workbench& bench) {
                                    since)),
             traffic_line};
   }
-  return {bench.has_file() ? files_of_map(bench) : all_files(admin), file_line};
+  return {editor.has_file() ? files_of_map(editor) : all_files(admin), file_line};
 }
 
 Result<Exit> ls(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
-  if (!bench) return bench.error();
-  const Listed listed = listed_for(arguments, *bench);
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  if (!editor) return editor.error();
+  const Listed listed = listed_for(arguments, *editor);
   if (!listed.items) return listed.items.error();
   Json items = Json::array();
   for (const Json& item : *listed.items) {

@@ -2,13 +2,13 @@
 
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
-#include "cli/workbench.h"
 #include "common/json.h"
 #include "config/fields.h"
-#include "server/protocols/adapters.h"
 #include "server/policy/map_review.h"
 #include "server/policy/routing.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::cli {
 namespace {
@@ -35,21 +35,21 @@ Remarks review_text(const std::string& text) {
 }
 
 // A commit settles its files, so it is enough that upstream knows the commit.
-Result<Remarks> review_snapshot(const Workbench& bench, const Mapping& snapshot) {
-  const Result<Stored> found = bench.sample(snapshot.sources.front(), std::nullopt, false);
+Result<Remarks> review_snapshot(const MapEditor& editor, const Mapping& snapshot) {
+  const Result<Stored> found = editor.sample(snapshot.sources.front(), std::nullopt, false);
   if (found) return Remarks();
   if (found.error().code != Errc::unprocessable) return found.error();
   return Remarks{{true, "bad_source", shown(snapshot), found.error().cause}};
 }
 
 // Every source is asked, whatever is stored, and must have what the pin or the first one has.
-Result<Remarks> review_sources(const Workbench& bench, const Mapping& mapping) {
-  if (mapping.snapshot) return review_snapshot(bench, mapping);
+Result<Remarks> review_sources(const MapEditor& editor, const Mapping& mapping) {
+  if (mapping.snapshot) return review_snapshot(editor, mapping);
   const bool is_known_dead = mapping.note.find(dead_link_mark) != std::string::npos;
   std::optional<Sha256> expected = mapping.sha256;
   Remarks remarks;
   for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
-    const Result<Stored> found = bench.sample(source, expected, false);
+    const Result<Stored> found = editor.sample(source, expected, false);
     const std::string name = "the source " + shown(source);
     if (!found && found.error().code != Errc::unprocessable) return found.error();
     if (!found) {
@@ -70,12 +70,12 @@ Result<Remarks> review_sources(const Workbench& bench, const Mapping& mapping) {
 Result<void> review_by_fetching(const Arguments& arguments, const fs::path& file,
                                 Remarks& remarks) {
   const Result<unsigned> threads = parallelism(arguments);
-  const Result<Workbench> bench = threads ? Workbench::open(arguments, file) : threads.error();
-  const Result<std::vector<Item>> items = bench ? bench->items() : bench.error();
+  const Result<MapEditor> editor = threads ? MapEditor::open(arguments, file) : threads.error();
+  const Result<std::vector<Item>> items = editor ? editor->items() : editor.error();
   if (!items) return items.error();
   std::vector<Result<Remarks>> results(items->size());
-  in_parallel(bench->admin(), items->size(), *threads,
-              [&](std::size_t at) { results[at] = review_sources(*bench, (*items)[at].mapping); });
+  in_parallel(editor->admin(), items->size(), *threads,
+              [&](std::size_t at) { results[at] = review_sources(*editor, (*items)[at].mapping); });
   for (const Result<Remarks>& result : results) {
     if (!result) return result.error();
     remarks.insert(remarks.end(), result->begin(), result->end());

@@ -15,18 +15,18 @@ struct Pinning {
 };
 
 // The hash is that of what jobs get: the learned one, or else that of the first good source.
-Pinning pin(const Workbench& bench, const Item& item) {
+Pinning pin(const MapEditor& editor, const Item& item) {
   Pinning pinning;
   Mapping mapping = item.mapping;
   if (mapping.snapshot) return pinning;
   if (!mapping.sha256) {
-    const Result<Stored> stored = bench.fetch(item);
+    const Result<Stored> stored = editor.fetch(item);
     if (!stored) return {.failure = stored.error()};
     mapping = pinned_to(mapping, *stored);
     pinning.mappings = {mapping};
   }
   if (!follows_a_branch(mapping)) return pinning;
-  const Result<std::vector<Mapping>> mappings = pin_to_commit(bench, mapping, "");
+  const Result<std::vector<Mapping>> mappings = pin_to_commit(editor, mapping, "");
   if (mappings) return {*mappings};
   pinning.failure = mappings.error();
   return pinning;
@@ -44,12 +44,12 @@ Result<Exit> map_pin(const Arguments& given) {
   }
   const Result<unsigned> threads = parallelism(arguments);
   const Result<fs::path> file = threads ? map_file_of(arguments) : threads.error();
-  const Result<Workbench> bench = file ? Workbench::open(arguments, *file) : file.error();
-  const Result<std::vector<Item>> items = bench ? bench->items(urls) : bench.error();
+  const Result<MapEditor> editor = file ? MapEditor::open(arguments, *file) : file.error();
+  const Result<std::vector<Item>> items = editor ? editor->items(urls) : editor.error();
   if (!items) return items.error();
   std::vector<Pinning> pinnings(items->size());
-  in_parallel(bench->admin(), items->size(), *threads,
-              [&](std::size_t at) { pinnings[at] = pin(*bench, (*items)[at]); });
+  in_parallel(editor->admin(), items->size(), *threads,
+              [&](std::size_t at) { pinnings[at] = pin(*editor, (*items)[at]); });
 
   Exit exit = Exit::success;
   std::map<std::string, Mapping> changed;  // Two branch URLs may lead to one commit URL.
@@ -66,7 +66,7 @@ Result<Exit> map_pin(const Arguments& given) {
   std::vector<Mapping> mappings;
   mappings.reserve(changed.size());
   for (const auto& [url, mapping] : changed) mappings.push_back(mapping);
-  MM_TRY(bench->record(mappings));
+  MM_TRY(editor->record(mappings));
   for (const Mapping& mapping : mappings) {
     report["items"].push_back({{"url", shown(mapping.url)}, {"sha256", mapping.sha256->hex()}});
     if (!arguments.wants_json())

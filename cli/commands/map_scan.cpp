@@ -45,7 +45,7 @@ Result<std::set<fs::path>> files_under(const fs::path& root) {
 // The places of each URL that neither a mapping nor a rule covers.
 std::map<std::string, std::vector<std::string>> lacking(const UrlMap& map,
                                                         const std::set<fs::path>& files) {
-  const MapInForce in_force{std::make_shared<UrlMap>(map), std::make_shared<MappingTable>()};
+  const EffectiveMap in_force{std::make_shared<UrlMap>(map), std::make_shared<MappingTable>()};
   std::set<std::string> sources;
   for (const auto& [url, mapping] : map.mappings.items()) {
     for (const Url& source : mapping->sources) sources.insert(source.str());
@@ -56,7 +56,7 @@ std::map<std::string, std::vector<std::string>> lacking(const UrlMap& map,
     const std::string text = content ? as_utf8(*content) : "";
     if (text.find('\0') != std::string::npos) continue;
     for (const auto& [url, line] : model_urls_in(text)) {
-      if (!route(in_force, {}, WayIn::mirror_url, true, url).is_unmapped() ||
+      if (!route(in_force, {}, EntryPoint::mirror_url, true, url).is_unmapped() ||
           sources.contains(url.str()))
         continue;
       // The list may be imported, where a URL without its query would be another.

@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "cli/commands/commands.h"
+#include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "cli/output.h"
-#include "cli/workbench.h"
 #include "common/units.h"
 #include "config/file_pins.h"
 #include "config/map_text.h"
@@ -34,13 +34,13 @@ std::vector<Url> urls_to_remove(const Mapping& mapping, const std::vector<const 
   return urls;
 }
 
-Result<void> remove_from_mirror(const Workbench& bench, Removal& removal) {
-  const Result<std::optional<Item>> found = bench.find(removal.url);
+Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
+  const Result<std::optional<Item>> found = editor.find(removal.url);
   if (!found) return found.error();
   const std::optional<Item>& item = *found;
   if (!item) return {};
   const Result<std::vector<Item>> items =
-      item->mapping.snapshot ? bench.items() : std::vector{*item};
+      item->mapping.snapshot ? editor.items() : std::vector{*item};
   if (!items) return items.error();
   std::vector<const Mapping*> all;
   std::map<std::string, std::string> ids;
@@ -49,7 +49,7 @@ Result<void> remove_from_mirror(const Workbench& bench, Removal& removal) {
     ids[each.mapping.url.str()] = each.id;
   }
   for (const Url& url : urls_to_remove(item->mapping, all)) {
-    const Result<Json> removed = bench.admin().call("DELETE", "/mappings/" + ids[url.str()]);
+    const Result<Json> removed = editor.admin().call("DELETE", "/mappings/" + ids[url.str()]);
     if (removed) ++removal.mappings;
     // The pins of the mirror's map file stay.
     if (!removed && (url == removal.url || removed.error().code != Errc::conflict))
@@ -78,21 +78,21 @@ Result<void> remove_from_file(const fs::path& file, Removal& removal) {
 }
 
 // A mirror that runs with this very file takes a moment to read it again.
-void wait_for_reload(const Workbench& bench, const Removal& removal) {
-  const Result<Json> status = bench.admin().call("GET", "/status");
-  if (!status || fs::path(text_of(*status, "map_file")).filename() != bench.file().filename())
+void wait_for_reload(const MapEditor& editor, const Removal& removal) {
+  const Result<Json> status = editor.admin().call("GET", "/status");
+  if (!status || fs::path(text_of(*status, "map_file")).filename() != editor.file().filename())
     return;
   const std::string route = "/mappings?" + query_parameter("url", removal.name);
   for (const Instant deadline = now() + 10s; now() < deadline;) {
-    const Result<Json> views = bench.admin().list(route);
+    const Result<Json> views = editor.admin().list(route);
     if (!views || views->empty() || text_of(views->front(), "origin") != "file") return;
     std::this_thread::sleep_for(50ms);
   }
 }
 
-Result<Json> remove_stored(const Workbench& bench, const Removal& removal, bool only_cached) {
-  if (bench.has_file()) wait_for_reload(bench, removal);
-  Result<Json> purged = bench.admin().call(
+Result<Json> remove_stored(const MapEditor& editor, const Removal& removal, bool only_cached) {
+  if (editor.has_file()) wait_for_reload(editor, removal);
+  Result<Json> purged = editor.admin().call(
       "DELETE", fmt::format("/artifacts?{}&commit={}&only_cached={}",
                             query_parameter("url", removal.name), removal.commit, only_cached));
   if (purged || removal.mappings == 0) return purged;
@@ -108,11 +108,11 @@ Result<Json> remove_all(const Arguments& arguments, Removal& removal) {
     MM_TRY(remove_from_file(arguments.one("--map"), removal));
     if (!purges) return Json::object();
   }
-  const Result<Workbench> bench = Workbench::open(arguments);
-  if (!bench) return bench.error();
-  if (!bench->has_file()) MM_TRY(remove_from_mirror(*bench, removal));
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  if (!editor) return editor.error();
+  if (!editor->has_file()) MM_TRY(remove_from_mirror(*editor, removal));
   if (removal.mappings != 0 && !purges) return Json::object();
-  return remove_stored(*bench, removal, !purges);
+  return remove_stored(*editor, removal, !purges);
 }
 
 void print_removal(const Removal& removal, const Json& result) {

@@ -21,7 +21,7 @@ namespace mm::cli {
 namespace {
 
 // How long a recording waits for the requests that outlast its command and the fills.
-constexpr Duration patience_for_requests = 10s;
+constexpr Duration timeout_for_requests = 10s;
 
 struct JobFiles {
   fs::path map;                  // --map
@@ -129,7 +129,7 @@ Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& fil
   const AdminClient admin = AdminClient::of(server);
   const FillWatch watch(admin, file.filename());
   wait_for_fills(admin);
-  log.wait_until_idle(now() + patience_for_requests);
+  log.wait_until_idle(now() + timeout_for_requests);
   Result<Json> answer = admin.call("POST", "/locks?since=start");
   wait_for_fills(admin);
   return answer;

@@ -8,7 +8,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "server/app/server.h"
-#include "server/monitor/log.h"
+#include "server/metrics/log.h"
 
 namespace mm::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.h"
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 #include "common/json.h"
 #include "config/fields.h"
 
@@ -60,14 +60,14 @@ Result<Exit> status(const Arguments& arguments) {
   return Exit::success;
 }
 
-std::string course_text(const Json& course) {
-  const std::string action = text_of(course, "action");
-  if (action == "refuse") return "refused: " + text_of(course, "reason");
+std::string disposition_text(const Json& disposition) {
+  const std::string action = text_of(disposition, "action");
+  if (action == "refuse") return "refused: " + text_of(disposition, "reason");
   if (action == "tunnel") return "passed through in a blind tunnel, and not stored";
   if (action == "pass") return "passed through, and not stored";
-  if (action == "serve") return "served from the store: " + text_of(course, "sha256");
-  const std::string sources =
-      fmt::format("{}", fmt::join(course.value("sources", std::vector<std::string>()), ", then "));
+  if (action == "serve") return "served from the store: " + text_of(disposition, "sha256");
+  const std::string sources = fmt::format(
+      "{}", fmt::join(disposition.value("sources", std::vector<std::string>()), ", then "));
   return action == "fetch" ? "mirrored: fetched from " + sources
                            : "served from the store after a check with " + sources;
 }
@@ -95,20 +95,20 @@ void print_explanation(const Json& explanation) {
   } else {
     print_row("unmapped", "no mapping or rule applies");
   }
-  print_row("by proxy", course_text(explanation.at("by_proxy")));
-  print_row("by mirror URL", course_text(explanation.at("by_mirror_url")));
+  print_row("by proxy", disposition_text(explanation.at("by_proxy")));
+  print_row("by mirror URL", disposition_text(explanation.at("by_mirror_url")));
 }
 
 Result<Exit> explain(const Arguments& arguments) {
-  const Result<Workbench> bench = Workbench::open(arguments);
-  if (!bench) return bench.error();
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  if (!editor) return editor.error();
   const Result<std::string> text =
-      bench->has_file() ? read_text_file(bench->file(), max_map_size) : std::string("null");
+      editor->has_file() ? read_text_file(editor->file(), max_map_size) : std::string("null");
   const Result<Json> map = text ? parse_json(*text) : text.error();
   if (!map) return map.error();
   const Result<Json> explanation =
-      bench->admin().call(map->is_null() ? "GET" : "POST",
-                          "/explanation?" + query_parameter("url", arguments.one("URL")), *map);
+      editor->admin().call(map->is_null() ? "GET" : "POST",
+                           "/explanation?" + query_parameter("url", arguments.one("URL")), *map);
   if (!explanation) return explanation.error();
   if (arguments.wants_json()) {
     print_json(*explanation);

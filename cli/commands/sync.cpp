@@ -4,7 +4,7 @@
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/companions.h"
-#include "cli/workbench.h"
+#include "cli/map_editor.h"
 
 namespace mm::cli {
 namespace {
@@ -19,14 +19,14 @@ Json outcome_of(const Item& item, const Result<Stored>& stored) {
 }
 
 // They are pinned in the mirror, since a map file changes only when that is asked for.
-Result<void> sync_companions(const Workbench& bench, const Mapping& mapping,
+Result<void> sync_companions(const MapEditor& editor, const Mapping& mapping,
                              const std::set<std::string>& mapped) {
   const Result<std::vector<Mapping>> companions =
-      fetch_companions(bench, {mapping}, std::nullopt, mapped);
+      fetch_companions(editor, {mapping}, std::nullopt, mapped);
   if (!companions) return companions.error();
   for (const Mapping& companion : *companions) {
     const Result<Json> added =
-        bench.admin().call("POST", "/mappings?wait=true&checked=true", json_of(companion));
+        editor.admin().call("POST", "/mappings?wait=true&checked=true", json_of(companion));
     // An earlier run, or another member of the set, has pinned it.
     if (!added && added.error().code != Errc::conflict) return added.error();
     print_note(fmt::format("{} is pinned in the mirror, as a companion that the map lacks",
@@ -35,27 +35,27 @@ Result<void> sync_companions(const Workbench& bench, const Mapping& mapping,
   return {};
 }
 
-Result<Stored> sync_item(const Arguments& arguments, const Workbench& bench, const Item& item,
+Result<Stored> sync_item(const Arguments& arguments, const MapEditor& editor, const Item& item,
                          const std::set<std::string>& mapped) {
-  Result<Stored> stored = bench.fetch(item);
+  Result<Stored> stored = editor.fetch(item);
   if (stored && !arguments.has("--no-companions"))
-    MM_TRY(sync_companions(bench, pinned_to(item.mapping, *stored), mapped));
+    MM_TRY(sync_companions(editor, pinned_to(item.mapping, *stored), mapped));
   return stored;
 }
 
 Result<Exit> sync(const Arguments& arguments) {
   const Result<unsigned> threads = parallelism(arguments);
-  const Result<Workbench> bench = threads ? Workbench::open(arguments) : threads.error();
+  const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
   const Result<std::vector<Item>> items =
-      bench ? bench->items(arguments.all("URL")) : bench.error();
+      editor ? editor->items(arguments.all("URL")) : editor.error();
   if (!items) return items.error();
 
   std::set<std::string> mapped;
   for (const Item& item : *items) mapped.insert(item.mapping.url.str());
   std::vector<Result<Stored>> results(items->size());
-  in_parallel(bench->admin(), items->size(), *threads, [&](std::size_t at) {
+  in_parallel(editor->admin(), items->size(), *threads, [&](std::size_t at) {
     const Item& item = (*items)[at];
-    const Result<Stored>& stored = results[at] = sync_item(arguments, *bench, item, mapped);
+    const Result<Stored>& stored = results[at] = sync_item(arguments, *editor, item, mapped);
     if (!stored) print_note(fmt::format("error: {}: {}", item.name(), stored.error().message()));
     if (stored && stored->was_fetched && !arguments.wants_json()) {
       print_line(fmt::format("fetched  {} ({})", item.name(), format_size(stored->size)));

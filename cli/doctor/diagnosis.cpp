@@ -41,7 +41,7 @@ class Directions {
   Directions(const Mirror& mirror, const Runner& runner)
       : mirror_(mirror), runner_(runner), environment_(runner.environment) {}
 
-  [[nodiscard]] Findings judge() const {
+  [[nodiscard]] Findings record_check() const {
     const auto is_on_its_host = [this](const std::string& name) { return names_its_host(name); };
     if (std::ranges::any_of(environment_.proxy_names(), is_on_its_host)) return by_proxy();
     if (std::ranges::any_of(environment_.spellings_of(endpoint_variable), is_on_its_host)) {
@@ -271,7 +271,7 @@ Finding wrong_scheme(const Url& named, const Environment& environment) {
 
 Findings diagnose(const Reference& named, const Mirror& mirror, const Runner& runner) {
   Findings findings = check_mirror(mirror);
-  append(findings, Directions(mirror, runner).judge());
+  append(findings, Directions(mirror, runner).record_check());
   const bool need_token = std::ranges::any_of(fix_lines(findings), [](const std::string& line) {
     return line.find(token_word()) != std::string::npos;
   });

@@ -19,14 +19,14 @@
 namespace mm::cli::doctor {
 namespace {
 
-constexpr Duration page_patience = 10s;
+constexpr Duration page_timeout = 10s;
 constexpr std::size_t page_limit = 1 * mib;
 constexpr std::string_view product = "modelmirror";
 
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 struct Page {
-  AnswerHead head;
+  UpstreamHead head;
   std::string body;
 
   [[nodiscard]] bool is_mirror_error() const {
@@ -37,14 +37,14 @@ struct Page {
   }
 };
 
-Task<Result<Page>> fetch_page(const Uplink& uplink, const Outgoing& request) {
-  const Instant deadline = now() + page_patience;
-  Exchange exchange(co_await this_executor(), uplink, request);
-  const Result<AnswerHead> head = co_await exchange.head(page_patience);
+Task<Result<Page>> fetch_page(const UpstreamConfig& upstream_config, const Outgoing& request) {
+  const Instant deadline = now() + page_timeout;
+  Exchange exchange(co_await this_executor(), upstream_config, request);
+  const Result<UpstreamHead> head = co_await exchange.head(page_timeout);
   if (!head) co_return head.error();
   Page page{*head};
   while (page.body.size() < page_limit && now() < deadline) {
-    const Result<std::string_view> piece = co_await exchange.read(page_patience);
+    const Result<std::string_view> piece = co_await exchange.read(page_timeout);
     if (!piece) co_return piece.error();
     if (piece->empty()) break;
     page.body += *piece;
@@ -67,9 +67,9 @@ Result<Page> get_page(std::string_view origin, std::string_view path) {
   const Result<Url> url = Url::parse(fmt::format("{}{}", origin, path));
   // Not its own error, which may quote a token.
   if (!url) return Error{Errc::invalid, "a token is too long for a URL", "check the variables"};
-  const Uplink uplink = direct_uplink();
+  const UpstreamConfig upstream_config = direct_upstream();
   const Outgoing request{.url = *url};
-  Result<Page> page = run_here(fetch_page(uplink, request));
+  Result<Page> page = run_here(fetch_page(upstream_config, request));
   return page ? std::move(page) : advice_for(page.error());
 }
 

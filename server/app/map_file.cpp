@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 
 namespace mm {
 namespace {

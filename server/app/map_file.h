@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "config/settings.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 
 namespace mm {
 

@@ -9,10 +9,10 @@
 #include "common/event_loop.h"
 #include "common/periodic.h"
 #include "config/fields.h"
-#include "server/app/ca_keeper.h"
+#include "server/app/local_ca.h"
 #include "server/app/map_file.h"
 #include "server/fleet/fleet.h"
-#include "server/mirror/key_upgrade.h"
+#include "server/mirror/cache/key_upgrade.h"
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
@@ -21,7 +21,7 @@
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
 #include "server/routes/usage_report.h"
-#include "server/store/inspection.h"
+#include "server/store/scrub.h"
 #include "server/upstream/roots.h"
 
 namespace mm {
@@ -41,8 +41,8 @@ void report(const Result<void>& done) {
 }
 
 // What has to be opened, and so can fail, before anything runs.
-struct Foundation {
-  Foundation(Settings given, Disk* other_disk)
+struct Resources {
+  Resources(Settings given, Disk* other_disk)
       : settings(std::move(given)),
         given_admin_token(settings.admin_token),
         map_file(settings.map_file, settings.role),
@@ -70,19 +70,19 @@ struct Foundation {
     Result<std::unique_ptr<Bucket>> opened = Bucket::open(settings);
     if (!opened) return opened.error();
     bucket = std::move(*opened);
-    Applicant applicant = applicant_of(*store, settings.role, given_admin_token, secret_key);
-    const Result<Terms> terms = meet(*bucket, applicant);
-    if (terms && terms->secret != secret_key) {
-      MM_TRY(change_secret(*store, file.mappings, secret_key, terms->secret));
-      secret_key = applicant.secret = terms->secret;
+    NodeKeys node_keys = node_keys_of(*store, settings.role, given_admin_token, secret_key);
+    const Result<JoinResult> joined = join_fleet(*bucket, node_keys);
+    if (joined && joined->secret != secret_key) {
+      MM_TRY(change_secret(*store, file.mappings, secret_key, joined->secret));
+      secret_key = node_keys.secret = joined->secret;
     }
     MM_TRY(open_map(std::move(file)));
 
     const bool shares_ca = settings.ca_cert.empty() && settings.role != Role::job;
-    fleet = std::make_unique<Fleet>(*bucket, *store, applicant, *secrets, *map,
+    fleet = std::make_unique<Fleet>(*bucket, *store, node_keys, *secrets, *map,
                                     shares_ca ? &ca : nullptr);
     ca.share(fleet->ca());
-    return fleet->open(terms);
+    return fleet->open(joined);
   }
 
   Result<void> open_store() {
@@ -139,7 +139,7 @@ struct Foundation {
   std::string secret_key;
   std::unique_ptr<Secrets> secrets;
   std::unique_ptr<LiveMap> map;
-  CaKeeper ca;
+  LocalCa ca;
   std::unique_ptr<Bucket> bucket;  // These two are null without --bucket.
   std::unique_ptr<Fleet> fleet;
   std::shared_ptr<SSL_CTX> tls;
@@ -150,16 +150,16 @@ struct Foundation {
 
 class Server::Parts {
  public:
-  Parts(std::unique_ptr<Foundation> foundation, const ServerOptions& options)
-      : base(std::move(foundation)),
-        uplink_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
+  Parts(std::unique_ptr<Resources> resources, const ServerOptions& options)
+      : base(std::move(resources)),
+        upstream_config_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
         log_(options.access_log, settings_.log_format),
         is_passing_(settings_.role != Role::server),
         job_log_(options.job_log) {
     StoreHooks hooks{
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
-        .take_uses = [this] { return shelf_.take_uses(); },
-        .on_changed = [this](const std::string& key) { shelf_.forget(key); },
+        .take_uses = [this] { return memory_.take_uses(); },
+        .on_changed = [this](const std::string& key) { memory_.forget(key); },
         .knows_map = !settings_.map_file.empty(),
         .is_guest = is_passing_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
@@ -176,7 +176,7 @@ class Server::Parts {
         Service{router_, disk_pool_, [this] { return base->ca.authority(); }, base->tls,
                 settings_.idle_timeout, settings_.max_connections},
         executors);
-    start_chores();
+    start_periodic_tasks();
     if (settings_.role != Role::command) start_upkeep();
     if (fleet_ != nullptr) fleet_->start();
   }
@@ -190,7 +190,7 @@ class Server::Parts {
     fills_.close(now() + 5s);
     listener_->wait_until_empty(now() + 500ms);
     if (fleet_ != nullptr) fleet_->finish_uploads(is_passing_ ? Instant::max() : deadline);
-    chores_.clear();
+    periodic_tasks_.clear();
 
     // A worker may be using a task's frame, and a task any other part, so tasks go in between.
     for (EventLoop& loop : loops_) loop.stop();
@@ -203,26 +203,27 @@ class Server::Parts {
     write_down_counts();
   }
 
-  const std::unique_ptr<Foundation> base;
+  const std::unique_ptr<Resources> base;
 
  private:
-  void start_chores() {
-    chores_.emplace_back(100ms, [this](const auto&) { base->map_file.poll(*base->map, store_); });
-    chores_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
+  void start_periodic_tasks() {
+    periodic_tasks_.emplace_back(100ms,
+                                 [this](const auto&) { base->map_file.poll(*base->map, store_); });
+    periodic_tasks_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
     // Lists and eviction write them down when they need them.
-    chores_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
+    periodic_tasks_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
   }
 
   void start_upkeep() {
     const auto pause_for = [](Duration limit) {
       return std::clamp<Duration>(limit / 2, 250ms, 1min);
     };
-    chores_.emplace_back(pause_for(settings_.store.abandon_after),
-                         [this](const auto&) { report(store_.tidy()); });
-    chores_.emplace_back(pause_for(settings_.store.scrub_interval),
-                         [this](const auto& stop) { report(scrub(store_, stop)); });
-    chores_.emplace_back(24h, [this](const auto&) {
-      if (base->ca.expires() > wall_time() + Trust::warning_period) return;
+    periodic_tasks_.emplace_back(pause_for(settings_.store.abandon_after),
+                                 [this](const auto&) { report(store_.gc()); });
+    periodic_tasks_.emplace_back(pause_for(settings_.store.scrub_interval),
+                                 [this](const auto& stop) { report(scrub(store_, stop)); });
+    periodic_tasks_.emplace_back(24h, [this](const auto&) {
+      if (base->ca.expires() > wall_time() + CaControl::warning_period) return;
       spdlog::warn("the CA expires on {}; run: modelmirror ca rotate",
                    iso_date(base->ca.expires()));
     });
@@ -238,8 +239,8 @@ class Server::Parts {
   const Settings& settings_ = base->settings;
   Store& store_ = *base->store;
   Fleet* const fleet_ = base->fleet.get();
-  Backing* const backing_ = fleet_ != nullptr ? &fleet_->backing() : nullptr;
-  const Uplink uplink_;
+  RemoteTier* const remote_ = fleet_ != nullptr ? &fleet_->remote() : nullptr;
+  const UpstreamConfig upstream_config_;
   AccessLog log_;
   const bool is_passing_;  // There may be no later start that would go on with its uploads.
   JobLog* const job_log_;
@@ -247,27 +248,33 @@ class Server::Parts {
   Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
   Workers idle_pool_{usable_cores(), 10};
   std::list<EventLoop> loops_{1};  // The first is for fills.
-  Shelf shelf_{store_};
-  Fills fills_{
-      loops_.front().executor(),           store_,  shelf_,   *base->map,         fill_pool_,
-      is_passing_ ? nullptr : &idle_pool_, uplink_, backing_, settings_.max_fills};
-  Mirror mirror_{settings_,  *base->secrets, store_, shelf_,  *base->map,
-                 disk_pool_, uplink_,        fills_, backing_};
+  MemoryCache memory_{store_};
+  FillRegistry fills_{loops_.front().executor(),
+                      store_,
+                      memory_,
+                      *base->map,
+                      fill_pool_,
+                      is_passing_ ? nullptr : &idle_pool_,
+                      upstream_config_,
+                      remote_,
+                      settings_.max_fills};
+  Mirror mirror_{settings_,  *base->secrets,   store_, memory_, *base->map,
+                 disk_pool_, upstream_config_, fills_, remote_};
   UnmappedLog unmapped_{store_};
   TrafficLog traffic_{store_, settings_.role};
-  UsageReport usage_{uplink_};
+  UsageReport usage_{upstream_config_};
   driver::Revisions revisions_{settings_.role};
   Additions additions_;
   Router router_{
-      {settings_, *base->secrets, uplink_, store_, disk_pool_, *base->map, fills_, mirror_,
+      {settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map, fills_, mirror_,
        unmapped_, traffic_, additions_, base->ca, fleet_, revisions_, usage_, job_log_},
       log_};
   std::unique_ptr<Listener> listener_;
-  std::list<Periodic> chores_;
+  std::list<Periodic> periodic_tasks_;
 };
 
 Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions options) {
-  auto base = std::make_unique<Foundation>(std::move(settings), options.disk);
+  auto base = std::make_unique<Resources>(std::move(settings), options.disk);
   MM_TRY(base->open());
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
   if (server->settings().role != Role::job) {

@@ -30,7 +30,7 @@ std::string heading_in(std::string_view line) {
   return heading;
 }
 
-Result<Profile> load_profile(const Surroundings& around) {
+Result<Profile> load_profile(const ProcessEnvironment& around) {
   const std::string chosen = around.variable("AWS_PROFILE");
   const std::string name = first_of({chosen, "default"});
   const auto text_of = [&](const std::string& variable, const std::string& usual) {
@@ -60,7 +60,7 @@ Result<Keys> checked(Keys keys, std::string_view origin) {
 }
 
 // In the order of AWS's own tools, less the instance metadata service.
-Result<void> choose_credentials(Config& config, Profile& profile, const Surroundings& around,
+Result<void> choose_credentials(Config& config, Profile& profile, const ProcessEnvironment& around,
                                 const std::string& sts_url) {
   const auto& variable = around.variable;
   const auto use = [&](const Result<Keys>& keys) -> Result<void> {
@@ -140,7 +140,7 @@ std::optional<Profile> read_profile(std::string_view text,
   return profile;
 }
 
-Result<Config> configure(const BucketSettings& settings, const Surroundings& around) {
+Result<Config> configure(const BucketSettings& settings, const ProcessEnvironment& around) {
   Result<Profile> profile = load_profile(around);
   if (!profile) return profile.error();
   const auto& variable = around.variable;

@@ -37,12 +37,12 @@ struct Config {
 };
 
 // Each gives nothing for what is absent.
-struct Surroundings {
+struct ProcessEnvironment {
   std::function<std::string(const std::string& name)> variable;
   std::function<std::string(const std::string& path)> file;
 };
 
-Result<Config> configure(const BucketSettings& settings, const Surroundings& around);
+Result<Config> configure(const BucketSettings& settings, const ProcessEnvironment& around);
 
 // The settings under any of these headings of an INI file.
 using Profile = std::map<std::string, std::string>;

@@ -10,7 +10,7 @@
 #include "config/machine.h"
 #include "config/option_values.h"
 #include "server/bucket/xml.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 
 namespace mm {
 namespace {
@@ -21,7 +21,7 @@ metrics::Counter sent_bytes("bucket_sent_bytes_total", "Bytes that the bucket ha
 
 constexpr int attempts = 3;
 // No client waits for these.
-constexpr Duration patience_for_bulk = 1min;
+constexpr Duration timeout_for_bulk = 1min;
 
 bool is_passing(int status) {
   return status == 0 || status == 408 || status == 429 || (status >= 500 && status != 501);
@@ -39,12 +39,12 @@ std::string remedy_for(int status, std::string_view code) {
   return is_passing(status) ? "try again once the bucket is back" : "check --s3-endpoint";
 }
 
-Duration age_at(const Caller::Reply& reply, const std::optional<Time>& modified) {
+Duration age_at(const BlockingHttpClient::Reply& reply, const std::optional<Time>& modified) {
   const Time time = parse_http_date(reply.headers.get("Date")).value_or(wall_time());
   return std::max(time - modified.value_or(time), 0ms);
 }
 
-Object object_in(const Xml& item, const Caller::Reply& reply) {
+Object object_in(const Xml& item, const BlockingHttpClient::Reply& reply) {
   return {.etag = item["ETag"].text,
           .size = parse_number(item["Size"].text).value_or(0),
           .age = age_at(reply, aws::parse_timestamp(item["LastModified"].text))};
@@ -97,17 +97,19 @@ Bucket::Bucket(const Settings& settings, const aws::Config& config)
       name_(name_of(*settings.bucket.path)),
       is_read_only_(settings.bucket.read_only),
       lasting_secret_(lasting_secret_in(config)),
-      caller_(settings.upstream),
-      keyring_(config, caller_) {}
+      http_(settings.upstream),
+      keyring_(config, http_) {}
 
 Source Bucket::source_of(const std::string& object) {
   const Url url = Url::parse(url_of(object)).value();
-  return {.url = url, .name = name_ + "/" + object, .kind = Source::Kind::bucket, .signing = [this] {
-            return keyring_.current();
-          }};
+  return {
+      .url = url, .name = name_ + "/" + object, .kind = Source::Kind::bucket, .signing = [this] {
+        return keyring_.current();
+      }};
 }
 
-Result<Bucket::Reply> Bucket::send(Caller::Message message, std::initializer_list<int> tolerated) {
+Result<Bucket::Reply> Bucket::send(BlockingHttpClient::Message message,
+                                   std::initializer_list<int> tolerated) {
   if (message.method == "PUT" || message.method == "POST") {
     message.headers.add("Content-Type", "application/octet-stream");
   }
@@ -116,7 +118,7 @@ Result<Bucket::Reply> Bucket::send(Caller::Message message, std::initializer_lis
     if (!signing) return signing.error();
     message.signing = std::move(*signing);
     requests.add({message.method});
-    Result<Caller::Reply> reply = caller_.call(message);
+    Result<BlockingHttpClient::Reply> reply = http_.call(message);
     const int status = reply ? reply->status : 0;
     if (status / 100 == 2) {
       sent_bytes.add(message.body.size());
@@ -142,7 +144,8 @@ Result<Bucket::Reply> Bucket::send(Caller::Message message, std::initializer_lis
   }
 }
 
-Error Bucket::refusal(const Caller::Message& message, const Caller::Reply& reply) const {
+Error Bucket::refusal(const BlockingHttpClient::Message& message,
+                      const BlockingHttpClient::Reply& reply) const {
   const std::string code = printable(Xml::parse(reply.body)["Code"].text.substr(0, 100));
   const std::string_view object = cut(message.url, '?').first.substr(url_.size());
   return {Errc::bucket,
@@ -162,20 +165,16 @@ Result<std::optional<Object>> Bucket::read(const std::string& method, const std:
 }
 
 Result<void> Bucket::put(const std::string& object, std::string_view body) {
-  MM_TRY(
-      send({.method = "PUT", .url = url_of(object), .body = body, .patience = patience_for_bulk}));
+  MM_TRY(send({.method = "PUT", .url = url_of(object), .body = body, .timeout = timeout_for_bulk}));
   return {};
 }
 
 Result<bool> Bucket::put_if(const std::string& object, std::string_view body,
                             const std::string& etag) {
   const Header condition = etag.empty() ? Header{"If-None-Match", "*"} : Header{"If-Match", etag};
-  const Result<Reply> reply = send({.method = "PUT",
-                                    .url = url_of(object),
-                                    .headers = {condition},
-                                    .body = body,
-                                    .patience = 5s},
-                                   {412, etag.empty() ? 412 : 404});
+  const Result<Reply> reply = send(
+      {.method = "PUT", .url = url_of(object), .headers = {condition}, .body = body, .timeout = 5s},
+      {412, etag.empty() ? 412 : 404});
   if (!reply) return reply.error();
   if (reply->status != 412 || !reply->is_for_retry) return reply->status / 100 == 2;
   // The attempt before may have written it, and lost its answer.
@@ -185,7 +184,7 @@ Result<bool> Bucket::put_if(const std::string& object, std::string_view body,
 }
 
 Result<void> Bucket::remove(const std::string& object) {
-  MM_TRY(send({.method = "DELETE", .url = url_of(object), .patience = 10s}, {404}));
+  MM_TRY(send({.method = "DELETE", .url = url_of(object), .timeout = 10s}, {404}));
   return {};
 }
 
@@ -195,7 +194,7 @@ Result<void> Bucket::list(const std::string& folder,
   for (std::string from;;) {
     const Result<Reply> reply = send({.url = fmt::format("{}?{}list-type=2&prefix={}", url_, from,
                                                          percent_encode(prefix_ + folder)),
-                                      .patience = patience_for_bulk});
+                                      .timeout = timeout_for_bulk});
     if (!reply) return reply.error();
     const Xml listing = Xml::parse(reply->body);
     const std::string& token = listing["NextContinuationToken"].text;
@@ -220,7 +219,7 @@ std::string Bucket::url_of(const Upload& upload, const std::string& query) const
 
 Result<std::string> Bucket::begin_upload(const std::string& object) {
   const Result<Reply> reply =
-      send({.method = "POST", .url = url_of(object) + "?uploads=", .patience = patience_for_bulk});
+      send({.method = "POST", .url = url_of(object) + "?uploads=", .timeout = timeout_for_bulk});
   if (!reply) return reply.error();
   std::string id = Xml::parse(reply->body)["UploadId"].text;
   if (id.empty()) return unusable(name_, "the id of an upload");
@@ -234,7 +233,7 @@ Result<std::optional<Bucket::Parts>> Bucket::parts_of(const Upload& upload) {
     const std::string from =
         fmt::format("part-number-marker={}&", parts.empty() ? 0 : parts.rbegin()->first);
     const Result<Reply> reply =
-        send({.url = url_of(upload, from), .patience = patience_for_bulk}, {404});
+        send({.url = url_of(upload, from), .timeout = timeout_for_bulk}, {404});
     if (!reply) return reply.error();
     if (reply->status == 404) return std::nullopt;
     const Xml listing = Xml::parse(reply->body);
@@ -252,7 +251,7 @@ Result<Object> Bucket::put_part(const Upload& upload, std::uint64_t number,
   const Result<Reply> reply = send({.method = "PUT",
                                     .url = url_of(upload, fmt::format("partNumber={}&", number)),
                                     .body = bytes,
-                                    .patience = patience_for_bulk});
+                                    .timeout = timeout_for_bulk});
   if (!reply) return reply.error();
   return Object{.etag = std::string(reply->headers.get("ETag")), .size = bytes.size()};
 }
@@ -264,8 +263,8 @@ Result<void> Bucket::complete(const Upload& upload, const Parts& parts) {
                         xml_escaped(part.etag));
   }
   body += "</CompleteMultipartUpload>";
-  const Caller::Message message{
-      .method = "POST", .url = url_of(upload), .body = body, .patience = patience_for_bulk};
+  const BlockingHttpClient::Message message{
+      .method = "POST", .url = url_of(upload), .body = body, .timeout = timeout_for_bulk};
   const Result<Reply> reply = send(message);
   if (!reply) return reply.error();
   // The status is sent before the work is done, so a failure shows only in the body.
@@ -275,7 +274,7 @@ Result<void> Bucket::complete(const Upload& upload, const Parts& parts) {
 }
 
 Result<void> Bucket::abort(const Upload& upload) {
-  MM_TRY(send({.method = "DELETE", .url = url_of(upload), .patience = 10s}, {404}));
+  MM_TRY(send({.method = "DELETE", .url = url_of(upload), .timeout = 10s}, {404}));
   return {};
 }
 

@@ -34,7 +34,7 @@ class Bucket {
   [[nodiscard]] const std::string& lasting_secret() const { return lasting_secret_; }
   // For a fill. Does not block.
   [[nodiscard]] Source source_of(const std::string& object);
-  void cancel() { caller_.cancel(); }
+  void cancel() { http_.cancel(); }
 
   // Nothing if there is no such object.
   Result<std::optional<Object>> get(const std::string& object) { return read("GET", object); }
@@ -62,14 +62,16 @@ class Bucket {
   Result<void> abort(const Upload& upload);
 
  private:
-  struct Reply : Caller::Reply {
+  struct Reply : BlockingHttpClient::Reply {
     bool is_for_retry = false;
   };
 
   Result<std::optional<Object>> read(const std::string& method, const std::string& object);
   // Retries what is quick to retry. Any status but a success or a `tolerated` one is an error.
-  Result<Reply> send(Caller::Message message, std::initializer_list<int> tolerated = {});
-  [[nodiscard]] Error refusal(const Caller::Message& message, const Caller::Reply& reply) const;
+  Result<Reply> send(BlockingHttpClient::Message message,
+                     std::initializer_list<int> tolerated = {});
+  [[nodiscard]] Error refusal(const BlockingHttpClient::Message& message,
+                              const BlockingHttpClient::Reply& reply) const;
   [[nodiscard]] std::string url_of(const std::string& object) const {
     return url_ + prefix_ + object;
   }
@@ -80,7 +82,7 @@ class Bucket {
   const std::string name_;
   const bool is_read_only_;
   const std::string lasting_secret_;
-  Caller caller_;
+  BlockingHttpClient http_;
   Keyring keyring_;
 };
 

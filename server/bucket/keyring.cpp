@@ -17,16 +17,16 @@ namespace {
 
 constexpr Duration renewal_margin = 10min;
 constexpr Duration pause_between_renewals = 2s;
-constexpr Duration patience_for_renewal = 5s;
-constexpr Duration patience_for_process = 1min;
+constexpr Duration timeout_for_renewal = 5s;
+constexpr Duration timeout_for_process = 1min;
 
 Result<aws::Keys> run_process(const aws::Process& process, const std::stop_token& stop) {
-  const Result<std::string> output = output_of(process.command, patience_for_process, stop);
+  const Result<std::string> output = output_of(process.command, timeout_for_process, stop);
   if (!output) return located("credential_process", output.error());
   return aws::keys_from_process(*output);
 }
 
-Result<aws::Keys> assume_role(const aws::WebIdentity& identity, Caller& caller) {
+Result<aws::Keys> assume_role(const aws::WebIdentity& identity, BlockingHttpClient& caller) {
   // Read each time, since whoever writes it rotates it.
   const Result<std::string> token = read_text(identity.token_file);
   if (!token) return located("the web identity token", token.error());
@@ -35,12 +35,13 @@ Result<aws::Keys> assume_role(const aws::WebIdentity& identity, Caller& caller) 
       "WebIdentityToken={}",
       percent_encode(identity.role), percent_encode(identity.session_name),
       percent_encode(trim(*token)));
-  const Caller::Message message{.method = "POST",
-                                .url = identity.sts_url,
-                                .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
-                                .body = form,
-                                .patience = 10s};
-  Result<Caller::Reply> reply = caller.call(message);
+  const BlockingHttpClient::Message message{
+      .method = "POST",
+      .url = identity.sts_url,
+      .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
+      .body = form,
+      .timeout = 10s};
+  Result<BlockingHttpClient::Reply> reply = caller.call(message);
   for (int retry = 1; retry <= 2 && reply && (reply->status >= 500 || reply->status == 429);
        ++retry) {
     std::this_thread::sleep_for(retry * 100ms);
@@ -63,7 +64,7 @@ Result<aws::Keys> Keyring::obtain(const std::stop_token& stop) {
   if (const auto* process = std::get_if<aws::Process>(&config_.credentials))
     return run_process(*process, stop);
   if (const auto* identity = std::get_if<aws::WebIdentity>(&config_.credentials))
-    return assume_role(*identity, caller_);
+    return assume_role(*identity, http_);
   return std::get<aws::Keys>(config_.credentials);
 }
 
@@ -94,7 +95,7 @@ Result<Signing> Keyring::fresh() {
 
   const auto is_over = [this] { return !renewing_since_; };
   if (!last_attempt_) renewed_.wait(lock, is_over);
-  const Instant deadline = renewing_since_.value_or(now()) + patience_for_renewal;
+  const Instant deadline = renewing_since_.value_or(now()) + timeout_for_renewal;
   if (!renewed_.wait_until(lock, deadline, is_over)) {
     return Error{Errc::bucket, "there are no valid AWS credentials, and their renewal takes long",
                  "check their source"};

@@ -5,14 +5,15 @@
 #include <thread>
 
 #include "server/bucket/aws_config.h"
-#include "server/upstream/caller.h"
+#include "server/upstream/blocking_http_client.h"
 
 namespace mm {
 
 // The keys that sign requests to the bucket. Any thread may call it.
 class Keyring {
  public:
-  Keyring(aws::Config config, Caller& caller) : config_(std::move(config)), caller_(caller) {}
+  Keyring(aws::Config config, BlockingHttpClient& caller)
+      : config_(std::move(config)), http_(caller) {}
 
   // Keys that are about to expire are renewed in the background. It blocks only while there are
   // none that work, and after the first time for a few seconds at most.
@@ -28,7 +29,7 @@ class Keyring {
   [[nodiscard]] Signing signing() const;
 
   const aws::Config config_;
-  Caller& caller_;
+  BlockingHttpClient& http_;
   mutable std::mutex mutex_;
   std::condition_variable renewed_;
   std::optional<aws::Keys> keys_;

@@ -10,8 +10,8 @@
 #include <csignal>
 
 #include "common/file.h"
-#include "common/units.h"
 #include "common/process.h"
+#include "common/units.h"
 
 namespace mm {
 namespace {
@@ -35,23 +35,22 @@ std::optional<std::string> read_to_end(const Fd& pipe, Instant deadline,
 
 }  // namespace
 
-Result<std::string> output_of(std::string command, Duration patience, const std::stop_token& stop) {
+Result<std::string> output_of(std::string command, Duration timeout, const std::stop_token& stop) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return disk_error(errno, "make a pipe for", "/bin/sh");
   const Fd reading(ends[0]);
   pid_t child = 0;
-  const int failure = spawn_process(child, {.words = {"/bin/sh", "-c", std::move(command)}, .output = Fd(ends[1]).get()});
+  const int failure = spawn_process(
+      child, {.words = {"/bin/sh", "-c", std::move(command)}, .output = Fd(ends[1]).get()});
   if (failure != 0) return disk_error(failure, "run", "/bin/sh");
 
-  std::optional<std::string> output = read_to_end(reading, now() + patience, stop);
+  std::optional<std::string> output = read_to_end(reading, now() + timeout, stop);
   if (!output) ::kill(-child, SIGKILL);
   int status = 0;
   ::waitpid(child, &status, 0);
   if (output && status == 0) return std::move(*output);
-  return invalid(output
-                     ? fmt::format("it failed with status {}",
-                                   exit_code_of(status))
-                     : fmt::format("it did not end within {}", format_duration(patience)),
+  return invalid(output ? fmt::format("it failed with status {}", exit_code_of(status))
+                        : fmt::format("it did not end within {}", format_duration(timeout)),
                  "run it by hand to see why");
 }
 

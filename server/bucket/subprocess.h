@@ -9,6 +9,6 @@
 namespace mm {
 
 // What a shell command prints, if it succeeds in time. No error quotes the command or its output.
-Result<std::string> output_of(std::string command, Duration patience, const std::stop_token& stop);
+Result<std::string> output_of(std::string command, Duration timeout, const std::stop_token& stop);
 
 }  // namespace mm

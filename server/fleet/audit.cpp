@@ -1,6 +1,6 @@
 #include "server/fleet/audit.h"
 
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 
 namespace mm {
 namespace {
@@ -18,7 +18,7 @@ Result<Sizes> objects_in(Bucket& bucket) {
   return sizes;
 }
 
-bool has_all_of(const Sizes& objects, const shipments::Arrival& arrival) {
+bool has_all_of(const Sizes& objects, const upload_queue::Arrival& arrival) {
   const auto blob = objects.find(layout::blob(arrival.sha256));
   return blob != objects.end() && blob->second == arrival.size &&
          objects.contains(layout::record(arrival.key));
@@ -32,8 +32,9 @@ Result<std::size_t> audit(Bucket& bucket, Store& store, const Replica& replica) 
   // What has arrived since the listing is only looked at once more.
   return store.catalog().write(Durability::relaxed, [&](Database& database) {
     std::size_t lost = 0;
-    for (const shipments::Arrival& arrival : shipments::arrivals(database)) {
-      if (!has_all_of(*objects, arrival) && shipments::doubt(database, arrival.sha256, wall_time()))
+    for (const upload_queue::Arrival& arrival : upload_queue::arrivals(database)) {
+      if (!has_all_of(*objects, arrival) &&
+          upload_queue::doubt(database, arrival.sha256, wall_time()))
         ++lost;
     }
     for (const auto& [key, hash] : membership::settled(database)) {

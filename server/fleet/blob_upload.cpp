@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 
 #include "server/fleet/layout.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 
 namespace mm {
 namespace {
 
 Result<void> check(Store& store, const Sha256& sha256, const Blob& blob, const Sha256& found) {
   if (found == sha256) return {};
-  MM_TRY(store.judge(sha256, blob, found));
+  MM_TRY(store.record_check(sha256, blob, found));
   return Error{Errc::wrong_bytes, fmt::format("the stored file {} is damaged", sha256.hex()),
                "ask for it again"};
 }
@@ -25,7 +25,7 @@ Result<void> upload_whole(Bucket& bucket, Store& store, const Sha256& sha256, co
 // Gives the parts that are there already.
 Result<Bucket::Parts> resume_or_begin(Bucket& bucket, Store& store, const Sha256& sha256,
                                       Bucket::Upload& upload) {
-  const Result<std::string> earlier = store.catalog().read(shipments::upload_of, sha256);
+  const Result<std::string> earlier = store.catalog().read(upload_queue::upload_of, sha256);
   if (!earlier) return earlier.error();
   upload.id = *earlier;
   if (!upload.id.empty()) {
@@ -36,7 +36,7 @@ Result<Bucket::Parts> resume_or_begin(Bucket& bucket, Store& store, const Sha256
   const Result<std::string> id = bucket.begin_upload(upload.object);
   if (!id) return id.error();
   upload.id = *id;
-  MM_TRY(store.catalog().write(Durability::relaxed, shipments::set_upload, sha256, upload.id));
+  MM_TRY(store.catalog().write(Durability::relaxed, upload_queue::set_upload, sha256, upload.id));
   return Bucket::Parts();
 }
 
@@ -71,17 +71,18 @@ Result<void> upload_blob(Bucket& bucket, Store& store, const Sha256& sha256, con
   Result<void> done = check(store, sha256, blob, hasher.sha256());
   if (done) done = bucket.complete(upload, *parts);
   if (done)
-    return store.catalog().write(Durability::relaxed, shipments::set_upload, sha256, std::string());
+    return store.catalog().write(Durability::relaxed, upload_queue::set_upload, sha256,
+                                 std::string());
   if (!is_outage(done.error())) std::ignore = abandon_upload(bucket, store, sha256);
   return done;
 }
 
 Result<void> abandon_upload(Bucket& bucket, Store& store, const Sha256& sha256) {
-  const Result<std::string> id = store.catalog().read(shipments::upload_of, sha256);
+  const Result<std::string> id = store.catalog().read(upload_queue::upload_of, sha256);
   if (!id) return id.error();
   if (id->empty()) return {};
   // Forgotten first, since parts that may be damaged must never be resumed.
-  MM_TRY(store.catalog().write(Durability::full, shipments::set_upload, sha256, std::string()));
+  MM_TRY(store.catalog().write(Durability::full, upload_queue::set_upload, sha256, std::string()));
   return bucket.abort({layout::blob(sha256), *id});
 }
 

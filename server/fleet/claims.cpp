@@ -7,7 +7,7 @@
 
 namespace mm {
 
-// A key that is concealed with this node's own secret means nothing to the others.
+// A key that is redacted with this node's own secret means nothing to the others.
 bool Claims::can_share(const std::string& key) const {
   return replica_.is_secret_shared() || !has_secret_query(key);
 }
@@ -15,12 +15,12 @@ bool Claims::can_share(const std::string& key) const {
 // What an older node has claimed under the former key of the mapping that has this one.
 Result<std::optional<layout::Document>> Claims::former_claim(const std::string& key) {
   if (!has_secret_query(key)) return std::nullopt;
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const EffectiveMap> map = map_.current();
   const std::string_view stem = std::string_view(key).substr(0, key.find('?') + 1);
   for (const MappingTable* table : {&map->file->mappings, map->added.get()}) {
     for (auto item = table->items().lower_bound(stem);
          item != table->items().end() && item->first.starts_with(stem); ++item) {
-      if (secrets_.conceal(item->first) != key) continue;
+      if (secrets_.redact(item->first) != key) continue;
       const std::optional<std::string> former = secrets_.former_key(item->first);
       if (former) return layout::read(bucket_, layout::claim(*former));
     }
@@ -51,14 +51,14 @@ Result<std::optional<Sha256>> Claims::agreed_hash(const std::string& key,
 // Unless the ledger has spoken meanwhile.
 Result<void> Claims::learn_first(const std::string& key, const Sha256& sha256) {
   MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
-    if (!versions::knowledge_of(database, {key}).learned)
+    if (!versions::record_of_key(database, {key}).learned)
       membership::settle(database, key, sha256, wall_time());
   }));
-  store_.announce(key);
+  store_.invalidate(key);
   return {};
 }
 
-Result<std::optional<Sha256>> Claims::recall(const std::string& key) {
+Result<std::optional<Sha256>> Claims::look_up_remote(const std::string& key) {
   Result<std::optional<Sha256>> hash = agreed_hash(key, std::nullopt);
   if (hash && *hash) MM_TRY(learn_first(key, **hash));
   if (hash && !*hash && !can_share(key)) {
@@ -131,7 +131,7 @@ Result<void> Claims::settle(const Question& question) {
       membership::settle(database, key, *hash, wall_time());
   }));
   if (*hash == *own) return {};
-  store_.announce(key);
+  store_.invalidate(key);
   const std::string detail = fmt::format("the fleet's {} takes the place of this node's {}",
                                          (*hash)->hex(), (*own)->hex());
   spdlog::warn("{}: {}", key, detail);
@@ -139,15 +139,15 @@ Result<void> Claims::settle(const Question& question) {
 }
 
 bool Claims::is_added(const std::string& key) const {
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const EffectiveMap> map = map_.current();
   return map->added->find(key) != nullptr && map->file->mappings.find(key) == nullptr;
 }
 
 bool Claims::is_pinned(const std::string& key, const Sha256& sha256) const {
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const EffectiveMap> map = map_.current();
   if (const Mapping* mapping = map->find(key)) return mapping->sha256 == sha256;
   const Mapping* mapping = map->find_by_pin(sha256);
-  return mapping != nullptr && secrets_.conceal(mapping->url.str()) == key;
+  return mapping != nullptr && secrets_.redact(mapping->url.str()) == key;
 }
 
 }  // namespace mm

@@ -12,7 +12,7 @@ class Claims {
       : bucket_(bucket), store_(store), secrets_(secrets), map_(map), replica_(replica) {}
 
   // Learns the fleet's hash, if it has one. Errc::forbidden if this node cannot tell.
-  Result<std::optional<Sha256>> recall(const std::string& key);
+  Result<std::optional<Sha256>> look_up_remote(const std::string& key);
   // Errc::conflict if another hash came first, which has then been learned.
   Result<void> claim(const std::string& key, const Sha256& sha256);
   // Squares with the fleet what was learned without asking it, from a pin or before joining.

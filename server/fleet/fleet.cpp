@@ -16,48 +16,49 @@ constexpr Duration claim_interval_of_readers = 1min;
 
 constexpr Duration queue_interval = 100ms;
 constexpr int parallel_uploads = 4;
-constexpr Duration patience_for_failures = 5s;
+constexpr Duration timeout_for_failures = 5s;
 
 }  // namespace
 
-Fleet::Fleet(Bucket& bucket, Store& store, Applicant applicant, const Secrets& secrets,
-             LiveMap& map, CaHome* ca)
+Fleet::Fleet(Bucket& bucket, Store& store, NodeKeys node_keys, const Secrets& secrets, LiveMap& map,
+             CaStorage* ca)
     : bucket_(bucket),
       store_(store),
-      applicant_(std::move(applicant)),
+      node_keys_(std::move(node_keys)),
       secrets_(secrets),
-      replica_(bucket, store, secrets, map, suspects_),
+      replica_(bucket, store, secrets, map, bad_blobs_),
       claims_(bucket, store, secrets, map, replica_),
-      recall_(bucket, store, secrets, replica_, claims_, health_, suspects_, workers_),
-      uploader_(bucket, store, suspects_),
+      bucket_tier_(bucket, store, secrets, replica_, claims_, health_, bad_blobs_, workers_),
+      uploader_(bucket, store, bad_blobs_),
       ca_(ca != nullptr && !bucket.is_read_only()
               ? std::make_unique<SharedCa>(bucket, replica_.ledger(), *ca)
               : nullptr) {}
 
-Result<void> Fleet::open(const Result<Terms>& terms) {
-  const Result<std::optional<membership::Card>> card = store_.catalog().read(membership::find);
-  if (!card) return card.error();
-  Result<void> connected = connect(terms);
-  const bool is_member = *card && (*card)->location == bucket_.name();
+Result<void> Fleet::open(const Result<JoinResult>& joined) {
+  const Result<std::optional<membership::FleetId>> fleet_id =
+      store_.catalog().read(membership::find);
+  if (!fleet_id) return fleet_id.error();
+  Result<void> connected = connect(joined);
+  const bool is_member = *fleet_id && (*fleet_id)->location == bucket_.name();
   if (!connected && !(is_outage(connected.error()) && (is_member || bucket_.is_read_only())))
     return connected;
   health_.note(connected);
   return {};
 }
 
-Result<void> Fleet::connect(const Result<Terms>& terms) {
-  if (!terms) return terms.error();
-  if (terms->secret != applicant_.secret)
+Result<void> Fleet::connect(const Result<JoinResult>& joined) {
+  if (!joined) return joined.error();
+  if (joined->secret != node_keys_.secret)
     return Error{Errc::bucket, bucket_.name() + " now belongs to another fleet",
                  "restart this node to join it", 200};
   MM_TRY(store_.catalog().write(Durability::full, membership::join,
-                                membership::Card{terms->fleet, bucket_.name()}, wall_time()));
-  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::hurry, wall_time()));
-  MM_TRY(keep_fleet_key(store_, applicant_, terms->fleet_key));
-  MM_TRY(replica_.resume(terms->fleet, terms->is_secret_shared));
-  if (ca_) ca_->set_fleet_key(terms->fleet_key);
+                                membership::FleetId{joined->fleet, bucket_.name()}, wall_time()));
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::hurry, wall_time()));
+  MM_TRY(keep_fleet_key(store_, node_keys_, joined->fleet_key));
+  MM_TRY(replica_.resume(joined->fleet, joined->is_secret_shared));
+  if (ca_) ca_->set_fleet_key(joined->fleet_key);
   if (ca_) MM_TRY(ca_->follow());
-  if (terms->fleet.empty())
+  if (joined->fleet.empty())
     spdlog::warn("{} has never been used by a mirror, so it has no files or pins; check --bucket",
                  bucket_.name());
   // A job may be over before the chore has had its turn.
@@ -67,25 +68,27 @@ Result<void> Fleet::connect(const Result<Terms>& terms) {
 }
 
 void Fleet::start() {
-  chores_.emplace_back(bucket_.is_read_only() ? poll_interval_of_readers : poll_interval,
-                       [this](const std::stop_token& /*stop*/) {
-                         health_.note(is_connected_ ? poll() : connect(meet(bucket_, applicant_)));
-                       });
+  periodic_tasks_.emplace_back(
+      bucket_.is_read_only() ? poll_interval_of_readers : poll_interval,
+      [this](const std::stop_token& /*stop*/) {
+        health_.note(is_connected_ ? poll() : connect(join_fleet(bucket_, node_keys_)));
+      });
   if (bucket_.is_read_only()) {
-    chores_.emplace_back(claim_interval_of_readers, [this](const std::stop_token& /*stop*/) {
-      if (health_.state()) settling_.note(claims_.settle());
-    });
+    periodic_tasks_.emplace_back(claim_interval_of_readers,
+                                 [this](const std::stop_token& /*stop*/) {
+                                   if (health_.state()) settling_.note(claims_.settle());
+                                 });
     return;
   }
 
-  chores_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
+  periodic_tasks_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
     if (!health_.state()) return;
     settling_.note(claims_.settle());
     if (!settling_.state()) sleep_unless_stopped(stop, now() + poll_interval);
   });
   for (int count = 0; count < parallel_uploads; ++count) {
-    chores_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
-      while (!stop.stop_requested() && health_.state() && uploader_.ship_next()) {
+    periodic_tasks_.emplace_back(queue_interval, [this](const std::stop_token& stop) {
+      while (!stop.stop_requested() && health_.state() && uploader_.upload_next()) {
       }
     });
   }
@@ -96,7 +99,7 @@ void Fleet::finish_uploads(Instant deadline) {
     const Result<Status> state = status();
     if (!state || state->waiting == 0) return;
     if (state->bucket && state->uploads) last_well = now();
-    if (now() < std::min(deadline, last_well + patience_for_failures)) continue;
+    if (now() < std::min(deadline, last_well + timeout_for_failures)) continue;
     spdlog::warn(
         "{} upload(s) have not reached the bucket, and go on when this data folder is next used "
         "with it",
@@ -109,7 +112,7 @@ void Fleet::stop() {
   for (Health* health : {&health_, &settling_}) health->hush();
   uploader_.hush();
   bucket_.cancel();
-  chores_.clear();
+  periodic_tasks_.clear();
   workers_.stop();
 }
 
@@ -117,7 +120,7 @@ Result<Fleet::Status> Fleet::status() {
   Status status{health_.state(), settling_.state()};
   if (bucket_.is_read_only()) return status;
   MM_TRY(store_.catalog().read([&](Database& database) {
-    status.waiting = shipments::waiting(database);
+    status.waiting = upload_queue::waiting(database);
     // Its last failure is old news once nothing is left of it.
     if (status.waiting != 0 && status.uploads) status.uploads = uploader_.state();
   }));
@@ -161,12 +164,12 @@ Result<void> Fleet::claim(const std::string& key, const Sha256& sha256) {
 }
 
 Result<void> Fleet::upload_files_of(const Mapping& mapping) {
-  const std::string key = secrets_.conceal(mapping.url.str());
+  const std::string key = secrets_.redact(mapping.url.str());
   const Result<std::vector<std::int64_t>> versions =
       mapping.snapshot ? store_.catalog().read(mapped_uploads::of_commit, mapping.snapshot->commit)
                        : store_.catalog().read(mapped_uploads::of_key, key);
   if (!versions) return versions.error();
-  for (const std::int64_t version : *versions) MM_TRY(uploader_.ship_now(version));
+  for (const std::int64_t version : *versions) MM_TRY(uploader_.upload_now(version));
   return {};
 }
 

@@ -3,8 +3,8 @@
 #include <list>
 
 #include "common/periodic.h"
+#include "server/fleet/bucket_tier.h"
 #include "server/fleet/joining.h"
-#include "server/fleet/recall.h"
 #include "server/fleet/shared_ca.h"
 #include "server/fleet/uploader.h"
 
@@ -14,12 +14,12 @@ namespace mm {
 class Fleet {
  public:
   // `ca` is null for a node that keeps to a CA of its own.
-  Fleet(Bucket& bucket, Store& store, Applicant applicant, const Secrets& secrets, LiveMap& map,
-        CaHome* ca);
+  Fleet(Bucket& bucket, Store& store, NodeKeys node_keys, const Secrets& secrets, LiveMap& map,
+        CaStorage* ca);
 
-  // Takes the outcome of meet(). A node that has been here before, or only reads, goes on through
-  // an outage and connects later.
-  Result<void> open(const Result<Terms>& terms);
+  // Takes the outcome of join_fleet(). A node that has been here before, or only reads, goes on
+  // through an outage and connects later.
+  Result<void> open(const Result<JoinResult>& joined);
   // Once the store's hooks are attached.
   void start();
   // Waits for what is waiting to be uploaded, unless that keeps failing.
@@ -46,31 +46,31 @@ class Fleet {
 
   [[nodiscard]] Workers& workers() { return workers_; }
   [[nodiscard]] Bucket& bucket() { return bucket_; }
-  [[nodiscard]] Backing& backing() { return recall_; }
+  [[nodiscard]] RemoteTier& remote() { return bucket_tier_; }
   [[nodiscard]] Replica& replica() { return replica_; }
   [[nodiscard]] Uploader& uploader() { return uploader_; }
   // Null if the CA is not shared.
   [[nodiscard]] SharedCa* ca() { return ca_.get(); }
 
  private:
-  Result<void> connect(const Result<Terms>& terms);
+  Result<void> connect(const Result<JoinResult>& joined);
   Result<void> poll();
 
   Bucket& bucket_;
   Store& store_;
-  const Applicant applicant_;
+  const NodeKeys node_keys_;
   const Secrets& secrets_;
   std::atomic<bool> is_connected_ = false;
   Health health_{"the bucket"};
   Health settling_{"agreeing on hashes"};
-  Suspects suspects_;
+  BadBlobs bad_blobs_;
   Workers workers_{16};  // Apart, so that no hit waits behind the bucket.
   Replica replica_;
   Claims claims_;
-  Recall recall_;
+  BucketTier bucket_tier_;
   Uploader uploader_;
   std::unique_ptr<SharedCa> ca_;
-  std::list<Periodic> chores_;
+  std::list<Periodic> periodic_tasks_;
 };
 
 }  // namespace mm

@@ -30,9 +30,9 @@ std::string stretched(std::string_view passphrase, const std::string& salt) {
   return {key.begin(), key.end()};
 }
 
-Passphrases passphrases_of(const Bucket& bucket, const Applicant& applicant) {
+Passphrases passphrases_of(const Bucket& bucket, const NodeKeys& node_keys) {
   Passphrases passphrases;
-  if (!applicant.admin_token.empty()) passphrases["by_admin_token"] = applicant.admin_token;
+  if (!node_keys.admin_token.empty()) passphrases["by_admin_token"] = node_keys.admin_token;
   if (!bucket.lasting_secret().empty()) passphrases["by_access_key"] = bucket.lasting_secret();
   return passphrases;
 }
@@ -57,12 +57,12 @@ Error nothing_to_seal_with(const Bucket& bucket) {
 
 // Whoever seals the bucket decides who else can open it. So a job leaves that to the servers,
 // unless it has their token, or there is a secret in clear and no server has ever come.
-Result<bool> should_seal(Bucket& bucket, const Applicant& applicant, bool is_in_clear) {
-  if (applicant.role == Role::server) return true;
-  if (!is_in_clear) return applicant.role == Role::command || !applicant.admin_token.empty();
+Result<bool> should_seal(Bucket& bucket, const NodeKeys& node_keys, bool is_in_clear) {
+  if (node_keys.role == Role::server) return true;
+  if (!is_in_clear) return node_keys.role == Role::command || !node_keys.admin_token.empty();
   const Result<std::vector<std::string>> cas = stored_cas(bucket);
   if (!cas) return cas.error();
-  return cas->empty() && !passphrases_of(bucket, applicant).empty();
+  return cas->empty() && !passphrases_of(bucket, node_keys).empty();
 }
 
 Json sealed_document(const FleetKeys& keys, bool has_cas_in_clear) {
@@ -91,28 +91,28 @@ FleetKeys open_and_share(layout::Document& document, const Passphrases& passphra
 }
 
 // Nothing if another node has changed the document meanwhile.
-Result<std::optional<FleetKeys>> try_to_obtain(Bucket& bucket, const Applicant& applicant) {
+Result<std::optional<FleetKeys>> try_to_obtain(Bucket& bucket, const NodeKeys& node_keys) {
   const Result<std::optional<layout::Document>> stored =
       layout::read(bucket, layout::secret, layout::sealed_version);
   if (!stored) return stored.error();
   layout::Document document = stored->value_or(layout::Document());
   const Json before = document.json;
-  const Passphrases passphrases = passphrases_of(bucket, applicant);
+  const Passphrases passphrases = passphrases_of(bucket, node_keys);
 
-  FleetKeys keys{document.text("secret"), applicant.fleet_key};
+  FleetKeys keys{document.text("secret"), node_keys.fleet_key};
   if (document.text("sealed").empty()) {
     const bool is_in_clear = !keys.secret.empty();
     if (*stored && !is_in_clear) return document.damaged();
-    const Result<bool> seals = should_seal(bucket, applicant, is_in_clear);
+    const Result<bool> seals = should_seal(bucket, node_keys, is_in_clear);
     if (!seals) return seals.error();
     if (!*seals) return std::optional(FleetKeys{keys.secret, ""});
     if (passphrases.empty()) return nothing_to_seal_with(bucket);
     // A new key, since the secret may have been read.
-    keys = {is_in_clear ? keys.secret : applicant.secret, random_hex(32)};
+    keys = {is_in_clear ? keys.secret : node_keys.secret, random_hex(32)};
     document.json = sealed_document(keys, is_in_clear);
   }
-  keys = open_and_share(document, passphrases, keys.fleet_key, applicant.role);
-  if (keys.secret.empty() && applicant.role == Role::server) return locked_out(bucket);
+  keys = open_and_share(document, passphrases, keys.fleet_key, node_keys.role);
+  if (keys.secret.empty() && node_keys.role == Role::server) return locked_out(bucket);
 
   // Only once the key is in the bucket may anything depend on it.
   const bool seals_cas =
@@ -131,9 +131,9 @@ Result<std::optional<FleetKeys>> try_to_obtain(Bucket& bucket, const Applicant& 
 
 }  // namespace
 
-Result<FleetKeys> obtain_keys(Bucket& bucket, const Applicant& applicant) {
+Result<FleetKeys> obtain_keys(Bucket& bucket, const NodeKeys& node_keys) {
   for (int race = 0; race < layout::max_races; ++race) {
-    const Result<std::optional<FleetKeys>> keys = try_to_obtain(bucket, applicant);
+    const Result<std::optional<FleetKeys>> keys = try_to_obtain(bucket, node_keys);
     if (!keys) return keys.error();
     if (*keys) return **keys;
   }

@@ -10,7 +10,7 @@
 namespace mm {
 
 // What a node that writes brings to the bucket.
-struct Applicant {
+struct NodeKeys {
   Role role = Role::server;
   std::string admin_token;  // Empty unless the operator has set it.
   std::string secret;       // From its secret.key.
@@ -24,7 +24,7 @@ struct FleetKeys {
 
 // Opens private/secret.json, and first creates or seals it if that falls to this node. A server
 // fails without the keys, whereas a job or a command does without them. Blocks.
-Result<FleetKeys> obtain_keys(Bucket& bucket, const Applicant& applicant);
+Result<FleetKeys> obtain_keys(Bucket& bucket, const NodeKeys& node_keys);
 
 // For what cannot be done without them.
 Error lacks_fleet_key(std::string_view what);

@@ -7,7 +7,7 @@
 namespace mm {
 namespace {
 
-constexpr std::size_t max_suspects = 1000;
+constexpr std::size_t max_bad_blobs = 1000;
 constexpr Duration shunned_for = 5min;
 
 }  // namespace
@@ -26,30 +26,30 @@ Result<void> Health::state() const {
   return state_;
 }
 
-void Suspects::add(const Sha256& sha256, std::optional<std::string> etag) {
+void BadBlobs::add(const Sha256& sha256, std::optional<std::string> etag) {
   const std::scoped_lock lock(mutex_);
-  if (suspicions_.size() >= max_suspects) suspicions_.erase(suspicions_.begin());
+  if (suspicions_.size() >= max_bad_blobs) suspicions_.erase(suspicions_.begin());
   suspicions_[sha256] = {now(), std::move(etag)};
 }
 
-void Suspects::note_seen(const Sha256& sha256, const std::string& etag) {
+void BadBlobs::note_seen(const Sha256& sha256, const std::string& etag) {
   const std::scoped_lock lock(mutex_);
   const auto found = suspicions_.find(sha256);
   if (found != suspicions_.end() && found->second.etag.value_or(etag) != etag)
     suspicions_.erase(found);
 }
 
-void Suspects::remove(const Sha256& sha256) {
+void BadBlobs::remove(const Sha256& sha256) {
   const std::scoped_lock lock(mutex_);
   suspicions_.erase(sha256);
 }
 
-bool Suspects::has(const Sha256& sha256) const {
+bool BadBlobs::has(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
   return suspicions_.contains(sha256);
 }
 
-bool Suspects::is_shunned(const Sha256& sha256) const {
+bool BadBlobs::is_shunned(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
   const auto found = suspicions_.find(sha256);
   return found != suspicions_.end() && now() < found->second.since + shunned_for;

@@ -30,7 +30,7 @@ class Health {
 };
 
 // Blobs in the bucket that have failed their check, or are missing.
-class Suspects {
+class BadBlobs {
  public:
   // With the ETag of the bad object, if that is known; empty for one that is missing.
   void add(const Sha256& sha256, std::optional<std::string> etag = std::nullopt);
@@ -43,13 +43,13 @@ class Suspects {
   [[nodiscard]] bool is_shunned(const Sha256& sha256) const;
 
  private:
-  struct Suspicion {
+  struct BadBlob {
     Instant since;
     std::optional<std::string> etag;
   };
 
   mutable std::mutex mutex_;
-  std::map<Sha256, Suspicion> suspicions_;
+  std::map<Sha256, BadBlob> suspicions_;
 };
 
 }  // namespace mm

@@ -5,7 +5,7 @@
 #include "common/crypto.h"
 #include "common/on_exit.h"
 #include "server/fleet/layout.h"
-#include "server/mirror/mapping_record.h"
+#include "server/mirror/map/mapping_record.h"
 #include "server/store/added_mappings.h"
 #include "server/store/membership.h"
 
@@ -26,7 +26,7 @@ Result<void> check_conditional_writes(Bucket& bucket) {
                  "upgrade the store, or use one that does", 501};
   };
   MM_TRY(expect(true, "first", ""));
-  const OnExit tidy([&] { std::ignore = bucket.remove(name); });
+  const OnExit gc([&] { std::ignore = bucket.remove(name); });
   MM_TRY(expect(false, "second", ""));
   const Result<std::optional<Object>> first = bucket.head(name);
   if (!first) return first.error();
@@ -48,30 +48,30 @@ fs::path fleet_key_file(const Store& store) { return store.folder().path() / "fl
 
 }  // namespace
 
-Applicant applicant_of(const Store& store, Role role, std::string admin_token, std::string secret) {
+NodeKeys node_keys_of(const Store& store, Role role, std::string admin_token, std::string secret) {
   const Result<std::string> kept = read_text(fleet_key_file(store));
   return {role, std::move(admin_token), std::move(secret), kept ? std::string(trim(*kept)) : ""};
 }
 
-Result<void> keep_fleet_key(Store& store, const Applicant& applicant, const std::string& key) {
-  if (applicant.role != Role::server || key.empty() || key == applicant.fleet_key) return {};
+Result<void> keep_fleet_key(Store& store, const NodeKeys& node_keys, const std::string& key) {
+  if (node_keys.role != Role::server || key.empty() || key == node_keys.fleet_key) return {};
   return replace_file(store.disk(), fleet_key_file(store), key + "\n", Readers::owner);
 }
 
-Result<Terms> meet(Bucket& bucket, const Applicant& applicant) {
+Result<JoinResult> join_fleet(Bucket& bucket, const NodeKeys& node_keys) {
   // First, so that nothing is written to a bucket of a newer format.
   const Result<std::optional<layout::Document>> manifest = layout::read(bucket, layout::manifest);
   if (!manifest) return manifest.error();
   if (bucket.is_read_only())
-    return Terms{*manifest ? (*manifest)->text("id") : "", applicant.secret};
+    return JoinResult{*manifest ? (*manifest)->text("id") : "", node_keys.secret};
 
   MM_TRY(check_conditional_writes(bucket));
-  const Result<FleetKeys> keys = obtain_keys(bucket, applicant);
+  const Result<FleetKeys> keys = obtain_keys(bucket, node_keys);
   const Result<std::string> fleet =
       keys ? agreed_text(bucket, layout::manifest, "id", random_hex(16)) : keys.error();
   if (!fleet) return fleet.error();
-  if (keys->secret.empty()) return Terms{*fleet, applicant.secret};
-  return Terms{*fleet, keys->secret, true, keys->fleet_key};
+  if (keys->secret.empty()) return JoinResult{*fleet, node_keys.secret};
+  return JoinResult{*fleet, keys->secret, true, keys->fleet_key};
 }
 
 // The file is written last, and until then this can be done again.
@@ -82,14 +82,14 @@ Result<void> change_secret(Store& store, const MappingTable& map_file, const std
   MM_TRY(store.catalog().write(Durability::full, [&](Database& database) {
     const auto rename = [&](std::string_view url) {
       if (has_secret_query(url))
-        membership::rename_key(database, old_secrets.conceal(url), new_secrets.conceal(url));
+        membership::rename_key(database, old_secrets.redact(url), new_secrets.redact(url));
     };
     for (const auto& [url, mapping] : map_file.items()) rename(url);
     for (const std::string& record : added_mappings::all(database)) {
       const Result<Mapping> mapping = read_record(record, old_secrets);
       if (!mapping || !has_secrets(*mapping)) continue;
       rename(mapping->url.str());
-      added_mappings::put(database, new_secrets.conceal(mapping->url.str()),
+      added_mappings::put(database, new_secrets.redact(mapping->url.str()),
                           record_of(*mapping, new_secrets), wall_time());
     }
   }));

@@ -6,9 +6,9 @@
 #include "common/json.h"
 #include "config/fields.h"
 #include "server/fleet/fleet_key.h"
-#include "server/mirror/mapping_record.h"
+#include "server/mirror/map/mapping_record.h"
 #include "server/store/purge.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -32,7 +32,7 @@ std::string value_of(const Mapping& mapping, const Secrets& secrets, bool shows_
     std::erase_if(shown.sources, [](const Url& url) { return has_secret_query(url.str()); });
     // With none, the URL would be its own source, which those have replaced.
     if (shown.sources.empty() && !mapping.sources.empty())
-      shown.sources = {concealed(mapping.sources.front(), secrets)};
+      shown.sources = {redacted(mapping.sources.front(), secrets)};
     value["mapping"] = json_of(shown);
   }
   return dump_json(value);
@@ -79,16 +79,16 @@ Json parsed(const std::string& value) { return Json::parse(value, nullptr, false
 }  // namespace
 
 Replica::Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map,
-                 Suspects& suspects)
+                 BadBlobs& bad_blobs)
     : bucket_(bucket),
       store_(store),
       secrets_(secrets),
       map_(map),
-      suspects_(suspects),
+      bad_blobs_(bad_blobs),
       ledger_(bucket, [this](const membership::LedgerCopy& changes) { return apply(changes); }) {}
 
 std::string Replica::name_for(const Url& url) const {
-  return name_in_ledger(mapping_prefix + secrets_.conceal(url.str()));
+  return name_in_ledger(mapping_prefix + secrets_.redact(url.str()));
 }
 
 std::string Replica::hold_name(const std::string& key) const {
@@ -138,7 +138,7 @@ Result<void> Replica::resume(const std::string& fleet, bool is_secret_shared) {
 Result<void> Replica::offer_own_mappings() {
   return ledger_.append([this]() -> Result<Ledger::Values> {
     Ledger::Values offers;
-    const std::shared_ptr<const MapInForce> map = map_.current();
+    const std::shared_ptr<const EffectiveMap> map = map_.current();
     for (const auto& [url, mapping] : map->added->items()) {
       const std::string name = name_for(mapping->url);
       if (!ledger_.value(name).is_null()) continue;
@@ -156,7 +156,7 @@ Result<void> Replica::apply_mapping(const std::string& name, const std::string& 
       mapping_in(value.empty() ? ledger_.value(name) : parsed(value), secrets_);
   if (!mapping) return mapping.error();
   if (!*mapping) return {};
-  const std::shared_ptr<const MapInForce> map = map_.current();
+  const std::shared_ptr<const EffectiveMap> map = map_.current();
   const Mapping* present = map->added->find((*mapping)->url.str());
   if (value.empty()) {
     amendment.erased.push_back((*mapping)->url);
@@ -186,7 +186,7 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
   amendment.alongside = [&](Database& database) {
     for (const auto& [key, hash] : holds) {
       if (is_first_reading_ && hash &&
-          versions::knowledge_of(database, {key}).learned.value_or(*hash) != hash)
+          versions::record_of_key(database, {key}).learned.value_or(*hash) != hash)
         spdlog::warn("{}: the fleet's {} takes the place of this folder's hash", key, hash->hex());
       membership::settle(database, key, hash, wall_time());
     }
@@ -194,20 +194,20 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
   };
   MM_TRY(map_.amend(amendment));
 
-  for (const auto& [key, hash] : holds) store_.announce(key);
+  for (const auto& [key, hash] : holds) store_.invalidate(key);
   for (const std::string& key : purges) {
     const Result<Purged> purged = map_.is_mapped(key) ? Purged() : mm::purge(store_, key);
     if (!purged) spdlog::warn("{} stays on this node: {}", key, purged.error().message());
-    store_.announce(key);
+    store_.invalidate(key);
   }
   return {};
 }
 
 Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
-  const std::string key = secrets_.conceal(mapping.url.str());
+  const std::string key = secrets_.redact(mapping.url.str());
   bool is_new = false;
   Result<void> done = ledger_.append([&]() -> Result<Ledger::Values> {
-    const std::shared_ptr<const MapInForce> map = map_.current();
+    const std::shared_ptr<const EffectiveMap> map = map_.current();
     const Result<bool> verdict = is_change(*map);
     if (!verdict) return verdict.error();
     is_new = *verdict;
@@ -227,11 +227,11 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
 
 // A pin may be mistyped, so the fleet is held to it only once its bytes have been seen.
 Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
-  const std::string key = secrets_.conceal(mapping.url.str());
+  const std::string key = secrets_.redact(mapping.url.str());
   const std::optional<Sha256> held = hold_on(key);
   if (!mapping.sha256 || mapping.sha256 == held) return Ledger::Values();
   return store_.catalog().read([&](Database& database) {
-    if (versions::knowledge_of(database, {key}).learned != mapping.sha256) return Ledger::Values();
+    if (versions::record_of_key(database, {key}).learned != mapping.sha256) return Ledger::Values();
     return Ledger::Values{
         {hold_name(key), hold_of(*mapping.sha256, ledger_.value(hold_name(key)),
                                  held ? held : membership::previous_hash(database, key))}};
@@ -242,7 +242,7 @@ Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
 void Replica::take_back(const std::string& key, const Sha256& sha256) {
   std::ignore =
       store_.catalog().write(Durability::full, membership::take_back, key, sha256, wall_time());
-  store_.announce(key);
+  store_.invalidate(key);
 }
 
 Result<void> Replica::erase(const Url& url) {
@@ -251,7 +251,7 @@ Result<void> Replica::erase(const Url& url) {
 
 Result<void> Replica::withdraw(const Mapping& mapping) {
   return ledger_.append([&] {
-    const std::shared_ptr<const MapInForce> map = map_.current();
+    const std::shared_ptr<const EffectiveMap> map = map_.current();
     const Mapping* present = map->added->find(mapping.url.str());
     if (present == nullptr || *present != mapping) return Ledger::Values();
     return Ledger::Values{{name_for(mapping.url), ""}};
@@ -271,7 +271,7 @@ Result<void> Replica::hold(const std::string& key, const Sha256& sha256,
 Result<void> Replica::accept(const Acceptance& acceptance, const Check& is_change) {
   const std::string batch = random_hex(8);
   Result<void> done = ledger_.append([&]() -> Result<Ledger::Values> {
-    const std::shared_ptr<const MapInForce> map = map_.current();
+    const std::shared_ptr<const EffectiveMap> map = map_.current();
     MM_TRY(is_change(*map));
     Ledger::Values changes;
     // An entry that no node could put in force would stop them all.
@@ -347,8 +347,8 @@ Result<void> Replica::mend(const std::string& value) {
   const Result<std::optional<blob_rows::Row>> row = store_.catalog().read(blob_rows::find, sha256);
   if (!row) return row.error();
   if (!*row) return {};
-  suspects_.add(sha256);
-  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time()));
+  bad_blobs_.add(sha256);
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time()));
   return {};
 }
 

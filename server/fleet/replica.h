@@ -2,7 +2,7 @@
 
 #include "server/fleet/health.h"
 #include "server/fleet/ledger.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/store/store.h"
 
 namespace mm {
@@ -12,15 +12,15 @@ namespace mm {
 // mending. Every call blocks.
 class Replica {
  public:
-  Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, Suspects& suspects);
+  Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, BadBlobs& bad_blobs);
 
   // Catches up. Mappings that only this folder has become the fleet's.
   Result<void> resume(const std::string& fleet, bool is_secret_shared);
-  // Whether other nodes conceal a URL's secrets as this one does.
+  // Whether other nodes redact a URL's secrets as this one does.
   [[nodiscard]] bool is_secret_shared() const { return is_secret_shared_; }
 
   // `is_change` sees the map as the fleet has it at that moment, and may refuse.
-  using Check = std::function<Result<bool>(const MapInForce& map)>;
+  using Check = std::function<Result<bool>(const EffectiveMap& map)>;
   Result<bool> put(const Mapping& mapping, const Check& is_change);
   Result<void> erase(const Url& url);
   // Erases it, unless another has taken its place.
@@ -77,7 +77,7 @@ class Replica {
   Store& store_;
   const Secrets& secrets_;
   LiveMap& map_;
-  Suspects& suspects_;
+  BadBlobs& bad_blobs_;
   Ledger ledger_;
   bool is_first_reading_ = false;
   std::atomic<bool> is_secret_shared_ = false;

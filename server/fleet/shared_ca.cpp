@@ -66,9 +66,9 @@ void SharedCa::set_fleet_key(const std::string& key) {
 Result<void> SharedCa::follow() {
   const std::scoped_lock lock(following_);
   if (fleet_key_.empty()) return {};
-  if (ledger_.value(ledger_name).is_null()) MM_TRY(publish(home_.files(), nullptr));
+  if (ledger_.value(ledger_name).is_null()) MM_TRY(publish(storage_.files(), nullptr));
   const std::optional<Sha256> id = Sha256::from_hex(scalar_text(ledger_.value(ledger_name)));
-  if (id && id->hex() == id_of(home_.files())) return {};
+  if (id && id->hex() == id_of(storage_.files())) return {};
 
   const std::string name = layout::ca(id.value_or(Sha256()).hex());
   const Result<CaFiles> files = read_ca(bucket_, name, fleet_key_);
@@ -76,13 +76,13 @@ Result<void> SharedCa::follow() {
   if (!id || id->hex() != id_of(*files))
     return layout::Document{bucket_.name() + "/" + name}.damaged();
   spdlog::info("taking the fleet's CA");
-  return home_.replace(*files);
+  return storage_.replace(*files);
 }
 
 Result<void> SharedCa::rotate_to(const CaFiles& next) {
   std::unique_lock lock(following_);
   if (fleet_key_.empty()) return lacks_fleet_key("rotate the fleet's CA");
-  const Result<bool> is_published = publish(next, id_of(home_.files()));
+  const Result<bool> is_published = publish(next, id_of(storage_.files()));
   lock.unlock();
   if (!is_published) return is_published.error();
   if (!*is_published)

@@ -10,9 +10,9 @@ struct CaFiles {
 };
 
 // Where a node keeps the CA in force.
-class CaHome {
+class CaStorage {
  public:
-  virtual ~CaHome() = default;
+  virtual ~CaStorage() = default;
   [[nodiscard]] virtual CaFiles files() const = 0;
   virtual Result<void> replace(const CaFiles& files) = 0;
 };
@@ -21,8 +21,8 @@ class CaHome {
 // fleet's key, since pull-request runners may read there. Every call blocks.
 class SharedCa {
  public:
-  SharedCa(Bucket& bucket, Ledger& ledger, CaHome& home)
-      : bucket_(bucket), ledger_(ledger), home_(home) {}
+  SharedCa(Bucket& bucket, Ledger& ledger, CaStorage& home)
+      : bucket_(bucket), ledger_(ledger), storage_(home) {}
 
   // Until it has one, the node keeps to its own CA.
   void set_fleet_key(const std::string& key);
@@ -36,7 +36,7 @@ class SharedCa {
 
   Bucket& bucket_;
   Ledger& ledger_;
-  CaHome& home_;
+  CaStorage& storage_;
   std::mutex following_;
   std::string fleet_key_;  // Under that mutex.
 };

@@ -3,7 +3,7 @@
 #include "common/on_exit.h"
 #include "server/fleet/blob_upload.h"
 #include "server/fleet/collection.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 #include "server/store/mapped_uploads.h"
 #include "server/store/versions.h"
 
@@ -48,39 +48,39 @@ void Uploader::release(const Sha256& sha256) {
   released_.notify_all();
 }
 
-bool Uploader::ship_next() {
-  const Result<std::vector<shipments::Shipment>> due =
-      store_.catalog().read(shipments::due, wall_time());
+bool Uploader::upload_next() {
+  const Result<std::vector<upload_queue::QueuedUpload>> due =
+      store_.catalog().read(upload_queue::due, wall_time());
   if (!due) return false;
   const auto next =
       std::ranges::find_if(*due, [this](const auto& each) { return take(each.sha256); });
   if (next == due->end()) return false;
   const OnExit done([&] { release(next->sha256); });
 
-  return ship_and_count(*next).has_value();
+  return upload_and_count(*next).has_value();
 }
 
-Result<void> Uploader::ship_and_count(const shipments::Shipment& shipment) {
-  Result<void> shipped = ship(shipment);
-  health_.note(shipped);
-  failures_in_a_row_ = shipped ? 0 : failures_in_a_row_ + 1;
-  uploads.add({shipped ? "done" : "failed"});
-  if (!shipped) {
-    std::ignore = store_.catalog().write(Durability::relaxed, shipments::postpone, shipment,
+Result<void> Uploader::upload_and_count(const upload_queue::QueuedUpload& queued) {
+  Result<void> uploaded = upload_queued(queued);
+  health_.note(uploaded);
+  failures_in_a_row_ = uploaded ? 0 : failures_in_a_row_ + 1;
+  uploads.add({uploaded ? "done" : "failed"});
+  if (!uploaded) {
+    std::ignore = store_.catalog().write(Durability::relaxed, upload_queue::postpone, queued,
                                          wall_time() + pause_after_failure);
   }
-  return shipped;
+  return uploaded;
 }
 
 Result<bool> Uploader::confirm(const Sha256& sha256, std::uint64_t size) {
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
   if (!object) return object.error();
-  if (*object && (*object)->size == size && !suspects_.has(sha256)) return true;
-  MM_TRY(store_.catalog().write(Durability::relaxed, shipments::doubt, sha256, wall_time()));
+  if (*object && (*object)->size == size && !bad_blobs_.has(sha256)) return true;
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time()));
   return false;
 }
 
-Result<void> Uploader::ship_now(std::int64_t version_id) {
+Result<void> Uploader::upload_now(std::int64_t version_id) {
   const Result<std::optional<Version>> found = store_.catalog().read(versions::with_id, version_id);
   if (!found) return found.error();
   if (!*found) return left_the_store();
@@ -90,11 +90,11 @@ Result<void> Uploader::ship_now(std::int64_t version_id) {
 
   // It may be queued again while it is on its way, or turn out to have gone from the bucket.
   for (int round = 0; round < max_rounds; ++round) {
-    const Result<std::optional<shipments::Shipment>> shipment =
+    const Result<std::optional<upload_queue::QueuedUpload>> queued =
         store_.catalog().read(mapped_uploads::waiting, version_id);
-    if (!shipment) return shipment.error();
-    if (*shipment) {
-      MM_TRY(ship_and_count(**shipment));
+    if (!queued) return queued.error();
+    if (*queued) {
+      MM_TRY(upload_and_count(**queued));
       continue;
     }
     const Result<bool> is_there = confirm(version.sha256, version.size);
@@ -104,64 +104,66 @@ Result<void> Uploader::ship_now(std::int64_t version_id) {
   return left_the_store();
 }
 
-Result<void> Uploader::ship_blob(const Sha256& sha256) {
+Result<void> Uploader::upload_bytes(const Sha256& sha256) {
   wait_and_take(sha256);
   const OnExit done([&] { release(sha256); });
   std::error_code absent;
-  const Result<Whereabouts> blob =
+  const Result<BlobLocation> blob =
       place_blob(sha256, fs::file_size(store_.blobs().path_of(sha256), absent));
   if (!blob) return blob.error();
-  if (*blob == Whereabouts::there) return {};
+  if (*blob == BlobLocation::there) return {};
   return left_the_store();
 }
 
-Result<void> Uploader::ship(const shipments::Shipment& shipment) {
+Result<void> Uploader::upload_queued(const upload_queue::QueuedUpload& queued) {
   Catalog& catalog = store_.catalog();
-  Result<std::optional<shipments::Cargo>> found = catalog.read(shipments::cargo_of, shipment);
+  Result<std::optional<upload_queue::UploadItem>> found =
+      catalog.read(upload_queue::upload_item_of, queued);
   if (!found) return found.error();
   if (!*found) return {};
-  shipments::Cargo& cargo = **found;
-  const Version& version = cargo.entry.version;
-  cargo.is_kept =
-      cargo.is_kept || store_.is_mapped(version.key) || store_.is_mapped(blob_key(version.sha256));
+  upload_queue::UploadItem& upload_item = **found;
+  const Version& version = upload_item.entry.version;
+  upload_item.is_kept = upload_item.is_kept || store_.is_mapped(version.key) ||
+                        store_.is_mapped(blob_key(version.sha256));
 
-  const Result<Whereabouts> blob = cargo.is_current || cargo.is_kept
-                                       ? place_blob(version.sha256, version.size)
-                                       : Whereabouts::nowhere;
+  const Result<BlobLocation> blob = upload_item.is_current || upload_item.is_kept
+                                        ? place_blob(version.sha256, version.size)
+                                        : BlobLocation::nowhere;
   if (!blob) return blob.error();
-  if (*blob == Whereabouts::nowhere) {
+  if (*blob == BlobLocation::nowhere) {
     MM_TRY(abandon_upload(bucket_, store_, version.sha256));
-    return catalog.write(Durability::relaxed, shipments::drop, shipment);
+    return catalog.write(Durability::relaxed, upload_queue::drop, queued);
   }
-  MM_TRY(add_to_url_record(bucket_, cargo));
+  MM_TRY(add_to_url_record(bucket_, upload_item));
 
   // A collection that begins from now on sees the record. One that began earlier may not have, so
   // it must be over, and have left the blob, before our copy can go.
   MM_TRY(check_no_collection(bucket_));
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(version.sha256));
   if (!object) return object.error();
-  return *object ? catalog.write(Durability::relaxed, shipments::finish, shipment) : Result<void>();
+  return *object ? catalog.write(Durability::relaxed, upload_queue::finish, queued)
+                 : Result<void>();
 }
 
-Result<Uploader::Whereabouts> Uploader::place_blob(const Sha256& sha256, std::uint64_t size) {
+Result<Uploader::BlobLocation> Uploader::place_blob(const Sha256& sha256, std::uint64_t size) {
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
   if (!object) return object.error();
-  if (*object && (*object)->size == size && !suspects_.has(sha256)) {
+  if (*object && (*object)->size == size && !bad_blobs_.has(sha256)) {
     // Or its record would name a blob that may be about to go.
     MM_TRY(check_no_collection(bucket_));
     MM_TRY(abandon_upload(bucket_, store_, sha256));
-    return Whereabouts::there;
+    return BlobLocation::there;
   }
   const Result<std::optional<Blob>> blob = store_.blobs().open(sha256);
   if (!blob) return blob.error();
-  if (!*blob) return Whereabouts::nowhere;
+  if (!*blob) return BlobLocation::nowhere;
   // A part is a sign of recovery, unless uploads keep failing after their parts.
   const auto on_part = [this] {
     if (failures_in_a_row_ <= failures_forgiven) health_.note({});
   };
   MM_TRY(upload_blob(bucket_, store_, sha256, **blob, on_part));
-  suspects_.remove(sha256);
-  return Whereabouts::there;
+  bad_blobs_.remove(sha256);
+  return BlobLocation::there;
 }
 
 }  // namespace mm

@@ -12,15 +12,15 @@ namespace mm {
 // blocks, and several threads may make them.
 class Uploader {
  public:
-  Uploader(Bucket& bucket, Store& store, Suspects& suspects)
-      : bucket_(bucket), store_(store), suspects_(suspects) {}
+  Uploader(Bucket& bucket, Store& store, BadBlobs& bad_blobs)
+      : bucket_(bucket), store_(store), bad_blobs_(bad_blobs) {}
 
   // False if none was due.
-  bool ship_next();
+  bool upload_next();
   // A blob that no URL has yet.
-  Result<void> ship_blob(const Sha256& sha256);
+  Result<void> upload_bytes(const Sha256& sha256);
   // Out of turn. On return the bucket has been seen to have its bytes, and has its record.
-  Result<void> ship_now(std::int64_t version_id);
+  Result<void> upload_now(std::int64_t version_id);
   // Asks the bucket for a blob that was uploaded earlier, and queues it again if it has gone.
   Result<bool> confirm(const Sha256& sha256, std::uint64_t size);
 
@@ -28,18 +28,18 @@ class Uploader {
   void hush() { health_.hush(); }
 
  private:
-  enum class Whereabouts : std::uint8_t { there, nowhere };
+  enum class BlobLocation : std::uint8_t { there, nowhere };
 
   bool take(const Sha256& sha256);
   void wait_and_take(const Sha256& sha256);
   void release(const Sha256& sha256);
-  Result<void> ship_and_count(const shipments::Shipment& shipment);
-  Result<void> ship(const shipments::Shipment& shipment);
-  Result<Whereabouts> place_blob(const Sha256& sha256, std::uint64_t size);
+  Result<void> upload_and_count(const upload_queue::QueuedUpload& queued);
+  Result<void> upload_queued(const upload_queue::QueuedUpload& queued);
+  Result<BlobLocation> place_blob(const Sha256& sha256, std::uint64_t size);
 
   Bucket& bucket_;
   Store& store_;
-  Suspects& suspects_;
+  BadBlobs& bad_blobs_;
   Health health_{"uploading"};
   std::atomic<int> failures_in_a_row_ = 0;
   std::mutex mutex_;

@@ -7,7 +7,7 @@ using layout::Json;
 
 Json json_of(const UrlRecord::Item& item) {
   const Version& version = item.entry.version;
-  const Description& about = version.description;
+  const ResponseMeta& about = version.description;
   Json json = {{"sha256", version.sha256.hex()},
                {"size", version.size},
                {"kept", item.is_kept},
@@ -45,20 +45,21 @@ UrlRecord::Item item_in(const Json& json, const std::string& key) {
 }
 
 // For a record that has no item with a scope.
-bool take_unscoped(UrlRecord& record, const shipments::Cargo& cargo) {
+bool take_unscoped(UrlRecord& record, const upload_queue::UploadItem& upload_item) {
   using Item = UrlRecord::Item;
   std::vector<Item>& items = record.items;
-  const Item* const present = record.find(cargo.entry.version.sha256);
+  const Item* const present = record.find(upload_item.entry.version.sha256);
   // Of two nodes, the one that heard from upstream later is right.
-  const bool leads = items.empty() ||
-                     (cargo.is_current && cargo.entry.checked_at > items.front().entry.checked_at);
-  const bool is_kept = cargo.is_kept || (present != nullptr && present->is_kept);
+  const bool leads =
+      items.empty() ||
+      (upload_item.is_current && upload_item.entry.checked_at > items.front().entry.checked_at);
+  const bool is_kept = upload_item.is_kept || (present != nullptr && present->is_kept);
   const bool needs_keeping = is_kept && (present == nullptr || !present->is_kept);
   if (!needs_keeping && (!leads || (present != nullptr && present == items.data()))) return false;
 
   // Its description stays, since clients have been given that ETag.
-  Item item{present != nullptr ? present->entry : cargo.entry, is_kept};
-  if (leads) item.entry.checked_at = cargo.entry.checked_at;
+  Item item{present != nullptr ? present->entry : upload_item.entry, is_kept};
+  if (leads) item.entry.checked_at = upload_item.entry.checked_at;
   const bool goes_first = leads || present == items.data();
   if (present != nullptr) items.erase(items.begin() + (present - items.data()));
   if (goes_first && !items.empty() && !items.front().is_kept) {
@@ -100,19 +101,20 @@ const UrlRecord::Item* UrlRecord::find(const std::optional<Sha256>& sha256,
   return found == items.end() ? nullptr : &*found;
 }
 
-bool UrlRecord::take(const shipments::Cargo& cargo) {
+bool UrlRecord::take(const upload_queue::UploadItem& upload_item) {
   const auto first_scoped =
       std::ranges::find_if(items, [](const Item& item) { return !item.scope.empty(); });
   std::vector<Item> scoped(first_scoped, items.end());
   items.erase(first_scoped, items.end());
 
-  bool has_learned = (cargo.is_current || cargo.scopes.empty()) && take_unscoped(*this, cargo);
-  for (const std::string& scope : cargo.scopes) {
+  bool has_learned =
+      (upload_item.is_current || upload_item.scopes.empty()) && take_unscoped(*this, upload_item);
+  for (const std::string& scope : upload_item.scopes) {
     const auto is_same = [&](const Item& item) {
-      return item.scope == scope && item.entry.version.sha256 == cargo.entry.version.sha256;
+      return item.scope == scope && item.entry.version.sha256 == upload_item.entry.version.sha256;
     };
     if (std::ranges::any_of(scoped, is_same)) continue;
-    scoped.push_back({cargo.entry, true, scope});
+    scoped.push_back({upload_item.entry, true, scope});
     has_learned = true;
   }
   items.insert(items.end(), scoped.begin(), scoped.end());
@@ -128,14 +130,14 @@ Result<UrlRecord> read_url_record(Bucket& bucket, const std::string& key) {
   return UrlRecord::parse(**document);
 }
 
-Result<void> add_to_url_record(Bucket& bucket, const shipments::Cargo& cargo) {
-  const std::string name = layout::record(cargo.entry.version.key);
+Result<void> add_to_url_record(Bucket& bucket, const upload_queue::UploadItem& upload_item) {
+  const std::string name = layout::record(upload_item.entry.version.key);
   for (int race = 0; race < layout::max_races; ++race) {
     const Result<std::optional<layout::Document>> document = layout::read(bucket, name);
     if (!document) return document.error();
     Result<UrlRecord> record = *document ? UrlRecord::parse(**document) : UrlRecord();
     if (!record) return record.error();
-    if (!record->take(cargo)) return {};
+    if (!record->take(upload_item)) return {};
     const Result<bool> is_written =
         bucket.put_if(name, record->text(), *document ? (*document)->etag : "");
     if (!is_written) return is_written.error();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/fleet/layout.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 
 namespace mm {
 
@@ -23,11 +23,11 @@ struct UrlRecord {
   [[nodiscard]] const Item* find(const std::optional<Sha256>& sha256,
                                  const std::string& scope = "") const;
   // False if it had nothing to learn.
-  bool take(const shipments::Cargo& cargo);
+  bool take(const upload_queue::UploadItem& upload_item);
 };
 
 // Empty if there is none.
 Result<UrlRecord> read_url_record(Bucket& bucket, const std::string& key);
-Result<void> add_to_url_record(Bucket& bucket, const shipments::Cargo& cargo);
+Result<void> add_to_url_record(Bucket& bucket, const upload_queue::UploadItem& upload_item);
 
 }  // namespace mm

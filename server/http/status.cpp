@@ -55,7 +55,7 @@ ErrorStatus status_of(const Error& error) {
     case Errc::protocol: return {502, "Upstream answer unusable", "http_protocol_error"};
     case Errc::wrong_bytes: return {502, "Upstream bytes failed their check", ours};
     case Errc::mixed_versions: return {502, "Client has part of another version", ours};
-    case Errc::impostor: return {502, "Upstream sent something else than the file", ours};
+    case Errc::wrong_content: return {502, "Upstream sent something else than the file", ours};
     case Errc::offline: return {504, "Not stored and mirror is offline", ours};
     case Errc::bucket: return {503, "Bucket unavailable", ours};
     case Errc::busy: return {503, "Mirror is busy", "connection_limit_reached"};

@@ -2,9 +2,9 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "server/mirror/refetch.h"
-#include "server/mirror/reply.h"
-#include "server/mirror/resume_guard.h"
+#include "server/mirror/serve/refetch.h"
+#include "server/mirror/serve/reply.h"
+#include "server/mirror/serve/resume_guard.h"
 #include "server/policy/credentials.h"
 #include "server/policy/variance.h"
 #include "server/store/versions.h"
@@ -14,61 +14,64 @@ namespace mm {
 namespace {
 
 // What the client asked for: a branch, and not the commit that has answered for it.
-std::string branch_resource(const Visit::Revision& revision, const Target& target) {
+std::string branch_resource(const RequestContext::Revision& revision, const Target& target) {
   return boost::replace_first_copy(target.key, revision.commit, revision.name);
 }
 
-bool may_be_resume(const Request& request, const Ready* ready) {
+bool may_be_resume(const Request& request, const OpenEntry* open_entry) {
   const std::optional<RangeSpec> range = RangeSpec::parse(request.headers.get("Range"));
   if (!range || range->first.value_or(0) == 0) return false;
-  return ready == nullptr || runs_on(range_form(request.headers, ready->entry.version.size));
+  return open_entry == nullptr ||
+         runs_on(range_form(request.headers, open_entry->entry.version.size));
 }
 
 }  // namespace
 
-Task<Result<void>> Mirror::serve(Visit& visit, const Target& target) {
+Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) {
   const Time time = wall_time();
-  std::shared_ptr<const Ready> ready = shelf_.find_for_hit(target.key, target.scope);
-  if (ready && !is_plain_hit(visit, target, *ready, time)) ready.reset();
+  std::shared_ptr<const OpenEntry> open_entry = memory_.find_for_hit(target.key, target.scope);
+  if (open_entry && !is_plain_hit(context, target, *open_entry, time)) open_entry.reset();
 
-  const std::string branch = visit.snapshot ? branch_resource(*visit.snapshot, target) : "";
+  const std::string branch = context.snapshot ? branch_resource(*context.snapshot, target) : "";
   std::optional<GuardedResponse> guarded;
-  if (!verifies_for_itself(visit.request.headers)) {
+  if (!verifies_for_itself(context.request.headers)) {
     // Each `run` may have another label, and still be the one to resume.
-    guarded.emplace(fills_.resume_guard(), visit, branch.empty() ? target.key : branch,
-                    settings_.role == Role::job ? std::string_view() : visit.job);
-    if (may_be_resume(visit.request, ready.get()))
+    guarded.emplace(fills_.resume_guard(), context, branch.empty() ? target.key : branch,
+                    settings_.role == Role::job ? std::string_view() : context.job);
+    if (may_be_resume(context.request, open_entry.get()))
       guarded->set_history(co_await history_of(target.key));
   }
 
-  if (ready) {
-    visit.outcome = Outcome::hit;
-    shelf_.note_hit(*ready, time);
-    Result<void> sent = co_await send_stored(visit, *ready);
-    if (!has_met_damage(visit, *ready)) co_return sent;
+  if (open_entry) {
+    context.outcome = Outcome::hit;
+    memory_.note_hit(*open_entry, time);
+    Result<void> sent = co_await send_stored(context, *open_entry);
+    if (!has_met_damage(context, *open_entry)) co_return sent;
     const Headers anonymous;
     const std::string everyone;
-    co_return co_await finish_from_new_copy(stock_, visit, target, *ready, anonymous, everyone);
+    co_return co_await finish_from_new_copy(cache_, context, target, *open_entry, anonymous,
+                                            everyone);
   }
   // On the heap, to keep the frame of a hit small.
-  const auto errand = std::make_unique<Errand>(context_, visit, target);
-  co_return co_await errand->run();
+  const auto handler = std::make_unique<MissHandler>(uses_, context, target);
+  co_return co_await handler->run();
 }
 
-bool Mirror::is_plain_hit(const Visit& visit, const Target& target, const Ready& ready,
-                          Time now) const {
-  const Entry& entry = ready.entry;
-  if (!is_usable(target, entry.version, ready.learned) || !stock_.is_fresh(entry, target.ttl, now))
+bool Mirror::is_plain_hit(const RequestContext& context, const Target& target,
+                          const OpenEntry& open_entry, Time now) const {
+  const Entry& entry = open_entry.entry;
+  if (!is_usable(target, entry.version, open_entry.learned) ||
+      !cache_.is_fresh(entry, target.ttl, now))
     return false;
-  if (entry.is_in_set && job_versions_.covers(visit) && can_change(target)) return false;
+  if (entry.is_in_set && job_versions_.covers(context) && can_change(target)) return false;
   return !varies_by_caller(entry.version.description.headers) ||
-         credentials_for(visit.request.headers, visit.request.peer.remote.address, &target.url,
+         credentials_for(context.request.headers, context.request.peer.remote.address, &target.url,
                          settings_.upstream)
              .empty();
 }
 
 Task<std::vector<Delivery>> Mirror::history_of(const std::string& key) {
-  const std::vector<Entry> versions = co_await stock_.history_of(key);
+  const std::vector<Entry> versions = co_await cache_.history_of(key);
   // Clients have been getting the older versions until the newest came.
   Time newest;
   for (const Entry& entry : versions) newest = std::max(newest, entry.version.fetched_at);
@@ -83,35 +86,36 @@ Task<std::vector<Delivery>> Mirror::history_of(const std::string& key) {
   co_return history;
 }
 
-Task<Result<bool>> Mirror::serve_public_blob(Visit& visit, const Sha256& sha256) {
-  Result<std::shared_ptr<const Ready>> ready = shelf_.find_for_hit(blob_key(sha256));
-  if (!*ready) ready = co_await disk_.run(&Shelf::load_blob, shelf_, sha256);
-  if (ready && !*ready) {
+Task<Result<bool>> Mirror::serve_public_blob(RequestContext& context, const Sha256& sha256) {
+  Result<std::shared_ptr<const OpenEntry>> open_entry = memory_.find_for_hit(blob_key(sha256));
+  if (!*open_entry) open_entry = co_await disk_.run(&MemoryCache::load_blob, memory_, sha256);
+  if (open_entry && !*open_entry) {
     co_await fills_.settled(now() + 5s);
-    ready = co_await disk_.run(&Shelf::load_blob, shelf_, sha256);
+    open_entry = co_await disk_.run(&MemoryCache::load_blob, memory_, sha256);
   }
-  if (!ready) co_return ready.error();
-  if (!*ready) co_return false;
+  if (!open_entry) co_return open_entry.error();
+  if (!*open_entry) co_return false;
 
-  visit.outcome = Outcome::hit;
-  shelf_.note_hit(**ready, wall_time());
-  const Result<void> sent = co_await send_stored(visit, **ready);
+  context.outcome = Outcome::hit;
+  memory_.note_hit(**open_entry, wall_time());
+  const Result<void> sent = co_await send_stored(context, **open_entry);
   if (!sent) co_return sent.error();
   co_return true;
 }
 
-Task<std::optional<Mirror::Grant>> Mirror::grant_of(const Visit& visit, const Sha256& sha256) {
-  const Request& request = visit.request;
+Task<std::optional<Mirror::Grant>> Mirror::grant_of(const RequestContext& context,
+                                                    const Sha256& sha256) {
+  const Request& request = context.request;
   const std::vector<Headers> offers =
       credentials_for(request.headers, request.peer.remote.address, nullptr, settings_.upstream);
   for (const Headers& credentials : offers) {
-    const std::string audience = secrets_.audience_of(credentials);
-    const auto find = [&] { return store_.catalog().read(versions::granted, sha256, audience); };
+    const std::string auth_scope = secrets_.auth_scope_of(credentials);
+    const auto find = [&] { return store_.catalog().read(versions::granted, sha256, auth_scope); };
     const Result<std::optional<std::string>> found = co_await disk_.run(std::ref(find));
     const std::string key = found ? found->value_or("") : "";
-    // A key with a concealed secret leads nowhere.
+    // A key with a redacted secret leads nowhere.
     const Result<Url> url = Url::parse(key);
-    if (url && !has_secret_query(key)) co_return Grant{*url, audience};
+    if (url && !has_secret_query(key)) co_return Grant{*url, auth_scope};
   }
   co_return std::nullopt;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "server/mirror/errand.h"
-#include "server/mirror/stock.h"
-#include "server/mirror/visit.h"
+#include "server/mirror/cache/cache_lookup.h"
+#include "server/mirror/serve/miss_handler.h"
+#include "server/mirror/serve/request_context.h"
 
 namespace mm {
 
@@ -10,36 +10,38 @@ namespace mm {
 // report, unless the response has begun.
 class Mirror {
  public:
-  Mirror(const Settings& settings, const Secrets& secrets, Store& store, Shelf& shelf,
-         const LiveMap& map, Workers& disk, const Uplink& uplink, Fills& fills, Backing* backing)
+  Mirror(const Settings& settings, const Secrets& secrets, Store& store, MemoryCache& memory_cache,
+         const LiveMap& map, Workers& disk, const UpstreamConfig& upstream_config,
+         FillRegistry& fills, RemoteTier* remote)
       : settings_(settings),
         secrets_(secrets),
         store_(store),
         disk_(disk),
 
         fills_(fills),
-        shelf_(shelf),
-        stock_(settings, secrets, store, map, disk, shelf, fills, backing),
+        memory_(memory_cache),
+        cache_(settings, secrets, store, map, disk, memory_cache, fills, remote),
         job_versions_(settings.role),
-        context_{settings, secrets, uplink, stock_, shelf, fills, disk, job_versions_} {}
+        uses_{settings, secrets, upstream_config, cache_, memory_cache,
+              fills,    disk,    job_versions_} {}
 
-  Task<Result<void>> serve(Visit& visit, const Target& target);
+  Task<Result<void>> serve(RequestContext& context, const Target& target);
 
   // False unless these bytes are stored for everyone.
-  Task<Result<bool>> serve_public_blob(Visit& visit, const Sha256& sha256);
+  Task<Result<bool>> serve_public_blob(RequestContext& context, const Sha256& sha256);
   // The URL under which upstream has let this client have these bytes.
   struct Grant {
     Url url;
-    std::string audience;
+    std::string auth_scope;
   };
-  Task<std::optional<Grant>> grant_of(const Visit& visit, const Sha256& sha256);
+  Task<std::optional<Grant>> grant_of(const RequestContext& context, const Sha256& sha256);
 
-  [[nodiscard]] Shelf& shelf() { return shelf_; }
-  [[nodiscard]] Stock& stock() { return stock_; }
+  [[nodiscard]] MemoryCache& memory_cache() { return memory_; }
+  [[nodiscard]] CacheLookup& cache() { return cache_; }
 
  private:
-  [[nodiscard]] bool is_plain_hit(const Visit& visit, const Target& target, const Ready& ready,
-                                  Time now) const;
+  [[nodiscard]] bool is_plain_hit(const RequestContext& context, const Target& target,
+                                  const OpenEntry& open_entry, Time now) const;
   Task<std::vector<Delivery>> history_of(const std::string& key);
 
   const Settings& settings_;
@@ -47,11 +49,11 @@ class Mirror {
   Store& store_;
   Workers& disk_;
 
-  Fills& fills_;
-  Shelf& shelf_;
-  Stock stock_;
+  FillRegistry& fills_;
+  MemoryCache& memory_;
+  CacheLookup cache_;
   JobVersions job_versions_;
-  const Errand::Context context_;
+  const MissHandler::Dependencies uses_;
 };
 
 }  // namespace mm

@@ -11,7 +11,7 @@
 #include "common/clock.h"
 #include "common/result.h"
 #include "common/text.h"
-#include "server/net/credentials.h"
+#include "server/net/key_pair.h"
 #include "server/net/tls_context.h"
 
 namespace mm {
@@ -44,7 +44,7 @@ class Authority {
 
   Authority(Credentials issuer, PrivateKey leaf_key);
 
-  std::shared_ptr<SSL_CTX> recall(const std::string& host, Time now);
+  std::shared_ptr<SSL_CTX> look_up_remote(const std::string& host, Time now);
   void remember(const std::string& host, std::shared_ptr<SSL_CTX> context, Time now);
 
   const Credentials issuer_;

@@ -51,7 +51,7 @@ bool set_time(ASN1_TIME* field, Time time) {
 }
 
 // Null on failure.
-Certificate draft(const std::string& common_name, const PrivateKey& key, Validity validity) {
+Certificate in_flight(const std::string& common_name, const PrivateKey& key, Validity validity) {
   const Certificate certificate(X509_new(), X509_free);
   X509* const x = certificate.get();
   const auto* name = reinterpret_cast<const unsigned char*>(common_name.c_str());
@@ -96,7 +96,7 @@ Result<Credentials> make_root(Validity validity) {
   const Result<PrivateKey> key = make_key();
   if (!key) return key.error();
   // Verifiers look a root up by its name, so two mirrors in one bundle need different ones.
-  Credentials root{.chain = {draft("modelmirror CA " + random_hex(4), *key, validity)},
+  Credentials root{.chain = {in_flight("modelmirror CA " + random_hex(4), *key, validity)},
                    .key = *key};
   const std::vector<Extension> extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                                              {NID_key_usage, "critical,keyCertSign,cRLSign"},
@@ -112,7 +112,7 @@ Result<Credentials> make_leaf(const Credentials& issuer, const PrivateKey& key,
   const Result<std::string> name = alternative_name(std::string(host));
   if (!name) return name.error();
   // Clients match the alternative name. The common name holds only 64 characters, so it is fixed.
-  Credentials leaf{.chain = {draft("modelmirror", key, validity)}, .key = key};
+  Credentials leaf{.chain = {in_flight("modelmirror", key, validity)}, .key = key};
   const std::vector<Extension> extensions = {{NID_basic_constraints, "critical,CA:FALSE"},
                                              {NID_key_usage, "critical,digitalSignature"},
                                              {NID_ext_key_usage, "serverAuth"},

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
-#include "server/net/credentials.h"
+#include "server/net/key_pair.h"
 
 // Makes certificates that the strictest clients accept, such as Python 3.13 and Java.
 namespace mm {

@@ -6,7 +6,7 @@
 
 #include "common/text.h"
 #include "common/url.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 #include "server/net/authority.h"
 #include "server/net/tunnel.h"
 
@@ -16,7 +16,7 @@ namespace {
 constexpr char tls_handshake_record = 0x16;
 constexpr Duration linger_limit = 2s;
 // What is inside a tunnel may think for a long time between bytes.
-constexpr int tunnel_patience = 10;
+constexpr int tunnel_timeout = 10;
 
 metrics::Counter failed_handshakes("intercept_failures_total",
                                    "Failed TLS handshakes with clients, in intercepted tunnels.");
@@ -134,7 +134,7 @@ Task<> Connection::close() {
   while (count.value_or(0) != 0) count = co_await socket_.read_some(discarded);
 }
 
-void Connection::check_patience(Instant time) {
+void Connection::check_timeout(Instant time) {
   switch (phase_) {
     case Phase::idle:  // A limit for the whole head, so that a trickle cannot hold the place.
       if (time - phase_began_ > service_.idle_timeout) socket_.close();
@@ -181,7 +181,7 @@ Task<> Connection::tunnel(Fd upstream) {
   phase_ = Phase::tunnel;
   Tunnel tunnel(transport(), socket_, far_end);
   std::string received = reader_.take_unread();
-  tunnelled_ = co_await tunnel.run(std::move(received), tunnel_patience * service_.idle_timeout);
+  tunnelled_ = co_await tunnel.run(std::move(received), tunnel_timeout * service_.idle_timeout);
 }
 
 Task<> Connection::intercept(Interception interception) {

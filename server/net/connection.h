@@ -20,7 +20,7 @@ class Connection final : public Responder {
   Task<> serve();
 
   // Ends the connection if its client has kept it waiting too long.
-  void check_patience(Instant time);
+  void check_timeout(Instant time);
   // Ends it now if it is between requests, and else after the response.
   void drain();
   // Aborts the response at its next write.

@@ -14,7 +14,7 @@
 
 #include "common/completion.h"
 #include "common/on_exit.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 #include "server/net/congestion.h"
 #include "server/net/connection.h"
 
@@ -170,7 +170,7 @@ class Listener::State {
     while (true) {
       co_await sleep_until(now() + std::min<Duration>(1s, service_.idle_timeout / 4));
       const Instant time = now();
-      for (Connection* connection : lane.connections) connection->check_patience(time);
+      for (Connection* connection : lane.connections) connection->check_timeout(time);
     }
   }
 

@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
-
+#include <boost/asio/ip/tcp.hpp>
 #include "server/net/congestion.h"
 #include "server/net/listener.h"
-#include <boost/asio/ip/tcp.hpp>
 
 namespace mm {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/result.h"
-#include "server/net/credentials.h"
+#include "server/net/key_pair.h"
 
 namespace mm {
 

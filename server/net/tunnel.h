@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "common/wakeup.h"
+#include "common/async_event.h"
 #include "server/net/socket_transport.h"
 
 namespace mm {
@@ -24,7 +24,7 @@ class Tunnel {
   Transport& client_;
   SocketTransport& client_socket_;
   SocketTransport& upstream_;
-  Wakeup changed_;
+  AsyncEvent changed_;
   Instant last_progress_ = now();
   int directions_ = 2;
 };

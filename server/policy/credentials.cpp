@@ -1,7 +1,7 @@
 #include "server/policy/credentials.h"
 
-#include "server/policy/address.h"
 #include "config/origin_alias.h"
+#include "server/policy/address_filter.h"
 #include "server/policy/secrets.h"
 
 namespace mm {
@@ -40,7 +40,7 @@ std::vector<Headers> credentials_for(const Headers& request, const IpAddress& cl
 }
 
 bool may_need_credentials(const Error& error) {
-  return error.code == Errc::impostor || error.upstream_status / 100 == 4;
+  return error.code == Errc::wrong_content || error.upstream_status / 100 == 4;
 }
 
 }  // namespace mm

@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "server/policy/answer.h"
-#include "server/protocols/github/github_file.h"
 #include "server/policy/secrets.h"
+#include "server/policy/upstream_errors.h"
 #include "server/protocols/github/github.h"
+#include "server/protocols/github/github_file.h"
 
 namespace mm {
 namespace {

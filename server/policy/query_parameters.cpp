@@ -105,7 +105,7 @@ Sensitivity own_sensitivity(std::string_view parameter) {
 Sensitivity sensitivity_of(std::string_view parameter) {
   const std::string value = percent_decode(cut(parameter, '=').second);
   // Or a key from a log would open the file that it stands for.
-  if (value.starts_with(concealed_mark)) return Sensitivity::credential;
+  if (value.starts_with(redacted_mark)) return Sensitivity::credential;
   Sensitivity highest = own_sensitivity(parameter);
   for (std::string_view rest = value; rest.find_first_of("?&;") != npos;) {
     rest.remove_prefix(rest.find_first_of("?&;") + 1);

@@ -14,13 +14,13 @@ enum class Sensitivity : std::uint8_t {
 };
 
 // Starts a value that stands in for a secret one.
-constexpr std::string_view concealed_mark = "concealed-";
+constexpr std::string_view redacted_mark = "concealed-";
 
 Sensitivity sensitivity_of(std::string_view parameter);
 // The highest of any parameter in the URL's query.
 Sensitivity sensitivity_of_query(std::string_view url);
 
-// Whether a parameter's name alone suggests a credential. The values may be concealed.
+// Whether a parameter's name alone suggests a credential. The values may be redacted.
 bool names_credential(std::string_view url);
 
 // Whether the secret is where the name should be, as in "?5f2b…" or padded base64.

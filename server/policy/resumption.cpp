@@ -113,12 +113,12 @@ ContentId ContentId::of_file(const Sha256& sha256, std::string_view etag) {
   return {.fetch = hash, .etag = fingerprint(etag), .sha256 = hash};
 }
 
-ContentId ContentId::of_fetch(std::string_view name, std::string_view etag, Assurance assurance,
+ContentId ContentId::of_fetch(std::string_view name, std::string_view etag, HashTrust hash_trust,
                               const std::optional<Sha256>& passed) {
   if (passed) return of_file(*passed, etag);
   return {.fetch = fingerprint(name),
           .etag = fingerprint(etag),
-          .trusts_etag = assurance == Assurance::none};
+          .trusts_etag = hash_trust == HashTrust::none};
 }
 
 bool ContentId::is_same_as(const ContentId& other) const {

@@ -23,7 +23,7 @@ struct ContentId {
   bool trusts_etag = true;
 
   static ContentId of_file(const Sha256& sha256, std::string_view etag);
-  static ContentId of_fetch(std::string_view name, std::string_view etag, Assurance assurance,
+  static ContentId of_fetch(std::string_view name, std::string_view etag, HashTrust hash_trust,
                             const std::optional<Sha256>& passed);
 
   [[nodiscard]] bool is_same_as(const ContentId& other) const;

@@ -30,42 +30,46 @@ Duration back_off(int strikes) {
 Retries::Retries(std::size_t sources, Duration window, Instant now)
     : records_(sources, Record{.not_before = now}), window_(window), last_progress_(now) {}
 
-std::optional<Retries::Turn> Retries::next() const {
-  std::optional<Turn> turn;
+std::optional<Retries::NextAttempt> Retries::next() const {
+  std::optional<NextAttempt> turn;
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const Record& record = records_[source];
     if (record.given_up) continue;
-    if (source == productive_ && record.strikes < loyalty) return Turn{source, record.not_before};
-    if (!turn || record.not_before < turn->not_before) turn = Turn{source, record.not_before};
+    if (source == productive_ && record.strikes < loyalty)
+      return NextAttempt{source, record.not_before};
+    if (!turn || record.not_before < turn->not_before)
+      turn = NextAttempt{source, record.not_before};
   }
   return turn;
 }
 
-void Retries::note(std::size_t source, const Setback& setback, Instant now) {
-  if (is_our_own(setback.error.code)) {
-    records_ = {Record{.error = setback.error, .given_up = true}};
+void Retries::note(std::size_t source, const AttemptFailure& failed_attempt, Instant now) {
+  if (is_our_own(failed_attempt.error.code)) {
+    records_ = {Record{.error = failed_attempt.error, .given_up = true}};
     return;
   }
   Record& record = records_[source];
-  record.error = setback.error;
-  record.is_aside = setback.is_aside;
-  record.strikes = setback.progress ? 0 : record.strikes + 1;
-  record.not_before = now + std::max(back_off(record.strikes), setback.retry_after.value_or(0ms));
-  if (setback.progress) {
-    last_progress_ = *setback.progress;
+  record.error = failed_attempt.error;
+  record.is_cache_tier = failed_attempt.is_cache_tier;
+  record.strikes = failed_attempt.progress ? 0 : record.strikes + 1;
+  record.not_before =
+      now + std::max(back_off(record.strikes), failed_attempt.retry_after.value_or(0ms));
+  if (failed_attempt.progress) {
+    last_progress_ = *failed_attempt.progress;
     productive_ = source;
-    if (is_transient(setback.error.code)) record.second_chances = 0;
+    if (is_transient(failed_attempt.error.code)) record.second_chances = 0;
   }
 
-  if (setback.is_aside && !setback.progress) {
-    record.given_up = !setback.may_be_last_copy || !is_transient(setback.error.code) ||
-                      setback.error.code == Errc::timeout ||
-                      ++record.second_chances > max_second_chances;
-  } else if (is_transient(setback.error.code) && !setback.is_final) {
+  if (failed_attempt.is_cache_tier && !failed_attempt.progress) {
+    record.given_up =
+        !failed_attempt.may_be_last_copy || !is_transient(failed_attempt.error.code) ||
+        failed_attempt.error.code == Errc::timeout || ++record.second_chances > max_second_chances;
+  } else if (is_transient(failed_attempt.error.code) && !failed_attempt.is_final) {
     record.given_up = record.not_before > now && record.not_before > last_progress_ + window_;
   } else {
-    const bool may_pass = setback.may_be_passing || setback.error.code == Errc::dns;
-    record.given_up = setback.is_final || !may_pass || ++record.second_chances > max_second_chances;
+    const bool may_pass = failed_attempt.may_be_passing || failed_attempt.error.code == Errc::dns;
+    record.given_up =
+        failed_attempt.is_final || !may_pass || ++record.second_chances > max_second_chances;
   }
 }
 
@@ -76,11 +80,11 @@ void Retries::defer(std::size_t source, Instant until) {
 }
 
 Error Retries::verdict() const {
-  const auto counting = std::ranges::find(records_, false, &Record::is_aside);
+  const auto counting = std::ranges::find(records_, false, &Record::is_cache_tier);
   const Record& first = counting == records_.end() ? records_.front() : *counting;
   Error verdict = first.error;
   for (const Record& record : records_) {
-    if (&record == &first || record.is_aside) continue;
+    if (&record == &first || record.is_cache_tier) continue;
     const Error& error = record.error;
     verdict.cause += "; " + error.cause;
     if (error.code == verdict.code && error.upstream_status == verdict.upstream_status) continue;

@@ -9,7 +9,7 @@
 namespace mm {
 
 // How one go at a source went wrong.
-struct Setback {
+struct AttemptFailure {
   Error error;
   std::optional<Instant> progress;  // When it last brought new bytes, if it did.
   std::optional<Duration> retry_after;
@@ -17,14 +17,14 @@ struct Setback {
   bool may_be_passing = false;
   bool is_final = false;  // Whatever the error.
   // The failure of a parent or a bucket says nothing about the file, and is not waited out.
-  bool is_aside = false;
+  bool is_cache_tier = false;
   bool may_be_last_copy = false;  // Then one that fails quickly is still asked twice more.
 };
 
 // Chooses the source to try next, and when, until every one has been given up.
 class Retries {
  public:
-  struct Turn {
+  struct NextAttempt {
     std::size_t source = 0;
     Instant not_before;
   };
@@ -32,8 +32,8 @@ class Retries {
   // A source is tried until `window` has passed without progress.
   Retries(std::size_t sources, Duration window, Instant now);
 
-  [[nodiscard]] std::optional<Turn> next() const;
-  void note(std::size_t source, const Setback& setback, Instant now);
+  [[nodiscard]] std::optional<NextAttempt> next() const;
+  void note(std::size_t source, const AttemptFailure& failed_attempt, Instant now);
   void defer(std::size_t source, Instant until);
 
   // Why there is no next turn.
@@ -46,7 +46,7 @@ class Retries {
     int strikes = 0;         // Setbacks since the last progress.
     int second_chances = 0;  // Taken after errors that would otherwise be final.
     bool given_up = false;
-    bool is_aside = false;
+    bool is_cache_tier = false;
   };
 
   std::vector<Record> records_;

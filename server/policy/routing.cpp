@@ -11,17 +11,19 @@
 namespace mm {
 namespace {
 
-using Course = Routing::Course;
+using Disposition = Routing::Disposition;
 
-Course course_for(const Routing& found, Mode mode, WayIn way, bool only_reads) {
+Disposition disposition_for(const Routing& found, Mode mode, EntryPoint entry_point,
+                            bool only_reads) {
   const Action action = found.rule != nullptr ? found.rule->action : Action::mirror;
-  if (action == Action::deny) return Course::refuse;
-  if (action == Action::pass) return Course::pass;
-  if (mode.strict && (found.is_unmapped() || !only_reads)) return Course::refuse;
-  if (!only_reads) return Course::pass;
+  if (action == Action::deny) return Disposition::refuse;
+  if (action == Action::pass) return Disposition::pass;
+  if (mode.strict && (found.is_unmapped() || !only_reads)) return Disposition::refuse;
+  if (!only_reads) return Disposition::pass;
   // Offline, the store is the only place left to look.
-  if (found.is_unmapped() && way == WayIn::proxy && !mode.offline) return Course::pass;
-  return Course::mirror;
+  if (found.is_unmapped() && entry_point == EntryPoint::proxy && !mode.offline)
+    return Disposition::pass;
+  return Disposition::mirror;
 }
 
 bool is_ban(const Rule& rule) { return rule.action == Action::deny && !rule.match.is_host_wide(); }
@@ -33,10 +35,10 @@ const Rule* ban_on_spelling(const UrlMap& map, const Url& url) {
   return is_ban(*first) ? first : nullptr;
 }
 
-Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url,
-                 const Rule* rule) {
+Routing route_as(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool only_reads,
+                 const Url& url, const Rule* rule) {
   const Rule* ban = rule != nullptr && is_ban(*rule) ? rule : ban_on(*map.file, url);
-  if (ban != nullptr) return {.course = Course::refuse, .rule = ban};
+  if (ban != nullptr) return {.disposition = Disposition::refuse, .rule = ban};
 
   Routing routing{.mapping = map.find(url.str())};
   if (routing.mapping != nullptr && routing.mapping->snapshot) routing.mapping = nullptr;
@@ -46,53 +48,56 @@ Routing route_as(const MapInForce& map, Mode mode, WayIn way, bool only_reads, c
   if (path) routing.snapshot = map.find_snapshot(*path);
   // A mapping speaks of a file, so for other methods the rules still have their say.
   if (routing.is_unmapped() || !only_reads) routing.rule = rule;
-  routing.course = course_for(routing, mode, way, only_reads);
+  routing.disposition = disposition_for(routing, mode, entry_point, only_reads);
 
   const bool has_own_sources =
       routing.mapping != nullptr || (routing.rule != nullptr && !routing.rule->sources.empty());
-  if (routing.course == Course::mirror && !has_own_sources) {
-    if (!path && protocol_for(url).is_call(url)) routing.course = Course::pass;
+  if (routing.disposition == Disposition::mirror && !has_own_sources) {
+    if (!path && protocol_for(url).is_call(url)) routing.disposition = Disposition::pass;
     routing.resource = std::move(path);
   }
-  if (mode.offline && routing.course == Course::pass) routing.course = Course::refuse;
+  if (mode.offline && routing.disposition == Disposition::pass)
+    routing.disposition = Disposition::refuse;
   return routing;
 }
 
 }  // namespace
 
-const Mapping* MapInForce::find(std::string_view url) const {
+const Mapping* EffectiveMap::find(std::string_view url) const {
   const Mapping* mapping = file->mappings.find(url);
   return mapping != nullptr ? mapping : added->find(url);
 }
 
-const Mapping* MapInForce::find_by_path(std::string_view path) const {
+const Mapping* EffectiveMap::find_by_path(std::string_view path) const {
   if (const Mapping* mapping = file->mappings.find_by_path(path)) return mapping;
   const Mapping* mapping = added->find_by_path(path);
   return mapping != nullptr ? find(mapping->url.str()) : nullptr;
 }
 
-const Mapping* MapInForce::find_by_pin(const Sha256& pin) const {
+const Mapping* EffectiveMap::find_by_pin(const Sha256& pin) const {
   if (const Mapping* mapping = file->mappings.find_by_pin(pin)) return mapping;
   const Mapping* mapping = added->find_by_pin(pin);
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
 }
 
-const Mapping* MapInForce::find_snapshot(const Resource& path) const {
+const Mapping* EffectiveMap::find_snapshot(const Resource& path) const {
   if (const Mapping* mapping = file->mappings.find_snapshot(path)) return mapping;
   const Mapping* mapping = added->find_snapshot(path);
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
 }
 
-Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url) {
+Routing route(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool only_reads,
+              const Url& url) {
   const bool needs_rule = !only_reads || map.find(url.str()) == nullptr;
-  return route_as(map, mode, way, only_reads, url, needs_rule ? map.file->rule_for(url) : nullptr);
+  return route_as(map, mode, entry_point, only_reads, url,
+                  needs_rule ? map.file->rule_for(url) : nullptr);
 }
 
-Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
-                             const UpstreamSettings& upstream) {
+Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entry_point,
+                             bool only_reads, Url& url, const UpstreamSettings& upstream) {
   url = known_url(std::move(url), upstream);
   if (alias_of(url.origin(), upstream) == nullptr)
-    return route(map, mode, way, only_reads, url);
+    return route(map, mode, entry_point, only_reads, url);
   const Url real = real_url(url, upstream);
   const Rule* rule = map.file->rule_for(url);
   const Rule* real_rule = map.file->rule_for(real);
@@ -102,7 +107,7 @@ Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool o
       map.find(real.str()) != nullptr ||
       (rule != nullptr && rule == real_rule && !rule->sources.empty());
   if (map.find(url.str()) == nullptr && is_mapped_by_real_name) url = real;
-  return route_as(map, mode, way, only_reads, url, rule);
+  return route_as(map, mode, entry_point, only_reads, url, rule);
 }
 
 const Rule* ban_on(const UrlMap& map, const Url& url) {
@@ -118,12 +123,13 @@ bool denies_anything(const UrlMap& map) {
 }
 
 // One ban is enough. The denial of a whole host counts only if no other URL offers the bytes.
-const Rule* denial_of_bytes(const MapInForce& map, const std::vector<Url>& urls,
+const Rule* denial_of_bytes(const EffectiveMap& map, const std::vector<Url>& urls,
                             const UpstreamSettings& upstream) {
   const Rule* denial = nullptr;
   bool is_offered = false;
   for (Url url : urls) {
-    const Rule* rule = route_by_either_name(map, {}, WayIn::mirror_url, true, url, upstream).rule;
+    const Rule* rule =
+        route_by_either_name(map, {}, EntryPoint::mirror_url, true, url, upstream).rule;
     if (rule != nullptr && is_ban(*rule)) return rule;
     const bool denies = rule != nullptr && rule->action == Action::deny;
     if (denies) denial = rule;
@@ -158,7 +164,7 @@ Error offline_error() {
           "fetch it once through a mirror that is online"};
 }
 
-bool intercepts(const MapInForce& map, Mode mode, const Url& authority) {
+bool intercepts(const EffectiveMap& map, Mode mode, const Url& authority) {
   const std::string_view host = authority.host();
   const std::uint16_t port = authority.port();
   return map.file->concerns(host, port) || map.added->has_host(host, port) ||

@@ -10,7 +10,7 @@
 namespace mm {
 
 // The map file, and beneath it the mappings that were added over the API.
-struct MapInForce {
+struct EffectiveMap {
   std::shared_ptr<const UrlMap> file;
   std::shared_ptr<const MappingTable> added;
 
@@ -25,13 +25,13 @@ struct Mode {
   bool offline = false;
 };
 
-enum class WayIn : std::uint8_t { proxy, mirror_url };
+enum class EntryPoint : std::uint8_t { proxy, mirror_url };
 
 // What the map says about one request. The pointers lead into the map that was asked.
 struct Routing {
-  enum class Course : std::uint8_t { mirror, pass, refuse };
+  enum class Disposition : std::uint8_t { mirror, pass, refuse };
 
-  Course course = Course::refuse;
+  Disposition disposition = Disposition::refuse;
   const Mapping* mapping = nullptr;
   const Rule* rule = nullptr;
   const Mapping* snapshot = nullptr;
@@ -42,11 +42,12 @@ struct Routing {
   }
 };
 
-Routing route(const MapInForce& map, Mode mode, WayIn way, bool only_reads, const Url& url);
+Routing route(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool only_reads,
+              const Url& url);
 // The same where the origin has an alias, which the map may use as well.
 // `url` becomes the one to serve.
-Routing route_by_either_name(const MapInForce& map, Mode mode, WayIn way, bool only_reads, Url& url,
-                             const UpstreamSettings& upstream);
+Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entry_point,
+                             bool only_reads, Url& url, const UpstreamSettings& upstream);
 
 // The deny rule that refuses this URL even if it is mapped; or null. That is one which names a
 // path. A rule that denies a whole host is only the default there, to which mappings are the
@@ -55,7 +56,7 @@ const Rule* ban_on(const UrlMap& map, const Url& url);
 
 bool denies_anything(const UrlMap& map);
 // The rule that refuses some bytes by their hash, given all the URLs that have them; or null.
-const Rule* denial_of_bytes(const MapInForce& map, const std::vector<Url>& urls,
+const Rule* denial_of_bytes(const EffectiveMap& map, const std::vector<Url>& urls,
                             const UpstreamSettings& upstream);
 // The refusal of a request by that rule.
 Error denial_by(const Rule& rule);
@@ -66,6 +67,6 @@ Error refusal(const Routing& routing, Mode mode, std::string_view method, std::s
 Error offline_error();
 
 // Whether to serve the requests inside a CONNECT, rather than tunnel it blindly.
-bool intercepts(const MapInForce& map, Mode mode, const Url& authority);
+bool intercepts(const EffectiveMap& map, Mode mode, const Url& authority);
 
 }  // namespace mm

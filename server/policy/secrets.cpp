@@ -13,22 +13,22 @@ template <class Predicate>
 std::string with_values_hashed(std::string_view url, std::string_view key, Predicate is_hidden) {
   auto [base, rest] = cut(url, '?');
   if (std::ranges::none_of(split(rest, '&'), is_hidden)) return std::string(url);
-  std::string concealed(base);
+  std::string redacted(base);
   for (char separator = '?'; !rest.empty(); separator = '&') {
     const auto [parameter, others] = cut(rest, '&');
-    concealed += separator;
+    redacted += separator;
     if (is_hidden(parameter)) {
       const auto [name, value] = has_secret_for_name(parameter)
                                      ? std::pair(std::string_view(), parameter)
                                      : cut(parameter, '=');
-      concealed.append(name).append("=").append(concealed_mark);
-      concealed.append(keyed_hash(key, value), 0, 32);
+      redacted.append(name).append("=").append(redacted_mark);
+      redacted.append(keyed_hash(key, value), 0, 32);
     } else {
-      concealed += parameter;
+      redacted += parameter;
     }
     rest = others;
   }
-  return concealed;
+  return redacted;
 }
 
 bool is_secret_parameter(std::string_view parameter) {
@@ -54,7 +54,7 @@ bool has_credential_query(std::string_view url) {
   return sensitivity_of_query(url) >= Sensitivity::likely_credential;
 }
 
-std::string Secrets::conceal(std::string_view url) const {
+std::string Secrets::redact(std::string_view url) const {
   return with_values_hashed(url, key_, is_secret_parameter);
 }
 
@@ -62,23 +62,22 @@ std::optional<std::string> Secrets::former_key(std::string_view url) const {
   std::string key = with_values_hashed(url, key_, [](std::string_view parameter) {
     return sensitivity_of(parameter) == Sensitivity::credential;
   });
-  if (key == conceal(url)) return std::nullopt;
+  if (key == redact(url)) return std::nullopt;
   return key;
 }
 
 std::string Secrets::current_key(std::string_view key) const {
   return with_values_hashed(key, key_, [](std::string_view parameter) {
-    return is_secret_parameter(parameter) &&
-           !cut(parameter, '=').second.starts_with(concealed_mark);
+    return is_secret_parameter(parameter) && !cut(parameter, '=').second.starts_with(redacted_mark);
   });
 }
 
-Url concealed(const Url& url, const Secrets& secrets) {
-  const Result<Url> hidden = Url::parse(secrets.conceal(url.spelling()));
+Url redacted(const Url& url, const Secrets& secrets) {
+  const Result<Url> hidden = Url::parse(secrets.redact(url.spelling()));
   return hidden ? *hidden : Url::parse(cut(url.str(), '?').first).value();
 }
 
-std::string Secrets::audience_of(const Headers& credentials) const {
+std::string Secrets::auth_scope_of(const Headers& credentials) const {
   return keyed_hash(key_, credentials.wire());
 }
 

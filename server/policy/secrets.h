@@ -23,15 +23,15 @@ class Secrets {
   explicit Secrets(std::string key) : key_(std::move(key)) {}
 
   // The URL with a keyed hash in place of each secret query value.
-  [[nodiscard]] std::string conceal(std::string_view url) const;
+  [[nodiscard]] std::string redact(std::string_view url) const;
 
-  // Older catalogs and buckets have keys in which only the listed credentials are concealed. The
-  // first gives that key for a URL, if it differs. The second turns it into what conceal() gives.
+  // Older catalogs and buckets have keys in which only the listed credentials are redacted. The
+  // first gives that key for a URL, if it differs. The second turns it into what redact() gives.
   [[nodiscard]] std::optional<std::string> former_key(std::string_view url) const;
   [[nodiscard]] std::string current_key(std::string_view key) const;
 
   // A name for whoever holds these credentials.
-  [[nodiscard]] std::string audience_of(const Headers& credentials) const;
+  [[nodiscard]] std::string auth_scope_of(const Headers& credentials) const;
 
   // For what has to be read back, such as a mapping with a signed source.
   [[nodiscard]] std::string seal(std::string_view text) const;
@@ -41,7 +41,7 @@ class Secrets {
   std::string key_;
 };
 
-// What Secrets::conceal() gives, as a URL. It loses its query if that would make it too long.
-Url concealed(const Url& url, const Secrets& secrets);
+// What Secrets::redact() gives, as a URL. It loses its query if that would make it too long.
+Url redacted(const Url& url, const Secrets& secrets);
 
 }  // namespace mm

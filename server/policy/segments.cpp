@@ -17,39 +17,38 @@ std::uint64_t bytes_in(Duration time, double rate) {
 
 }  // namespace
 
-std::vector<Stretch> stretches_of(std::span<const ByteRange> holes,
-                                  std::span<const std::uint64_t> fronts) {
+std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const std::uint64_t> fronts) {
   std::vector<std::uint64_t> sorted(fronts.begin(), fronts.end());
   std::ranges::sort(sorted);
-  std::vector<Stretch> stretches;
+  std::vector<Gap> gaps;
   for (const ByteRange hole : holes) {
-    Stretch rest{hole};
+    Gap rest{hole};
     for (const std::uint64_t front : sorted) {
       if (!rest.range.contains(front)) continue;
-      if (front > rest.range.begin) stretches.push_back({{rest.range.begin, front}, rest.attended});
+      if (front > rest.range.begin) gaps.push_back({{rest.range.begin, front}, rest.attended});
       rest = {{front, hole.end}, true};
     }
-    stretches.push_back(rest);
+    gaps.push_back(rest);
   }
-  return stretches;
+  return gaps;
 }
 
-std::optional<ByteRange> range_for_reader(std::span<const Stretch> stretches, std::uint64_t offset,
+std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, std::uint64_t offset,
                                           double rate) {
   const std::uint64_t near = std::max(256 * kib, bytes_in(250ms, rate));
-  for (const Stretch& stretch : stretches) {
-    if (!stretch.range.contains(offset)) continue;
-    if (offset - stretch.range.begin > near) return ByteRange{offset, stretch.range.end};
-    if (!stretch.attended) return stretch.range;
+  for (const Gap& gap : gaps) {
+    if (!gap.range.contains(offset)) continue;
+    if (offset - gap.range.begin > near) return ByteRange{offset, gap.range.end};
+    if (!gap.attended) return gap.range;
   }
   return std::nullopt;
 }
 
-std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, double rate) {
+std::optional<ByteRange> range_for_helper(std::span<const Gap> gaps, double rate) {
   ByteRange largest;
-  for (const Stretch& stretch : stretches) {
-    if (!stretch.attended) return stretch.range;
-    if (stretch.range.size() > largest.size()) largest = stretch.range;
+  for (const Gap& gap : gaps) {
+    if (!gap.attended) return gap.range;
+    if (gap.range.size() > largest.size()) largest = gap.range;
   }
   const std::uint64_t half = largest.size() / 2;
   if (half < std::max(smallest_segment, bytes_in(400ms, rate))) return std::nullopt;
@@ -63,7 +62,7 @@ std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double be
   return ByteRange{left.begin + std::max(8 * kib, bytes_in(500ms, rate)), left.end};
 }
 
-void Ramp::observe(const Sample& sample, unsigned limit) {
+void ConcurrencyController::observe(const Sample& sample, unsigned limit) {
   target_ = std::min(target_, limit);
   if (!sample.all_flowing || sample.connections == 0) {
     window_start_.reset();
@@ -78,7 +77,7 @@ void Ramp::observe(const Sample& sample, unsigned limit) {
   }
 }
 
-void Ramp::decide(double total_rate, const Sample& sample, unsigned limit) {
+void ConcurrencyController::decide(double total_rate, const Sample& sample, unsigned limit) {
   rate_ = total_rate / sample.connections;
   best_rate_ = std::max(best_rate_, rate_);
   // Connections that are held back fill their buffers with bytes that will be thrown away.
@@ -97,7 +96,7 @@ void Ramp::decide(double total_rate, const Sample& sample, unsigned limit) {
   }
 }
 
-void Ramp::retreat(unsigned connections, Instant now) {
+void ConcurrencyController::retreat(unsigned connections, Instant now) {
   target_ = std::max(1U, std::min(target_, connections));
   before_.reset();
   next_trial_ = now + rest_between_trials;

@@ -13,32 +13,31 @@ namespace mm {
 constexpr std::uint64_t smallest_parallel_file = 8 * mib;
 
 // Missing bytes, and whether a connection is working from their start.
-struct Stretch {
+struct Gap {
   ByteRange range;
   bool attended = false;
 
-  bool operator==(const Stretch&) const = default;
+  bool operator==(const Gap&) const = default;
 };
 
 // Cuts the holes of a file at the places that its connections have reached.
-std::vector<Stretch> stretches_of(std::span<const ByteRange> holes,
-                                  std::span<const std::uint64_t> fronts);
+std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const std::uint64_t> fronts);
 
 // In all of these, `rate` is one connection's, in bytes a second.
 
 // What to fetch for a reader that waits at `offset`, unless a connection will soon be there.
-std::optional<ByteRange> range_for_reader(std::span<const Stretch> stretches, std::uint64_t offset,
+std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, std::uint64_t offset,
                                           double rate);
 
 // What one more connection should fetch: what nobody attends, or else half of the largest
 // stretch, if that repays the request and the bytes that are in flight when the other one stops.
-std::optional<ByteRange> range_for_helper(std::span<const Stretch> stretches, double rate);
+std::optional<ByteRange> range_for_helper(std::span<const Gap> gaps, double rate);
 
 // What a new connection should take off one that is far slower than the best has been.
 std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double best_rate);
 
 // How many connections a fill should use. It adds more only while that raises its rate.
-class Ramp {
+class ConcurrencyController {
  public:
   struct Sample {
     Instant time;
@@ -50,7 +49,7 @@ class Ramp {
   };
 
   // `cap` is --upstream-rate, or 0.
-  explicit Ramp(std::uint64_t cap) : cap_(cap) {}
+  explicit ConcurrencyController(std::uint64_t cap) : cap_(cap) {}
 
   void observe(const Sample& sample, unsigned limit);
   // Upstream has refused a connection.

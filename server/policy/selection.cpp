@@ -55,11 +55,11 @@ RangeForm range_form(const Headers& request, std::uint64_t size) {
   return *spec->last < size ? RangeForm::bounded : RangeForm::past_end;
 }
 
-bool holds_back(Assurance assurance, RangeForm form, ByteRange range, std::uint64_t size,
+bool holds_back(HashTrust hash_trust, RangeForm form, ByteRange range, std::uint64_t size,
                 std::uint64_t arrived) {
-  if (assurance == Assurance::own_hash) return true;
+  if (hash_trust == HashTrust::own_hash) return true;
   if (range.end != size) return false;
-  if (assurance == Assurance::announced_hash && runs_on(form)) return true;
+  if (hash_trust == HashTrust::announced_hash && runs_on(form)) return true;
   // Such a range is a download being resumed. One that is further on is a look at an index.
   return range.begin <= arrived && (form != RangeForm::suffix || range.begin == 0);
 }

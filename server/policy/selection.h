@@ -28,7 +28,7 @@ struct Selection {
 Selection select(const Headers& request, const Representation& file);
 
 // What a file that is still arriving will be held to.
-enum class Assurance : std::uint8_t { none, announced_hash, own_hash };
+enum class HashTrust : std::uint8_t { none, announced_hash, own_hash };
 
 // How a request's Range is written, which tells what the client is up to.
 enum class RangeForm : std::uint8_t {
@@ -45,7 +45,7 @@ inline bool runs_on(RangeForm form) {
 
 // Whether a response's last byte waits until the whole file has passed its checks. `arrived` is how
 // much of the file's start is here.
-bool holds_back(Assurance assurance, RangeForm form, ByteRange range, std::uint64_t size,
+bool holds_back(HashTrust hash_trust, RangeForm form, ByteRange range, std::uint64_t size,
                 std::uint64_t arrived);
 
 // The start of `piece` that may go out before the check, given what has gone out to anybody. It

@@ -19,7 +19,7 @@ bool says_it_varies(const Headers& fields) {
 
 }  // namespace
 
-Headers with_variance(Headers kept, const Answer& answer) {
+Headers with_variance(Headers kept, const UpstreamResponse& answer) {
   if (says_it_varies(answer.head.headers) || std::ranges::any_of(answer.redirects, says_it_varies))
     kept.set("Vary", "Authorization");
   return kept;

@@ -50,7 +50,7 @@ void consider_stored(Strongest& found, const Headers& headers) {
 
 }  // namespace
 
-std::optional<Checksum> announced_checksum(const Answer& answer) {
+std::optional<Checksum> announced_checksum(const UpstreamResponse& answer) {
   const Headers& headers = answer.head.headers;
   const std::string_view sent_as = coding(headers, "Content-Encoding");
   Strongest found;

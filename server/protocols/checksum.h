@@ -4,7 +4,7 @@
 #include <string>
 
 #include "common/crypto.h"
-#include "server/protocols/answer.h"
+#include "server/protocols/upstream_response.h"
 
 namespace mm {
 
@@ -21,6 +21,6 @@ struct Checksum {
 };
 
 // The strongest hash that upstream announces for the whole file, as it is being sent.
-std::optional<Checksum> announced_checksum(const Answer& answer);
+std::optional<Checksum> announced_checksum(const UpstreamResponse& answer);
 
 }  // namespace mm

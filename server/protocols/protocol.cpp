@@ -4,7 +4,7 @@
 
 namespace mm {
 
-Headers Protocol::kept_headers(const Url& /*url*/, const Answer& answer) const {
+Headers Protocol::kept_headers(const Url& /*url*/, const UpstreamResponse& answer) const {
   Headers kept;
   if (answer.head.status / 100 != 2) return kept;
   for (const std::string_view name :
@@ -17,15 +17,15 @@ Headers Protocol::kept_headers(const Url& /*url*/, const Answer& answer) const {
   return kept;
 }
 
-std::optional<Checksum> Protocol::checksum(const Answer& answer) const {
+std::optional<Checksum> Protocol::checksum(const UpstreamResponse& answer) const {
   return announced_checksum(answer);
 }
 
-std::optional<Announcement> Protocol::announcement(const Answer& /*redirect*/) const {
+std::optional<Announcement> Protocol::announcement(const UpstreamResponse& /*redirect*/) const {
   return std::nullopt;
 }
 
-bool Protocol::is_lasting_absence(const Url& /*url*/, const Answer& /*answer*/) const {
+bool Protocol::is_lasting_absence(const Url& /*url*/, const UpstreamResponse& /*answer*/) const {
   return false;
 }
 

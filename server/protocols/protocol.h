@@ -6,9 +6,9 @@
 
 #include "common/crypto.h"
 #include "common/result.h"
-#include "server/protocols/answer.h"
 #include "server/protocols/checksum.h"
 #include "server/protocols/resource.h"
+#include "server/protocols/upstream_response.h"
 
 // An adapter says what one kind of host means by its URLs and responses. It has no state and does
 // no I/O. It never sees credentials, and it cannot override a pin.
@@ -32,11 +32,13 @@ class Protocol {
   [[nodiscard]] virtual bool is_call(const Url& /*url*/) const { return false; }
 
   // The fields that are stored and sent with the file at `url`, whichever source has answered.
-  [[nodiscard]] virtual Headers kept_headers(const Url& url, const Answer& answer) const;
-  [[nodiscard]] virtual std::optional<Checksum> checksum(const Answer& answer) const;
-  [[nodiscard]] virtual std::optional<Announcement> announcement(const Answer& redirect) const;
+  [[nodiscard]] virtual Headers kept_headers(const Url& url, const UpstreamResponse& answer) const;
+  [[nodiscard]] virtual std::optional<Checksum> checksum(const UpstreamResponse& answer) const;
+  [[nodiscard]] virtual std::optional<Announcement> announcement(
+      const UpstreamResponse& redirect) const;
   // Whether the response says that there is no such file, and never will be.
-  [[nodiscard]] virtual bool is_lasting_absence(const Url& url, const Answer& answer) const;
+  [[nodiscard]] virtual bool is_lasting_absence(const Url& url,
+                                                const UpstreamResponse& answer) const;
   // Whether a body that has its checksum is the file, even if it looks like a page or a pointer.
   [[nodiscard]] virtual bool vouches_for_content() const { return false; }
 };
@@ -56,7 +58,7 @@ struct ListedEntry {
   std::string text;  // As clients are to get it.
 };
 // All files and folders of one commit, by path.
-using Listing = std::map<std::string, ListedEntry, std::less<>>;
+using FileListing = std::map<std::string, ListedEntry, std::less<>>;
 
 struct Rewritten {
   Document document;
@@ -67,11 +69,11 @@ struct Rewritten {
 class RepositoryProtocol : public Protocol {
  public:
   struct Names {
-    std::string_view title;   // For messages.
-    std::string_view origin;  // By which maps and the store know it.
-    std::string_view scheme;  // Starts the name of a revision.
-    std::string_view mount;   // The first segment of its paths on the mirror.
-    std::string_view endpoint_variable;              // Sends its clients there.
+    std::string_view title;              // For messages.
+    std::string_view origin;             // By which maps and the store know it.
+    std::string_view scheme;             // Starts the name of a revision.
+    std::string_view mount;              // The first segment of its paths on the mirror.
+    std::string_view endpoint_variable;  // Sends its clients there.
     std::span<const std::string_view> error_fields;  // Clients need these of an upstream's error.
   };
   [[nodiscard]] virtual const Names& names() const = 0;
@@ -92,7 +94,7 @@ class RepositoryProtocol : public Protocol {
 
   // Reading documents.
   [[nodiscard]] virtual Result<std::string> commit_in(std::string_view description) const = 0;
-  virtual Result<void> add_page(Listing& listing, std::string_view page) const = 0;
+  virtual Result<void> add_page(FileListing& listing, std::string_view page) const = 0;
   [[nodiscard]] virtual std::optional<Resource> next_page(const Resource& page,
                                                           const Headers& fields) const = 0;
 
@@ -100,7 +102,7 @@ class RepositoryProtocol : public Protocol {
   [[nodiscard]] virtual Result<Rewritten> rewrite(const Resource& resource, Document document,
                                                   std::string_view endpoint) const = 0;
   // The reply to a request with that body, or nothing if the listing does not settle it.
-  [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const Listing& listing,
+  [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                                    const Resource& resource,
                                                                    std::string_view body) const = 0;
   // Why clients fetch a file of that size past the mirror. Empty if they do not.

@@ -7,8 +7,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
-#include "server/monitor/log.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/log.h"
+#include "server/metrics/metrics.h"
 
 namespace mm {
 namespace {
@@ -30,17 +30,17 @@ std::string_view timestamp() {
 
 std::string_view or_dash(std::string_view text) { return text.empty() ? "-" : text; }
 
-void format_text(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
+void format_text(fmt::memory_buffer& line, const RequestContext& context, Instant::duration took,
                  std::string_view cause) {
   const auto microseconds = std::chrono::floor<std::chrono::microseconds>(took).count();
-  const Responder& client = visit.client;
+  const Responder& client = context.client;
   const auto out = fmt::appender(line);
   fmt::format_to(out, FMT_COMPILE("{} {} {} {} {} {} {}B {}.{:03}ms"), timestamp(),
-                 visit.request.peer.name, or_dash(visit.request.method), or_dash(visit.url),
-                 client.status(), name_of(visit.outcome), client.body_bytes(), microseconds / 1000,
-                 microseconds % 1000);
+                 context.request.peer.name, or_dash(context.request.method), or_dash(context.url),
+                 client.status(), name_of(context.outcome), client.body_bytes(),
+                 microseconds / 1000, microseconds % 1000);
   if (!client.finished()) line.append(std::string_view(" aborted"));
-  if (!visit.job.empty()) fmt::format_to(out, " job={:?}", visit.job);
+  if (!context.job.empty()) fmt::format_to(out, " job={:?}", context.job);
   if (!cause.empty()) fmt::format_to(out, " cause={:?}", printable(cause));
   line.push_back('\n');
 }
@@ -51,22 +51,22 @@ void append_member(fmt::memory_buffer& line, std::string_view name, std::string_
   append_json_string(line, text);
 }
 
-void format_json(fmt::memory_buffer& line, const Visit& visit, Instant::duration took,
+void format_json(fmt::memory_buffer& line, const RequestContext& context, Instant::duration took,
                  std::string_view cause) {
   const auto microseconds = std::chrono::floor<std::chrono::microseconds>(took).count();
-  const Responder& client = visit.client;
+  const Responder& client = context.client;
   const auto out = fmt::appender(line);
   fmt::format_to(out, FMT_COMPILE(R"({{"time":"{}","level":"info","message":"request")"),
                  timestamp());
-  append_member(line, "client", visit.request.peer.name);
-  append_member(line, "method", visit.request.method);
-  append_member(line, "url", visit.url);
+  append_member(line, "client", context.request.peer.name);
+  append_member(line, "method", context.request.method);
+  append_member(line, "url", context.url);
   fmt::format_to(
       out,
       FMT_COMPILE(R"(,"status":{},"outcome":"{}","bytes":{},"duration_ms":{}.{:03},"aborted":{})"),
-      client.status(), name_of(visit.outcome), client.body_bytes(), microseconds / 1000,
+      client.status(), name_of(context.outcome), client.body_bytes(), microseconds / 1000,
       microseconds % 1000, !client.finished());
-  append_member(line, "job", visit.job);
+  append_member(line, "job", context.job);
   append_member(line, "cause", cause);
   line.append(std::string_view("}\n"));
 }
@@ -102,10 +102,11 @@ AccessLog::~AccessLog() {
   }
 }
 
-void AccessLog::record(const Visit& visit, Instant::duration took, std::string_view cause) {
+void AccessLog::record(const RequestContext& context, Instant::duration took,
+                       std::string_view cause) {
   if (!backlog_) return;
   fmt::memory_buffer line;
-  (format_ == LogFormat::json ? format_json : format_text)(line, visit, took, cause);
+  (format_ == LogFormat::json ? format_json : format_text)(line, context, took, cause);
 
   const std::scoped_lock lock(backlog_->mutex);
   if (backlog_->lines.empty()) backlog_->changed.notify_all();

@@ -5,7 +5,7 @@
 
 #include "common/clock.h"
 #include "config/settings.h"
-#include "server/mirror/visit.h"
+#include "server/mirror/serve/request_context.h"
 
 namespace mm {
 
@@ -18,7 +18,7 @@ class AccessLog {
   AccessLog(const AccessLog&) = delete;
   ~AccessLog();
 
-  void record(const Visit& visit, Instant::duration took, std::string_view cause);
+  void record(const RequestContext& context, Instant::duration took, std::string_view cause);
 
  private:
   struct Backlog;

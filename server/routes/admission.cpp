@@ -6,7 +6,7 @@
 #include "common/crypto.h"
 #include "common/encoding.h"
 #include "common/text.h"
-#include "server/policy/address.h"
+#include "server/policy/address_filter.h"
 
 namespace mm {
 namespace {
@@ -61,7 +61,8 @@ Result<void> check_network(const Request& request, const Settings& settings) {
                "add its network with --allow-client"};
 }
 
-Result<void> check_token(const Request& request, const Address& address, const Settings& settings) {
+Result<void> check_token(const Request& request, const RequestTarget& address,
+                         const Settings& settings) {
   const std::string& token = settings.client_token;
   // The CONNECT has shown it for all that comes inside.
   if (token.empty() || request.peer.interception) return {};
@@ -108,7 +109,7 @@ Result<void> check_not_from_page(const Request& request, const Settings& setting
                "start the mirror with --client-token, and give that page the token"};
 }
 
-Result<void> check_no_stray_token(const Address& address, const Settings& settings) {
+Result<void> check_no_stray_token(const RequestTarget& address, const Settings& settings) {
   if (settings.client_token.empty()) return {};
   constexpr std::string_view mark = "/t/";
   const std::string_view text = address.url ? address.url->str() : address.target;
@@ -133,7 +134,7 @@ Result<void> check_admin(const Request& request, std::string_view admin_token) {
                .headers = {{"WWW-Authenticate", R"(Bearer realm="modelmirror")"}}};
 }
 
-Result<void> check_scraper(const Request& request, const Address& address,
+Result<void> check_scraper(const Request& request, const RequestTarget& address,
                            const Settings& settings) {
   if (check_admin(request, settings.admin_token)) return {};
   MM_TRY(check_network(request, settings));

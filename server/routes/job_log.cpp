@@ -17,12 +17,13 @@ JobLog::Running::~Running() {
   if (--log_->running_ == 0) log_->became_idle_.notify_all();
 }
 
-void JobLog::count(const Visit& visit) {
-  const int status = visit.client.status();
-  const bool has_delivered = visit.client.finished() && !visit.request.is_head() && status < 400;
+void JobLog::count(const RequestContext& context) {
+  const int status = context.client.status();
+  const bool has_delivered =
+      context.client.finished() && !context.request.is_head() && status < 400;
   const std::scoped_lock lock(mutex_);
-  count_visit(totals_, visit);
-  const auto found = has_delivered ? problems_.find(visit.url) : problems_.end();
+  count_request(totals_, context);
+  const auto found = has_delivered ? problems_.find(context.url) : problems_.end();
   if (found == problems_.end()) return;
   std::erase_if(found->second, [](const Problem& problem) { return !problem.is_final; });
 }

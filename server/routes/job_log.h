@@ -34,7 +34,7 @@ class JobLog {
     JobLog* log_;
   };
 
-  void count(const Visit& visit);
+  void count(const RequestContext& context);
   // Returns the remedy, with the whole command in it.
   std::string note(Problem problem);
 

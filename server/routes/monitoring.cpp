@@ -7,12 +7,12 @@
 #include "server/fleet/fleet.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
-#include "server/mirror/fills.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
+#include "server/mirror/fill/fill_registry.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
+#include "server/routes/ca_control.h"
 #include "server/routes/traffic_log.h"
-#include "server/routes/trust.h"
 
 namespace mm {
 namespace {
@@ -87,11 +87,11 @@ void add_bucket(metrics::Page& page, Fleet& fleet) {
 
 }  // namespace
 
-void Monitoring::count(const Visit& visit, std::optional<Instant::duration> first_byte,
+void Monitoring::count(const RequestContext& context, std::optional<Instant::duration> first_byte,
                        const Error* error) {
-  if (visit.url.starts_with(api_prefix)) return;
-  if (first_byte) first_byte_times.observe(static_cast<std::size_t>(visit.outcome), *first_byte);
-  if (!visit.client.finished()) aborted.add();
+  if (context.url.starts_with(api_prefix)) return;
+  if (first_byte) first_byte_times.observe(static_cast<std::size_t>(context.outcome), *first_byte);
+  if (!context.client.finished()) aborted.add();
   if (error != nullptr) errors.add({std::to_string(status_of(*error).status)});
 }
 
@@ -113,7 +113,7 @@ std::string Monitoring::metrics_text() {
              unix_seconds(services_.traffic.began()));
   page.gauge("ready", "1 if /readyz says so, else 0.", is_ready() ? 1 : 0);
   page.gauge("ca_expiry_time_seconds", "When the CA expires, in Unix time.",
-             unix_seconds(services_.trust.expires()));
+             unix_seconds(services_.ca_control.expires()));
   page.gauge("fills_running", "Files being fetched.", services_.fills.all().size());
 
   const TrafficLog::Totals totals = services_.traffic.totals();
@@ -128,8 +128,8 @@ std::string Monitoring::metrics_text() {
   return page.text();
 }
 
-Task<Result<void>> Monitoring::serve(Visit& visit, const Address& address) {
-  if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
+Task<Result<void>> Monitoring::serve(RequestContext& context, const RequestTarget& address) {
+  if (!context.request.only_reads()) co_return wrong_method("GET, HEAD");
   Response response;
   if (address.path() == "/readyz") {
     const bool ready = co_await services_.disk.run(&Monitoring::is_ready, *this);
@@ -139,13 +139,13 @@ Task<Result<void>> Monitoring::serve(Visit& visit, const Address& address) {
                            ready ? 200 : 503);
     if (!ready) response.reason = "Mirror is not ready";
   } else {
-    const Result<void> admitted = check_scraper(visit.request, address, services_.settings);
+    const Result<void> admitted = check_scraper(context.request, address, services_.settings);
     if (!admitted) co_return admitted.error();
     std::string text = co_await services_.disk.run(&Monitoring::metrics_text, *this);
     response = response_of("text/plain; version=0.0.4; charset=utf-8", std::move(text));
   }
   response.headers.add("Cache-Control", "no-store");
-  co_await send(visit.client, response);
+  co_await send(context.client, response);
   co_return Result<void>();
 }
 

@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "server/mirror/visit.h"
-#include "server/routes/address.h"
+#include "server/mirror/serve/request_context.h"
+#include "server/routes/request_target.h"
 #include "server/routes/services.h"
 
 namespace mm {
@@ -14,10 +14,10 @@ class Monitoring {
   explicit Monitoring(const Services& services) : services_(services) {}
 
   static bool has_route(std::string_view path) { return path == "/metrics" || path == "/readyz"; }
-  Task<Result<void>> serve(Visit& visit, const Address& address);
+  Task<Result<void>> serve(RequestContext& context, const RequestTarget& address);
 
   // For a request that has ended. Without an error, it neither locks nor allocates.
-  static void count(const Visit& visit, std::optional<Instant::duration> first_byte,
+  static void count(const RequestContext& context, std::optional<Instant::duration> first_byte,
                     const Error* error);
 
  private:

@@ -4,10 +4,10 @@
 
 namespace mm {
 
-void count_visit(OutcomeTotals& totals, const Visit& visit) {
-  RequestCount& count = totals[static_cast<std::size_t>(visit.outcome)];
+void count_request(OutcomeTotals& totals, const RequestContext& context) {
+  RequestCount& count = totals[static_cast<std::size_t>(context.outcome)];
   ++count.requests;
-  count.bytes += visit.client.body_bytes();
+  count.bytes += context.client.body_bytes();
 }
 
 Figures figures_of(const OutcomeTotals& totals) {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "server/mirror/visit.h"
+#include "server/mirror/serve/request_context.h"
 
 namespace mm {
 
@@ -15,7 +15,7 @@ struct RequestCount {
 // By Outcome.
 using OutcomeTotals = std::array<RequestCount, static_cast<std::size_t>(Outcome::failed) + 1>;
 
-void count_visit(OutcomeTotals& totals, const Visit& visit);
+void count_request(OutcomeTotals& totals, const RequestContext& context);
 
 // The groups of outcomes that people are shown, by the dashboard and by `run` alike.
 struct Figures {

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "common/query.h"
 #include "common/version.h"
 #include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/routes/admission.h"
+#include "server/routes/ca_control.h"
 #include "server/routes/dashboard.h"
 #include "server/routes/runner_setup.h"
-#include "server/routes/trust.h"
-#include "common/query.h"
 
 namespace mm {
 namespace {
@@ -17,11 +17,12 @@ namespace {
 constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 constexpr std::string_view pem = "application/x-pem-file";
 
-Result<Response> env_script(const Services& services, const Visit& visit, const Address& address) {
-  MM_TRY(check_token(visit.request, address, services.settings));
-  const MirrorAccess access{own_url(visit.request), query_value(address.query(), "job"),
+Result<Response> env_script(const Services& services, const RequestContext& context,
+                            const RequestTarget& address) {
+  MM_TRY(check_token(context.request, address, services.settings));
+  const MirrorAccess access{own_url(context.request), query_value(address.query(), "job"),
                             services.settings.client_token};
-  Response response = response_of(plain_text, setup_script(access, services.trust.roots()));
+  Response response = response_of(plain_text, setup_script(access, services.ca_control.roots()));
   response.headers.add("Cache-Control", "no-store");
   return response;
 }
@@ -36,18 +37,18 @@ See it at work:     {1}/ui
                                              version(), own_url(request).origin()));
 }
 
-Task<Result<Response>> page_at(const Services& services, const Visit& visit,
-                               const Address& address) {
+Task<Result<Response>> page_at(const Services& services, const RequestContext& context,
+                               const RequestTarget& address) {
   const std::string_view path = address.path();
   if (path == "/healthz") co_return response_of(plain_text, "ok\n");
 
-  Result<void> admitted = check_network(visit.request, services.settings);
-  if (admitted) admitted = check_host(visit.request, services.settings);
+  Result<void> admitted = check_network(context.request, services.settings);
+  if (admitted) admitted = check_host(context.request, services.settings);
   if (!admitted) co_return admitted.error();
-  if (path == "/") co_return front_page(visit.request);
+  if (path == "/") co_return front_page(context.request);
   if (is_dashboard(path)) co_return dashboard_file(path);
-  if (path == "/env.sh") co_return env_script(services, visit, address);
-  const std::string roots = services.trust.roots();
+  if (path == "/env.sh") co_return env_script(services, context, address);
+  const std::string roots = services.ca_control.roots();
   if (path == "/ca.pem") co_return response_of(pem, roots);
   if (path == "/ca-bundle.pem") {
     std::string bundle = co_await services.disk.run(ca_bundle, roots);
@@ -59,11 +60,12 @@ Task<Result<Response>> page_at(const Services& services, const Visit& visit,
 
 }  // namespace
 
-Task<Result<void>> serve_page(const Services& services, Visit& visit, const Address& address) {
-  const Result<Response> page = co_await page_at(services, visit, address);
+Task<Result<void>> serve_page(const Services& services, RequestContext& context,
+                              const RequestTarget& address) {
+  const Result<Response> page = co_await page_at(services, context, address);
   if (!page) co_return page.error();
-  if (!visit.request.only_reads()) co_return wrong_method("GET, HEAD");
-  co_await send(visit.client, *page);
+  if (!context.request.only_reads()) co_return wrong_method("GET, HEAD");
+  co_await send(context.client, *page);
   co_return Result<void>();
 }
 

@@ -1,8 +1,8 @@
 #include "server/routes/pass_through.h"
 
 #include "common/text.h"
-#include "config/recording.h"
 #include "config/origin_alias.h"
+#include "config/recording.h"
 #include "server/routes/admission.h"
 
 namespace mm {
@@ -25,12 +25,12 @@ Outgoing outgoing(const Request& request, const Url& url) {
   return sent;
 }
 
-std::string fields_for_client(const Headers& answer, WayIn way) {
+std::string fields_for_client(const Headers& answer, EntryPoint entry_point) {
   Headers fields = answer.end_to_end();
   fields.remove("Content-Length");
   fields.remove("Date");
   fields.remove("Alt-Svc");  // It would lead the client round the proxy.
-  if (way == WayIn::mirror_url) {
+  if (entry_point == EntryPoint::mirror_url) {
     // Under our own origin, which the admin API shares.
     for (const std::string_view name :
          {"Set-Cookie", "Strict-Transport-Security", "Clear-Site-Data"}) {
@@ -42,19 +42,19 @@ std::string fields_for_client(const Headers& answer, WayIn way) {
   return fields.wire();
 }
 
-Task<Result<void>> upload(Responder& client, Exchange& exchange, Duration patience) {
+Task<Result<void>> upload(Responder& client, Exchange& exchange, Duration timeout) {
   while (true) {
     const Result<std::string_view> piece = co_await client.read_body();
     if (!piece) co_return piece.error();
-    const bool wants_more = co_await exchange.write(*piece, patience);
+    const bool wants_more = co_await exchange.write(*piece, timeout);
     if (!wants_more || piece->empty()) co_return Result<void>();
   }
 }
 
-Task<Result<void>> download(Exchange& exchange, Responder& client, Duration patience) {
+Task<Result<void>> download(Exchange& exchange, Responder& client, Duration timeout) {
   bool is_connected = co_await client.flush();
   while (is_connected) {
-    const Result<std::string_view> piece = co_await exchange.read(patience);
+    const Result<std::string_view> piece = co_await exchange.read(timeout);
     if (!piece) co_return piece.error();
     if (piece->empty()) {
       co_await client.finish("");
@@ -67,25 +67,26 @@ Task<Result<void>> download(Exchange& exchange, Responder& client, Duration pati
 
 }  // namespace
 
-Task<Result<void>> pass_through(Visit& visit, const Url& url, WayIn way, const Uplink& uplink) {
-  const Duration patience = stall_timeouts * uplink.settings.stall_timeout;
-  const Outgoing request = outgoing(visit.request, real_url(url, uplink.settings));
-  visit.outcome = Outcome::passed;
-  Exchange exchange(co_await this_executor(), uplink, request);
+Task<Result<void>> pass_through(RequestContext& context, const Url& url, EntryPoint entry_point,
+                                const UpstreamConfig& upstream_config) {
+  const Duration timeout = stall_timeouts * upstream_config.settings.stall_timeout;
+  const Outgoing request = outgoing(context.request, real_url(url, upstream_config.settings));
+  context.outcome = Outcome::passed;
+  Exchange exchange(co_await this_executor(), upstream_config, request);
   if (request.has_body) {
-    const Result<void> sent = co_await upload(visit.client, exchange, patience);
+    const Result<void> sent = co_await upload(context.client, exchange, timeout);
     if (!sent) co_return sent;
   }
 
-  const Result<AnswerHead> head = co_await exchange.head(patience);
+  const Result<UpstreamHead> head = co_await exchange.head(timeout);
   if (!head) co_return head.error();
   const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
   if (!length) co_return length.error();
-  visit.is_binary = is_binary_answer(head->headers);
-  const std::string fields = fields_for_client(head->headers, way);
-  visit.client.begin(
+  context.is_binary = is_binary_answer(head->headers);
+  const std::string fields = fields_for_client(head->headers, entry_point);
+  context.client.begin(
       {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});
-  co_return co_await download(exchange, visit.client, patience);
+  co_return co_await download(exchange, context.client, timeout);
 }
 
 }  // namespace mm

@@ -4,12 +4,12 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
-#include "server/protocols/adapters.h"
 #include "config/optional_requests.h"
 #include "config/snapshot.h"
 #include "server/http/status.h"
-#include "server/policy/answer.h"
 #include "server/policy/secrets.h"
+#include "server/policy/upstream_errors.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -25,7 +25,7 @@ bool is_passed_on_purpose(const FailedRequest& failure) {
 bool is_fault_of_source(Errc code) {
   return code == Errc::upstream_refused || code == Errc::upstream_failed || code == Errc::dns ||
          code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
-         code == Errc::impostor;
+         code == Errc::wrong_content;
 }
 
 // A URL with a secret cannot be printed, so the user has to fill it in.
@@ -113,8 +113,7 @@ std::optional<Problem> problem_of(const FailedRequest& failure) {
 }
 
 bool is_outside_include(const Mapping& snapshot, const Resource& path) {
-  return path.kind == Resource::Kind::file &&
-         !includes(snapshot, path.path());
+  return path.kind == Resource::Kind::file && !includes(snapshot, path.path());
 }
 
 }  // namespace mm

@@ -2,8 +2,8 @@
 
 #include "server/http/responder.h"
 #include "server/routes/access_log.h"
-#include "server/routes/address.h"
 #include "server/routes/monitoring.h"
+#include "server/routes/request_target.h"
 #include "server/routes/services.h"
 #include "server/routes/stopwatch.h"
 
@@ -18,11 +18,11 @@ class Router final : public Handler {
   Task<> refuse(const Request& request, Responder& client, const Error& error) override;
 
  private:
-  [[nodiscard]] Result<void> admit(const Request& request, const Address& address) const;
-  Task<Result<void>> dispatch(Visit& visit, Address& address);
-  Task<> fail(Visit& visit, const Stopwatch& watch, Error error);
-  void note_problem(const Visit& visit, Error& error) const;
-  void record(const Visit& visit, const Stopwatch& watch, const Error* error);
+  [[nodiscard]] Result<void> admit(const Request& request, const RequestTarget& address) const;
+  Task<Result<void>> dispatch(RequestContext& context, RequestTarget& address);
+  Task<> fail(RequestContext& context, const Stopwatch& watch, Error error);
+  void note_problem(const RequestContext& context, Error& error) const;
+  void record(const RequestContext& context, const Stopwatch& watch, const Error* error);
 
   const Services services_;
   AccessLog& log_;

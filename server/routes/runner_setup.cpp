@@ -7,8 +7,8 @@
 #include "common/ip.h"
 #include "common/text.h"
 #include "config/system_roots.h"
-#include "server/routes/admission.h"
 #include "server/protocols/adapters.h"
+#include "server/routes/admission.h"
 
 namespace mm {
 namespace {

@@ -5,7 +5,7 @@
 namespace mm {
 
 class Additions;
-class Fills;
+class FillRegistry;
 class Fleet;
 class JobLog;
 class LiveMap;
@@ -13,11 +13,11 @@ class Mirror;
 class Secrets;
 class Store;
 class TrafficLog;
-class Trust;
+class CaControl;
 class UnmappedLog;
 class UsageReport;
 class Workers;
-struct Uplink;
+struct UpstreamConfig;
 
 namespace driver {
 class Revisions;
@@ -27,16 +27,16 @@ class Revisions;
 struct Services {
   const Settings& settings;
   const Secrets& secrets;
-  const Uplink& uplink;
+  const UpstreamConfig& upstream_config;
   Store& store;
   Workers& disk;
   LiveMap& map;
-  Fills& fills;
+  FillRegistry& fills;
   Mirror& mirror;
   UnmappedLog& unmapped;
   TrafficLog& traffic;
   Additions& additions;
-  Trust& trust;
+  CaControl& ca_control;
   Fleet* fleet;  // Null without a bucket.
   driver::Revisions& revisions;
   UsageReport& usage;

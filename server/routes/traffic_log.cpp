@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "common/encoding.h"
-#include "server/routes/api/api.h"
 #include "server/protocols/adapters.h"
+#include "server/routes/api/api.h"
 #include "server/store/history.h"
 
 namespace mm {
@@ -12,8 +12,8 @@ namespace {
 
 using traffic::Kind;
 
-std::optional<Kind> kind_of(const Visit& visit, const Error* error) {
-  switch (visit.outcome) {
+std::optional<Kind> kind_of(const RequestContext& context, const Error* error) {
+  switch (context.outcome) {
     case Outcome::hit:
     case Outcome::stale:
     case Outcome::revalidated:
@@ -21,14 +21,14 @@ std::optional<Kind> kind_of(const Visit& visit, const Error* error) {
     case Outcome::collapsed:
     case Outcome::relayed:
     case Outcome::restored:
-      return visit.client.status() < 400 ? std::optional(Kind::mirrored) : std::nullopt;
+      return context.client.status() < 400 ? std::optional(Kind::mirrored) : std::nullopt;
     case Outcome::passed:
-      if (!visit.request.only_reads()) return Kind::passed_other;
-      if (visit.client.status() >= 400) return Kind::failed;
-      return visit.is_binary ? Kind::passed_binary : Kind::passed_read;
+      if (!context.request.only_reads()) return Kind::passed_other;
+      if (context.client.status() >= 400) return Kind::failed;
+      return context.is_binary ? Kind::passed_binary : Kind::passed_read;
     case Outcome::tunnelled: return Kind::tunnelled;
     case Outcome::failed:
-      if (!visit.request.only_reads() || (error != nullptr && is_expected_absence(*error))) {
+      if (!context.request.only_reads() || (error != nullptr && is_expected_absence(*error))) {
         return std::nullopt;
       }
       return Kind::failed;
@@ -79,16 +79,17 @@ std::size_t thread_number() {
 
 }  // namespace
 
-void TrafficLog::note(const Visit& visit, const Error* error) {
-  if (visit.url.starts_with(api_prefix)) return;
-  const std::optional<Kind> kind = kind_of(visit, error);
+void TrafficLog::note(const RequestContext& context, const Error* error) {
+  if (context.url.starts_with(api_prefix)) return;
+  const std::optional<Kind> kind = kind_of(context, error);
   Shard& shard = shards_[thread_number() % shards_.size()];
   const std::scoped_lock lock(shard.mutex);
-  count_visit(shard.totals, visit);
+  count_request(shard.totals, context);
   if (kind)
-    note_in(shard, visit.job, visit.url, *kind, error == nullptr ? visit.sha256 : std::nullopt);
-  if (const std::optional<Visit::Revision>& revision = visit.snapshot) {
-    note_in(shard, visit.job, traffic::snapshot_key(revision->name, revision->commit),
+    note_in(shard, context.job, context.url, *kind,
+            error == nullptr ? context.sha256 : std::nullopt);
+  if (const std::optional<RequestContext::Revision>& revision = context.snapshot) {
+    note_in(shard, context.job, traffic::snapshot_key(revision->name, revision->commit),
             Kind::snapshot, std::nullopt);
   }
 }

@@ -5,7 +5,7 @@
 
 #include "common/text.h"
 #include "config/settings.h"
-#include "server/mirror/visit.h"
+#include "server/mirror/serve/request_context.h"
 #include "server/routes/outcome_totals.h"
 #include "server/store/store.h"
 #include "server/store/traffic.h"
@@ -28,7 +28,7 @@ class TrafficLog {
   // Under `run` no row of the job is dropped, since its lock is made of them.
   TrafficLog(Store& store, Role role) : store_(store), keeps_all_(role == Role::job) {}
 
-  void note(const Visit& visit, const Error* error);
+  void note(const RequestContext& context, const Error* error);
   // For a use that a child mirror has reported.
   void note_use(const traffic::Item& use);
   [[nodiscard]] Time began() const { return began_; }

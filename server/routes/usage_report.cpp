@@ -13,7 +13,7 @@
 #include "common/workers.h"
 #include "config/snapshot.h"
 #include "server/http/messages.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/routes/admission.h"
 #include "server/routes/traffic_log.h"
 #include "server/upstream/exchange.h"
@@ -24,14 +24,15 @@ namespace {
 constexpr std::size_t uses_per_report = 10'000;
 constexpr std::size_t max_report_size = 16 * mib;
 // `run` waits for its last report, so a parent that hangs must cost it little.
-constexpr Duration patience_for_report = 3s;
+constexpr Duration timeout_for_report = 3s;
 
 // The same for every branch that is at this commit.
 std::string commit_name(std::string_view revision, std::string_view commit) {
   return fmt::format("{}@{}", cut(revision, '@').first, commit);
 }
 
-Task<bool> post_report(const Uplink& uplink, const Parent& parent, const std::string& body) {
+Task<bool> post_report(const UpstreamConfig& upstream_config, const Parent& parent,
+                       const std::string& body) {
   Outgoing request{.method = "POST",
                    .url = parent.url.resolve(usage_path).value(),
                    .has_body = true,
@@ -40,20 +41,21 @@ Task<bool> post_report(const Uplink& uplink, const Parent& parent, const std::st
   request.headers.add("Content-Type", "application/json");
   if (!parent.token.empty())
     request.headers.add("Proxy-Authorization", "Basic " + to_base64(":" + parent.token));
-  Exchange exchange(co_await this_executor(), uplink, request);
-  const bool wants_end = co_await exchange.write(body, patience_for_report);
-  if (wants_end) co_await exchange.write("", patience_for_report);
-  const Result<AnswerHead> head = co_await exchange.head(patience_for_report);
+  Exchange exchange(co_await this_executor(), upstream_config, request);
+  const bool wants_end = co_await exchange.write(body, timeout_for_report);
+  if (wants_end) co_await exchange.write("", timeout_for_report);
+  const Result<UpstreamHead> head = co_await exchange.head(timeout_for_report);
   co_return head && head->status / 100 == 2;
 }
 
 // The traffic rows that a reported name stands for, by its digest.
-TextMap<std::vector<traffic::Item>> rows_by_digest(const MapInForce& map, const Secrets& secrets) {
+TextMap<std::vector<traffic::Item>> rows_by_digest(const EffectiveMap& map,
+                                                   const Secrets& secrets) {
   TextMap<std::vector<traffic::Item>> rows;
   for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
     for (const auto& [url, mapping] : table->items()) {
       if (!mapping->snapshot) {
-        rows[Sha256::of(url).hex()] = {{.key = secrets.conceal(url)}};
+        rows[Sha256::of(url).hex()] = {{.key = secrets.redact(url)}};
         continue;
       }
       const std::string name = name_of(*mapping);
@@ -92,14 +94,15 @@ Result<void> note_report(const Services& services, const std::string& body) {
 
 }  // namespace
 
-void UsageReport::note(const Visit& visit) {
-  if (!uplink_.settings.parent || (!visit.file_size && !visit.snapshot)) return;
+void UsageReport::note(const RequestContext& context) {
+  if (!upstream_config_.settings.parent || (!context.file_size && !context.snapshot)) return;
   const std::scoped_lock lock(mutex_);
   if (std::ssize(pending_) >= traffic::retained_rows) return;
-  if (visit.file_size)
-    pending_.insert({visit.job, visit.url, visit.sha256 ? visit.sha256->hex() : ""});
-  if (visit.snapshot) {
-    pending_.insert({visit.job, commit_name(visit.snapshot->name, visit.snapshot->commit), ""});
+  if (context.file_size)
+    pending_.insert({context.job, context.url, context.sha256 ? context.sha256->hex() : ""});
+  if (context.snapshot) {
+    pending_.insert(
+        {context.job, commit_name(context.snapshot->name, context.snapshot->commit), ""});
   }
 }
 
@@ -107,26 +110,26 @@ void UsageReport::send() {
   std::unique_lock lock(mutex_);
   std::set<Use> uses = std::exchange(pending_, {});
   lock.unlock();
-  for (bool is_taken = true; is_taken && !uses.empty() && uplink_.settings.parent;) {
+  for (bool is_taken = true; is_taken && !uses.empty() && upstream_config_.settings.parent;) {
     nlohmann::json report = nlohmann::json::array();
     while (!uses.empty() && report.size() < uses_per_report) {
       const Use use = std::move(uses.extract(uses.begin()).value());
       report.push_back(nlohmann::json::array({use.job, Sha256::of(use.name).hex(), use.sha256}));
     }
     const std::string body = dump_json(report);
-    is_taken = run_here(post_report(uplink_, *uplink_.settings.parent, body));
+    is_taken = run_here(post_report(upstream_config_, *upstream_config_.settings.parent, body));
   }
 }
 
-Task<Result<void>> serve_usage(const Services& services, Visit& visit) {
-  if (visit.request.method != "POST") co_return wrong_method("POST");
+Task<Result<void>> serve_usage(const Services& services, RequestContext& context) {
+  if (context.request.method != "POST") co_return wrong_method("POST");
   const Result<std::string> body =
-      co_await read_whole_body(visit.request, visit.client, max_report_size);
+      co_await read_whole_body(context.request, context.client, max_report_size);
   if (!body) co_return body.error();
   const Result<void> noted = co_await services.disk.run(note_report, services, *body);
   if (!noted) co_return noted.error();
   const Response response = response_of("text/plain; charset=utf-8", "ok\n");
-  co_await send(visit.client, response);
+  co_await send(context.client, response);
   co_return Result<void>();
 }
 

@@ -8,7 +8,7 @@
 
 #include "common/result.h"
 #include "common/task.h"
-#include "server/mirror/visit.h"
+#include "server/mirror/serve/request_context.h"
 #include "server/routes/services.h"
 
 // A child mirror tells its parent what its jobs have used, since its own hits never reach the
@@ -20,9 +20,9 @@ constexpr std::string_view usage_path = "/usage";
 // The child's side.
 class UsageReport {
  public:
-  explicit UsageReport(const Uplink& uplink) : uplink_(uplink) {}
+  explicit UsageReport(const UpstreamConfig& upstream_config) : upstream_config_(upstream_config) {}
 
-  void note(const Visit& visit);
+  void note(const RequestContext& context);
   // Blocks. What a parent does not take is dropped, since no job depends on it.
   void send();
 
@@ -35,12 +35,12 @@ class UsageReport {
     auto operator<=>(const Use&) const = default;
   };
 
-  const Uplink& uplink_;
+  const UpstreamConfig& upstream_config_;
   std::mutex mutex_;
   std::set<Use> pending_;
 };
 
 // The parent's side.
-Task<Result<void>> serve_usage(const Services& services, Visit& visit);
+Task<Result<void>> serve_usage(const Services& services, RequestContext& context);
 
 }  // namespace mm

@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "server/monitor/metrics.h"
-#include "server/store/concerns.h"
+#include "server/metrics/metrics.h"
+#include "server/store/attention.h"
 
 namespace mm::activity {
 namespace {
@@ -21,8 +21,8 @@ void note_event(Database& database, const NewEvent& event) {
       "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
       kind, event.key, event.detail);
   database.run("DELETE FROM events WHERE id <= ?", id - retained_rows);
-  concerns::follow(database, event);
-  if (id % retained_rows == 0) concerns::prune(database);
+  attention::follow(database, event);
+  if (id % retained_rows == 0) attention::prune(database);
 }
 
 void note_unmapped(Database& database, const std::vector<Unmapped>& seen) {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "common/sqlite.h"
-#include "server/store/records.h"
 #include "server/store/event_kind.h"
+#include "server/store/records.h"
 
 // What has happened, for the operator. The oldest rows go once a table is at its limit.
 namespace mm::activity {

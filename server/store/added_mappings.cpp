@@ -17,7 +17,8 @@ void put(Database& database, const std::string& key, const std::string& json, Ti
       database.run("UPDATE mappings SET mapping = ? WHERE key = ?", json, key) != 0;
   if (!existed) database.run("INSERT INTO mappings VALUES (?, ?, ?)", key, json, now);
   activity::forget_unmapped(database, key);
-  activity::note_event(database, {now, existed ? EventKind::mapping_replaced : EventKind::mapping_added, key, ""});
+  activity::note_event(
+      database, {now, existed ? EventKind::mapping_replaced : EventKind::mapping_added, key, ""});
 }
 
 void erase(Database& database, const std::string& key, Time now) {

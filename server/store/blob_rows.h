@@ -46,7 +46,7 @@ std::vector<Sha256> all_private(Database& database);
 // A version that has the blob.
 struct Holder {
   std::string key;
-  std::optional<std::string> audience;  // Who gets it for that key; nobody, if it is history.
+  std::optional<std::string> auth_scope;  // Who gets it for that key; nobody, if it is history.
   bool was_mapped = false;
 };
 

@@ -5,8 +5,8 @@
 
 #include "common/on_exit.h"
 #include "server/store/activity.h"
-#include "server/store/aside.h"
 #include "server/store/blob_rows.h"
+#include "server/store/detached.h"
 
 namespace mm {
 namespace {
@@ -20,7 +20,7 @@ std::vector<std::string> keys_served_by(Database& database, const Sha256& sha256
   for (Rows rows = database.query(
            "SELECT DISTINCT v.key FROM versions v JOIN entries e ON e.key = v.key"
            " AND e.version_id = v.id WHERE sha256 = ? AND instr(v.key, ?) != 1 LIMIT 100",
-           sha256, aside_prefix);
+           sha256, detached_prefix);
        rows.next();) {
     keys.push_back(rows.text(0));
   }
@@ -134,7 +134,8 @@ Result<void> Blobs::find_blocks(const Sha256& sha256, Blob& blob) {
     if (!needs_hash) return {};
   }
   if (blob.blocks->is_damaged()) {
-    std::ignore = set_aside(sha256, blob.file, read ? "no longer has that hash" : "cannot be read");
+    std::ignore =
+        quarantine(sha256, blob.file, read ? "no longer has that hash" : "cannot be read");
   } else {
     note_sound(sha256, blob, digest.blocks.checksums());
   }
@@ -157,7 +158,7 @@ void Blobs::share(const Sha256& sha256, const std::shared_ptr<CheckedBlocks>& bl
 
 void Blobs::add_check(File& file, const Sha256& sha256, std::shared_ptr<CheckedBlocks> blocks) {
   const auto on_damage = [this, sha256](const File& damaged, const std::string& why) {
-    std::ignore = set_aside(sha256, damaged, why);
+    std::ignore = quarantine(sha256, damaged, why);
     on_damage_(sha256);
   };
   file.set_check(std::make_shared<BlobReader>(std::move(blocks), on_damage));
@@ -203,7 +204,7 @@ Result<void> Blobs::note_missing(const Sha256& sha256) {
 }
 
 // Not deleted: most of what may be the last copy is better than none.
-Result<void> Blobs::set_aside(const Sha256& sha256, const File& file, const std::string& why) {
+Result<void> Blobs::quarantine(const Sha256& sha256, const File& file, const std::string& why) {
   const auto held = lock();
   const fs::path path = path_of(sha256);
   const Result<FileStatus> opened = file.status();
@@ -229,8 +230,8 @@ Result<void> Blobs::make_folder_for(const Sha256& sha256, const FileArea& area) 
 }
 
 // The row comes first: a row without a file is a miss, but a file without a row is never counted.
-Result<void> Blobs::publish(const File& file, const Filing& filing) {
-  const Version& version = filing.version;
+Result<void> Blobs::publish(const File& file, const NewVersion& new_version) {
+  const Version& version = new_version.version;
   const fs::path earlier = path_of(version.sha256);
   const Result<FileStatus> before = status_of(earlier);
   const Result<bool> has_public_version = catalog_.read(blob_rows::is_public, version.sha256);
@@ -238,9 +239,9 @@ Result<void> Blobs::publish(const File& file, const Filing& filing) {
   const bool is_public =
       version.visibility == Visibility::everyone || *has_public_version ||
       (before && before->world_readable && earlier == folder_.main().blob(version.sha256));
-  // Only a cache file that this very call brings may be removed again if it is never filed.
-  const Time mark =
-      !before && filing.learning == Learning::none ? blob_rows::in_transit : blob_rows::unverified;
+  // Only a cache file that this very call brings may be removed again if it is never stored.
+  const Time mark = !before && new_version.hash_policy == HashPolicy::none ? blob_rows::in_transit
+                                                                           : blob_rows::unverified;
 
   if (is_public) MM_TRY(disk_.make_world_readable(file));
   const FileArea& area = is_public ? folder_.main() : folder_.area_for_private_files();

@@ -62,13 +62,13 @@ class Blobs {
   // It stays where it is, and is hashed before it is next served.
   Result<void> distrust(const Sha256& sha256);
   // Moves it to damaged/, unless it has been replaced since it was opened. `why` ends a sentence.
-  Result<void> set_aside(const Sha256& sha256, const File& file, const std::string& why);
+  Result<void> quarantine(const Sha256& sha256, const File& file, const std::string& why);
   Result<void> note_missing(const Sha256& sha256);
   // Whether it belongs in the private folder, which does not travel with the data folder.
   [[nodiscard]] bool may_be_absent(const Sha256& sha256);
 
-  // Moves a file that is already synced into place. It is not trusted until it has been filed.
-  Result<void> publish(const File& file, const Filing& filing);
+  // Moves a file that is already synced into place. It is not trusted until it has been stored.
+  Result<void> publish(const File& file, const NewVersion& new_version);
   Result<void> make_public(const Sha256& sha256, const Blob& blob);
   // To the same place in that area.
   Result<void> move(const Sha256& sha256, const FileArea& area);

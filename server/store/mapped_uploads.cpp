@@ -22,13 +22,13 @@ std::vector<std::int64_t> of_commit(Database& database, const std::string& commi
       commit));
 }
 
-std::optional<shipments::Shipment> waiting(Database& database, std::int64_t version_id) {
+std::optional<upload_queue::QueuedUpload> waiting(Database& database, std::int64_t version_id) {
   Rows rows = database.query(
       "SELECT sha256, due_at FROM shipments JOIN versions ON id = version_id"
       " WHERE version_id = ? AND due_at IS NOT NULL",
       version_id);
   if (!rows.next()) return std::nullopt;
-  return shipments::Shipment{version_id, rows.sha256(0), rows.time(1)};
+  return upload_queue::QueuedUpload{version_id, rows.sha256(0), rows.time(1)};
 }
 
 }  // namespace mm::mapped_uploads

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 
 // The versions that the bucket must have before a mapping is acknowledged.
 namespace mm::mapped_uploads {
@@ -13,6 +13,6 @@ std::vector<std::int64_t> of_key(Database& database, const std::string& key);
 std::vector<std::int64_t> of_commit(Database& database, const std::string& commit);
 
 // Nothing unless it is waiting to be uploaded.
-std::optional<shipments::Shipment> waiting(Database& database, std::int64_t version_id);
+std::optional<upload_queue::QueuedUpload> waiting(Database& database, std::int64_t version_id);
 
 }  // namespace mm::mapped_uploads

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "server/store/aside.h"
-#include "server/store/shipments.h"
+#include "server/store/detached.h"
+#include "server/store/upload_queue.h"
 
 namespace mm::membership {
 namespace {
@@ -18,24 +18,25 @@ std::map<std::string, Sha256> hashes_by_key(Rows rows) {
 
 }  // namespace
 
-std::optional<Card> find(Database& database) {
+std::optional<FleetId> find(Database& database) {
   Rows rows = database.query("SELECT fleet, location FROM membership");
   if (!rows.next()) return std::nullopt;
-  return Card{rows.text(0), rows.text(1)};
+  return FleetId{rows.text(0), rows.text(1)};
 }
 
-void join(Database& database, const Card& card, Time now) {
-  if (database.run("UPDATE membership SET location = ? WHERE fleet = ?", card.location,
-                   card.fleet) != 0)
+void join(Database& database, const FleetId& fleet_id, Time now) {
+  if (database.run("UPDATE membership SET location = ? WHERE fleet = ?", fleet_id.location,
+                   fleet_id.fleet) != 0)
     return;
   database.run("DELETE FROM membership");
   database.run("DELETE FROM ledger");
-  database.run("INSERT INTO membership VALUES (?, ?, ?)", card.fleet, card.location, unread);
+  database.run("INSERT INTO membership VALUES (?, ?, ?)", fleet_id.fleet, fleet_id.location,
+               unread);
   database.run(
       "INSERT OR IGNORE INTO unsettled SELECT key, sha256 FROM learned"
       " WHERE scope = '' AND instr(key, ?) != 1",
-      aside_prefix);
-  shipments::queue_all(database, now);
+      detached_prefix);
+  upload_queue::queue_all(database, now);
 }
 
 LedgerCopy ledger(Database& database) {
@@ -57,7 +58,7 @@ void amend_ledger(Database& database, const LedgerCopy& changes) {
 }
 
 void unsettle(Database& database, const std::string& key, const std::optional<Sha256>& previous) {
-  if (key.starts_with(aside_prefix)) return;
+  if (key.starts_with(detached_prefix)) return;
   database.run("INSERT OR IGNORE INTO unsettled SELECT ?, ? FROM membership", key, previous);
 }
 
@@ -83,7 +84,7 @@ std::map<std::string, Sha256> settled(Database& database) {
       database.query("SELECT key, sha256 FROM learned"
                      " WHERE scope = '' AND instr(key, ?) != 1"
                      " AND key NOT IN (SELECT key FROM unsettled)",
-                     aside_prefix));
+                     detached_prefix));
 }
 
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {

@@ -7,13 +7,13 @@
 // Which fleet the data folder belongs to, and how far it agrees with it.
 namespace mm::membership {
 
-struct Card {
+struct FleetId {
   std::string fleet;     // Its id.
   std::string location;  // "s3://name/prefix"
 };
-std::optional<Card> find(Database& database);
+std::optional<FleetId> find(Database& database);
 // For another fleet than before, all that is stored is queued to go there.
-void join(Database& database, const Card& card, Time now);
+void join(Database& database, const FleetId& fleet_id, Time now);
 
 // The copy of the fleet's ledger. Values are JSON.
 struct LedgerCopy {
@@ -37,7 +37,7 @@ std::optional<Sha256> unsettled_hash(Database& database, const std::string& key)
 void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,
             Time now);
 
-// For a key whose concealed form has changed with the secret.
+// For a key whose redacted form has changed with the secret.
 void rename_key(Database& database, const std::string& from, const std::string& to);
 
 }  // namespace mm::membership

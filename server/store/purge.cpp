@@ -5,8 +5,8 @@
 
 #include "server/store/acceptances.h"
 #include "server/store/activity.h"
-#include "server/store/aside.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
+#include "server/store/detached.h"
 
 namespace mm {
 namespace {
@@ -19,7 +19,7 @@ struct Forgotten {
 using Sizes = std::map<Sha256, std::uint64_t>;
 
 // Its versions move under their own hashes, so that a file which a mapping pins is still on record.
-std::uint64_t set_versions_aside(Database& database, const std::string& key, Sizes& files) {
+std::uint64_t detach_versions(Database& database, const std::string& key, Sizes& files) {
   for (Rows rows = database.query("SELECT sha256, size FROM versions WHERE key = ?", key);
        rows.next();) {
     files.emplace(rows.sha256(0), rows.size(1));
@@ -37,13 +37,13 @@ std::uint64_t set_versions_aside(Database& database, const std::string& key, Siz
   return database.run(
       "UPDATE versions SET key = ? || 'sha256:' || sha256, source = 'purged', kept = 0"
       " WHERE key = ?",
-      aside_prefix, key);
+      detached_prefix, key);
 }
 
 std::vector<std::string> other_keys(Database& database, const Sha256& sha256) {
   std::set<std::string> keys;
-  for (const places::Provenance& place : places::provenance(database, sha256)) {
-    if (!place.key.starts_with(aside_prefix)) keys.insert(place.key);
+  for (const blob_refs::Provenance& place : blob_refs::provenance(database, sha256)) {
+    if (!place.key.starts_with(detached_prefix)) keys.insert(place.key);
   }
   return {keys.begin(), keys.end()};
 }
@@ -53,8 +53,8 @@ Forgotten forget_keys(Database& database, const Store& store,
   Forgotten forgotten;
   Sizes files;
   for (const std::string& key : keys) {
-    set_versions_aside(database, aside_key(key), files);
-    const std::uint64_t count = set_versions_aside(database, key, files);
+    detach_versions(database, detached_key(key), files);
+    const std::uint64_t count = detach_versions(database, key, files);
     acceptances::forget(database, key);
     if (count != 0) activity::note_event(database, {wall_time(), EventKind::purged, key, ""});
     forgotten.purged.versions += count;
@@ -83,8 +83,8 @@ Result<Purged> purge(Store& store, const std::vector<std::string>& keys) {
       store.catalog().write(Durability::full, forget_keys, store, keys);
   if (!forgotten) return forgotten.error();
   for (const std::string& key : keys) {
-    store.announce(key);
-    store.announce(aside_key(key));
+    store.invalidate(key);
+    store.invalidate(detached_key(key));
   }
   for (const eviction::Victim& orphan : forgotten->orphans) MM_TRY(store.evict(orphan));
   return forgotten->purged;

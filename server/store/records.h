@@ -21,7 +21,7 @@ enum class Visibility : std::uint8_t {
 };
 
 // What is known of a version from its first byte on.
-struct Description {
+struct ResponseMeta {
   int status = 200;
   std::string etag;  // Ours.
   Time last_modified;
@@ -38,21 +38,21 @@ struct Version {
   Sha256 sha256;
   std::uint64_t size = 0;
   Visibility visibility = Visibility::everyone;
-  Description description;
+  ResponseMeta description;
   Time fetched_at;
 };
 
 struct EntryKey {
-  std::string key;       // The normal URL, with its secrets concealed.
-  std::string audience;  // A keyed hash of credentials; empty for everyone.
-  std::string scope;     // Empty unless one job's map has a say in the bytes; see Target::scope.
+  std::string key;         // The normal URL, with its secrets redacted.
+  std::string auth_scope;  // A keyed hash of credentials; empty for everyone.
+  std::string scope;       // Empty unless one job's map has a say in the bytes; see Target::scope.
 
   // Tells apart the entries of one key.
-  [[nodiscard]] std::string partition() const { return audience + scope; }
+  [[nodiscard]] std::string partition() const { return auth_scope + scope; }
   bool operator==(const EntryKey&) const = default;
 };
 
-// The version that an audience gets for a key.
+// The version that an auth scope gets for a key.
 struct Entry {
   Version version;
   Time checked_at;                  // When upstream last confirmed it.
@@ -61,24 +61,24 @@ struct Entry {
 };
 
 // All that the catalog has on an EntryKey.
-struct Knowledge {
+struct KeyRecord {
   std::optional<Entry> entry;
   std::optional<Sha256> learned;
   std::optional<Time> latest_date;  // The last Last-Modified that any version of the key has had.
 };
 
 // What storing a version does to the hash that its key is held to.
-enum class Learning : std::uint8_t { none, if_first, replace };
+enum class HashPolicy : std::uint8_t { none, if_first, replace };
 
-struct Filing {
-  std::string audience;
+struct NewVersion {
+  std::string auth_scope;
   Version version;
-  Learning learning = Learning::none;
+  HashPolicy hash_policy = HashPolicy::none;
   std::optional<Time> checked_at;  // Unless that is now.
   std::string scope;
 };
 
-struct Use {
+struct AccessRecord {
   std::int64_t version_id = 0;
   std::uint64_t hits = 0;
   Time at;

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "common/encoding.h"
-#include "server/store/aside.h"
+#include "server/store/detached.h"
 
 namespace mm::search {
 namespace {
@@ -78,7 +78,7 @@ std::optional<Match> match_with_id(Database& database, std::int64_t id) {
       " EXISTS (SELECT 1 FROM entries WHERE key = v.key AND version_id = v.id), visibility"
       " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256 WHERE id = ? AND status = 200",
       id);
-  if (!row.next() || row.text(0).starts_with(aside_prefix)) return std::nullopt;
+  if (!row.next() || row.text(0).starts_with(detached_prefix)) return std::nullopt;
   return Match{row.text(0),
                row.sha256(1),
                row.size(2),

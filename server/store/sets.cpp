@@ -51,10 +51,10 @@ void expire(Database& database, const std::vector<std::string>& keys, const std:
   }
 }
 
-void switch_to(Database& database, const std::vector<Filing>& filings, Time now) {
-  for (const Filing& filing : filings) {
-    versions::file(database, filing, now);
-    versions::revoke(database, {filing.version.key, backstage});
+void switch_to(Database& database, const std::vector<NewVersion>& new_versions, Time now) {
+  for (const NewVersion& new_version : new_versions) {
+    versions::file(database, new_version, now);
+    versions::revoke(database, {new_version.version.key, staged});
   }
 }
 

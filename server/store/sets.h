@@ -29,10 +29,10 @@ std::vector<Stored> stored_beside(Database& database, const EntryKey& key);
 // Makes them due for revalidation.
 void expire(Database& database, const std::vector<std::string>& keys, const std::string& scope);
 
-// A version that is filed for this audience is stored, but is nobody's until its set switches.
-inline const std::string backstage = "backstage";
+// A version that is stored for this auth scope is stored, but is nobody's until its set switches.
+inline const std::string staged = "backstage";
 
 // Makes these versions everyone's.
-void switch_to(Database& database, const std::vector<Filing>& filings, Time now);
+void switch_to(Database& database, const std::vector<NewVersion>& new_versions, Time now);
 
 }  // namespace mm::sets

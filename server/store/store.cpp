@@ -5,7 +5,7 @@
 
 #include "server/store/activity.h"
 #include "server/store/private_files.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -50,12 +50,12 @@ Store::Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog,
       settings_(settings),
       catalog_(std::move(catalog)),
       blobs_(disk_, folder_, *catalog_,
-             [this](const Sha256& sha256) { std::ignore = announce(sha256); }),
+             [this](const Sha256& sha256) { std::ignore = invalidate(sha256); }),
       partials_(disk_, folder_, *catalog_) {}
 
-Result<void> Store::commit(const Partial& partial, const Filing& filing) {
-  const Version& version = filing.version;
-  MM_TRY(claim(filing));
+Result<void> Store::commit(const Partial& partial, const NewVersion& new_version) {
+  const Version& version = new_version.version;
+  MM_TRY(claim(new_version));
   const std::shared_lock committing(commits_);
   MM_TRY(disk_.sync(*partial.file));
   const Result<FileStatus> status = partial.file->status();
@@ -69,63 +69,66 @@ Result<void> Store::commit(const Partial& partial, const Filing& filing) {
   const Result<BlockChecksums> checksums = partial.checksums.finish(*partial.file, version.size);
   if (!checksums) return checksums.error();
   const auto held = blobs_.lock();
-  MM_TRY(blobs_.publish(*partial.file, filing));
+  MM_TRY(blobs_.publish(*partial.file, new_version));
   MM_TRY(partials_.remove(partial.name));
-  return file(filing, Durability::full, [&](Database& database) {
+  return file(new_version, Durability::full, [&](Database& database) {
     blob_rows::mark(database, version.sha256, wall_time());
     blob_rows::put_checksums(database, version.sha256, *checksums);
   });
 }
 
-Result<bool> Store::reuse(const Filing& filing) {
-  const Result<std::optional<Blob>> blob = blobs_.open(filing.version.sha256);
+Result<bool> Store::reuse(const NewVersion& new_version) {
+  const Result<std::optional<Blob>> blob = blobs_.open(new_version.version.sha256);
   if (!blob) return blob.error();
   const std::optional<Blob>& found = *blob;
-  if (!found || found->status.size != filing.version.size) return false;
-  MM_TRY(claim(filing));
+  if (!found || found->status.size != new_version.version.size) return false;
+  MM_TRY(claim(new_version));
 
   const auto held = blobs_.lock();
   if (std::error_code evicted; !fs::exists(found->file.path(), evicted)) return false;
-  if (filing.version.visibility == Visibility::everyone)
-    MM_TRY(blobs_.make_public(filing.version.sha256, *found));
-  if (filing.learning != Learning::none) {
+  if (new_version.version.visibility == Visibility::everyone)
+    MM_TRY(blobs_.make_public(new_version.version.sha256, *found));
+  if (new_version.hash_policy != HashPolicy::none) {
     // A commit that failed half-way may have left it there under a name that is not yet durable.
-    const fs::path folder = blobs_.path_of(filing.version.sha256).parent_path();
+    const fs::path folder = blobs_.path_of(new_version.version.sha256).parent_path();
     MM_TRY(disk_.sync_directory(folder));
     MM_TRY(disk_.sync_directory(folder.parent_path()));
   }
-  MM_TRY(file(filing, filing.learning == Learning::none ? Durability::relaxed : Durability::full));
+  MM_TRY(file(new_version, new_version.hash_policy == HashPolicy::none ? Durability::relaxed
+                                                                       : Durability::full));
   return true;
 }
 
-Result<void> Store::file_absent(const Filing& filing, bool is_recorded) {
-  MM_TRY(claim(filing));
-  return file(filing, Durability::relaxed, [&](Database& database) {
-    const Knowledge known =
-        versions::knowledge_of(database, {filing.version.key, "", filing.scope});
-    shipments::note_arrived(database, known.entry->version.id, is_recorded);
+Result<void> Store::insert_absent(const NewVersion& new_version, bool is_recorded) {
+  MM_TRY(claim(new_version));
+  return file(new_version, Durability::relaxed, [&](Database& database) {
+    const KeyRecord known =
+        versions::record_of_key(database, {new_version.version.key, "", new_version.scope});
+    upload_queue::note_arrived(database, known.entry->version.id, is_recorded);
   });
 }
 
-Result<void> Store::claim(const Filing& filing) {
-  if (!hooks_.claim || filing.learning != Learning::if_first || !filing.scope.empty()) return {};
-  const Result<Knowledge> known =
-      catalog_->read(versions::knowledge_of, EntryKey{filing.version.key});
+Result<void> Store::claim(const NewVersion& new_version) {
+  if (!hooks_.claim || new_version.hash_policy != HashPolicy::if_first ||
+      !new_version.scope.empty())
+    return {};
+  const Result<KeyRecord> known =
+      catalog_->read(versions::record_of_key, EntryKey{new_version.version.key});
   if (!known) return known.error();
-  if (!known->learned) return hooks_.claim(filing.version.key, filing.version.sha256);
-  return known->learned == filing.version.sha256 ? Result<void>()
-                                                 : claimed_otherwise(*known->learned);
+  if (!known->learned) return hooks_.claim(new_version.version.key, new_version.version.sha256);
+  return known->learned == new_version.version.sha256 ? Result<void>()
+                                                      : claimed_otherwise(*known->learned);
 }
 
-Result<void> Store::file(const Filing& filing, Durability durability,
+Result<void> Store::file(const NewVersion& new_version, Durability durability,
                          const std::function<void(Database&)>& alongside) {
   const Result<bool> filed = catalog_->write(durability, [&](Database& database) {
-    if (!versions::file(database, filing, wall_time())) return false;
+    if (!versions::file(database, new_version, wall_time())) return false;
     if (alongside) alongside(database);
     return true;
   });
   if (!filed) return filed.error();
-  hooks_.on_changed(filing.version.key);
+  hooks_.on_changed(new_version.version.key);
   if (*filed) return {};
   return learned_otherwise();
 }
@@ -157,14 +160,14 @@ Result<void> Store::revoke(const EntryKey& key) {
   return revoked;
 }
 
-Result<bool> Store::judge(const Sha256& sha256, const Blob& blob, const Sha256& found) {
+Result<bool> Store::record_check(const Sha256& sha256, const Blob& blob, const Sha256& found) {
   if (found == sha256) return true;
-  std::ignore = blobs_.set_aside(sha256, blob.file, "no longer has that hash");
-  MM_TRY(announce(sha256));
+  std::ignore = blobs_.quarantine(sha256, blob.file, "no longer has that hash");
+  MM_TRY(invalidate(sha256));
   return false;
 }
 
-Result<void> Store::announce(const Sha256& sha256) {
+Result<void> Store::invalidate(const Sha256& sha256) {
   hooks_.on_changed(blob_key(sha256));
   const Result<std::vector<blob_rows::Holder>> holders = catalog_->read(blob_rows::holders, sha256);
   if (!holders) return holders.error();
@@ -172,14 +175,13 @@ Result<void> Store::announce(const Sha256& sha256) {
   return {};
 }
 
-Result<void> Store::note_event(EventKind kind, const std::string& key,
-                               const std::string& detail) {
+Result<void> Store::note_event(EventKind kind, const std::string& key, const std::string& detail) {
   return catalog_->write(Durability::relaxed, activity::note_event,
                          activity::NewEvent{wall_time(), kind, key, detail});
 }
 
 Result<void> Store::flush_uses() {
-  const std::vector<Use> uses = hooks_.take_uses();
+  const std::vector<AccessRecord> uses = hooks_.take_uses();
   if (uses.empty()) return {};
   return catalog_->write(Durability::relaxed, versions::note_uses, uses);
 }

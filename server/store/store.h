@@ -5,17 +5,17 @@
 
 #include "server/store/blob_rows.h"
 #include "server/store/blobs.h"
+#include "server/store/event_kind.h"
 #include "server/store/eviction.h"
 #include "server/store/partials.h"
 #include "server/store/records.h"
-#include "server/store/event_kind.h"
 
 namespace mm {
 
 // What the store needs to know from above, and has to tell. Called on any thread.
 struct StoreHooks {
   eviction::IsMapped is_mapped = [](const std::string&) { return false; };
-  std::function<std::vector<Use>()> take_uses = [] { return std::vector<Use>(); };
+  std::function<std::vector<AccessRecord>()> take_uses = [] { return std::vector<AccessRecord>(); };
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
   // Without a map file there is no telling what has left the map, so whatever was mapped stays.
   bool knows_map = true;
@@ -31,14 +31,14 @@ struct StoreHooks {
 Error claimed_otherwise(const Sha256& fleets);
 Error learned_otherwise();
 
-struct Tidying {
+struct GcOptions {
   bool dry_run = false;
   std::optional<std::uint64_t> max_size;  // In place of the setting.
   bool is_routine = false;                // Nobody has asked for it.
 };
 
-// What tidying has removed, or would.
-struct Surplus {
+// What gc has removed, or would.
+struct GcPlan {
   std::vector<AbandonedPartial> partials;
   std::vector<eviction::Victim> victims;
 };
@@ -63,8 +63,8 @@ class Store {
 
   // While one lives, its key counts as mapped. It spans the time from storing a file to recording
   // its mapping. Does not block.
-  using Hold = std::shared_ptr<const void>;
-  [[nodiscard]] Hold hold(const std::string& key);
+  using EvictionLease = std::shared_ptr<const void>;
+  [[nodiscard]] EvictionLease hold(const std::string& key);
   [[nodiscard]] bool is_held(const std::string& key) const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
   [[nodiscard]] bool must_keep(const blob_rows::Holder& holder) const;
@@ -74,31 +74,30 @@ class Store {
   // file cannot be stored.
   Result<std::uint64_t> make_room(Partial& partial, const Growth& growth);
 
-  // Makes a finished partial the version that is filed. Durable on return.
-  Result<void> commit(const Partial& partial, const Filing& filing);
+  // Makes a finished partial the version that is stored. Durable on return.
+  Result<void> commit(const Partial& partial, const NewVersion& new_version);
   // The same for bytes that are stored already. False if they are not.
-  Result<bool> reuse(const Filing& filing);
+  Result<bool> reuse(const NewVersion& new_version);
   // The same for bytes that are in the bucket. `is_recorded` if their record has nothing to learn.
-  Result<void> file_absent(const Filing& filing, bool is_recorded);
+  Result<void> insert_absent(const NewVersion& new_version, bool is_recorded);
   // Those three begin with this, which has a fleet agree on a first hash.
-  Result<void> claim(const Filing& filing);
+  Result<void> claim(const NewVersion& new_version);
 
   // A stored version with these bytes that anyone who knows `key` may read.
   Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
 
   Result<void> revoke(const EntryKey& key);
-  // Takes the hash that a stored file was found to have. False if the file was set aside.
-  Result<bool> judge(const Sha256& sha256, const Blob& blob, const Sha256& found);
+  // Takes the hash that a stored file was found to have. False if the file was quarantined.
+  Result<bool> record_check(const Sha256& sha256, const Blob& blob, const Sha256& found);
   // Tells those above that what they hold of this blob is out of date.
-  Result<void> announce(const Sha256& sha256);
-  void announce(const std::string& key) const { hooks_.on_changed(key); }
-  Result<void> note_event(EventKind kind, const std::string& key,
-                          const std::string& detail);
+  Result<void> invalidate(const Sha256& sha256);
+  void invalidate(const std::string& key) const { hooks_.on_changed(key); }
+  Result<void> note_event(EventKind kind, const std::string& key, const std::string& detail);
   Result<void> flush_uses();
 
   // Clears expired partials away, and evicts until the limits hold.
-  Result<Surplus> tidy(const Tidying& how);
-  Result<void> tidy();
+  Result<GcPlan> gc(const GcOptions& how);
+  Result<void> gc();
   Result<void> evict(const eviction::Victim& victim);
 
   [[nodiscard]] const DataFolder& folder() const { return folder_; }
@@ -111,14 +110,14 @@ class Store {
  private:
   Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
 
-  Result<void> file(const Filing& filing, Durability durability,
+  Result<void> file(const NewVersion& new_version, Durability durability,
                     const std::function<void(Database&)>& alongside = nullptr);
   Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);
   Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes, bool is_routine);
-  Result<Surplus> find_surplus(std::uint64_t bytes, bool is_routine);
-  Result<void> remove(const Surplus& surplus);
-  Result<std::optional<Surplus>> plan_room(std::uint64_t wanted);
-  Result<bool> is_within_share(const Surplus& surplus, std::uint64_t speculative);
+  Result<GcPlan> plan_gc(std::uint64_t bytes, bool is_routine);
+  Result<void> remove(const GcPlan& gc_plan);
+  Result<std::optional<GcPlan>> plan_room(std::uint64_t wanted);
+  Result<bool> is_within_share(const GcPlan& gc_plan, std::uint64_t speculative);
   Result<bool> reserve(Partial& partial, std::uint64_t room, const Growth& growth,
                        bool is_speculative);
   Result<bool> grow(Partial& partial, const Growth& growth);

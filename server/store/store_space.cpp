@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include "server/monitor/metrics.h"
+#include "server/metrics/metrics.h"
 #include "server/store/confirmed_eviction.h"
 #include "server/store/store.h"
 
@@ -29,15 +29,15 @@ bool is_worth_resuming(const AbandonedPartial& partial, const StoreSettings& set
   return partial.resumable && partial.updated_at > wall_time() - settings.abandon_after;
 }
 
-std::uint64_t size_of(const Surplus& surplus) {
-  std::uint64_t bytes = eviction::size_of(surplus.victims);
-  for (const AbandonedPartial& partial : surplus.partials) bytes += partial.reserved;
+std::uint64_t size_of(const GcPlan& gc_plan) {
+  std::uint64_t bytes = eviction::size_of(gc_plan.victims);
+  for (const AbandonedPartial& partial : gc_plan.partials) bytes += partial.reserved;
   return bytes;
 }
 
 }  // namespace
 
-Store::Hold Store::hold(const std::string& key) {
+Store::EvictionLease Store::hold(const std::string& key) {
   const std::scoped_lock lock(holds_mutex_);
   return {this, [this, place = holds_.insert(key)](const void* /*store*/) {
             const std::scoped_lock releasing(holds_mutex_);
@@ -91,9 +91,9 @@ Result<bool> Store::grow(Partial& partial, const Growth& growth) {
     if (!has_all || *has_all) return has_all;
     // It gets its room as its bytes come, but none at all if it could not have it all.
     const auto held = blobs_.lock();
-    const Result<std::optional<Surplus>> surplus = plan_room(*growth.size);
-    if (!surplus) return surplus.error();
-    if (!*surplus) return false;
+    const Result<std::optional<GcPlan>> gc_plan = plan_room(*growth.size);
+    if (!gc_plan) return gc_plan.error();
+    if (!*gc_plan) return false;
     Result<bool> could_fit = has_room_outside(partial, *growth.size);
     if (!could_fit || !*could_fit) return could_fit;
   }
@@ -116,14 +116,14 @@ Result<bool> Store::reserve(Partial& partial, std::uint64_t room, const Growth& 
   if (!missing) return missing.error();
   if (*missing != 0) {
     const auto held = blobs_.lock();
-    const Result<std::optional<Surplus>> planned = plan_room(more);
+    const Result<std::optional<GcPlan>> planned = plan_room(more);
     if (!planned) return planned.error();
-    const std::optional<Surplus>& surplus = *planned;
-    if (!surplus) return false;
+    const std::optional<GcPlan>& gc_plan = *planned;
+    if (!gc_plan) return false;
     const std::uint64_t others = partials_.speculative_bytes() - partial.speculative;
-    Result<bool> may_evict = is_speculative ? is_within_share(*surplus, others + room) : true;
+    Result<bool> may_evict = is_speculative ? is_within_share(*gc_plan, others + room) : true;
     if (!may_evict || !*may_evict) return may_evict;
-    MM_TRY(remove(*surplus));
+    MM_TRY(remove(*gc_plan));
   }
   if (Result<bool> fits = has_room_outside(partial, more); !fits || !*fits) return fits;
   MM_TRY(partials_.reserve(partial, room, room == growth.size));
@@ -134,21 +134,21 @@ Result<bool> Store::reserve(Partial& partial, std::uint64_t room, const Growth& 
 
 // What would have to go, or nothing if all that can go is not enough. The blobs are locked, since
 // a file in mid-commit is counted twice.
-Result<std::optional<Surplus>> Store::plan_room(std::uint64_t wanted) {
+Result<std::optional<GcPlan>> Store::plan_room(std::uint64_t wanted) {
   if (wanted > settings_.max_size.value_or(open_end)) return std::nullopt;
   MM_TRY(blobs_.remove_stranded());
   const Result<std::uint64_t> missing = shortfall(settings_, wanted);
-  Result<Surplus> surplus = missing ? find_surplus(*missing, true) : missing.error();
-  if (!surplus) return surplus.error();
-  if (size_of(*surplus) < *missing) return std::nullopt;
-  return std::optional(std::move(*surplus));
+  Result<GcPlan> gc_plan = missing ? plan_gc(*missing, true) : missing.error();
+  if (!gc_plan) return gc_plan.error();
+  if (size_of(*gc_plan) < *missing) return std::nullopt;
+  return std::optional(std::move(*gc_plan));
 }
 
-Result<bool> Store::is_within_share(const Surplus& surplus, std::uint64_t speculative) {
+Result<bool> Store::is_within_share(const GcPlan& gc_plan, std::uint64_t speculative) {
   const auto is_worth_keeping = [this](const AbandonedPartial& partial) {
     return is_worth_resuming(partial, settings_) && !partial.is_mostly_empty;
   };
-  if (surplus.victims.empty() && std::ranges::none_of(surplus.partials, is_worth_keeping))
+  if (gc_plan.victims.empty() && std::ranges::none_of(gc_plan.partials, is_worth_keeping))
     return true;
   const std::uint64_t least = speculative * parts_of_the_cache;
   const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
@@ -208,37 +208,37 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
 
 // The partials that are of no more use. Then, to make up `bytes`: those that are mostly empty,
 // cache entries, and the other partials.
-Result<Surplus> Store::find_surplus(std::uint64_t bytes, bool is_routine) {
+Result<GcPlan> Store::plan_gc(std::uint64_t bytes, bool is_routine) {
   Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
   if (!abandoned) return abandoned.error();
-  Surplus surplus;
+  GcPlan gc_plan;
   std::vector<AbandonedPartial> useful;
   for (AbandonedPartial& partial : *abandoned) {
-    (is_worth_resuming(partial, settings_) ? useful : surplus.partials)
+    (is_worth_resuming(partial, settings_) ? useful : gc_plan.partials)
         .push_back(std::move(partial));
   }
   const auto take_useful = [&](bool mostly_empty) {
-    std::uint64_t freed = size_of(surplus);
+    std::uint64_t freed = size_of(gc_plan);
     for (const AbandonedPartial& partial : useful) {
       if (freed >= bytes || partial.is_mostly_empty != mostly_empty) continue;
       freed += partial.reserved;
-      surplus.partials.push_back(partial);
+      gc_plan.partials.push_back(partial);
     }
   };
   take_useful(true);
   Result<std::vector<eviction::Victim>> victims =
-      choose_victims(bytes - std::min(bytes, size_of(surplus)), is_routine);
+      choose_victims(bytes - std::min(bytes, size_of(gc_plan)), is_routine);
   if (!victims) return victims.error();
-  surplus.victims = std::move(*victims);
+  gc_plan.victims = std::move(*victims);
   take_useful(false);
-  return surplus;
+  return gc_plan;
 }
 
-Result<void> Store::remove(const Surplus& surplus) {
-  for (const AbandonedPartial& partial : surplus.partials) {
+Result<void> Store::remove(const GcPlan& gc_plan) {
+  for (const AbandonedPartial& partial : gc_plan.partials) {
     MM_TRY(partials_.remove_abandoned(partial.name));
   }
-  for (const eviction::Victim& victim : surplus.victims) {
+  for (const eviction::Victim& victim : gc_plan.victims) {
     MM_TRY(evict(victim));
     evicted_files.add();
     evicted_bytes.add(victim.size);
@@ -262,7 +262,7 @@ Result<void> Store::evict(const eviction::Victim& victim) {
   return blobs_.remove(victim.sha256);
 }
 
-Result<Surplus> Store::tidy(const Tidying& how) {
+Result<GcPlan> Store::gc(const GcOptions& how) {
   const std::scoped_lock lock(space_mutex_);
   const auto held = blobs_.lock();
   if (!how.dry_run) MM_TRY(partials_.remove_strays());
@@ -272,13 +272,13 @@ Result<Surplus> Store::tidy(const Tidying& how) {
   if (how.max_size) limits.max_size = how.max_size;
   const Result<std::uint64_t> missing = shortfall(limits, 0);
   if (!missing) return missing.error();
-  Result<Surplus> surplus = find_surplus(*missing, how.is_routine);
-  if (surplus && !how.dry_run) MM_TRY(remove(*surplus));
-  return surplus;
+  Result<GcPlan> gc_plan = plan_gc(*missing, how.is_routine);
+  if (gc_plan && !how.dry_run) MM_TRY(remove(*gc_plan));
+  return gc_plan;
 }
 
-Result<void> Store::tidy() {
-  MM_TRY(tidy({.is_routine = true}));
+Result<void> Store::gc() {
+  MM_TRY(gc({.is_routine = true}));
   return {};
 }
 

@@ -4,7 +4,7 @@
 
 #include "server/store/activity.h"
 #include "server/store/membership.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 
 namespace mm::versions {
 namespace {
@@ -47,7 +47,7 @@ std::optional<Entry> entry_of(Database& database, const EntryKey& key) {
              " OR EXISTS (SELECT 1 FROM former_versions WHERE key = ?1 AND sha256 != v.sha256)"
              " FROM entries e JOIN versions v ON v.id = e.version_id"
              " WHERE e.key = ?1 AND e.audience = ?2 AND e.scope = ?3"),
-      key.key, key.audience, key.scope);
+      key.key, key.auth_scope, key.scope);
   if (!rows.next()) return std::nullopt;
   return Entry{version_in(rows), rows.time(version_columns), rows.integer(version_columns + 1) != 0,
                rows.integer(version_columns + 2) != 0};
@@ -66,13 +66,13 @@ std::optional<Time> latest_date(Database& database, const std::string& key) {
 }
 
 // Bytes that come back keep their row, and with it their history.
-std::int64_t upsert(Database& database, const Filing& filing, bool is_current, Time now) {
-  const Version& version = filing.version;
+std::int64_t upsert(Database& database, const NewVersion& new_version, bool is_current, Time now) {
+  const Version& version = new_version.version;
   const int visibility = static_cast<int>(version.visibility);
   std::int64_t id = database.number(
       "SELECT id FROM versions WHERE key = ? AND +sha256 = ? AND visibility = ? AND status = ?",
       version.key, version.sha256, visibility, version.description.status);
-  const Description& about = version.description;
+  const ResponseMeta& about = version.description;
   if (id == 0) {
     return database.number(
         "INSERT INTO versions (key, sha256, size, visibility, status, etag, last_modified, headers,"
@@ -83,10 +83,10 @@ std::int64_t upsert(Database& database, const Filing& filing, bool is_current, T
         about.upstream_last_modified, now);
   }
   // One job's map does not change how others' copy is described.
-  if (!filing.scope.empty() &&
+  if (!new_version.scope.empty() &&
       database.number(
           "SELECT count(*) FROM entries WHERE key = ? AND version_id = ? AND scope != ?",
-          version.key, id, filing.scope) != 0) {
+          version.key, id, new_version.scope) != 0) {
     database.run("UPDATE versions SET used_at = ? WHERE id = ?", now, id);
     return id;
   }
@@ -104,7 +104,7 @@ std::int64_t upsert(Database& database, const Filing& filing, bool is_current, T
 
 }  // namespace
 
-Knowledge knowledge_of(Database& database, const EntryKey& key) {
+KeyRecord record_of_key(Database& database, const EntryKey& key) {
   return {entry_of(database, key), learned_hash(database, key), latest_date(database, key.key)};
 }
 
@@ -116,7 +116,7 @@ std::vector<Neighbour> in_other_scopes(Database& database, const EntryKey& key) 
              " LEFT JOIN learned l ON l.key = e.key AND l.scope = e.scope"
              " WHERE e.key = ? AND e.audience = ? AND e.scope != ? AND v.status = 200"
              " ORDER BY is_held DESC, l.learned_at, e.checked_at DESC"),
-      key.key, key.audience, key.scope);
+      key.key, key.auth_scope, key.scope);
   while (rows.next()) {
     found.push_back({{version_in(rows), rows.time(version_columns)},
                      rows.text(version_columns + 1),
@@ -139,11 +139,11 @@ std::optional<Version> readable(Database& database, const Sha256& sha256, const 
 }
 
 std::optional<std::string> granted(Database& database, const Sha256& sha256,
-                                   const std::string& audience) {
+                                   const std::string& auth_scope) {
   Rows rows = database.query(
       "SELECT v.key FROM versions v JOIN entries e ON e.key = v.key AND e.version_id = v.id"
       " WHERE v.sha256 = ? AND e.audience = ?",
-      sha256, audience);
+      sha256, auth_scope);
   if (!rows.next()) return std::nullopt;
   return rows.text(0);
 }
@@ -171,23 +171,24 @@ std::vector<Entry> history_of(Database& database, const std::string& key) {
   return found;
 }
 
-bool learn(Database& database, const Filing& filing, Time now) {
-  const Version& version = filing.version;
-  const std::optional<Sha256> learned = learned_hash(database, {version.key, "", filing.scope});
-  if (filing.learning == Learning::none || learned == version.sha256) return true;
-  if (learned && filing.learning == Learning::if_first) return false;
-  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, filing.scope,
+bool learn(Database& database, const NewVersion& new_version, Time now) {
+  const Version& version = new_version.version;
+  const std::optional<Sha256> learned =
+      learned_hash(database, {version.key, "", new_version.scope});
+  if (new_version.hash_policy == HashPolicy::none || learned == version.sha256) return true;
+  if (learned && new_version.hash_policy == HashPolicy::if_first) return false;
+  database.run("INSERT OR REPLACE INTO learned VALUES (?, ?, ?, ?)", version.key, new_version.scope,
                version.sha256, now);
-  if (filing.scope.empty()) membership::unsettle(database, version.key, learned);
+  if (new_version.scope.empty()) membership::unsettle(database, version.key, learned);
   return true;
 }
 
-bool file(Database& database, const Filing& filing, Time now) {
-  Version version = filing.version;
-  const EntryKey key{version.key, filing.audience, filing.scope};
+bool file(Database& database, const NewVersion& new_version, Time now) {
+  Version version = new_version.version;
+  const EntryKey key{version.key, new_version.auth_scope, new_version.scope};
   const bool learns =
-      filing.learning != Learning::none && learned_hash(database, key) != version.sha256;
-  if (!learn(database, filing, now)) return false;
+      new_version.hash_policy != HashPolicy::none && learned_hash(database, key) != version.sha256;
+  if (!learn(database, new_version, now)) return false;
 
   const std::optional<Entry> before = entry_of(database, key);
   const bool unchanged = before && before->version.sha256 == version.sha256;
@@ -196,24 +197,25 @@ bool file(Database& database, const Filing& filing, Time now) {
                                     fmt::format("{} became {}", before->version.sha256.hex(),
                                                 version.sha256.hex())});
   }
-  version.id = upsert(database, filing, unchanged, now);
+  version.id = upsert(database, new_version, unchanged, now);
   database.run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", version.key,
-               filing.audience, filing.scope, version.id, filing.checked_at.value_or(now));
+               new_version.auth_scope, new_version.scope, version.id,
+               new_version.checked_at.value_or(now));
   bool is_news = learns || !unchanged;
-  if (filing.learning != Learning::none) {
+  if (new_version.hash_policy != HashPolicy::none) {
     is_news |=
         database.run("UPDATE versions SET kept = 1 WHERE key = ? AND NOT kept", version.key) != 0;
   }
-  if (filing.audience.empty()) shipments::queue(database, version, is_news, now);
+  if (new_version.auth_scope.empty()) upload_queue::queue(database, version, is_news, now);
   return true;
 }
 
 void revoke(Database& database, const EntryKey& key) {
-  database.run("DELETE FROM entries WHERE key = ? AND audience = ?", key.key, key.audience);
+  database.run("DELETE FROM entries WHERE key = ? AND audience = ?", key.key, key.auth_scope);
 }
 
-void note_uses(Database& database, const std::vector<Use>& uses) {
-  for (const Use& use : uses) {
+void note_uses(Database& database, const std::vector<AccessRecord>& uses) {
+  for (const AccessRecord& use : uses) {
     database.run("UPDATE versions SET hits = hits + ?, used_at = ? WHERE id = ?", use.hits, use.at,
                  use.version_id);
   }
@@ -221,7 +223,8 @@ void note_uses(Database& database, const std::vector<Use>& uses) {
 
 std::vector<Artifact> list(Database& database, const PageRequest& page) {
   const std::string sql = select(fmt::format(
-      // Of the versions that jobs' own maps lead to, the one that was filed last counts as current.
+      // Of the versions that jobs' own maps lead to, the one that was stored last counts as
+      // current.
       ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries e WHERE key = v.key AND version_id = v.id"
       " AND NOT EXISTS (SELECT 1 FROM entries WHERE key = e.key AND audience = e.audience"
       " AND (scope = '', checked_at) > (e.scope = '', e.checked_at)))"

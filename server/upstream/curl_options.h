@@ -9,7 +9,7 @@
 #include "config/settings.h"
 #include "server/upstream/signing.h"
 
-// What the two ways of driving libcurl, Easy and Caller, have in common.
+// What the two ways of driving libcurl, CurlEasy and BlockingHttpClient, have in common.
 namespace mm {
 
 using CurlList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;

@@ -2,20 +2,20 @@
 
 #include <fmt/format.h>
 #include "common/url_syntax.h"
-#include "server/upstream/easy.h"
+#include "server/upstream/curl_easy.h"
 
 namespace mm {
 
-Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority) {
+Task<Result<Fd>> dial(const UpstreamConfig& upstream_config, const Url& authority) {
   // For an https URL, libcurl would shake hands itself.
   const std::string_view host = split_authority(authority.authority()).host;
   const Url plain = Url::parse(fmt::format("http://{}:{}", host, authority.port())).value();
-  Easy easy(co_await this_executor(), uplink, plain, Purpose::tunnel);
+  CurlEasy easy(co_await this_executor(), upstream_config, plain, Purpose::tunnel);
   easy.set(CURLOPT_CONNECT_ONLY, 1L);
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   easy.set(CURLOPT_FRESH_CONNECT, 1L);
   easy.start();
-  const Instant deadline = now() + uplink.settings.stall_timeout;
+  const Instant deadline = now() + upstream_config.settings.stall_timeout;
   while (!easy.outcome()) co_await easy.wait(deadline);
   if (easy.outcome()->has_error()) co_return easy.outcome()->error();
 

@@ -5,8 +5,8 @@
 #include <boost/asio/post.hpp>
 
 #include "common/text.h"
-#include "server/upstream/easy.h"
-#include "server/upstream/tally.h"
+#include "server/upstream/curl_easy.h"
+#include "server/upstream/upstream_metrics.h"
 
 namespace mm {
 namespace {
@@ -17,9 +17,10 @@ constexpr std::size_t receive_size = 128 * kib;
 constexpr std::size_t backlog_limit = 4 * receive_size;
 constexpr std::size_t head_limit = 100 * kib;
 
-std::vector<std::string> header_lines(const Outgoing& request, const Uplink& uplink) {
+std::vector<std::string> header_lines(const Outgoing& request,
+                                      const UpstreamConfig& upstream_config) {
   // A bare "Name:" keeps libcurl from adding that field, and "Name;" sends it empty.
-  std::vector<std::string> lines = {"Expect:", "Via: " + uplink.via};
+  std::vector<std::string> lines = {"Expect:", "Via: " + upstream_config.via};
   if (!request.headers.has("Accept")) lines.emplace_back("Accept:");
   for (const Header& field : request.headers) {
     lines.push_back(field.value.empty() ? field.name + ";" : field.name + ": " + field.value);
@@ -36,15 +37,15 @@ std::size_t call_back(char* bytes, std::size_t /*one*/, std::size_t count, void*
 
 class Exchange::State {
  public:
-  State(const Executor& executor, const Uplink& uplink, const Outgoing& request)
-      : easy_(executor, uplink, request.url,
+  State(const Executor& executor, const UpstreamConfig& upstream_config, const Outgoing& request)
+      : easy_(executor, upstream_config, request.url,
               request.is_for_parent ? Purpose::parent : Purpose::request) {
     // A paused HTTP/2 stream buffers without bound, and segments need connections of their own.
     easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     // What follows too short a Content-Length would be read as the answer to the next request.
     easy_.set(CURLOPT_FORBID_REUSE, 1L);
     easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(receive_size));
-    std::vector<std::string> lines = header_lines(request, uplink);
+    std::vector<std::string> lines = header_lines(request, upstream_config);
     sign(easy_.handle(), request.signing, "", lines);
     easy_.set_list(CURLOPT_HTTPHEADER, lines);
     easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
@@ -59,27 +60,27 @@ class Exchange::State {
   State(const State&) = delete;
   ~State() { easy_.stop(); }
 
-  Task<bool> write(std::string_view piece, Duration patience) {
+  Task<bool> write(std::string_view piece, Duration timeout) {
     upload_ = piece;
     upload_ended_ = piece.empty();
     resume(CURLPAUSE_SEND);
-    const Instant deadline = now() + patience;
+    const Instant deadline = now() + timeout;
     while (!upload_.empty() && !has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
     const bool taken = std::exchange(upload_, {}).empty();
     co_return taken && !has_head_ && !easy_.outcome();
   }
 
-  Task<Result<AnswerHead>> head(Duration patience) {
-    const Instant deadline = now() + patience;
+  Task<Result<UpstreamHead>> head(Duration timeout) {
+    const Instant deadline = now() + timeout;
     while (!has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
     if (has_head_) co_return head_;
     co_return failure().value_or(
         Error{Errc::broken_off, "upstream hung up within its answer's header", "try again"});
   }
 
-  Task<Result<std::string_view>> read(Duration patience) {
+  Task<Result<std::string_view>> read(Duration timeout) {
     resume(CURLPAUSE_RECV);
-    const Instant deadline = now() + patience;
+    const Instant deadline = now() + timeout;
     while (arrived_.empty() && !easy_.outcome()) co_await easy_.wait(deadline);
     if (const std::optional<Error> error = failure(); error && arrived_.empty()) co_return *error;
     handed_over_.swap(arrived_);
@@ -134,7 +135,7 @@ class Exchange::State {
     if (easy_.outcome()) return;
     if (line.empty()) {
       has_head_ = head_.status >= 200;
-      tally::answer(easy_.url(), head_.status);
+      upstream_metrics::answer(easy_.url(), head_.status);
       if (!has_head_) head_ = {};  // That was an interim answer.
       easy_.wake();
     } else if (head_.status == 0) {
@@ -165,7 +166,7 @@ class Exchange::State {
       return CURL_WRITEFUNC_PAUSE;
     }
     if (arrived_.empty()) easy_.wake();
-    tally::received(bytes.size());
+    upstream_metrics::received(bytes.size());
     arrived_.append(bytes.data(), bytes.size());
     return bytes.size();
   }
@@ -181,11 +182,11 @@ class Exchange::State {
     return count;
   }
 
-  Easy easy_;
+  CurlEasy easy_;
   int paused_ = CURLPAUSE_CONT;
   std::string_view upload_;
   bool upload_ended_ = false;
-  AnswerHead head_;
+  UpstreamHead head_;
   std::string field_;  // The next line may continue it.
   std::size_t head_size_ = 0;
   bool has_head_ = false;
@@ -193,24 +194,25 @@ class Exchange::State {
   std::string handed_over_;
 };
 
-Exchange::Exchange(const Executor& executor, const Uplink& uplink, const Outgoing& request)
-    : state_(std::make_unique<State>(executor, uplink, request)) {}
+Exchange::Exchange(const Executor& executor, const UpstreamConfig& upstream_config,
+                   const Outgoing& request)
+    : state_(std::make_unique<State>(executor, upstream_config, request)) {}
 Exchange::Exchange(Exchange&&) noexcept = default;
 Exchange& Exchange::operator=(Exchange&&) noexcept = default;
 Exchange::~Exchange() = default;
 
-Task<bool> Exchange::write(std::string_view piece, Duration patience) {
-  return state_->write(piece, patience);
+Task<bool> Exchange::write(std::string_view piece, Duration timeout) {
+  return state_->write(piece, timeout);
 }
 
-Task<Result<AnswerHead>> Exchange::head(Duration patience) { return state_->head(patience); }
+Task<Result<UpstreamHead>> Exchange::head(Duration timeout) { return state_->head(timeout); }
 
-Task<Result<std::string_view>> Exchange::read(Duration patience) { return state_->read(patience); }
+Task<Result<std::string_view>> Exchange::read(Duration timeout) { return state_->read(timeout); }
 
 void Exchange::cancel() { state_->cancel(); }
 
 void prepare_for_exchanges(const Executor& executor) {
-  asio::post(executor, [executor] { Multi::of(executor); });
+  asio::post(executor, [executor] { CurlMulti::of(executor); });
 }
 
 }  // namespace mm

@@ -8,13 +8,13 @@
 #include "common/task.h"
 #include "common/url.h"
 #include "config/settings.h"
-#include "server/policy/answer.h"
+#include "server/policy/upstream_errors.h"
 #include "server/upstream/signing.h"
 
 namespace mm {
 
 // How this process reaches other servers.
-struct Uplink {
+struct UpstreamConfig {
   UpstreamSettings settings;
   std::string via;               // Names this process in Via, so that it knows its own requests.
   std::optional<Endpoint> self;  // Where it listens.
@@ -34,19 +34,20 @@ struct Outgoing {
 // to the thread of its executor.
 class Exchange {
  public:
-  Exchange(const Executor& executor, const Uplink& uplink, const Outgoing& request);
+  Exchange(const Executor& executor, const UpstreamConfig& upstream_config,
+           const Outgoing& request);
   Exchange(Exchange&&) noexcept;
   Exchange& operator=(Exchange&&) noexcept;
   ~Exchange();
 
   // Sends a piece of the request's body, or with nothing, its end. False when upstream wants no
   // more; head() then tells why.
-  Task<bool> write(std::string_view piece, Duration patience);
+  Task<bool> write(std::string_view piece, Duration timeout);
 
-  Task<Result<AnswerHead>> head(Duration patience);
+  Task<Result<UpstreamHead>> head(Duration timeout);
 
   // The next piece of the answer's body, valid until the next call; empty at its end.
-  Task<Result<std::string_view>> read(Duration patience);
+  Task<Result<std::string_view>> read(Duration timeout);
 
   // Makes what is waiting fail.
   void cancel();
@@ -57,7 +58,7 @@ class Exchange {
 };
 
 // A connected socket for a blind tunnel, under the same rules as any request.
-Task<Result<Fd>> dial(const Uplink& uplink, const Url& authority);
+Task<Result<Fd>> dial(const UpstreamConfig& upstream_config, const Url& authority);
 
 // Has that thread open the descriptors that all its exchanges share, while there are some.
 void prepare_for_exchanges(const Executor& executor);

@@ -49,11 +49,11 @@ std::vector<GitRef> refs_in(std::string_view body) {
 }
 
 // A pack is not wanted, only what is said before it.
-Task<Result<std::string>> read_answer(Exchange& exchange, Duration patience) {
+Task<Result<std::string>> read_answer(Exchange& exchange, Duration timeout) {
   const std::string start_of_pack = packet("packfile");
   std::string body;
   while (body.size() < max_answer_size) {
-    const Result<std::string_view> piece = co_await exchange.read(patience);
+    const Result<std::string_view> piece = co_await exchange.read(timeout);
     if (!piece) co_return piece.error();
     const std::size_t searched = body.size() - std::min(body.size(), start_of_pack.size());
     body += *piece;
@@ -63,8 +63,9 @@ Task<Result<std::string>> read_answer(Exchange& exchange, Duration patience) {
 }
 
 // A command of version 2, or without one, a GET.
-Task<Result<std::string>> ask(const Uplink& uplink, std::string address, std::string command) {
-  const Duration patience = uplink.settings.stall_timeout;
+Task<Result<std::string>> ask(const UpstreamConfig& upstream_config, std::string address,
+                              std::string command) {
+  const Duration timeout = upstream_config.settings.stall_timeout;
   Outgoing request{.headers = {{"User-Agent", fmt::format("git/modelmirror-{}", version())}}};
   if (!command.empty()) {
     request.method = "POST";
@@ -77,14 +78,14 @@ Task<Result<std::string>> ask(const Uplink& uplink, std::string address, std::st
   Result<Url> url = Url::parse(address);
   for (int hops = 0; url; ++hops) {
     request.url = *url;
-    Exchange exchange(executor, uplink, request);
+    Exchange exchange(executor, upstream_config, request);
     if (request.has_body) {
-      co_await exchange.write(command, patience);
-      co_await exchange.write("", patience);
+      co_await exchange.write(command, timeout);
+      co_await exchange.write("", timeout);
     }
-    const Result<AnswerHead> head = co_await exchange.head(patience);
+    const Result<UpstreamHead> head = co_await exchange.head(timeout);
     if (!head) co_return head.error();
-    if (head->status == 200) co_return co_await read_answer(exchange, patience);
+    if (head->status == 200) co_return co_await read_answer(exchange, timeout);
     if (!is_redirect(*head) || hops == max_git_redirects) co_return failure_of({*url, *head});
     url = request.url.resolve(head->headers.get("Location"));
   }
@@ -93,22 +94,23 @@ Task<Result<std::string>> ask(const Uplink& uplink, std::string address, std::st
 
 }  // namespace
 
-Task<Result<std::vector<GitRef>>> list_refs(const Uplink& uplink, const std::string& repository,
+Task<Result<std::vector<GitRef>>> list_refs(const UpstreamConfig& upstream_config,
+                                            const std::string& repository,
                                             const std::vector<std::string>& prefixes) {
   std::string command = packet("command=ls-refs") + "0001" + packet("peel");
   for (const std::string& prefix : prefixes) command += packet("ref-prefix " + prefix);
   Result<std::string> body =
-      co_await ask(uplink, repository + "/git-upload-pack", command + "0000");
+      co_await ask(upstream_config, repository + "/git-upload-pack", command + "0000");
   if (!body || refs_in(*body).empty()) {
     // Version 0 lists every ref, those of pull requests too.
-    body = co_await ask(uplink, repository + "/info/refs?service=git-upload-pack", "");
+    body = co_await ask(upstream_config, repository + "/info/refs?service=git-upload-pack", "");
   }
   if (!body) co_return body.error();
   co_return refs_in(*body);
 }
 
 // A shallow fetch names the commits at which it stops, so no pack has to be read.
-Task<Result<std::vector<std::string>>> ancestors_at(const Uplink& uplink,
+Task<Result<std::vector<std::string>>> ancestors_at(const UpstreamConfig& upstream_config,
                                                     const std::string& repository,
                                                     const std::string& commit,
                                                     std::uint64_t steps) {
@@ -117,9 +119,9 @@ Task<Result<std::vector<std::string>>> ancestors_at(const Uplink& uplink,
   const std::string address = repository + "/git-upload-pack";
   // The filter spares the server packing files, but not every server takes it.
   Result<std::string> body =
-      co_await ask(uplink, address, command + packet("filter tree:0") + "0000");
+      co_await ask(upstream_config, address, command + packet("filter tree:0") + "0000");
   if (!body || body->find("shallow-info") == std::string::npos) {
-    body = co_await ask(uplink, address, command + "0000");
+    body = co_await ask(upstream_config, address, command + "0000");
   }
   if (!body) co_return body.error();
   std::vector<std::string> commits;

@@ -7,11 +7,12 @@
 namespace mm {
 
 // At least those that start with one of the prefixes.
-Task<Result<std::vector<GitRef>>> list_refs(const Uplink& uplink, const std::string& repository,
+Task<Result<std::vector<GitRef>>> list_refs(const UpstreamConfig& upstream_config,
+                                            const std::string& repository,
                                             const std::vector<std::string>& prefixes);
 
 // The commits that lie `steps` before one: several where history branches, none beyond its start.
-Task<Result<std::vector<std::string>>> ancestors_at(const Uplink& uplink,
+Task<Result<std::vector<std::string>>> ancestors_at(const UpstreamConfig& upstream_config,
                                                     const std::string& repository,
                                                     const std::string& commit, std::uint64_t steps);
 

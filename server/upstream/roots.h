@@ -7,7 +7,8 @@
 
 namespace mm {
 
-// Has a transfer trust the system's roots, or --upstream-ca. The transfers of one Multi share them.
+// Has a transfer trust the system's roots, or --upstream-ca. The transfers of one CurlMulti share
+// them.
 void trust_roots(CURL* transfer, const UpstreamSettings& settings);
 
 // Whether --upstream-ca, if it is set, holds a certificate.

@@ -4,8 +4,8 @@
 
 #include "common/version.h"
 #include "config/origin_alias.h"
-#include "server/policy/offer.h"
-#include "server/upstream/tally.h"
+#include "server/policy/body_info.h"
+#include "server/upstream/upstream_metrics.h"
 
 namespace mm {
 namespace {
@@ -14,11 +14,11 @@ constexpr std::size_t max_redirects = 10;
 constexpr std::size_t least_progress = 1024;
 // A parent may hold its answer for 5 s to learn a length. Any longer, and jobs would time out on a
 // parent that hangs.
-constexpr Duration patience_for_parent = 6s;
+constexpr Duration timeout_for_parent = 6s;
 
 Error cancelled() { return {Errc::broken_off, "the transfer was cancelled", "try again"}; }
 
-Result<Url> redirect_target(const Url& from, const AnswerHead& head, std::size_t hops) {
+Result<Url> redirect_target(const Url& from, const UpstreamHead& head, std::size_t hops) {
   if (hops >= max_redirects) {
     return Error{Errc::protocol,
                  fmt::format("{} redirects more than {} times", from.authority(), max_redirects),
@@ -34,8 +34,8 @@ Result<Url> redirect_target(const Url& from, const AnswerHead& head, std::size_t
 
 }  // namespace
 
-Task<Result<Answer>> Fetch::open(const Source& source, Method method, const Headers& fields,
-                                 Until until) {
+Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
+                                           const Headers& fields, Until until) {
   source_ = &source;
   request_ = {.method = method == Method::head ? "HEAD" : "GET", .headers = fields};
   request_.headers.set("User-Agent", fmt::format("modelmirror/{}", version()));
@@ -46,19 +46,18 @@ Task<Result<Answer>> Fetch::open(const Source& source, Method method, const Head
   return ask({.url = source.url, .asked = source.mirrored.value_or(source.url)}, until);
 }
 
-Task<Result<Answer>> Fetch::follow(Answer redirect) {
+Task<Result<UpstreamResponse>> Fetch::follow(UpstreamResponse redirect) {
   const Result<void> taken = take_redirect(redirect);
   if (!taken) co_return taken.error();
   co_return co_await ask(std::move(redirect), Until::end);
 }
 
-Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
+Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) {
   const Executor executor = co_await this_executor();
-  const UpstreamSettings& settings = uplink_.settings;
+  const UpstreamSettings& settings = upstream_config_.settings;
   const Url home = real_url(source_->url, settings);
-  const Duration patience = source_->is_ours()
-                                ? std::min(settings.stall_timeout, patience_for_parent)
-                                : settings.stall_timeout;
+  const Duration timeout = source_->is_ours() ? std::min(settings.stall_timeout, timeout_for_parent)
+                                              : settings.stall_timeout;
   while (!cancelled_) {
     Outgoing request = request_;
     request.url = real_url(answer.url, settings);
@@ -67,11 +66,11 @@ Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
       request.is_for_parent = source_->is_ours();
       if (source_->is_bucket()) request.signing = source_->signing();
     }
-    Exchange& exchange = exchange_.emplace(executor, uplink_, request);
-    Result<AnswerHead> head = co_await exchange.head(patience);
+    Exchange& exchange = exchange_.emplace(executor, upstream_config_, request);
+    Result<UpstreamHead> head = co_await exchange.head(timeout);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
-    if (!is_redirect(answer.head) || (until == Until::foretold && foretold_by(answer, "")))
+    if (!is_redirect(answer.head) || (until == Until::announced && announced_by(answer, "")))
       co_return answer;
     const Result<void> taken = take_redirect(answer);
     if (!taken) co_return taken.error();
@@ -79,8 +78,8 @@ Task<Result<Answer>> Fetch::ask(Answer answer, Until until) {
   co_return cancelled();
 }
 
-Result<void> Fetch::take_redirect(Answer& answer) const {
-  const UpstreamSettings& settings = uplink_.settings;
+Result<void> Fetch::take_redirect(UpstreamResponse& answer) const {
+  const UpstreamSettings& settings = upstream_config_.settings;
   Result<Url> target =
       redirect_target(real_url(answer.url, settings), answer.head, answer.redirects.size());
   if (!target) return target.error();
@@ -91,9 +90,9 @@ Result<void> Fetch::take_redirect(Answer& answer) const {
 
 Task<Result<std::string_view>> Fetch::read() {
   if (cancelled_ || !exchange_) co_return cancelled();
-  const Duration patience = uplink_.settings.stall_timeout;
+  const Duration timeout = upstream_config_.settings.stall_timeout;
   const Instant began = now();
-  Result<std::string_view> piece = co_await exchange_->read(patience);
+  Result<std::string_view> piece = co_await exchange_->read(timeout);
   if (!piece || piece->empty()) co_return piece;
   waited_ += now() - began;
   gained_ += piece->size();
@@ -101,12 +100,12 @@ Task<Result<std::string_view>> Fetch::read() {
     waited_ = {};
     gained_ = 0;
   }
-  trickled_ = waited_ > patience;
+  trickled_ = waited_ > timeout;
   if (!trickled_) co_return piece;
-  tally::failure(source_->url, Errc::timeout);
+  upstream_metrics::failure(source_->url, Errc::timeout);
   co_return Error{
       Errc::timeout,
-      fmt::format("upstream sent only {} bytes in {}", gained_, format_duration(patience)),
+      fmt::format("upstream sent only {} bytes in {}", gained_, format_duration(timeout)),
       "try again, or raise --stall-timeout"};
 }
 

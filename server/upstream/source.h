@@ -28,14 +28,14 @@ enum class Method : std::uint8_t { get, head };
 // URL, so a signed link that has expired is renewed.
 class Fetch {
  public:
-  explicit Fetch(const Uplink& uplink) : uplink_(uplink) {}
+  explicit Fetch(const UpstreamConfig& upstream_config) : upstream_config_(upstream_config) {}
 
-  // With Until::foretold it stops at a redirect that foretold_by() understands.
-  enum class Until : std::uint8_t { end, foretold };
-  Task<Result<Answer>> open(const Source& source, Method method, const Headers& fields,
-                            Until until = Until::end);
+  // With Until::announced it stops at a redirect that announced_by() understands.
+  enum class Until : std::uint8_t { end, announced };
+  Task<Result<UpstreamResponse>> open(const Source& source, Method method, const Headers& fields,
+                                      Until until = Until::end);
   // Goes on from there. The source must still exist.
-  Task<Result<Answer>> follow(Answer redirect);
+  Task<Result<UpstreamResponse>> follow(UpstreamResponse redirect);
 
   // The next piece of the body, valid until the next call; empty at its end. Fails when the
   // source has been silent, or next to it, for the stall timeout.
@@ -46,10 +46,10 @@ class Fetch {
   void cancel();
 
  private:
-  Task<Result<Answer>> ask(Answer answer, Until until);
-  Result<void> take_redirect(Answer& answer) const;
+  Task<Result<UpstreamResponse>> ask(UpstreamResponse answer, Until until);
+  Result<void> take_redirect(UpstreamResponse& answer) const;
 
-  const Uplink& uplink_;
+  const UpstreamConfig& upstream_config_;
   const Source* source_ = nullptr;
   Outgoing request_;
   std::optional<Exchange> exchange_;

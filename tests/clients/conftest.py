@@ -1,5 +1,4 @@
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,22 +16,9 @@ from support.s3 import Bucket, Minio  # noqa: E402
 from support.upstream import Identity, Upstream, Zoo  # noqa: E402
 
 
-def pytest_addoption(parser):
-    parser.addoption("--skip-report", type=Path, metavar="FILE",
-                     help="write how many tests were skipped for want of each client")
-
-
 def pytest_sessionstart():
     if not BINARY.is_file():
         pytest.exit(f"there is no {BINARY}; build it, or name another in MODELMIRROR")
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    wanted = Counter(report.longrepr[2].removeprefix("Skipped: ")
-                     for report in terminalreporter.stats.get("skipped", []))
-    if wanted and (path := config.getoption("--skip-report")):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(f"{count}\t{client}\n" for client, count in wanted.items()))
 
 
 def pytest_assertrepr_compare(left, right):

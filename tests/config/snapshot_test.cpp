@@ -13,7 +13,7 @@ namespace {
 const std::string commit(40, 'c');
 
 std::optional<Resource> hub_path(const std::string& path) {
-  return resource_of(Url::parse(std::string(hub_origin) + path).value());
+  return resource_of(Url::parse(std::string("https://huggingface.co") + path).value());
 }
 
 TEST(Resource, NamesTheRevisionOfEveryKindOfUrl) {

@@ -7,8 +7,8 @@
 namespace mm {
 namespace {
 
-shipments::Cargo cargo(const std::string& bytes, int checked_at, bool is_kept = false,
-                       bool is_current = true) {
+upload_queue::UploadItem upload_item(const std::string& bytes, int checked_at, bool is_kept = false,
+                                     bool is_current = true) {
   const Version version{
       .key = "https://zoo.test/m", .sha256 = Sha256::of(bytes), .description = {.etag = bytes}};
   return {{version, Time(Duration(checked_at))}, is_current, is_kept};
@@ -22,23 +22,23 @@ std::string listed(const UrlRecord& record) {
 
 TEST(UrlRecord, TheLatestWordFromUpstreamLeadsInWhateverOrderItArrives) {
   UrlRecord record;
-  EXPECT_TRUE(record.take(cargo("b", 2)));
-  EXPECT_FALSE(record.take(cargo("a", 1)));
-  EXPECT_FALSE(record.take(cargo("b", 3)));
-  EXPECT_TRUE(record.take(cargo("c", 4)));
+  EXPECT_TRUE(record.take(upload_item("b", 2)));
+  EXPECT_FALSE(record.take(upload_item("a", 1)));
+  EXPECT_FALSE(record.take(upload_item("b", 3)));
+  EXPECT_TRUE(record.take(upload_item("c", 4)));
   EXPECT_EQ(listed(record), "c");
   EXPECT_EQ(record.replaced, Sha256::of("b"));
 }
 
 TEST(UrlRecord, WhatWasEverMappedStays) {
   UrlRecord record;
-  record.take(cargo("a", 1));
-  EXPECT_TRUE(record.take(cargo("a", 1, true)));
-  record.take(cargo("b", 2));
-  record.take(cargo("h", 9, true, false));
+  record.take(upload_item("a", 1));
+  EXPECT_TRUE(record.take(upload_item("a", 1, true)));
+  record.take(upload_item("b", 2));
+  record.take(upload_item("h", 9, true, false));
   EXPECT_EQ(listed(record), "bah");
-  record.take(cargo("a", 3));
-  record.take(cargo("c", 4));
+  record.take(upload_item("a", 3));
+  record.take(upload_item("c", 4));
   EXPECT_EQ(listed(record), "cah");
 }
 

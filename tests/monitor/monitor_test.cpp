@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "server/monitor/log.h"
-#include "server/monitor/metrics.h"
+#include "server/metrics/log.h"
+#include "server/metrics/metrics.h"
 
 namespace mm {
 namespace {

@@ -81,8 +81,8 @@ class StrictClient {
                             static_cast<unsigned>(protocols.size()));
   }
 
-  Handshake meet(const std::shared_ptr<SSL_CTX>& server_side, const std::string& host,
-                 SSL_SESSION* session = nullptr) {
+  Handshake join_fleet(const std::shared_ptr<SSL_CTX>& server_side, const std::string& host,
+                       SSL_SESSION* session = nullptr) {
     const std::shared_ptr<SSL> client(SSL_new(context_.get()), SSL_free);
     const std::shared_ptr<SSL> server(SSL_new(server_side.get()), SSL_free);
     BIO* near = nullptr;
@@ -145,11 +145,11 @@ TEST_F(AuthorityTest, LastsTenYearsAndCannotSignAnotherCa) {
 TEST_F(AuthorityTest, LeavesPassStrictVerification) {
   const std::string long_name = std::string(60, 'a') + "." + std::string(60, 'b') + ".test";
   for (const std::string& host : {std::string("zoo.test"), long_name}) {
-    EXPECT_EQ(client.meet(context(host), host).verdict, "ok");
+    EXPECT_EQ(client.join_fleet(context(host), host).verdict, "ok");
   }
-  EXPECT_EQ(client.meet(context("192.0.2.7"), "192.0.2.7").verdict, "ok");
-  EXPECT_EQ(client.meet(context("[2001:db8::7]"), "2001:db8::7").verdict, "ok");
-  EXPECT_EQ(client.meet(context("zoo.test"), "other.test").verdict, "hostname mismatch");
+  EXPECT_EQ(client.join_fleet(context("192.0.2.7"), "192.0.2.7").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(context("[2001:db8::7]"), "2001:db8::7").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(context("zoo.test"), "other.test").verdict, "hostname mismatch");
 }
 
 TEST_F(AuthorityTest, SpellingsOfAHostShareOneContext) {
@@ -165,21 +165,21 @@ TEST_F(AuthorityTest, AHostCannotWidenItsCertificate) {
 
 TEST_F(AuthorityTest, ToleratesAClientWhoseClockIsBehind) {
   client.set_clock(today - 23h);
-  EXPECT_EQ(client.meet(context("zoo.test"), "zoo.test").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(context("zoo.test"), "zoo.test").verdict, "ok");
 }
 
 TEST_F(AuthorityTest, RenewsALeafBeforeItExpires) {
   const auto first = context("zoo.test");
   EXPECT_EQ(context("zoo.test", days(29)), first);
   client.set_clock(today + days(100));
-  EXPECT_EQ(client.meet(first, "zoo.test").verdict, "certificate has expired");
-  EXPECT_EQ(client.meet(context("zoo.test", days(60)), "zoo.test").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(first, "zoo.test").verdict, "certificate has expired");
+  EXPECT_EQ(client.join_fleet(context("zoo.test", days(60)), "zoo.test").verdict, "ok");
 }
 
 TEST_F(AuthorityTest, RenewsALeafWhenTheClockIsSetBack) {
   const auto from_the_future = context("zoo.test", days(20));
-  EXPECT_EQ(client.meet(from_the_future, "zoo.test").verdict, "certificate is not yet valid");
-  EXPECT_EQ(client.meet(context("zoo.test"), "zoo.test").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(from_the_future, "zoo.test").verdict, "certificate is not yet valid");
+  EXPECT_EQ(client.join_fleet(context("zoo.test"), "zoo.test").verdict, "ok");
 }
 
 TEST_F(AuthorityTest, SaysWhenItHasExpired) {
@@ -213,17 +213,17 @@ TEST_F(AuthorityTest, ServesSeveralThreadsAtOnce) {
 TEST_F(AuthorityTest, SessionsResume) {
   for (const int version : {TLS1_3_VERSION, TLS1_2_VERSION}) {
     client.limit_version(version);
-    const Handshake first = client.meet(context("zoo.test"), "zoo.test");
+    const Handshake first = client.join_fleet(context("zoo.test"), "zoo.test");
     EXPECT_FALSE(first.resumed);
-    EXPECT_TRUE(client.meet(context("zoo.test"), "zoo.test", first.session.get()).resumed);
+    EXPECT_TRUE(client.join_fleet(context("zoo.test"), "zoo.test", first.session.get()).resumed);
   }
 }
 
 TEST_F(AuthorityTest, ChoosesHttp11AndServesClientsThatDoNotOfferIt) {
   client.offer("\x02h2\x08http/1.1");
-  EXPECT_EQ(client.meet(context("zoo.test"), "zoo.test").protocol, "http/1.1");
+  EXPECT_EQ(client.join_fleet(context("zoo.test"), "zoo.test").protocol, "http/1.1");
   client.offer("\x08http/1.0");
-  EXPECT_EQ(client.meet(context("zoo.test"), "zoo.test").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(context("zoo.test"), "zoo.test").verdict, "ok");
 }
 
 TEST_F(AuthorityTest, NeverPublishesAKeyThatSharesTheCertificatesFile) {
@@ -258,14 +258,14 @@ TEST(OperatorsCa, MayBeAnRsaRootOrAnIntermediateUnderIt) {
   StrictClient client(root.certificate());
   for (const Credentials& ca : {root, intermediate}) {
     const auto context = Authority::load(pem_of(ca)).value()->context_for("zoo.test").value();
-    EXPECT_EQ(client.meet(context, "zoo.test").verdict, "ok");
+    EXPECT_EQ(client.join_fleet(context, "zoo.test").verdict, "ok");
   }
 }
 
 TEST_F(AuthorityTest, AListenerServesTheCertificateItIsGiven) {
   const Credentials leaf =
       make_leaf(parsed(pem), make_key().value(), "mirror.test", {today - 1h, today + 1h}).value();
-  EXPECT_EQ(client.meet(server_context(pem_of(leaf)).value(), "mirror.test").verdict, "ok");
+  EXPECT_EQ(client.join_fleet(server_context(pem_of(leaf)).value(), "mirror.test").verdict, "ok");
   EXPECT_FALSE(server_context(PemPair{leaf.chain_pem(), pem.key}));
 }
 

@@ -54,7 +54,7 @@ TEST(Resumption, OfAnotherVersionIsRefusedToWhoeverMayHoldIt) {
 TEST(Resumption, WithTheEtagNeedsNoOtherProofUnlessBothVersionsHadIt) {
   RangeRequest request = resuming(40);
   request.names_etag = true;
-  const ContentId failed = ContentId::of_fetch("a", "\"new\"", Assurance::announced_hash, {});
+  const ContentId failed = ContentId::of_fetch("a", "\"new\"", HashTrust::announced_hash, {});
 
   EXPECT_FALSE(mixes(request, {cut_at(old_version, 50)}));
   EXPECT_TRUE(mixes(request, {cut_at(failed, 50)}));

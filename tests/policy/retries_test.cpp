@@ -2,21 +2,21 @@
 
 #include <gtest/gtest.h>
 
-#include "server/policy/answer.h"
+#include "server/policy/upstream_errors.h"
 
 namespace mm {
 namespace {
 
 const Instant start = Instant() + 1h;
-const Setback broke_off{{Errc::broken_off, "cut"}};
+const AttemptFailure broke_off{{Errc::broken_off, "cut"}};
 
-Setback refused_with(int status) { return {{Errc::upstream_refused, "no", "", status}}; }
+AttemptFailure refused_with(int status) { return {{Errc::upstream_refused, "no", "", status}}; }
 
 TEST(Retries, BackOffAndEndWithTheWindow) {
   Retries retries(1, 30s, start);
   Instant last = start;
   int turns = 0;
-  for (; const std::optional<Retries::Turn> turn = retries.next(); ++turns) {
+  for (; const std::optional<Retries::NextAttempt> turn = retries.next(); ++turns) {
     last = turn->not_before;
     retries.note(0, broke_off, last);
   }

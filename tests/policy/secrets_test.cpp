@@ -11,17 +11,17 @@ TEST(Conceal, HidesTheValuesThatSignALinkAndKeepsThemApart) {
   for (const std::string name : {"token", "X-Amz-Signature", "X-Amz-Credential", "sig", "%74oken",
                                  "X-Goog-Signature", "Key-Pair-Id", "access_token", "jwt"}) {
     const std::string before_value = "https://zoo.test/a?v=1&" + name + "=";
-    const std::string shown = secrets.conceal(before_value + "s3cr3t");
+    const std::string shown = secrets.redact(before_value + "s3cr3t");
     EXPECT_TRUE(shown.starts_with(before_value)) << shown;
     EXPECT_EQ(shown.find("s3cr3t"), std::string::npos) << shown;
-    EXPECT_NE(shown, secrets.conceal(before_value + "other"));
-    EXPECT_NE(shown, Secrets("another key").conceal(before_value + "s3cr3t"));
+    EXPECT_NE(shown, secrets.redact(before_value + "other"));
+    EXPECT_NE(shown, Secrets("another key").redact(before_value + "s3cr3t"));
   }
 }
 
 TEST(Conceal, LeavesOtherUrlsAlone) {
   for (const char* url : {"https://zoo.test/token", "https://zoo.test/a?download=1&raw=true"}) {
-    EXPECT_EQ(Secrets("key").conceal(url), url);
+    EXPECT_EQ(Secrets("key").redact(url), url);
   }
 }
 
@@ -30,10 +30,10 @@ TEST(Conceal, HidesWhatIsNotKnownToBeHarmless) {
        {"dl_pass=s3cr3t", "x=s3cr3t", "s3cr3t", "private_link=s3cr3t", "v=1;ticket=s3cr3t",
         "path=%2Fa%3Fz%3Ds3cr3t", "s3cr3tAAAAAAAAAAAAAAAA==", "=s3cr3t", "a[]=s3cr3t"}) {
     const std::string url = "https://zoo.test/a?" + query;
-    const std::string shown = Secrets("key").conceal(url);
+    const std::string shown = Secrets("key").redact(url);
     EXPECT_TRUE(has_secret_query(url)) << query;
     EXPECT_EQ(shown.find("s3cr3t"), std::string::npos) << shown;
-    EXPECT_NE(Secrets("key").conceal(shown), shown) << "a logged key would open the file";
+    EXPECT_NE(Secrets("key").redact(shown), shown) << "a logged key would open the file";
   }
 }
 
@@ -59,8 +59,8 @@ TEST(Conceal, TurnsAFormerKeyIntoThePresentOne) {
   const Secrets secrets("key");
   for (const std::string query : {"flavour=large", "flavour=large&token=s3cr3t&v=1", "bare-word"}) {
     const std::string url = "https://zoo.test/a?" + query;
-    EXPECT_EQ(secrets.current_key(secrets.former_key(url).value_or("")), secrets.conceal(url));
-    EXPECT_EQ(secrets.current_key(secrets.conceal(url)), secrets.conceal(url));
+    EXPECT_EQ(secrets.current_key(secrets.former_key(url).value_or("")), secrets.redact(url));
+    EXPECT_EQ(secrets.current_key(secrets.redact(url)), secrets.redact(url));
   }
   EXPECT_EQ(secrets.former_key("https://zoo.test/a?token=s3cr3t"), std::nullopt);
 }

@@ -11,15 +11,15 @@ TEST(StretchesOf, CutsHolesWhereConnectionsAre) {
   const std::vector<ByteRange> holes = {{10, 50}, {60, 100}};
   const std::vector<std::uint64_t> fronts = {80, 10, 55};
 
-  EXPECT_EQ(stretches_of(holes, fronts),
-            (std::vector<Stretch>{{{10, 50}, true}, {{60, 80}, false}, {{80, 100}, true}}));
+  EXPECT_EQ(gaps_of(holes, fronts),
+            (std::vector<Gap>{{{10, 50}, true}, {{60, 80}, false}, {{80, 100}, true}}));
 }
 
 TEST(RangeForReader, IsOnlyForOneThatIsFarAhead) {
-  const std::vector<Stretch> stretches = {{{0, gib}, true}};
+  const std::vector<Gap> gaps = {{{0, gib}, true}};
 
-  EXPECT_EQ(range_for_reader(stretches, kib, 0), std::nullopt);
-  EXPECT_EQ(range_for_reader(stretches, 500 * mib, 0), (ByteRange{500 * mib, gib}));
+  EXPECT_EQ(range_for_reader(gaps, kib, 0), std::nullopt);
+  EXPECT_EQ(range_for_reader(gaps, 500 * mib, 0), (ByteRange{500 * mib, gib}));
 }
 
 TEST(RangeForRelief, IsOnlyForAConnectionThatIsFarBehindWithFarToGo) {
@@ -29,8 +29,8 @@ TEST(RangeForRelief, IsOnlyForAConnectionThatIsFarBehindWithFarToGo) {
 }
 
 // The target after five seconds, on a link of that rate with that much for each connection.
-unsigned settled_target(Ramp ramp, std::uint64_t link, std::uint64_t each) {
-  Ramp::Sample sample{.time = now(), .remaining = 100 * gib, .all_flowing = true};
+unsigned settled_target(ConcurrencyController ramp, std::uint64_t link, std::uint64_t each) {
+  ConcurrencyController::Sample sample{.time = now(), .remaining = 100 * gib, .all_flowing = true};
   for (int tick = 0; tick < 500; ++tick) {
     sample.connections = ramp.target();
     sample.time += 10ms;
@@ -40,15 +40,15 @@ unsigned settled_target(Ramp ramp, std::uint64_t link, std::uint64_t each) {
   return ramp.target();
 }
 
-TEST(Ramp, AddsConnectionsOnlyWhileThatHelps) {
-  EXPECT_EQ(settled_target(Ramp(0), gib, mib), 8U);
-  EXPECT_EQ(settled_target(Ramp(0), 4 * mib, mib), 4U);
-  EXPECT_EQ(settled_target(Ramp(0), mib, mib), 1U);
+TEST(ConcurrencyController, AddsConnectionsOnlyWhileThatHelps) {
+  EXPECT_EQ(settled_target(ConcurrencyController(0), gib, mib), 8U);
+  EXPECT_EQ(settled_target(ConcurrencyController(0), 4 * mib, mib), 4U);
+  EXPECT_EQ(settled_target(ConcurrencyController(0), mib, mib), 1U);
 }
 
-TEST(Ramp, OpensNoMoreThanTheCapCanFeed) {
-  EXPECT_EQ(settled_target(Ramp(4 * mib), gib, 3 * mib), 1U);
-  EXPECT_EQ(settled_target(Ramp(7 * mib), gib, 2 * mib), 3U);
+TEST(ConcurrencyController, OpensNoMoreThanTheCapCanFeed) {
+  EXPECT_EQ(settled_target(ConcurrencyController(4 * mib), gib, 3 * mib), 1U);
+  EXPECT_EQ(settled_target(ConcurrencyController(7 * mib), gib, 2 * mib), 3U);
 }
 
 }  // namespace

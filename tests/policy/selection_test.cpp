@@ -41,17 +41,17 @@ TEST(HoldsBack, FollowsWhatTheFileWillBeHeldTo) {
   const ByteRange middle{10, 20};
   const ByteRange resumed{40, 100};
   const ByteRange far_end{90, 100};
-  const auto held = [](Assurance assurance, RangeForm form, ByteRange range) {
-    return holds_back(assurance, form, range, 100, 50);
+  const auto held = [](HashTrust hash_trust, RangeForm form, ByteRange range) {
+    return holds_back(hash_trust, form, range, 100, 50);
   };
 
-  EXPECT_TRUE(held(Assurance::own_hash, RangeForm::bounded, middle));
-  EXPECT_TRUE(held(Assurance::announced_hash, RangeForm::open, far_end));
-  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::bounded, far_end));
-  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::suffix, far_end));
-  EXPECT_FALSE(held(Assurance::announced_hash, RangeForm::bounded, middle));
-  EXPECT_TRUE(held(Assurance::none, RangeForm::bounded, resumed));
-  EXPECT_FALSE(held(Assurance::none, RangeForm::open, far_end));
+  EXPECT_TRUE(held(HashTrust::own_hash, RangeForm::bounded, middle));
+  EXPECT_TRUE(held(HashTrust::announced_hash, RangeForm::open, far_end));
+  EXPECT_FALSE(held(HashTrust::announced_hash, RangeForm::bounded, far_end));
+  EXPECT_FALSE(held(HashTrust::announced_hash, RangeForm::suffix, far_end));
+  EXPECT_FALSE(held(HashTrust::announced_hash, RangeForm::bounded, middle));
+  EXPECT_TRUE(held(HashTrust::none, RangeForm::bounded, resumed));
+  EXPECT_FALSE(held(HashTrust::none, RangeForm::open, far_end));
 }
 
 TEST(Releasable, StopsShortOfTheLastByteThatNobodyHasHad) {

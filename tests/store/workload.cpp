@@ -18,9 +18,9 @@ struct Item {
   unsigned seed = 0;
 
   [[nodiscard]] std::string content() const { return weights(file_size, seed); }
-  [[nodiscard]] Filing filing() const {
+  [[nodiscard]] NewVersion new_version() const {
     return {.version = {.key = key, .sha256 = Sha256::of(content()), .size = file_size},
-            .learning = key.starts_with("mapped") ? Learning::if_first : Learning::none};
+            .hash_policy = key.starts_with("mapped") ? HashPolicy::if_first : HashPolicy::none};
   }
 };
 
@@ -51,11 +51,11 @@ Result<void> fill_rest(Store& store, const Item& item) {
   if (!partial) return partial.error();
   if (!*partial) return Error{Errc::not_found, "nothing to resume"};
   MM_TRY(store.partials().write(**partial, half, item.content().substr(half)));
-  return store.commit(**partial, item.filing());
+  return store.commit(**partial, item.new_version());
 }
 
 Result<void> obtain(Store& store, const Item& item) {
-  const Result<bool> reused = store.reuse(item.filing());
+  const Result<bool> reused = store.reuse(item.new_version());
   if (!reused) return reused.error();
   if (*reused) return {};
   MM_TRY(fill_half(store, item));
@@ -64,7 +64,7 @@ Result<void> obtain(Store& store, const Item& item) {
 
 // Nothing for a miss.
 std::optional<std::string> served_for(Store& store, const Item& item) {
-  const Knowledge known = store.catalog().read(versions::knowledge_of, EntryKey{item.key}).value();
+  const KeyRecord known = store.catalog().read(versions::record_of_key, EntryKey{item.key}).value();
   if (!known.entry) return std::nullopt;
   const std::optional<Blob> blob = store.blobs().open(known.entry->version.sha256).value();
   return blob ? std::optional(contents_of(blob->file.path())) : std::nullopt;
@@ -76,7 +76,7 @@ std::string broken_promise(Store& store, const Promises& promises) {
     if (served && *served != item.content()) return item.key + " has wrong bytes";
     if (!promises.mapped_files.contains(item.key)) continue;
     if (!served) return item.key + " is lost";
-    const auto known = store.catalog().read(versions::knowledge_of, EntryKey{item.key});
+    const auto known = store.catalog().read(versions::record_of_key, EntryKey{item.key});
     if (known.value().learned != Sha256::of(*served)) return item.key + " has lost its hash";
   }
   const std::vector<std::string> added = store.catalog().read(added_mappings::all).value();
@@ -94,7 +94,7 @@ std::string flaw_in(Store& store, const Promises& promises) {
   if (integrity.value() != "ok") return "the catalog is damaged: " + *integrity;
   if (std::string broken = broken_promise(store, promises); !broken.empty()) return broken;
 
-  store.tidy().value();
+  store.gc().value();
   for (const Item& item : items) std::ignore = fill_rest(store, item);
   if (std::string broken = broken_promise(store, promises); !broken.empty()) return broken;
   if (fs::exists(store.folder().main().damaged())) return "a file had to be set aside";
@@ -102,7 +102,7 @@ std::string flaw_in(Store& store, const Promises& promises) {
   // The mapped files take the whole quota, so this fails if any room has leaked.
   for (const Item& item : items) {
     if (!item.key.starts_with("mapped")) continue;
-    store.tidy({.max_size = 0}).value();
+    store.gc({.max_size = 0}).value();
     const Result<void> obtained = obtain(store, item);
     if (!obtained) return item.key + " cannot be stored: " + obtained.error().message();
   }
@@ -123,13 +123,13 @@ void run_workload(Disk& disk, const fs::path& folder, Promises& promises) {
       promises.added_mappings.insert(item.key);
     }
   }
-  std::ignore = store.tidy();
+  std::ignore = store.gc();
 }
 
 void run_recovery(Disk& disk, const fs::path& folder) {
   const Result<std::unique_ptr<Store>> opened = open_store(disk, folder);
   if (!opened) return;
-  std::ignore = (*opened)->tidy();
+  std::ignore = (*opened)->gc();
   for (const Item& item : items) std::ignore = fill_rest(**opened, item);
 }
 

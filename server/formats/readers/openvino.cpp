@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "common/text_encoding.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
 #include "server/formats/readers/openvino_layer.h"
-#include "common/text_encoding.h"
 
 namespace mm::formats {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "common/text_encoding.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
-#include "common/text_encoding.h"
 
 namespace mm::formats {
 namespace {

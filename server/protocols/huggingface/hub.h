@@ -31,10 +31,12 @@ class Hub final : public RepositoryProtocol {
   [[nodiscard]] std::vector<std::string> url_prefixes(const Resource& resource) const override;
 
   // In hub_fields.cpp.
-  [[nodiscard]] Headers kept_headers(const Url& url, const Answer& answer) const override;
-  [[nodiscard]] std::optional<Checksum> checksum(const Answer& answer) const override;
-  [[nodiscard]] std::optional<Announcement> announcement(const Answer& redirect) const override;
-  [[nodiscard]] bool is_lasting_absence(const Url& url, const Answer& answer) const override;
+  [[nodiscard]] Headers kept_headers(const Url& url, const UpstreamResponse& answer) const override;
+  [[nodiscard]] std::optional<Checksum> checksum(const UpstreamResponse& answer) const override;
+  [[nodiscard]] std::optional<Announcement> announcement(
+      const UpstreamResponse& redirect) const override;
+  [[nodiscard]] bool is_lasting_absence(const Url& url,
+                                        const UpstreamResponse& answer) const override;
   [[nodiscard]] bool vouches_for_content() const override { return true; }
   [[nodiscard]] std::string_view bypass_reason(std::uint64_t size) const override;
   [[nodiscard]] Error explain(Error error) const override;
@@ -43,12 +45,12 @@ class Hub final : public RepositoryProtocol {
 
   // In hub_documents.cpp.
   [[nodiscard]] Result<std::string> commit_in(std::string_view description) const override;
-  Result<void> add_page(Listing& listing, std::string_view page) const override;
+  Result<void> add_page(FileListing& listing, std::string_view page) const override;
   [[nodiscard]] std::optional<Resource> next_page(const Resource& page,
                                                   const Headers& fields) const override;
   [[nodiscard]] Result<Rewritten> rewrite(const Resource& resource, Document document,
                                           std::string_view endpoint) const override;
-  [[nodiscard]] Result<std::optional<Document>> reply_from(const Listing& listing,
+  [[nodiscard]] Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                            const Resource& resource,
                                                            std::string_view body) const override;
 };

@@ -88,7 +88,7 @@ bool asks_for_plain_entries(std::string_view query) {
   });
 }
 
-std::vector<std::string_view> entries_under(const Listing& listing, const std::string& folder,
+std::vector<std::string_view> entries_under(const FileListing& listing, const std::string& folder,
                                             bool is_recursive) {
   const std::string prefix = folder.empty() ? "" : folder + "/";
   std::vector<std::string_view> found;
@@ -114,7 +114,7 @@ Result<std::string> Hub::commit_in(std::string_view description) const {
   return commit;
 }
 
-Result<void> Hub::add_page(Listing& listing, std::string_view page) const {
+Result<void> Hub::add_page(FileListing& listing, std::string_view page) const {
   Result<Json> parsed = parse_strict_json(page);
   if (!parsed || !parsed->is_array()) return unusable("a list of files");
   SizedPaths ignored;
@@ -166,7 +166,8 @@ Result<Rewritten> Hub::rewrite(const Resource& resource, Document document,
   return reply;
 }
 
-Result<std::optional<Document>> Hub::reply_from(const Listing& listing, const Resource& resource,
+Result<std::optional<Document>> Hub::reply_from(const FileListing& listing,
+                                                const Resource& resource,
                                                 std::string_view body) const {
   const std::string_view operation = operation_of(resource);
   const std::string_view query = cut(resource.part, '?').second;
@@ -188,7 +189,8 @@ Result<std::optional<Document>> Hub::reply_from(const Listing& listing, const Re
     return std::nullopt;
   }
   return std::optional(Document{
- .status = 200,     .fields = {{"Content-Type", std::string(json_type)}, {"X-Repo-Commit", resource.revision}},
+      .status = 200,
+      .fields = {{"Content-Type", std::string(json_type)}, {"X-Repo-Commit", resource.revision}},
       .body = fmt::format("[{}]", fmt::join(entries, ","))});
 }
 

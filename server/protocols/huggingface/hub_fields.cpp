@@ -9,7 +9,7 @@ namespace mm::huggingface {
 namespace {
 
 // The Hub describes a file on its redirect. The CDN behind that knows less.
-std::string_view field(const Answer& answer, std::string_view name) {
+std::string_view field(const UpstreamResponse& answer, std::string_view name) {
   for (const Headers& redirect : answer.redirects) {
     if (redirect.has(name)) return redirect.get(name);
   }
@@ -17,7 +17,7 @@ std::string_view field(const Answer& answer, std::string_view name) {
 }
 
 // The SHA-256 of an LFS file, or the blob id of a file in git.
-std::string hash_in(const Answer& answer) {
+std::string hash_in(const UpstreamResponse& answer) {
   std::string_view tag = field(answer, "X-Linked-ETag");
   // A CDN's ETag has as many digits as a SHA-256, and is not one.
   const bool is_hubs_own = answer.url.origin() == hub_origin && answer.redirects.empty() &&
@@ -28,7 +28,7 @@ std::string hash_in(const Answer& answer) {
   return is_commit(hex) ? hex : "";
 }
 
-void keep_file_facts(const Resource& file, const Answer& answer, Headers& kept) {
+void keep_file_facts(const Resource& file, const UpstreamResponse& answer, Headers& kept) {
   if (const std::string hash = hash_in(answer); !hash.empty()) {
     // The client names the file in its cache after this.
     kept.add("ETag", fmt::format("\"{}\"", hash));
@@ -49,7 +49,7 @@ void keep_file_facts(const Resource& file, const Answer& answer, Headers& kept) 
 
 }  // namespace
 
-Headers Hub::kept_headers(const Url& url, const Answer& answer) const {
+Headers Hub::kept_headers(const Url& url, const UpstreamResponse& answer) const {
   Headers kept = RepositoryProtocol::kept_headers(url, answer);
   const std::optional<Resource> resource = parse(url);
   if (!resource) return kept;
@@ -70,7 +70,7 @@ Headers Hub::kept_headers(const Url& url, const Answer& answer) const {
   return kept;
 }
 
-std::optional<Checksum> Hub::checksum(const Answer& answer) const {
+std::optional<Checksum> Hub::checksum(const UpstreamResponse& answer) const {
   const std::string digest = from_hex(hash_in(answer)).value_or("");
   const std::string_view coding = answer.head.headers.get("Content-Encoding");
   const bool is_file = parse(answer.asked).value_or(Resource()).kind == Resource::Kind::file;
@@ -81,14 +81,14 @@ std::optional<Checksum> Hub::checksum(const Answer& answer) const {
   return Checksum{Algorithm::sha1, digest, true};
 }
 
-std::optional<Announcement> Hub::announcement(const Answer& redirect) const {
+std::optional<Announcement> Hub::announcement(const UpstreamResponse& redirect) const {
   const Headers& fields = redirect.head.headers;
   const std::optional<std::uint64_t> size = parse_number(fields.get("X-Linked-Size"));
   if (!size) return std::nullopt;
   return Announcement{*size, std::string(fields.get("X-Linked-ETag"))};
 }
 
-bool Hub::is_lasting_absence(const Url& url, const Answer& answer) const {
+bool Hub::is_lasting_absence(const Url& url, const UpstreamResponse& answer) const {
   return answer.head.status == 404 && is_immutable(url) &&
          answer.head.headers.get("X-Error-Code") == "EntryNotFound";
 }

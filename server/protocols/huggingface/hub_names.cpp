@@ -6,6 +6,7 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
+#include "common/url_syntax.h"
 #include "server/protocols/huggingface/hub.h"
 
 namespace mm::huggingface {

@@ -9,7 +9,7 @@
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/fleet/fleet.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/additions.h"
@@ -62,7 +62,7 @@ Result<void> read_neighbours(const Call& call, const Json& mappings, AcceptReque
   return {};
 }
 
-void add_neighbours_in_force(const MapInForce& map, AcceptRequest& request) {
+void add_neighbours_in_force(const EffectiveMap& map, AcceptRequest& request) {
   const std::string origin = std::string(request.subject.url.origin()) + "/";
   for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
     for (auto item = table->items().lower_bound(origin);
@@ -73,7 +73,7 @@ void add_neighbours_in_force(const MapInForce& map, AcceptRequest& request) {
 }
 
 // A whole mapping that comes without its map stands for the one in force, if they are the same.
-bool stands_for(const MapInForce& map, Mapping given, const Mapping& in_force) {
+bool stands_for(const EffectiveMap& map, Mapping given, const Mapping& in_force) {
   given.is_scoped = in_force.is_scoped;
   const bool is_in_file = map.file->mappings.find(given.url.str()) != nullptr;
   return given == in_force && !(is_in_file && (given.sha256 || given.snapshot));
@@ -100,7 +100,7 @@ Result<AcceptRequest> request_in(const Call& call, const std::string& body) {
     MM_TRY(read_neighbours(call, own_map, request));
     return request;
   }
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   const Mapping* in_force = map->find(request.subject.url.str());
   if (in_force != nullptr && stands_for(*map, request.subject, *in_force)) {
     request.subject = *in_force;
@@ -110,23 +110,23 @@ Result<AcceptRequest> request_in(const Call& call, const std::string& body) {
   return request;
 }
 
-bool belongs_to_map_file(const MapInForce& map, const Mapping& mapping) {
+bool belongs_to_map_file(const EffectiveMap& map, const Mapping& mapping) {
   return map.file->mappings.find(mapping.url.str()) != nullptr;
 }
 
-bool is_pinned_by_map_file(const MapInForce& map, const Mapping& mapping) {
+bool is_pinned_by_map_file(const EffectiveMap& map, const Mapping& mapping) {
   return belongs_to_map_file(map, mapping) && (mapping.sha256 || mapping.snapshot);
 }
 
 Error pinned_by_map_file(const Services& services, const Mapping& mapping) {
   return {Errc::conflict,
           fmt::format("the map file pins {}, and the server never writes it",
-                      services.secrets.conceal(name_of(mapping))),
+                      services.secrets.redact(name_of(mapping))),
           "run: modelmirror accept URL --map FILE"};
 }
 
 // Whether the plan can be put in force on top of this map.
-Result<bool> check_plan(const Services& services, const MapInForce& map, const AcceptPlan& plan) {
+Result<bool> check_plan(const Services& services, const EffectiveMap& map, const AcceptPlan& plan) {
   for (const Move& move : plan.moves) {
     const Mapping* present = map.find(move.after.url.str());
     if ((present != nullptr ? std::optional(*present) : std::nullopt) != move.before) {
@@ -142,7 +142,7 @@ Result<bool> check_plan(const Services& services, const MapInForce& map, const A
 // A mapping of the API gets a pin. One of the map file has only the hash that it is held to.
 Replica::Acceptance changes_of(const Services& services, const AcceptRequest& request,
                                const AcceptPlan& plan) {
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   Replica::Acceptance changes;
   for (const Move& move : plan.moves) {
     if (!move.is_change()) continue;
@@ -150,7 +150,7 @@ Replica::Acceptance changes_of(const Services& services, const AcceptRequest& re
     if (gets_pin) changes.put.push_back(move.after);
     const bool gets_hold = services.fleet != nullptr || (request.is_in_force && !gets_pin);
     if (const std::optional<Sha256>& sha256 = move.after.sha256; sha256 && gets_hold) {
-      changes.holds.push_back({services.secrets.conceal(move.after.url.str()), *sha256,
+      changes.holds.push_back({services.secrets.redact(move.after.url.str()), *sha256,
                                Sha256::from_hex(move.previous)});
     }
   }
@@ -163,7 +163,7 @@ Replica::Acceptance changes_of(const Services& services, const AcceptRequest& re
 void write_down(Database& database, const Secrets& secrets, const AcceptPlan& plan) {
   std::vector<acceptances::Step> steps;
   for (const Move& move : plan.moves) {
-    steps.push_back({secrets.conceal(move.after.url.str()), move.previous, move.pin()});
+    steps.push_back({secrets.redact(move.after.url.str()), move.previous, move.pin()});
     if (move.is_change()) drift::forget(database, steps.back().key);
   }
   acceptances::record(database, steps, wall_time());
@@ -173,7 +173,7 @@ void write_down(Database& database, const Secrets& secrets, const AcceptPlan& pl
 Result<void> commit_plan(const Services& services, const AcceptRequest& request,
                          const AcceptPlan& plan) {
   const Replica::Acceptance changes = changes_of(services, request, plan);
-  const Replica::Check check = [&](const MapInForce& map) {
+  const Replica::Check check = [&](const EffectiveMap& map) {
     return request.is_in_force ? check_plan(services, map, plan) : true;
   };
   if (services.fleet != nullptr) {
@@ -191,21 +191,21 @@ Result<void> commit_plan(const Services& services, const AcceptRequest& request,
   std::vector<std::string> keys;
   keys.reserve(changes.holds.size());
   for (const Replica::Acceptance::Hold& hold : changes.holds) keys.push_back(hold.key);
-  return services.mirror.shelf().change_together(
+  return services.mirror.memory_cache().change_together(
       keys, [&] { return services.map.amend({changes.erased, changes.put, alongside}); });
 }
 
 // Files the new versions under their own URLs. Requests would do the same, but a private file has
 // to be downloaded again for it, which may fail. So that comes before the pin moves.
-Task<Result<void>> file_moves(const Services& services, const AcceptRequest& request,
-                              const AcceptPlan& plan, bool are_public) {
+Task<Result<void>> store_moves(const Services& services, const AcceptRequest& request,
+                               const AcceptPlan& plan, bool are_public) {
   for (const Move& move : plan.moves) {
     if (move.after.snapshot || move.is_public != are_public || (!move.before && !move.is_change()))
       continue;
     Mapping mapping = move.after;
     mapping.is_scoped = mapping.is_scoped || !request.is_in_force;
     const Target target = target_of(mapping, services.secrets);
-    const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
+    const Result<Entry> stored = co_await services.mirror.cache().ensure(target);
     if (!stored) co_return as_rejection(stored.error());
   }
   co_return Result<void>();
@@ -220,7 +220,7 @@ Task<Result<void>> upload_new_bytes(const Services& services, const AcceptPlan& 
     if (move.after.snapshot) {
       done = co_await upload_files(services, move.after);
     } else if (const std::optional<Sha256>& sha256 = move.after.sha256; sha256 && move.is_public) {
-      done = co_await fleet->workers().run(&Uploader::ship_blob, fleet->uploader(), *sha256);
+      done = co_await fleet->workers().run(&Uploader::upload_bytes, fleet->uploader(), *sha256);
     }
     if (!done) co_return done;
   }
@@ -239,25 +239,25 @@ Task<Result<void>> carry_out(const Services& services, const AcceptRequest& requ
     const Result<bool> fits = check_plan(services, *services.map.current(), plan);
     if (!fits) co_return fits.error();
   }
-  Result<void> done = co_await file_moves(services, request, plan, false);
+  Result<void> done = co_await store_moves(services, request, plan, false);
   if (done) done = co_await upload_new_bytes(services, plan);
   if (done && std::ranges::any_of(plan.moves, &Move::is_change))
     done = co_await services.disk.run(commit_plan, services, request, plan);
-  if (done) done = co_await file_moves(services, request, plan, true);
+  if (done) done = co_await store_moves(services, request, plan, true);
   co_return done;
 }
 
 // The mapping as a member of a map file's "mappings".
 std::string map_line(const Services& services, Mapping mapping) {
-  mapping.url = concealed(mapping.url, services.secrets);
-  for (Url& source : mapping.sources) source = concealed(source, services.secrets);
+  mapping.url = redacted(mapping.url, services.secrets);
+  for (Url& source : mapping.sources) source = redacted(source, services.secrets);
   return fmt::format("{}: {}", dump_json(key_of(mapping)),
                      inline_text(value_of(mapping, services.map.current()->file->base)));
 }
 
 Json move_json(const Services& services, const AcceptRequest& request, const Move& move) {
   const std::string field = move.after.snapshot ? "commit" : "sha256";
-  Json item = {{"url", services.secrets.conceal(name_of(move.after))},
+  Json item = {{"url", services.secrets.redact(name_of(move.after))},
                {field, move.pin()},
                {"previous_" + field, move.previous.empty() ? Json() : Json(move.previous)}};
   if (!move.after.snapshot) item["size"] = move.size;
@@ -280,7 +280,7 @@ Result<Response> answer_for(const Services& services, const AcceptRequest& reque
   for (std::size_t at = 1; at < plan.moves.size(); ++at)
     answer["also"].push_back(move_json(services, request, plan.moves[at]));
   for (const Mapping& mapping : plan.removed) {
-    answer["removed"].push_back({{"url", services.secrets.conceal(mapping.url.str())},
+    answer["removed"].push_back({{"url", services.secrets.redact(mapping.url.str())},
                                  {"old_line", map_line(services, mapping)}});
   }
   return json_response(answer);

@@ -41,8 +41,8 @@ struct Move {
 struct AcceptPlan {
   std::vector<Move> moves;  // The subject's comes first.
   std::vector<Mapping> removed;
-  Json details = Json::object();   // For the answer.
-  std::vector<Store::Hold> holds;  // They keep the new files from being evicted.
+  Json details = Json::object();            // For the answer.
+  std::vector<Store::EvictionLease> holds;  // They keep the new files from being evicted.
 };
 
 // For a file, and the files that belong with it.

@@ -1,7 +1,7 @@
 #include "server/routes/api/api.h"
 
 #include "server/http/status.h"
-#include "server/mirror/fills.h"
+#include "server/mirror/fill/fill_registry.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/call.h"
 
@@ -38,9 +38,10 @@ std::optional<std::string_view> match(std::string_view pattern, std::string_view
   return id;
 }
 
-Task<Result<Response>> answer(const Services& services, Visit& visit, const Address& address) {
+Task<Result<Response>> answer(const Services& services, RequestContext& context,
+                              const RequestTarget& address) {
   static const api::Routes routes = api::all_routes();
-  const Request& request = visit.request;
+  const Request& request = context.request;
   const Result<void> admitted = check_admin(request, services.settings.admin_token);
   if (!admitted) co_return admitted.error();
 
@@ -54,7 +55,7 @@ Task<Result<Response>> answer(const Services& services, Visit& visit, const Addr
       co_await services.fills.settled(deadline);
       const Result<void> prepared = co_await api::prepare(services, route.sharing);
       if (!prepared) co_return prepared.error();
-      const api::Call call{services, request, visit.client, address.query(), std::string(*id)};
+      const api::Call call{services, request, context.client, address.query(), std::string(*id)};
       co_return co_await route.operation(call);
     }
     if (id) allowed.append(allowed.empty() ? "" : ", ").append(route.method);
@@ -79,12 +80,13 @@ Response problem(const Error& error) {
 
 }  // namespace
 
-Task<Result<void>> serve_api(const Services& services, Visit& visit, const Address& address) {
-  const Result<Response> response = co_await answer(services, visit, address);
+Task<Result<void>> serve_api(const Services& services, RequestContext& context,
+                             const RequestTarget& address) {
+  const Result<Response> response = co_await answer(services, context, address);
   // An operation with a long answer sends it itself.
-  if (visit.client.status() == 0) {
+  if (context.client.status() == 0) {
     const Response sent = response ? *response : problem(response.error());
-    co_await send(visit.client, sent);
+    co_await send(context.client, sent);
   }
   if (!response) co_return response.error();
   co_return Result<void>();

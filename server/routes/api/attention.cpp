@@ -1,24 +1,24 @@
 #include "server/routes/api/attention.h"
 
 #include "config/snapshot.h"
-#include "server/mirror/live_map.h"
-#include "server/routes/api/keys.h"
-#include "server/routes/traffic_log.h"
-#include "server/routes/trust.h"
-#include "server/routes/unmapped_log.h"
-#include "server/store/concerns.h"
+#include "server/mirror/map/live_map.h"
 #include "server/protocols/adapters.h"
+#include "server/routes/api/keys.h"
+#include "server/routes/ca_control.h"
+#include "server/routes/traffic_log.h"
+#include "server/routes/unmapped_log.h"
+#include "server/store/attention.h"
 
 namespace mm::api {
 namespace {
 
-using concerns::Concern;
+using attention::Concern;
 
-bool is_still_refused(const Services& services, const MapInForce& map, const std::string& key) {
+bool is_still_refused(const Services& services, const EffectiveMap& map, const std::string& key) {
   Result<Url> url = Url::parse(key);
   if (!url) return services.settings.offline;  // A tunnel.
   const Routing routing =
-      route_by_either_name(map, {}, WayIn::proxy, true, *url, services.settings.upstream);
+      route_by_either_name(map, {}, EntryPoint::proxy, true, *url, services.settings.upstream);
   return (services.settings.strict || services.settings.offline) && routing.is_unmapped() &&
          mapping_with_key(map, services.secrets, key) == nullptr;
 }
@@ -29,25 +29,26 @@ bool is_drift_of(const Mapping& mapping, const Concern& concern) {
   return !mapping.sha256 || mapping.sha256 == concern.checked_sha256;
 }
 
-bool applies(const Services& services, const MapInForce& map, const Concern& concern) {
+bool applies(const Services& services, const EffectiveMap& map, const Concern& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
   switch (concern.kind) {
     // The server would not have started on a map that was still broken.
-    case concerns::Kind::map_broken: return concern.time >= services.traffic.began();
-    case concerns::Kind::drift: return mapping != nullptr && is_drift_of(*mapping, concern);
-    case concerns::Kind::dead_source: return mapping != nullptr;
-    case concerns::Kind::refused: return is_still_refused(services, map, concern.key);
+    case attention::Kind::map_broken: return concern.time >= services.traffic.began();
+    case attention::Kind::drift: return mapping != nullptr && is_drift_of(*mapping, concern);
+    case attention::Kind::dead_source: return mapping != nullptr;
+    case attention::Kind::refused: return is_still_refused(services, map, concern.key);
     default: return true;
   }
 }
 
-Result<std::vector<Concern>> open_concerns(const Services& services, const MapInForce& map) {
+Result<std::vector<Concern>> open_concerns(const Services& services, const EffectiveMap& map) {
   std::ignore = services.unmapped.flush();
-  Result<std::vector<Concern>> found = services.store.catalog().read(concerns::find);
+  Result<std::vector<Concern>> found = services.store.catalog().read(attention::find);
   if (!found) return found;
   std::erase_if(*found, [&](const Concern& concern) { return !applies(services, map, concern); });
-  if (const Time end = services.trust.expires(); end <= wall_time() + Trust::warning_period) {
-    found->push_back({concerns::Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
+  if (const Time end = services.ca_control.expires();
+      end <= wall_time() + CaControl::warning_period) {
+    found->push_back({attention::Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
   }
   std::ranges::sort(*found, [](const Concern& a, const Concern& b) {
     return std::tie(a.kind, b.time, a.key) < std::tie(b.kind, a.time, b.key);
@@ -62,12 +63,12 @@ std::string id_of_concern(const Concern& concern) {
 // A client of a repository needs more than one URL, so its whole revision is what to map.
 Json name_to_map(const std::string& key) {
   const Result<Url> url = Url::parse(key);
-  if (!url || is_concealed(key)) return nullptr;
+  if (!url || is_redacted(key)) return nullptr;
   const std::optional<Resource> path = resource_of(*url);
   return path ? path->name() : key;
 }
 
-Json concern_json(const Services& services, const MapInForce& map, const Concern& concern) {
+Json concern_json(const Services& services, const EffectiveMap& map, const Concern& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
   return {{"id", id_of_concern(concern)},
           {"kind", name_of(concern.kind)},
@@ -83,7 +84,7 @@ Json concern_json(const Services& services, const MapInForce& map, const Concern
 Result<Response> list_concerns(const Call& call) {
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   const Result<std::vector<Concern>> found = open_concerns(call.services, *map);
   if (!found) return found.error();
   std::map<std::string, std::size_t> counts;
@@ -104,13 +105,14 @@ Result<Response> dismiss_concern(const Call& call) {
   if (concern == found->end()) {
     return Error{Errc::not_found, "no open concern has this id", "list them at /api/v1/attention"};
   }
-  if (concern->kind == concerns::Kind::map_broken || concern->kind == concerns::Kind::ca_expiring) {
+  if (concern->kind == attention::Kind::map_broken ||
+      concern->kind == attention::Kind::ca_expiring) {
     return Error{
         Errc::conflict, "this goes only when it is mended",
-        concern->kind == concerns::Kind::map_broken ? "mend the map file" : "rotate the CA"};
+        concern->kind == attention::Kind::map_broken ? "mend the map file" : "rotate the CA"};
   }
   MM_TRY(
-      services.store.catalog().write(Durability::full, concerns::dismiss, *concern, wall_time()));
+      services.store.catalog().write(Durability::full, attention::dismiss, *concern, wall_time()));
   return Response{.status = 204};
 }
 

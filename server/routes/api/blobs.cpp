@@ -6,13 +6,13 @@
 #include "server/fleet/fleet.h"
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/removal.h"
-#include "server/store/aside.h"
-#include "server/store/versions.h"
 #include "server/store/blob_rows.h"
+#include "server/store/detached.h"
+#include "server/store/versions.h"
 
 namespace mm::api {
 namespace {
@@ -35,7 +35,7 @@ class Upload {
     if (!stored) return stored.error();
     if (*stored) {
       // As good as new, or the next uploads of a bundle would evict them.
-      const std::vector<Use> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
+      const std::vector<AccessRecord> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
       return store_.catalog().write(Durability::relaxed, versions::note_uses, uses);
     }
     const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
@@ -72,11 +72,11 @@ class Upload {
                    "check the file and the hash"};
     }
     if (!partial_) return {};
-    const Description about{.etag = etag_of(sha256_),
-                            .last_modified = std::chrono::floor<std::chrono::seconds>(wall_time()),
-                            .headers = {{"Content-Type", "application/octet-stream"}},
-                            .source = "upload"};
-    return store_.commit(*partial_, {.version = {.key = aside_key(blob_key(sha256_)),
+    const ResponseMeta about{.etag = etag_of(sha256_),
+                             .last_modified = std::chrono::floor<std::chrono::seconds>(wall_time()),
+                             .headers = {{"Content-Type", "application/octet-stream"}},
+                             .source = "upload"};
+    return store_.commit(*partial_, {.version = {.key = detached_key(blob_key(sha256_)),
                                                  .sha256 = sha256_,
                                                  .size = size_,
                                                  .description = about}});
@@ -116,9 +116,9 @@ Task<Result<Response>> put_blob(const Call& call) {
   Fleet* const fleet = call.services.fleet;
   if (!stored || fleet == nullptr) co_return stored;
   // It has no source, and the mapping that follows may go to another node.
-  const Result<void> shipped =
-      co_await fleet->workers().run(&Uploader::ship_blob, fleet->uploader(), *hash);
-  if (!shipped) co_return shipped.error();
+  const Result<void> uploaded =
+      co_await fleet->workers().run(&Uploader::upload_bytes, fleet->uploader(), *hash);
+  if (!uploaded) co_return uploaded.error();
   co_return stored;
 }
 

@@ -1,22 +1,23 @@
 // The CA that interception signs with.
 
 #include "server/routes/api/call.h"
-#include "server/routes/trust.h"
+#include "server/routes/ca_control.h"
 
 namespace mm::api {
 namespace {
 
 Result<Response> describe_ca(const Call& call) {
-  const Trust& trust = call.services.trust;
-  return json_response({{"expires_at", iso_date(trust.expires())}, {"roots", trust.roots()}});
+  const CaControl& ca_control = call.services.ca_control;
+  return json_response(
+      {{"expires_at", iso_date(ca_control.expires())}, {"roots", ca_control.roots()}});
 }
 
 Result<Response> rotate_ca(const Call& call) {
-  Trust& trust = call.services.trust;
-  MM_TRY(trust.rotate());
+  CaControl& ca_control = call.services.ca_control;
+  MM_TRY(ca_control.rotate());
   // The rotation has happened, whether or not it can be listed.
   std::ignore = call.services.store.note_event(
-      EventKind::ca_rotated, "", "the new CA expires on " + iso_date(trust.expires()));
+      EventKind::ca_rotated, "", "the new CA expires on " + iso_date(ca_control.expires()));
   return describe_ca(call);
 }
 

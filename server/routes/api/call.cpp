@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 
 #include "common/json.h"
+#include "common/query.h"
 #include "config/fields.h"
 #include "config/option_values.h"
 #include "config/snapshot.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/policy/secrets.h"
-#include "server/routes/address.h"
 #include "server/routes/api/keys.h"
-#include "common/query.h"
+#include "server/routes/request_target.h"
 
 namespace mm::api {
 namespace {

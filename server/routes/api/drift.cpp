@@ -4,15 +4,15 @@
 
 #include <fmt/format.h>
 
+#include "common/query.h"
 #include "config/snapshot.h"
 #include "server/mirror/mirror.h"
-#include "server/routes/address.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
-#include "common/query.h"
-#include "server/protocols/adapters.h"
+#include "server/routes/request_target.h"
 
 namespace mm::api {
 namespace {
@@ -65,14 +65,14 @@ Task<Result<drift::Finding>> compare(const Services& services, const Mapping& ma
   drift::Finding finding{.key = target.key, .sha256 = *held};
   Sampling sampling{.url = mapping.url, .trusts_validators = !in_full, .retries = false};
   Result<Version> found = co_await take_sample(services, sampling);
-  if (!found && found.error().code == Errc::impostor && finding.sha256) {
+  if (!found && found.error().code == Errc::wrong_content && finding.sha256) {
     sampling.sha256 = finding.sha256;  // A pin may well be that of a page.
     const Result<Version> pinned = co_await take_sample(services, sampling);
     if (pinned) found = pinned;
   }
   if (!found) co_return dead_link(finding, found.error());
   if (!finding.sha256) {
-    const Result<Entry> first = co_await services.mirror.stock().ensure(target);
+    const Result<Entry> first = co_await services.mirror.cache().ensure(target);
     if (!first) co_return as_rejection(first.error());
     finding.sha256 = first->version.sha256;
   }

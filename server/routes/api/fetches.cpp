@@ -1,14 +1,15 @@
 // Getting files into the store, and finding out about sources, without changing the map.
 
-#include "server/protocols/adapters.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
+#include "server/protocols/adapters.h"
+#include "server/protocols/github/github_file.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/source_check.h"
 #include "server/routes/api/subject.h"
-#include "server/store/aside.h"
+#include "server/store/detached.h"
 #include "server/upstream/git.h"
 
 namespace mm::api {
@@ -25,14 +26,15 @@ Json file_json(const std::string& url, const Version& version) {
 // Another pin than the one in force must not replace the hash that the URL is held to.
 Task<Result<Target>> target_for(const Services& services, const Mapping& mapping) {
   Target target = target_of(mapping, services.secrets);
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const Mapping* in_force = map->find(mapping.url.str());
   if (in_force == nullptr || !mapping.sha256) co_return target;
   const Target rival = target_of(*in_force, services.secrets);
   const std::string everyone;
-  const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(rival, everyone);
+  const Result<CacheLookup::LookupResult> held =
+      co_await services.mirror.cache().look_up(rival, everyone);
   if (!held) co_return held.error();
-  if (expected_hash(rival, held->known) != mapping.sha256) target.key = aside_key(target.key);
+  if (expected_hash(rival, held->known) != mapping.sha256) target.key = detached_key(target.key);
   co_return target;
 }
 
@@ -69,12 +71,13 @@ Task<Result<Response>> fetch(const Call& call) {
   const Result<Target> target = co_await target_for(services, subject->mapping);
   if (!target) co_return target.error();
   const std::string everyone;
-  const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(*target, everyone);
+  const Result<CacheLookup::LookupResult> held =
+      co_await services.mirror.cache().look_up(*target, everyone);
   if (!held) co_return held.error();
   if (*only_stored && !held->has_copy()) co_return not_stored();
 
-  const std::string key = services.secrets.conceal(subject->mapping.url.str());
-  const Result<Entry> entry = co_await services.mirror.stock().ensure(*target);
+  const std::string key = services.secrets.redact(subject->mapping.url.str());
+  const Result<Entry> entry = co_await services.mirror.cache().ensure(*target);
   if (subject->is_by_id) services.additions.set_failure(key, entry ? "" : entry.error().message());
   if (!entry) co_return as_rejection(entry.error());
   Json answer = file_json(key, entry->version);
@@ -89,7 +92,7 @@ Task<Result<Response>> sample(const Call& call) {
   const Sampling sampling{.url = mapping->url, .sha256 = mapping->sha256, .retries = !*is_quick};
   const Result<Version> version = co_await take_sample(call.services, sampling);
   if (!version) co_return as_rejection(version.error());
-  co_return json_response(file_json(call.services.secrets.conceal(mapping->url.str()), *version));
+  co_return json_response(file_json(call.services.secrets.redact(mapping->url.str()), *version));
 }
 
 // Those that the query asks for, given the ref that the URL names.
@@ -110,7 +113,8 @@ Task<Result<std::vector<std::string>>> commits_for(const Call& call, const GitHu
   if (tip == nullptr) co_return commits;
   commits.push_back(tip->commit);
   if (steps == 0) co_return commits;
-  co_return co_await ancestors_at(call.services.uplink, file.repository(), tip->commit, steps);
+  co_return co_await ancestors_at(call.services.upstream_config, file.repository(), tip->commit,
+                                  steps);
 }
 
 Task<Result<Response>> list_commits(const Call& call) {
@@ -124,7 +128,7 @@ Task<Result<Response>> list_commits(const Call& call) {
   if (call.services.settings.offline) co_return as_rejection(offline_error());
   const std::vector<std::string> prefixes = file->ref_prefixes();
   Result<std::vector<GitRef>> refs =
-      co_await list_refs(call.services.uplink, file->repository(), prefixes);
+      co_await list_refs(call.services.upstream_config, file->repository(), prefixes);
   if (!refs && call.parameter("commit").empty()) co_return as_rejection(refs.error());
   if (!refs) refs = std::vector<GitRef>();
 

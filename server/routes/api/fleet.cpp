@@ -11,13 +11,13 @@ Json problem_json(const Result<void>& state) {
   return state ? Json() : Json(state.error().message());
 }
 
-Result<Response> tidy_bucket(const Call& call) {
+Result<Response> collect_bucket_garbage(const Call& call) {
   const Result<bool> dry_run = call.flag("dry_run");
   if (!dry_run) return dry_run.error();
   const std::string given = call.parameter("grace");
   const Result<Duration> grace = given.empty() ? default_grace : parse_duration(given);
   if (!grace) return located("grace", grace.error());
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   const Result<Json> report =
       collect_bucket(call.services.fleet->bucket(), {*grace, *dry_run, map->file->mappings});
   if (!report) return report.error();
@@ -71,7 +71,7 @@ Task<Result<Response>> collect_in_bucket(const Call& call) {
   if (fleet == nullptr)
     co_return invalid("this mirror has no bucket",
                       "name one: modelmirror gc --bucket s3://NAME/PREFIX");
-  co_return co_await fleet->workers().run(tidy_bucket, call);
+  co_return co_await fleet->workers().run(collect_bucket_garbage, call);
 }
 
 Task<Result<Response>> audit_bucket(const Call& call) {

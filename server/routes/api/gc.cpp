@@ -3,7 +3,7 @@
 #include "config/fields.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/fleet.h"
-#include "server/store/leftovers.h"
+#include "server/store/orphans.h"
 
 namespace mm::api {
 namespace {
@@ -14,12 +14,12 @@ class Collection {
       : store_(store), dry_run_(dry_run), takes_unclaimed_(takes_unclaimed) {}
 
   Result<void> take_surplus(std::optional<std::uint64_t> max_size) {
-    const Result<Surplus> surplus = store_.tidy({dry_run_, max_size});
-    if (!surplus) return surplus.error();
-    for (const AbandonedPartial& partial : surplus->partials) {
+    const Result<GcPlan> gc_plan = store_.gc({dry_run_, max_size});
+    if (!gc_plan) return gc_plan.error();
+    for (const AbandonedPartial& partial : gc_plan->partials) {
       add("unfinished", partial.name, partial.reserved, {});
     }
-    for (const eviction::Victim& victim : surplus->victims) {
+    for (const eviction::Victim& victim : gc_plan->victims) {
       add("cached", victim.sha256.hex(), victim.size, victim.keys);
     }
     return {};
@@ -38,17 +38,17 @@ class Collection {
   }
 
  private:
-  Result<void> take(const Result<std::vector<Leftover>>& leftovers) {
-    if (!leftovers) return leftovers.error();
-    for (const Leftover& leftover : *leftovers) {
-      if (leftover.kind != Leftover::Kind::replaced && !takes_unclaimed_) {
+  Result<void> take(const Result<std::vector<Orphan>>& orphans) {
+    if (!orphans) return orphans.error();
+    for (const Orphan& orphan : *orphans) {
+      if (orphan.kind != Orphan::Kind::replaced && !takes_unclaimed_) {
         ++kept_files_;
-        kept_bytes_ += leftover.size;
+        kept_bytes_ += orphan.size;
         continue;
       }
-      if (!dry_run_) MM_TRY(remove_leftover(store_, leftover));
-      add(leftover.kind == Leftover::Kind::unclaimed ? "unclaimed" : "damaged",
-          leftover.sha256.hex(), leftover.size, {});
+      if (!dry_run_) MM_TRY(remove_orphan(store_, orphan));
+      add(orphan.kind == Orphan::Kind::unclaimed ? "unclaimed" : "damaged", orphan.sha256.hex(),
+          orphan.size, {});
     }
     return {};
   }

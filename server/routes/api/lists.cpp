@@ -1,10 +1,10 @@
 // What is stored, what is being fetched and what has happened.
 
-#include "server/mirror/fills.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/fill/fill_registry.h"
+#include "server/mirror/map/live_map.h"
 #include "server/routes/api/call.h"
 #include "server/routes/unmapped_log.h"
-#include "server/store/aside.h"
+#include "server/store/detached.h"
 #include "server/store/search.h"
 
 namespace mm::api {
@@ -42,17 +42,18 @@ Json json_of(const activity::Event& event) {
 
 Json json_of(const Fill& fill) {
   const Fill::State state = fill.state();
-  const Draft::Progress progress = state.draft ? state.draft->progress() : Draft::Progress();
+  const InFlightBody::Progress progress =
+      state.in_flight ? state.in_flight->progress() : InFlightBody::Progress();
   const Duration age = std::chrono::floor<Duration>(now() - fill.began());
-  std::string_view key = fill.order().entry.key;
-  if (key.starts_with(aside_prefix)) key.remove_prefix(aside_prefix.size());
+  std::string_view key = fill.spec().entry.key;
+  if (key.starts_with(detached_prefix)) key.remove_prefix(detached_prefix.size());
   return {{"id", id_of(key)},
           {"url", key},
           {"size", progress.size ? Json(*progress.size) : Json()},
           {"received", progress.received},
           {"durable", progress.durable},
           {"started_at", iso_date(wall_time() - age)},
-          {"last_error", state.setback ? Json(state.setback->cause) : Json()}};
+          {"last_error", state.failed_attempt ? Json(state.failed_attempt->cause) : Json()}};
 }
 
 template <auto query>
@@ -89,11 +90,11 @@ Result<Response> list_fills(const Call& call) {
   Json items = Json::array();
   std::string last;
   for (const std::shared_ptr<Fill>& fill : call.services.fills.all()) {
-    const Order& order = fill->order();
-    if (order.id <= page->after || (!page->key.empty() && order.entry.key != page->key)) continue;
+    const FillSpec& spec = fill->spec();
+    if (spec.id <= page->after || (!page->key.empty() && spec.entry.key != page->key)) continue;
     if (items.size() == page->limit) return page_response(std::move(items), last);
     items.push_back(json_of(*fill));
-    last = order.id;
+    last = spec.id;
   }
   return page_response(std::move(items), "");
 }

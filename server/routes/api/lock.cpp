@@ -12,13 +12,13 @@
 #include "config/presets.h"
 #include "config/recording.h"
 #include "config/snapshot.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
 #include "server/policy/query_parameters.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/driver/document.h"
-#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -74,7 +74,7 @@ class Lock {
     }
     for (const MappingTable* table : {map_->added.get(), &map_->file->mappings}) {
       for (const auto& [url, mapping] : table->items()) {
-        if (has_secret_query(url)) concealed_[services.secrets.conceal(url)] = mapping.get();
+        if (has_secret_query(url)) redacted_[services.secrets.redact(url)] = mapping.get();
       }
     }
   }
@@ -92,10 +92,10 @@ class Lock {
     const Mapping* by_hash = item.sha256 ? map_->find_by_pin(*item.sha256) : nullptr;
     Result<Url> url = Url::parse(item.key);
     if (!url && by_hash != nullptr) url = by_hash->url;
-    if (const auto found = concealed_.find(item.key); found != concealed_.end())
+    if (const auto found = redacted_.find(item.key); found != redacted_.end())
       url = found->second->url;
     if (!url) co_return;
-    const Routing routing = route(*map_, {}, WayIn::mirror_url, true, *url);
+    const Routing routing = route(*map_, {}, EntryPoint::mirror_url, true, *url);
     if (routing.mapping == nullptr && is_telemetry(*url)) co_return;
     if (item.kind == traffic::Kind::failed) {
       add_failure(item, *url, routing);
@@ -250,7 +250,8 @@ class Lock {
   // Asked for as a client would, so that a stored copy is revalidated.
   Task<Result<driver::StoredDocument>> fetch_digest(const Target& target) {
     const Request request{.headers = own_credentials(target.url, services_.settings.upstream)};
-    Result<driver::StoredDocument> file = co_await driver::read_document(services_, request, target, driver::no_body());
+    Result<driver::StoredDocument> file =
+        co_await driver::read_document(services_, request, target, driver::no_body());
     if (file &&
         (!file->sha256 || (file->outcome == Outcome::stale && services_.settings.is_recording))) {
       co_return Error{Errc::upstream_failed, "upstream did not confirm its bytes"};
@@ -264,7 +265,7 @@ class Lock {
     for (const Url& source : sources) {
       Target target = target_of(source, Routing(), services_.secrets);
       target.ttl = 0s;
-      target.patience = 24h;
+      target.timeout = 24h;
       const Result<driver::StoredDocument> file = co_await fetch_digest(target);
       // Only the job has the login for a private file.
       if (file ? file->sha256 == sha256 : is_want_of_login(file.error())) co_return true;
@@ -285,13 +286,13 @@ class Lock {
   }
 
   const Services& services_;
-  const std::shared_ptr<const MapInForce> map_;
+  const std::shared_ptr<const EffectiveMap> map_;
   Json mappings_ = Json::object();
   std::map<std::string, std::string> commits_;          // By the revision's name.
   std::map<std::string, std::set<std::string>> files_;  // By commit.
   std::set<std::string> failed_;  // Keys, by whether a request for them failed.
   std::set<std::string> answered_;
-  std::map<std::string, const Mapping*> concealed_;  // Those whose key hides a secret, by that key.
+  std::map<std::string, const Mapping*> redacted_;  // Those whose key hides a secret, by that key.
   std::set<std::string> passes_;
   std::set<std::string> notes_;
 };

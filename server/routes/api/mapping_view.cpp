@@ -4,20 +4,20 @@
 #include "common/encoding.h"
 #include "common/json.h"
 #include "config/snapshot.h"
-#include "server/mirror/live_map.h"
-#include "server/mirror/target.h"
+#include "server/mirror/cache/target.h"
+#include "server/mirror/map/live_map.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/api/keys.h"
 #include "server/routes/api/snapshots.h"
-#include "server/store/shipments.h"
+#include "server/store/upload_queue.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
 namespace {
 
 // Up to `count` mappings in force, in the order of their URLs.
-std::vector<const Mapping*> mappings_after(const MapInForce& map, std::string_view url,
+std::vector<const Mapping*> mappings_after(const EffectiveMap& map, std::string_view url,
                                            std::size_t count) {
   std::map<std::string_view, const Mapping*> merged;
   for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
@@ -37,15 +37,15 @@ bool is_stored(const Services& services, const Version& version) {
   std::error_code unreadable;
   if (fs::exists(services.store.blobs().path_of(version.sha256), unreadable)) return true;
   const Result<bool> is_in_bucket =
-      services.store.catalog().read(shipments::has_arrived, version.id);
+      services.store.catalog().read(upload_queue::has_arrived, version.id);
   return services.fleet != nullptr && is_in_bucket && *is_in_bucket;
 }
 
-const char* origin_of(const MapInForce& map, const Mapping& mapping) {
+const char* origin_of(const EffectiveMap& map, const Mapping& mapping) {
   return map.file->mappings.find(mapping.url.str()) != nullptr ? "file" : "api";
 }
 
-Result<Json> snapshot_view(const Services& services, const MapInForce& map,
+Result<Json> snapshot_view(const Services& services, const EffectiveMap& map,
                            const Mapping& mapping) {
   const Result<bool> is_whole = has_snapshot(services, mapping);
   if (!is_whole) return is_whole.error();
@@ -70,7 +70,7 @@ Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& m
     std::erase_if(mappings, [&](const Mapping* mapping) {
       const std::string key =
           mapping->snapshot ? traffic::snapshot_key(name_of(*mapping), mapping->snapshot->commit)
-                            : call.services.secrets.conceal(mapping->url.str());
+                            : call.services.secrets.redact(mapping->url.str());
       return traffic::was_used(database, key, filter->since);
     });
   });
@@ -78,11 +78,11 @@ Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& m
 
 }  // namespace
 
-Result<Json> view_of(const Services& services, const MapInForce& map, const Mapping& mapping) {
+Result<Json> view_of(const Services& services, const EffectiveMap& map, const Mapping& mapping) {
   if (mapping.snapshot) return snapshot_view(services, map, mapping);
   const Target target = target_of(mapping, services.secrets);
-  const Result<Knowledge> known =
-      services.store.catalog().read(versions::knowledge_of, target.entry());
+  const Result<KeyRecord> known =
+      services.store.catalog().read(versions::record_of_key, target.entry());
   if (!known) return known.error();
 
   Json view = json_of(mapping);
@@ -90,7 +90,7 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
   view["url"] = target.key;
   view["sources"] = Json::array();
   for (const Url& url : mapping.sources)
-    view["sources"].push_back(services.secrets.conceal(url.str()));
+    view["sources"].push_back(services.secrets.redact(url.str()));
   // No field may join these, since released commands refuse one that they do not know.
   view["pinned"] = mapping.sha256.has_value();
   view["origin"] = origin_of(map, mapping);
@@ -111,8 +111,8 @@ Result<Json> view_of(const Services& services, const MapInForce& map, const Mapp
 }
 
 std::string tag_of(const Services& services, Mapping mapping) {
-  mapping.url = concealed(mapping.url, services.secrets);
-  for (Url& source : mapping.sources) source = concealed(source, services.secrets);
+  mapping.url = redacted(mapping.url, services.secrets);
+  for (Url& source : mapping.sources) source = redacted(source, services.secrets);
   return fmt::format("\"{}\"", id_of(dump_json(json_of(mapping))));
 }
 
@@ -124,7 +124,7 @@ Result<Mapping> mapping_with_id(const Call& call) {
 
 Result<Response> list_mappings(const Call& call) {
   const Secrets& secrets = call.services.secrets;
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
 

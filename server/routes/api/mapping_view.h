@@ -6,7 +6,7 @@
 // Mappings as the admin API shows them. All of this blocks.
 namespace mm::api {
 
-Result<Json> view_of(const Services& services, const MapInForce& map, const Mapping& mapping);
+Result<Json> view_of(const Services& services, const EffectiveMap& map, const Mapping& mapping);
 // Its ETag, which changes with any of its fields. Does not block.
 std::string tag_of(const Services& services, Mapping mapping);
 Result<Mapping> mapping_with_id(const Call& call);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "server/fleet/fleet.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
@@ -26,7 +26,7 @@ Error belongs_to_file() {
 }
 
 // Whether the mapping has to be recorded. Not if it is in force already.
-Result<bool> is_change(const MapInForce& map, const Mapping& mapping, Intent intent) {
+Result<bool> is_change(const EffectiveMap& map, const Mapping& mapping, Intent intent) {
   const Mapping* present = map.find(mapping.url.str());
   if (present != nullptr && *present == mapping) return false;
   if (map.file->mappings.find(mapping.url.str()) != nullptr) return belongs_to_file();
@@ -68,7 +68,7 @@ Task<Result<void>> fetch(const Services& services, const Mapping& mapping, bool 
     co_return files ? Result<void>() : files.error();
   }
   const Target target = target_of(mapping, services.secrets);
-  const Result<Entry> entry = co_await services.mirror.stock().ensure(target);
+  const Result<Entry> entry = co_await services.mirror.cache().ensure(target);
   co_return entry ? Result<void>() : entry.error();
 }
 
@@ -80,12 +80,13 @@ Task<Result<void>> fetch_and_upload(const Services& services, const Mapping& map
 
 // The mapping is in force by now, so a source that has other bytes can only be reported.
 Task<> fetch_in_background(const Services& services, Mapping mapping, bool checks) {
-  const std::string key = services.secrets.conceal(mapping.url.str());
+  const std::string key = services.secrets.redact(mapping.url.str());
   Result<void> checked;
   if (checks) checked = co_await check_sources(services, mapping);
   if (!checked && checked.error().code == Errc::wrong_bytes) {
     const std::string detail = checked.error().message();
-    co_await services.disk.run(&Store::note_event, services.store, EventKind::wrong_source, key, detail);
+    co_await services.disk.run(&Store::note_event, services.store, EventKind::wrong_source, key,
+                               detail);
   }
   const Result<void> stored = co_await fetch(services, mapping, false);
   services.additions.set_failure(key, stored ? "" : stored.error().message());
@@ -116,15 +117,15 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   const bool checks = !*is_checked;
   const Result<Additions::Claim> claim = services.additions.claim(mapping);
   if (!claim) co_return claim.error();
-  const Replica::Check check = [&](const MapInForce& map) -> Result<bool> {
+  const Replica::Check check = [&](const EffectiveMap& map) -> Result<bool> {
     MM_TRY(check_unchanged(call, map.find(mapping.url.str())));
     return is_change(map, mapping, intent);
   };
   Result<bool> is_new = check(*services.map.current());
   if (!is_new) co_return is_new.error();
 
-  const std::string key = services.secrets.conceal(mapping.url.str());
-  const Store::Hold hold = services.store.hold(key);
+  const std::string key = services.secrets.redact(mapping.url.str());
+  const Store::EvictionLease hold = services.store.hold(key);
   // Without a pin, the hash that was learned from earlier sources would win in silence.
   const bool may_be_unheeded = *is_new && !mapping.sha256 && !mapping.sources.empty();
   // A first fetch claims its hash for the whole fleet, which only the mapping that has won may do.
@@ -145,7 +146,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   }
   services.additions.set_failure(key, "");
 
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const Result<Json> view = co_await services.disk.run(view_of, services, *map, mapping);
   const Executor executor = co_await this_executor();
   if (!*waits) spawn(executor, fetch_in_background(services, mapping, checks && may_be_unheeded));
@@ -176,7 +177,7 @@ Task<Result<Response>> replace_mapping(const Call& call) {
 Result<Mapping> mapping_asked_for(const Call& call) {
   if (!call.id.empty()) return mapping_with_id(call);
   const Result<Url> url = call.url();
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   const Mapping* mapping = url ? map->find(url->str()) : nullptr;
   if (mapping == nullptr) return Error{Errc::not_found};
   return *mapping;
@@ -184,7 +185,7 @@ Result<Mapping> mapping_asked_for(const Call& call) {
 
 // The state of a single mapping takes in what other nodes have stored.
 template <Result<Response> (*show)(const Call&)>
-Task<Result<Response>> recalling(const Call& call) {
+Task<Result<Response>> looking_up(const Call& call) {
   const Services& services = call.services;
   Result<Mapping> mapping = Error{Errc::not_found};
   if (services.fleet != nullptr) mapping = co_await services.disk.run(mapping_asked_for, call);
@@ -199,7 +200,7 @@ Result<Response> remove_mapping(const Call& call) {
   if (services.map.current()->added->find(mapping->url.str()) == nullptr) return belongs_to_file();
   MM_TRY(check_unchanged(call, &*mapping));
   MM_TRY(erase_mapping(services, mapping->url));
-  const std::string key = services.secrets.conceal(mapping->url.str());
+  const std::string key = services.secrets.redact(mapping->url.str());
   services.additions.set_failure(key, "");
   // A later mapping starts afresh. A fleet has agreed on its hash, and keeps it until a purge.
   const bool unlearns = services.fleet == nullptr && !services.map.is_mapped(key);
@@ -207,16 +208,16 @@ Result<Response> remove_mapping(const Call& call) {
     drift::forget(database, key);
     if (unlearns) membership::settle(database, key, std::nullopt, wall_time());
   }));
-  services.store.announce(key);
+  services.store.invalidate(key);
   return Response{.status = 204};
 }
 
 }  // namespace
 
 Routes mapping_routes() {
-  return {{"GET", "/mappings", recalling<list_mappings>, Sharing::reads},
+  return {{"GET", "/mappings", looking_up<list_mappings>, Sharing::reads},
           {"POST", "/mappings", add_mapping, Sharing::changes},
-          {"GET", "/mappings/{id}", recalling<get_mapping>, Sharing::reads},
+          {"GET", "/mappings/{id}", looking_up<get_mapping>, Sharing::reads},
           {"PUT", "/mappings/{id}", replace_mapping, Sharing::changes},
           {"DELETE", "/mappings/{id}", on_worker<remove_mapping>, Sharing::changes}};
 }

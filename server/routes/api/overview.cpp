@@ -2,15 +2,15 @@
 
 #include "common/version.h"
 #include "config/map_text.h"
-#include "server/mirror/fills.h"
-#include "server/mirror/live_map.h"
-#include "server/mirror/target.h"
+#include "server/mirror/cache/target.h"
+#include "server/mirror/fill/fill_registry.h"
+#include "server/mirror/map/live_map.h"
 #include "server/routes/api/attention.h"
 #include "server/routes/api/fleet.h"
 #include "server/routes/api/history.h"
 #include "server/routes/api/mapping_view.h"
+#include "server/routes/ca_control.h"
 #include "server/routes/traffic_log.h"
-#include "server/routes/trust.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -53,7 +53,7 @@ Result<Response> status(const Call& call) {
   if (!store) return store.error();
   const Result<Json> bucket = bucket_json(services);
   if (!bucket) return bucket.error();
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const auto is_in_force = [&](const auto& item) {
     return map->find(item.first) == item.second.get();
   };
@@ -71,35 +71,36 @@ Result<Response> status(const Call& call) {
                         {"store", *store},
                         {"bucket", *bucket},
                         {"outcomes", outcomes_json(services.traffic.totals())},
-                        {"ca_expires_at", iso_date(services.trust.expires())}});
+                        {"ca_expires_at", iso_date(services.ca_control.expires())}});
 }
 
 Json rule_json(const Secrets& secrets, Rule rule) {
-  for (std::string& source : rule.sources) source = secrets.conceal(source);
+  for (std::string& source : rule.sources) source = secrets.redact(source);
   return json_of(rule);
 }
 
 Result<Response> list_rules(const Call& call) {
-  const std::shared_ptr<const MapInForce> map = call.services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   Json items = Json::array();
   for (const Rule& rule : map->file->rules) items.push_back(rule_json(call.services.secrets, rule));
   return page_response(std::move(items), "");
 }
 
 // What a GET by one way in would lead to.
-Result<Json> course_json(const Services& services, const MapInForce& map, Url url, WayIn way) {
+Result<Json> disposition_json(const Services& services, const EffectiveMap& map, Url url,
+                              EntryPoint entry_point) {
   const Mode mode{services.settings.strict, services.settings.offline};
   const auto refused = [](const Error& error) {
     return Json{{"action", "refuse"}, {"reason", error.message()}};
   };
-  if (way == WayIn::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
+  if (entry_point == EntryPoint::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
     return mode.offline ? refused(offline_error()) : Json{{"action", "tunnel"}};
   }
   const Routing routing =
-      route_by_either_name(map, mode, way, true, url, services.settings.upstream);
-  if (routing.course == Routing::Course::pass) return Json{{"action", "pass"}};
-  if (routing.course == Routing::Course::refuse) {
-    return refused(refusal(routing, mode, "GET", services.secrets.conceal(url.str())));
+      route_by_either_name(map, mode, entry_point, true, url, services.settings.upstream);
+  if (routing.disposition == Routing::Disposition::pass) return Json{{"action", "pass"}};
+  if (routing.disposition == Routing::Disposition::refuse) {
+    return refused(refusal(routing, mode, "GET", services.secrets.redact(url.str())));
   }
 
   const bool is_in_snapshot = routing.snapshot != nullptr && routing.resource;
@@ -108,8 +109,8 @@ Result<Json> course_json(const Services& services, const MapInForce& map, Url ur
   const Routing file{.mapping = mapping != nullptr && !mapping->snapshot ? mapping : nullptr,
                      .rule = routing.rule};
   const Target target = target_of(url, file, services.secrets);
-  const Result<Knowledge> known =
-      services.store.catalog().read(versions::knowledge_of, target.entry());
+  const Result<KeyRecord> known =
+      services.store.catalog().read(versions::record_of_key, target.entry());
   if (!known) return known.error();
   const std::optional<Entry>& entry = known->entry;
   std::optional<Sha256> hash = expected_hash(target, *known);
@@ -118,28 +119,28 @@ Result<Json> course_json(const Services& services, const MapInForce& map, Url ur
       hash ? services.store.find_readable(*hash, target.key) : std::optional<Version>();
   if (!stored) return stored.error();
   if (!*stored && mode.offline) return refused(offline_error());
-  const Result<Order> order = order_for(target, *known, services.secrets, "", {});
-  if (!order) return refused(order.error());
+  const Result<FillSpec> spec = spec_for(target, *known, services.secrets, "", {});
+  if (!spec) return refused(spec.error());
 
-  Json course = {{"action", "fetch"}, {"sha256", hash_json(hash)}, {"sources", Json::array()}};
-  for (const Source& source : order->sources) course["sources"].push_back(source.name);
+  Json disposition = {{"action", "fetch"}, {"sha256", hash_json(hash)}, {"sources", Json::array()}};
+  for (const Source& source : spec->sources) disposition["sources"].push_back(source.name);
   if (*stored) {
     const bool stands =
         target.is_frozen() || mode.offline || is_fresh(*entry, target.ttl, wall_time());
-    course["action"] = stands ? "serve" : "revalidate";
+    disposition["action"] = stands ? "serve" : "revalidate";
   }
-  return course;
+  return disposition;
 }
 
-Result<Response> explain_under(const Call& call, const MapInForce& map) {
+Result<Response> explain_under(const Call& call, const EffectiveMap& map) {
   const Services& services = call.services;
   Result<Url> url = call.url();
   if (!url) return url.error();
   const Routing routing =
-      route_by_either_name(map, {}, WayIn::mirror_url, true, *url, services.settings.upstream);
+      route_by_either_name(map, {}, EntryPoint::mirror_url, true, *url, services.settings.upstream);
   const Mapping* mapping = routing.mapping != nullptr ? routing.mapping : routing.snapshot;
   Json answer = {
-      {"url", services.secrets.conceal(url->str())}, {"mapping", nullptr}, {"rule", nullptr}};
+      {"url", services.secrets.redact(url->str())}, {"mapping", nullptr}, {"rule", nullptr}};
   if (routing.rule != nullptr && mapping == nullptr) {
     answer["rule"] = rule_json(services.secrets, *routing.rule);
     answer["rule"]["number"] = routing.rule - map.file->rules.data() + 1;
@@ -149,10 +150,10 @@ Result<Response> explain_under(const Call& call, const MapInForce& map) {
     if (!view) return view.error();
     answer["mapping"] = *view;
   }
-  for (const WayIn way : {WayIn::proxy, WayIn::mirror_url}) {
-    const Result<Json> course = course_json(services, map, *url, way);
-    if (!course) return course.error();
-    answer[way == WayIn::proxy ? "by_proxy" : "by_mirror_url"] = *course;
+  for (const EntryPoint entry_point : {EntryPoint::proxy, EntryPoint::mirror_url}) {
+    const Result<Json> disposition = disposition_json(services, map, *url, entry_point);
+    if (!disposition) return disposition.error();
+    answer[entry_point == EntryPoint::proxy ? "by_proxy" : "by_mirror_url"] = *disposition;
   }
   return json_response(answer);
 }

@@ -6,13 +6,13 @@
 
 #include "config/snapshot.h"
 #include "server/fleet/fleet.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/api/keys.h"
 #include "server/store/acceptances.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
 #include "server/store/purge.h"
 #include "server/store/versions.h"
-#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -41,11 +41,12 @@ Result<std::vector<std::string>> keys_of_revision(const Call& call, const Resour
   if (!revisions) return revisions.error();
   std::vector<std::string> keys;
   for (const std::string& prefix : revision.protocol->url_prefixes(revision)) {
-    const auto found = call.services.store.catalog().read(places::keys_under, prefix);
+    const auto found = call.services.store.catalog().read(blob_refs::keys_under, prefix);
     if (!found) return found.error();
     for (const std::string& key : *found) {
       const std::optional<Resource> path = resource_of_key(key);
-      if (path && path->repository == revision.repository && revisions->contains(path->description().revision))
+      if (path && path->repository == revision.repository &&
+          revisions->contains(path->description().revision))
         keys.push_back(key);
     }
   }
@@ -54,15 +55,15 @@ Result<std::vector<std::string>> keys_of_revision(const Call& call, const Resour
 
 // With the URLs that have it or pin it.
 Json kept_json(const Services& services, const Purged::Kept& file) {
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   std::set<std::string> urls(file.keys.begin(), file.keys.end());
   if (const Mapping* mapping = map->find_by_pin(file.sha256))
-    urls.insert(services.secrets.conceal(mapping->url.str()));
+    urls.insert(services.secrets.redact(mapping->url.str()));
   return {{"sha256", file.sha256.hex()}, {"size", file.size}, {"urls", urls}};
 }
 
 // The name of the mapping that keeps this key.
-std::string keeper_of(const MapInForce& map, const std::string& key) {
+std::string keeper_of(const EffectiveMap& map, const std::string& key) {
   const std::optional<Resource> path = resource_of_key(key);
   const Mapping* snapshot = path ? map.find_snapshot(*path) : nullptr;
   return snapshot != nullptr ? name_of(*snapshot) : key;
@@ -90,14 +91,15 @@ Result<Response> remove_artifacts(const Call& call) {
   const Result<Url> url = call.url();
   if (!url) return url.error();
   const std::string key = key_for(services.secrets, *url);
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   if (services.map.is_mapped(key)) {
     return Error{Errc::conflict,
                  fmt::format("{} is mapped, so its files are kept", keeper_of(*map, key)),
                  "remove the mapping first"};
   }
 
-  const std::optional<Resource> revision = is_revision_name(call.parameter("url")) ? resource_of(*url) : std::nullopt;
+  const std::optional<Resource> revision =
+      is_revision_name(call.parameter("url")) ? resource_of(*url) : std::nullopt;
   Result<std::vector<std::string>> keys = std::vector{key};
   if (revision) keys = keys_of_revision(call, *revision);
   if (!keys) return keys.error();

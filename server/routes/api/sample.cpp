@@ -1,18 +1,18 @@
 #include "server/routes/api/sample.h"
 
-#include "server/mirror/fills.h"
-#include "server/mirror/reply.h"
-#include "server/mirror/stock.h"
+#include "server/mirror/cache/cache_lookup.h"
+#include "server/mirror/fill/fill_registry.h"
+#include "server/mirror/serve/reply.h"
+#include "server/policy/content_sniff.h"
 #include "server/policy/credentials.h"
-#include "server/policy/impostor.h"
-#include "server/store/aside.h"
+#include "server/store/detached.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
 namespace {
 
 Result<std::optional<Version>> version_of(Store& store, const EntryKey& key) {
-  const Result<Knowledge> known = store.catalog().read(versions::knowledge_of, key);
+  const Result<KeyRecord> known = store.catalog().read(versions::record_of_key, key);
   if (!known) return known.error();
   std::error_code absent;
   if (!known->entry || !fs::exists(store.blobs().path_of(known->entry->version.sha256), absent)) {
@@ -21,45 +21,48 @@ Result<std::optional<Version>> version_of(Store& store, const EntryKey& key) {
   return std::optional(known->entry->version);
 }
 
-Result<Order> order_of(const Services& services, const Sampling& sampling,
-                       const Headers& credentials) {
-  const std::string audience = credentials.empty() ? "" : services.secrets.audience_of(credentials);
-  const std::string name = services.secrets.conceal(sampling.url.str());
-  const Target target{.url = sampling.url, .key = aside_key(name), .pin = sampling.sha256};
-  Result<Order> order = order_for(target, {}, services.secrets, audience, credentials);
-  if (!order) return order;
-  order->sources = {{.url = sampling.url, .name = name, .credentials = credentials}};
-  order->has_fallback = !sampling.retries;
-  if (!sampling.trusts_validators) return order;
+Result<FillSpec> spec_of(const Services& services, const Sampling& sampling,
+                         const Headers& credentials) {
+  const std::string auth_scope =
+      credentials.empty() ? "" : services.secrets.auth_scope_of(credentials);
+  const std::string name = services.secrets.redact(sampling.url.str());
+  const Target target{.url = sampling.url, .key = detached_key(name), .pin = sampling.sha256};
+  Result<FillSpec> spec = spec_for(target, {}, services.secrets, auth_scope, credentials);
+  if (!spec) return spec;
+  spec->sources = {{.url = sampling.url, .name = name, .credentials = credentials}};
+  spec->has_fallback = !sampling.retries;
+  if (!sampling.trusts_validators) return spec;
   // What that URL gave before need only be confirmed.
   for (const std::string& key : {target.key, name}) {
-    const Result<std::optional<Version>> version = version_of(services.store, {key, audience});
+    const Result<std::optional<Version>> version = version_of(services.store, {key, auth_scope});
     if (!version) return version.error();
     const std::optional<Version>& before = *version;
     if (!before || before->description.source != name || before->description.status != 200 ||
         sampling.sha256.value_or(before->sha256) != before->sha256) {
       continue;
     }
-    order->previous = before;
-    order->goal = goal::Revalidate();
+    spec->previous = before;
+    spec->goal = goal::Revalidate();
     break;
   }
-  return order;
+  return spec;
 }
 
 Task<Result<Version>> take_with(const Services& services, const Sampling& sampling,
                                 const Headers& credentials) {
-  const Result<Order> order = co_await services.disk.run(order_of, services, sampling, credentials);
-  if (!order) co_return order.error();
-  const Result<Fills::Joined> joined = services.fills.join_or_start(*order, [] { return true; });
+  const Result<FillSpec> spec =
+      co_await services.disk.run(spec_of, services, sampling, credentials);
+  if (!spec) co_return spec.error();
+  const Result<FillRegistry::Joined> joined =
+      services.fills.join_or_start(*spec, [] { return true; });
   if (!joined) co_return joined.error();
   const Fill::State state = co_await joined->fill->wait();
   if (state.outcome && state.outcome->has_error()) co_return state.outcome->error();
-  if (state.is_page) co_return impostor_error(Content::page, order->sources.front().name);
+  if (state.is_page) co_return wrong_content_error(BodyKind::page, spec->sources.front().name);
   const Result<std::optional<Version>> version =
-      co_await services.disk.run(version_of, services.store, order->entry);
+      co_await services.disk.run(version_of, services.store, spec->entry);
   if (!version) co_return version.error();
-  if (!*version) co_return vanished();
+  if (!*version) co_return evicted_at_once();
   if ((*version)->description.status != 200) co_return absence_of(**version);
   co_return **version;
 }
@@ -78,7 +81,7 @@ Task<Result<Version>> take_sample(const Services& services, const Sampling& samp
 // S3 says 403 of a key that it lacks, and other hosts put a page in a file's place.
 bool means_gone(const Error& error) {
   const int status = error.upstream_status;
-  return status == 403 || status == 404 || status == 410 || error.code == Errc::impostor;
+  return status == 403 || status == 404 || status == 410 || error.code == Errc::wrong_content;
 }
 
 }  // namespace mm::api

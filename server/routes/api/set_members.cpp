@@ -3,11 +3,11 @@
 #include "common/text.h"
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/subject.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
 
 namespace mm::api {
 namespace {
@@ -102,7 +102,7 @@ Result<std::vector<SetMembers::Candidate>> SetMembers::possible_models(const Url
 
   // The external data of an ONNX model may have any name, in the model's folder or below.
   const auto keys =
-      services_.store.catalog().read(places::keys_under, std::string(url.origin()) + "/");
+      services_.store.catalog().read(blob_refs::keys_under, std::string(url.origin()) + "/");
   if (!keys) return keys.error();
   const auto consider = [&](std::string_view other) {
     if (!url.str().starts_with(folder_of(other)) ||
@@ -130,12 +130,13 @@ Task<Result<std::optional<SetMember>>> SetMembers::member_at(const Url& url) {
     co_return member;
   }
 
-  const std::shared_ptr<const MapInForce> map = services_.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services_.map.current();
   const Routing routing{.rule = map->file->rule_for(url)};
   if (routing.rule != nullptr && routing.rule->action == Action::deny) co_return member;
   const Target target = target_of(url, routing, services_.secrets);
   const std::string everyone;
-  const Result<Stock::Holding> cached = co_await services_.mirror.stock().look_up(target, everyone);
+  const Result<CacheLookup::LookupResult> cached =
+      co_await services_.mirror.cache().look_up(target, everyone);
   if (!cached) co_return cached.error();
   const std::optional<Entry>& entry = cached->known.entry;
   if (!entry || entry->version.description.status != 200) co_return member;

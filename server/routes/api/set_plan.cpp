@@ -5,15 +5,15 @@
 #include <algorithm>
 
 #include "server/fleet/fleet.h"
-#include "server/mirror/inspection.h"
+#include "server/mirror/fill/model_check.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/set_members.h"
 #include "server/routes/api/subject.h"
 #include "server/store/acceptances.h"
-#include "server/store/aside.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
+#include "server/store/detached.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -52,8 +52,8 @@ Result<Sha256> version_before(const Services& services, const std::string& key,
 
 // Other sources have the bytes of before, so the URL itself goes first if it has these, else last.
 Result<Mapping> repinned(const Services& services, Mapping mapping, const Sha256& sha256) {
-  const Result<Knowledge> upstream = services.store.catalog().read(
-      versions::knowledge_of, EntryKey{aside_key(services.secrets.conceal(mapping.url.str()))});
+  const Result<KeyRecord> upstream = services.store.catalog().read(
+      versions::record_of_key, EntryKey{detached_key(services.secrets.redact(mapping.url.str()))});
   if (!upstream) return upstream.error();
   std::vector<Url>& sources = mapping.sources;
   if (sources.empty()) return mapping;
@@ -92,7 +92,7 @@ class SetPlanner {
   SetPlanner(const Services& services, const AcceptRequest& request)
       : services_(services),
         request_(request),
-        key_(services.secrets.conceal(request.subject.url.str())),
+        key_(services.secrets.redact(request.subject.url.str())),
         members_(services, request) {}
 
   Task<Result<AcceptPlan>> run() {
@@ -177,13 +177,13 @@ class SetPlanner {
         return replica.batch_of(key) == batch ? replica.hash_before(key, member.held) : member.held;
     }
     return catalog.read([&](Database& database) {
-      const std::optional<places::Place> place = places::of(database, target_, key_);
-      return place ? places::contemporary(database, *place, key) : std::nullopt;
+      const std::optional<blob_refs::Place> place = blob_refs::of(database, target_, key_);
+      return place ? blob_refs::contemporary(database, *place, key) : std::nullopt;
     });
   }
 
   Task<Result<void>> add_latest(const SetMember& member) {
-    plan_.holds.push_back(services_.store.hold(aside_key(key_of(member))));
+    plan_.holds.push_back(services_.store.hold(detached_key(key_of(member))));
     const Sampling sampling{.url = member.upstream(), .trusts_validators = request_.is_dry_run};
     const Result<Version> latest = co_await take_sample(services_, sampling);
     if (!latest && !member.is_required && means_gone(latest.error())) co_return Result<void>();
@@ -212,9 +212,10 @@ class SetPlanner {
     Error failure;
     const std::vector<Url> sources = next->sources.empty() ? std::vector{next->url} : next->sources;
     for (const Url& source : sources) {
-      const Target aside{
-          .url = source, .key = aside_key(services_.secrets.conceal(source.str())), .pin = sha256};
-      const Result<Entry> fetched = co_await services_.mirror.stock().ensure(aside);
+      const Target detached{.url = source,
+                            .key = detached_key(services_.secrets.redact(source.str())),
+                            .pin = sha256};
+      const Result<Entry> fetched = co_await services_.mirror.cache().ensure(detached);
       if (fetched) {
         add_move(member, *next, fetched->version);
         co_return Result<void>();
@@ -248,7 +249,7 @@ class SetPlanner {
   }
 
   [[nodiscard]] std::string key_of(const SetMember& member) const {
-    return services_.secrets.conceal(member.mapping.url.str());
+    return services_.secrets.redact(member.mapping.url.str());
   }
 
   const Services& services_;

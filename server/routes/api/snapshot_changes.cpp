@@ -7,18 +7,18 @@
 namespace mm::api {
 namespace {
 
-Task<Result<Listing>> listing_of(const Services& services, const Mapping& snapshot) {
+Task<Result<FileListing>> listing_of(const Services& services, const Mapping& snapshot) {
   const Resource commit = resource_of(snapshot.url)->at(snapshot.snapshot->commit);
   const Request request{.headers = own_credentials(snapshot.url, services.settings.upstream)};
   co_return co_await driver::read_listing(services, request, commit, driver::Reach::upstream);
 }
 
-const ListedEntry* file_in(const Listing& listing, const std::string& path) {
+const ListedEntry* file_in(const FileListing& listing, const std::string& path) {
   const auto found = listing.find(path);
   return found != listing.end() && found->second.is_file ? &found->second : nullptr;
 }
 
-Json changes_between(const Listing& before, const Listing& after) {
+Json changes_between(const FileListing& before, const FileListing& after) {
   std::map<std::string, Json> changes;
   for (const auto& [path, entry] : before) {
     if (entry.is_file && file_in(after, path) == nullptr) changes[path] = {{"change", "removed"}};
@@ -43,9 +43,9 @@ Json changes_between(const Listing& before, const Listing& after) {
 }  // namespace
 
 Task<Json> changed_files(const Services& services, const Mapping& before, const Mapping& after) {
-  const Result<Listing> old_listing = co_await listing_of(services, before);
+  const Result<FileListing> old_listing = co_await listing_of(services, before);
   if (!old_listing) co_return Json();
-  const Result<Listing> new_listing = co_await listing_of(services, after);
+  const Result<FileListing> new_listing = co_await listing_of(services, after);
   if (!new_listing) co_return Json();
   co_return co_await services.disk.run(changes_between, *old_listing, *new_listing);
 }

@@ -2,15 +2,15 @@
 
 #include "config/file_pins.h"
 #include "config/snapshot.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
 #include "server/store/acceptances.h"
-#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -54,7 +54,7 @@ Task<Result<void>> follow_file(const Services& services, const AcceptRequest& re
   if (request.neighbours.contains(url.str())) co_return Result<void>();
   const Target target = target_of(url, Routing(), services.secrets);
   plan.holds.push_back(services.store.hold(target.key));
-  const Result<Entry> entry = co_await services.mirror.stock().ensure(target);
+  const Result<Entry> entry = co_await services.mirror.cache().ensure(target);
   if (!entry && entry.error().upstream_status == 404) co_return Result<void>();
   if (!entry) co_return as_rejection(entry.error());
 
@@ -76,7 +76,7 @@ Task<Result<void>> follow_file(const Services& services, const AcceptRequest& re
 
 // The server never writes the map file, so its lines do not follow a snapshot of the API.
 FilePins pins_to_move(const Services& services, const AcceptRequest& request) {
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const auto is_in_file = [&](const Mapping& mapping) {
     return request.is_in_force && map->file->mappings.find(mapping.url.str()) != nullptr;
   };

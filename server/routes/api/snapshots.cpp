@@ -3,12 +3,12 @@
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/snapshot.h"
-#include "server/mirror/fills.h"
+#include "server/mirror/fill/fill_registry.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
+#include "server/store/blob_refs.h"
 #include "server/store/versions.h"
-#include "server/store/places.h"
-#include "server/protocols/adapters.h"
 
 namespace mm::api {
 namespace {
@@ -21,9 +21,9 @@ std::optional<Resource> path_at_commit(std::string_view key) {
 // All that anyone may have of a commit: listings, files, and answers that a file is absent.
 std::vector<Version> versions_at(Database& database, const std::string& commit) {
   std::vector<Version> versions;
-  for (const std::string& key : places::public_keys_with(database, commit)) {
+  for (const std::string& key : blob_refs::public_keys_with(database, commit)) {
     if (!path_at_commit(key)) continue;
-    const std::optional<Entry> entry = versions::knowledge_of(database, {key}).entry;
+    const std::optional<Entry> entry = versions::record_of_key(database, {key}).entry;
     if (entry && entry->version.visibility == Visibility::everyone)
       versions.push_back(entry->version);
   }
@@ -38,7 +38,7 @@ Result<Response> list_records(const Call& call) {
   if (!versions) return versions.error();
   Json items = Json::array();
   for (const Version& version : *versions) {
-    const Description& about = version.description;
+    const ResponseMeta& about = version.description;
     items.push_back({{"url", version.key},
                      {"sha256", version.sha256.hex()},
                      {"size", version.size},
@@ -75,7 +75,7 @@ Result<Version> version_in(const Json& record, std::string_view commit) {
                       .source = "upload"}};
 }
 
-Result<Response> file_record(const Call& call, const std::string& body) {
+Result<Response> insert_record(const Call& call, const std::string& body) {
   const Result<Json> record = parse_json(body);
   const Result<Version> version = record ? version_in(*record, call.id) : record.error();
   if (!version) return version.error();
@@ -91,7 +91,7 @@ Result<Response> file_record(const Call& call, const std::string& body) {
 Task<Result<Response>> add_record(const Call& call) {
   const Result<std::string> body = co_await call.body();
   if (!body) co_return body.error();
-  co_return co_await call.services.disk.run(file_record, call, *body);
+  co_return co_await call.services.disk.run(insert_record, call, *body);
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snaps
   // A listing is read as it arrives, and may not be committed yet.
   const std::vector<std::shared_ptr<Fill>> fills = services.fills.all();
   for (const std::shared_ptr<Fill>& fill : fills) {
-    const std::optional<Resource> path = path_at_commit(fill->order().entry.key);
+    const std::optional<Resource> path = path_at_commit(fill->spec().entry.key);
     if (!path || path->revision != snapshot.snapshot->commit ||
         path->kind != Resource::Kind::document)
       continue;
@@ -136,11 +136,11 @@ Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snaps
 Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
   const std::string& commit = snapshot.snapshot->commit;
   const auto is_of_commit = [&](const auto& fill) {
-    return fill->order().entry.key.find(commit) != std::string::npos;
+    return fill->spec().entry.key.find(commit) != std::string::npos;
   };
   if (std::ranges::any_of(services.fills.all(), is_of_commit)) return false;
   const std::string key = resource_of(snapshot.url)->at(commit).listing().url().str();
-  return services.store.catalog().read(places::has_entry, key);
+  return services.store.catalog().read(blob_refs::has_entry, key);
 }
 
 Routes snapshot_routes() {

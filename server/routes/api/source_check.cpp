@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/subject.h"
-#include "server/store/aside.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
+#include "server/store/detached.h"
 
 namespace mm::api {
 namespace {
@@ -23,13 +23,14 @@ std::vector<Url> sources_to_ask(const Mapping& mapping) {
 
 // Blocks.
 Result<Proof> proof_needed(const Services& services, const Mapping& mapping, const Sha256& sha256) {
-  const std::string key = services.secrets.conceal(mapping.url.str());
+  const std::string key = services.secrets.redact(mapping.url.str());
   const Result<std::optional<Version>> stored = services.store.find_readable(sha256, key);
   const auto history =
-      stored ? services.store.catalog().read(places::provenance, sha256) : stored.error();
+      stored ? services.store.catalog().read(blob_refs::provenance, sha256) : stored.error();
   if (!history) return history.error();
   const bool has_own_sources = !mapping.sources.empty();
-  const bool is_known = *stored || std::ranges::count(*history, key, &places::Provenance::key) != 0;
+  const bool is_known =
+      *stored || std::ranges::count(*history, key, &blob_refs::Provenance::key) != 0;
   if (!is_known) {
     // The fetch will ask them, unless a bucket or a parent has the hash, perhaps from an upload.
     if (services.fleet == nullptr && !services.settings.upstream.parent) return Proof::nothing;
@@ -38,14 +39,14 @@ Result<Proof> proof_needed(const Services& services, const Mapping& mapping, con
 
   std::set<std::string> names;
   for (const Url& source : sources_to_ask(mapping))
-    names.insert(services.secrets.conceal(source.str()));
-  const bool was_given = std::ranges::any_of(*history, [&](const places::Provenance& place) {
+    names.insert(services.secrets.redact(source.str()));
+  const bool was_given = std::ranges::any_of(*history, [&](const blob_refs::Provenance& place) {
     return names.contains(place.source) ||
            (place.key == key && !has_own_sources && place.source != blob_key(sha256));
   });
   const bool was_uploaded =
-      std::ranges::count(*history, "upload", &places::Provenance::source) != 0;
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+      std::ranges::count(*history, "upload", &blob_refs::Provenance::source) != 0;
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const Mapping* present = map->find(mapping.url.str());
   const bool is_same = present != nullptr && present->sources == mapping.sources &&
                        present->sha256.value_or(sha256) == sha256;
@@ -60,7 +61,7 @@ Error held_to_other_bytes(const Sha256& held, const Url& source, const Version& 
                           const Secrets& secrets) {
   return {Errc::wrong_bytes,
           fmt::format("jobs get {} for this URL, but {} has {}", held.hex(),
-                      secrets.conceal(source.str()), found.sha256.hex()),
+                      secrets.redact(source.str()), found.sha256.hex()),
           "to give jobs that file, put its SHA-256 in the mapping too"};
 }
 

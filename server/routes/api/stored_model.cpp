@@ -1,8 +1,8 @@
 #include "server/routes/api/stored_model.h"
 
 #include "server/formats/names.h"
-#include "server/store/aside.h"
-#include "server/store/places.h"
+#include "server/store/blob_refs.h"
+#include "server/store/detached.h"
 #include "server/store/store.h"
 
 namespace mm {
@@ -18,16 +18,16 @@ Result<formats::SharedSource> open_blob(Store& store, const Sha256& sha256) {
   return formats::source_of((*blob)->file, (*blob)->status.size);
 }
 
-Result<Sha256> find_beside(Store& store, const places::Place& place, const Url& url,
+Result<Sha256> find_beside(Store& store, const blob_refs::Place& place, const Url& url,
                            const std::string& name) {
   const Result<Url> beside = formats::url_beside(url, name);
   if (!beside) return beside.error();
   std::vector<std::string> keys = {beside->str(), std::string(cut(beside->str(), '?').first)};
   // What upstream was found to have belongs with what upstream has beside it.
-  if (place.key.starts_with(aside_prefix))
-    keys.insert(keys.begin(), {aside_key(keys.front()), aside_key(keys.back())});
+  if (place.key.starts_with(detached_prefix))
+    keys.insert(keys.begin(), {detached_key(keys.front()), detached_key(keys.back())});
   for (const std::string& key : keys) {
-    const auto found = store.catalog().read(places::contemporary, place, key);
+    const auto found = store.catalog().read(blob_refs::contemporary, place, key);
     if (!found) return found.error();
     if (*found) return **found;
   }
@@ -40,13 +40,13 @@ Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std
                                    const formats::InspectOptions& options) {
   const Result<formats::SharedSource> source = open_blob(store, sha256);
   if (!source) return source.error();
-  const auto place = store.catalog().read(places::of, sha256, key);
+  const auto place = store.catalog().read(blob_refs::of, sha256, key);
   if (!place) return place.error();
   if (!*place && !key.empty()) {
     return Error{Errc::not_found, "that URL has never had these bytes", "leave out ?url="};
   }
   StoredModel model{.key = *place ? (*place)->key : ""};
-  if (model.key.starts_with(aside_prefix)) model.key.erase(0, aside_prefix.size());
+  if (model.key.starts_with(detached_prefix)) model.key.erase(0, detached_prefix.size());
   const Result<Url> url = Url::parse(model.key);
   const formats::OpenCompanion open =
       [&](const std::string& name) -> Result<formats::SharedSource> {

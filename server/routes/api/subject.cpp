@@ -1,7 +1,7 @@
 #include "server/routes/api/subject.h"
 
 #include "common/json.h"
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/mapping_view.h"
 
@@ -15,7 +15,7 @@ Result<Mapping> mapping_in(const Call& call, std::string_view body) {
 }
 
 // A mapping that is not the one in force comes from the caller's own map.
-Mapping as_given(const MapInForce& map, Mapping mapping) {
+Mapping as_given(const EffectiveMap& map, Mapping mapping) {
   const Mapping* in_force = map.find(mapping.url.str());
   mapping.is_scoped = in_force == nullptr || in_force->is_scoped || *in_force != mapping;
   return mapping;
@@ -49,10 +49,11 @@ Task<Result<Mapping>> read_mapping(const Call& call) {
 Task<Result<std::optional<Sha256>>> held_hash(const Services& services, const Mapping& mapping) {
   const Target target = target_of(mapping, services.secrets);
   const std::string everyone;
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const Mapping* in_force = map->find(mapping.url.str());
   if (mapping.sha256 && in_force != nullptr && *in_force != mapping) co_return mapping.sha256;
-  const Result<Stock::Holding> held = co_await services.mirror.stock().look_up(target, everyone);
+  const Result<CacheLookup::LookupResult> held =
+      co_await services.mirror.cache().look_up(target, everyone);
   if (!held) co_return held.error();
   co_return expected_hash(target, held->known);
 }

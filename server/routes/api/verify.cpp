@@ -1,15 +1,15 @@
 // Hashing every stored file, and fetching the damaged ones again.
 
-#include "server/mirror/live_map.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/fleet.h"
-#include "server/store/inspection.h"
+#include "server/store/scrub.h"
 
 namespace mm::api {
 namespace {
 
 using blob_rows::Holder;
-using Treatment = Inspection::Treatment;
+using Treatment = BlobScrub::Treatment;
 
 // Short enough that neither a look-up nor a shutdown waits long for a worker.
 constexpr std::uint64_t step = 32 * mib;
@@ -36,17 +36,17 @@ Result<std::vector<Holder>> holders_of(Store& store, const Sha256& sha256) {
 
 Task<Result<void>> inspect(const Services& services, const Sha256& sha256, Treatment treatment,
                            Report& report) {
-  Result<Inspection> inspection =
-      co_await services.disk.run(&Inspection::begin, services.store, sha256);
-  if (!inspection) co_return inspection.error();
+  Result<BlobScrub> blob_scrub =
+      co_await services.disk.run(&BlobScrub::begin, services.store, sha256);
+  if (!blob_scrub) co_return blob_scrub.error();
   for (bool has_more = true; has_more;) {
-    has_more = co_await services.disk.run(&Inspection::advance, *inspection, step);
+    has_more = co_await services.disk.run(&BlobScrub::advance, *blob_scrub, step);
   }
   const Result<Damage> damage =
-      co_await services.disk.run(&Inspection::conclude, *inspection, treatment);
+      co_await services.disk.run(&BlobScrub::conclude, *blob_scrub, treatment);
   if (!damage) co_return damage.error();
   ++report.files;
-  report.bytes += inspection->bytes_read();
+  report.bytes += blob_scrub->bytes_read();
   if (*damage == Damage::none) co_return Result<void>();
 
   const auto holders = co_await services.disk.run(holders_of, services.store, sha256);
@@ -56,36 +56,36 @@ Task<Result<void>> inspect(const Services& services, const Sha256& sha256, Treat
   co_return Result<void>();
 }
 
-// A key with a concealed secret leads back to its URL only through a mapping.
-std::optional<Url> url_of(const std::string& key, const MapInForce& map, const Secrets& secrets) {
+// A key with a redacted secret leads back to its URL only through a mapping.
+std::optional<Url> url_of(const std::string& key, const EffectiveMap& map, const Secrets& secrets) {
   if (!has_secret_query(key)) {
     const Result<Url> url = Url::parse(key);
     return url ? std::optional(*url) : std::nullopt;
   }
   for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
     for (const auto& [url, mapping] : table->items()) {
-      if (secrets.conceal(url) == key) return mapping->url;
+      if (secrets.redact(url) == key) return mapping->url;
     }
   }
   return std::nullopt;
 }
 
 Task<Result<void>> fetch_again(const Services& services, const Holder& holder) {
-  const std::shared_ptr<const MapInForce> map = services.map.current();
+  const std::shared_ptr<const EffectiveMap> map = services.map.current();
   const std::optional<Url> url = url_of(holder.key, *map, services.secrets);
-  if (!url || holder.audience != "") {
+  if (!url || holder.auth_scope != "") {
     co_return Error{Errc::forbidden, "fetching it takes a client's credentials",
                     "have that client ask for it"};
   }
   const Mode mode{services.settings.strict, services.settings.offline};
-  const Routing routing = route(*map, mode, WayIn::mirror_url, true, *url);
+  const Routing routing = route(*map, mode, EntryPoint::mirror_url, true, *url);
   const bool lacks_mapping = routing.mapping == nullptr && services.store.must_keep(holder);
-  if (routing.course != Routing::Course::mirror || lacks_mapping) {
+  if (routing.disposition != Routing::Disposition::mirror || lacks_mapping) {
     co_return Error{Errc::not_mapped, "the map in force does not say where to fetch it",
                     "give the server's own --map"};
   }
   const Target target = target_of(*url, routing, services.secrets);
-  const Result<Entry> stored = co_await services.mirror.stock().ensure(target);
+  const Result<Entry> stored = co_await services.mirror.cache().ensure(target);
   if (!stored) co_return stored.error();
   co_return Result<void>();
 }
@@ -99,11 +99,11 @@ Result<std::string_view> settle(Store& store, const Sha256& sha256) {
   if (!holders) return holders.error();
   std::string_view outcome = "dropped";
   for (const Holder& holder : *holders) {
-    if (!holder.audience) continue;
+    if (!holder.auth_scope) continue;
     if (store.must_keep(holder)) {
       outcome = "lost";
     } else {
-      MM_TRY(store.revoke({holder.key, *holder.audience}));
+      MM_TRY(store.revoke({holder.key, *holder.auth_scope}));
     }
   }
   return outcome;
@@ -113,7 +113,7 @@ Task<Result<void>> repair(const Services& services, Finding& finding) {
   const auto holders = co_await services.disk.run(holders_of, services.store, finding.sha256);
   if (!holders) co_return holders.error();
   for (const Holder& holder : *holders) {
-    if (!holder.audience) continue;
+    if (!holder.auth_scope) continue;
     const Result<void> fetched = co_await fetch_again(services, holder);
     if (!fetched) finding.detail = fetched.error().message();
   }
@@ -143,12 +143,12 @@ Task<Result<Response>> verify(const Call& call) {
   const Services& services = call.services;
   const Result<bool> repairs = call.flag("repair");
   if (!repairs) co_return repairs.error();
-  const Treatment treatment = *repairs ? Treatment::set_aside : Treatment::distrust;
+  const Treatment treatment = *repairs ? Treatment::quarantine : Treatment::distrust;
 
   Report report;
   const std::vector<std::string> prefixes = blob_prefixes();
   for (const std::string& prefix : prefixes) {
-    const auto files = co_await services.disk.run(files_to_inspect, services.store, prefix);
+    const auto files = co_await services.disk.run(files_to_scrub, services.store, prefix);
     if (!files) co_return files.error();
     for (const Sha256& sha256 : *files) {
       const Result<void> inspected = co_await inspect(services, sha256, treatment, report);

@@ -15,9 +15,9 @@ namespace mm::driver {
 namespace {
 
 // A labelled job asks once, so it can wait for nearly as long as clients do.
-constexpr Duration patience_for_labelled_job = 8s;
+constexpr Duration timeout_for_labelled_job = 8s;
 // `run` waits until the fill gives up by itself.
-constexpr Duration patience_for_run = 24h;
+constexpr Duration timeout_for_run = 24h;
 
 struct Resolution {
   std::string commit;
@@ -32,10 +32,12 @@ Task<Result<Resolution>> ask_for_commit(const Services& services, const Request&
     known = services.revisions.commit_described_by(digest);
     return !known;
   };
-  const Result<StoredDocument> document = co_await read_document(services, request, target, unless_known);
+  const Result<StoredDocument> document =
+      co_await read_document(services, request, target, unless_known);
   if (!document) co_return document.error();
   Result<std::string> commit = known.value_or("");
-  if (!known) commit = co_await services.disk.run(&RepositoryProtocol::commit_in, protocol, document->body);
+  if (!known)
+    commit = co_await services.disk.run(&RepositoryProtocol::commit_in, protocol, document->body);
   if (!commit) co_return commit.error();
   if (!known && document->sha256)
     services.revisions.note_description(document->sha256->hex(), *commit);
@@ -53,7 +55,7 @@ Task<> report_no_commit(const Services& services, const Resource& branch, const 
   if (!services.revisions.is_newly_unresolved(name)) co_return;
   const std::string detail = fmt::format(
       "{} answered {} when asked for its commit, so its files may be of several commits",
-      branch.protocol->names().title,      error.upstream_status);
+      branch.protocol->names().title, error.upstream_status);
   if (services.job_log != nullptr) {
     services.job_log->note({.kind = Problem::Kind::no_commit,
                             .url = name,
@@ -63,37 +65,40 @@ Task<> report_no_commit(const Services& services, const Resource& branch, const 
   } else {
     spdlog::warn("{}: {}", name, detail);
   }
-  co_await services.disk.run(&Store::note_event, services.store, EventKind::no_commit, name, detail);
+  co_await services.disk.run(&Store::note_event, services.store, EventKind::no_commit, name,
+                             detail);
 }
 
 Problem stale_commit(const Resource& branch, const std::string& commit) {
   return {.kind = Problem::Kind::stale,
           .url = branch.name(),
-          .cause = fmt::format("{} did not confirm it, so the job got the last known commit, {}", branch.protocol->names().title, commit),
+          .cause = fmt::format("{} did not confirm it, so the job got the last known commit, {}",
+                               branch.protocol->names().title, commit),
           .remedy = "pin it, if the job must not depend on what is stored",
           .is_final = true};
 }
 
 }  // namespace
 
-Task<Result<std::string>> resolve_branch(const Services& services, const Visit& visit,
+Task<Result<std::string>> resolve_branch(const Services& services, const RequestContext& context,
                                          const Resource& path, Target description) {
   const Settings& settings = services.settings;
   Revisions& revisions = services.revisions;
   const std::string name = path.name();
-  const bool is_held = revisions.holds(visit.job);
+  const bool is_held = revisions.holds(context.job);
   std::string private_name;  // Anyone can use a label, so a private commit is held for one caller.
   if (is_held) {
-    if (auto held = revisions.commit_of(visit.job, name, now())) co_return *held;
-    const std::string caller = services.secrets.audience_of(credentials_in(visit.request.headers));
-    private_name = fmt::format("{} {} {}", name, caller, visit.request.peer.name);
-    if (auto held = revisions.commit_of(visit.job, private_name, now())) co_return *held;
-    description.patience =
-        settings.role == Role::job ? patience_for_run : patience_for_labelled_job;
+    if (auto held = revisions.commit_of(context.job, name, now())) co_return *held;
+    const std::string caller =
+        services.secrets.auth_scope_of(credentials_in(context.request.headers));
+    private_name = fmt::format("{} {} {}", name, caller, context.request.peer.name);
+    if (auto held = revisions.commit_of(context.job, private_name, now())) co_return *held;
+    description.timeout = settings.role == Role::job ? timeout_for_run : timeout_for_labelled_job;
   }
   if (settings.is_recording) description.ttl = 0s;
 
-  const Result<Resolution> found = co_await ask_for_commit(services, visit.request, *path.protocol, description);
+  const Result<Resolution> found =
+      co_await ask_for_commit(services, context.request, *path.protocol, description);
   if (!found && !may_have_only_files(*path.protocol, found.error())) co_return found.error();
   if (!found) {
     // Without a revision, the path may be another call of the API that looks like a repository.
@@ -101,16 +106,17 @@ Task<Result<std::string>> resolve_branch(const Services& services, const Visit& 
     co_return std::string();
   }
   if (found->is_stale && settings.is_recording) {
-    co_return Error{Errc::upstream_failed,
-                    fmt::format("{} does not say where {} is now", path.protocol->names().title, name),
-                    "record again when it can be reached"};
+    co_return Error{
+        Errc::upstream_failed,
+        fmt::format("{} does not say where {} is now", path.protocol->names().title, name),
+        "record again when it can be reached"};
   }
   if (found->is_stale && services.job_log != nullptr && !settings.offline) {
     services.job_log->note(stale_commit(path, found->commit));
   }
   if (!is_held) co_return found->commit;
   const bool is_for_caller = found->is_private && settings.role != Role::job;
-  co_return revisions.hold(visit.job, is_for_caller ? private_name : name, found->commit, now());
+  co_return revisions.hold(context.job, is_for_caller ? private_name : name, found->commit, now());
 }
 
 }  // namespace mm::driver

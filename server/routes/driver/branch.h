@@ -4,16 +4,16 @@
 
 #include "common/result.h"
 #include "common/task.h"
+#include "server/mirror/cache/target.h"
+#include "server/mirror/serve/request_context.h"
 #include "server/protocols/adapters.h"
-#include "server/mirror/target.h"
-#include "server/mirror/visit.h"
 #include "server/routes/services.h"
 
 namespace mm::driver {
 
-// The commit of a branch or tag, for this visit's job. `description` is the target of the
+// The commit of a branch or tag, for this request's job. `description` is the target of the
 // revision's description. Empty if upstream has files for the revision, but names no commit.
-Task<Result<std::string>> resolve_branch(const Services& services, const Visit& visit,
+Task<Result<std::string>> resolve_branch(const Services& services, const RequestContext& context,
                                          const Resource& path, Target description);
 
 }  // namespace mm::driver

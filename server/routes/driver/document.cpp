@@ -4,7 +4,7 @@
 #include "common/workers.h"
 #include "server/http/responder.h"
 #include "server/mirror/mirror.h"
-#include "server/policy/answer.h"
+#include "server/policy/upstream_errors.h"
 #include "server/policy/secrets.h"
 #include "server/routes/pass_through.h"
 #include "server/http/messages.h"
@@ -107,23 +107,23 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
       .method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
   StoredDocument document;
   Collector collector(services.disk, document, wants_body);
-  Visit visit{plain, collector};
-  const Result<void> served = co_await services.mirror.serve(visit, target);
+  RequestContext context{plain, collector};
+  const Result<void> served = co_await services.mirror.serve(context, target);
   if (!served) co_return served.error();
   if (!collector.finished()) co_return incomplete(target.url);
-  document.outcome = visit.outcome;
-  document.sha256 = visit.sha256;
+  document.outcome = context.outcome;
+  document.sha256 = context.sha256;
   co_return document;
 }
 
-Task<Result<StoredDocument>> call_for_document(const Services& services, Visit& visit, const Url& url) {
-  Request plain = visit.request;
+Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context, const Url& url) {
+  Request plain = context.request;
   plain.headers.set("Accept-Encoding", "identity");
   StoredDocument document;
   document.outcome = Outcome::passed;
-  Collector collector(services.disk, document, any_body(), &visit.client);
-  Visit call{plain, collector};
-  const Result<void> passed = co_await pass_through(call, url, WayIn::mirror_url, services.uplink);
+  Collector collector(services.disk, document, any_body(), &context.client);
+  RequestContext call{plain, collector};
+  const Result<void> passed = co_await pass_through(call, url, EntryPoint::mirror_url, services.upstream_config);
   if (!passed) co_return passed.error();
   if (!collector.finished()) co_return incomplete(url);
   co_return document;

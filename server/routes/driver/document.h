@@ -7,10 +7,10 @@
 #include "common/headers.h"
 #include "common/result.h"
 #include "common/task.h"
-#include "server/mirror/target.h"
-#include "server/mirror/visit.h"
-#include "server/routes/services.h"
+#include "server/mirror/cache/target.h"
+#include "server/mirror/serve/request_context.h"
 #include "server/protocols/protocol.h"
+#include "server/routes/services.h"
 
 namespace mm::driver {
 
@@ -34,7 +34,8 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
 
 Task<> send_document(Responder& client, Document& document);
 
-// Passes the visit's request on, and keeps the answer for us to read.
-Task<Result<StoredDocument>> call_for_document(const Services& services, Visit& visit, const Url& url);
+// Passes the request's request on, and keeps the answer for us to read.
+Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,
+                                               const Url& url);
 
 }  // namespace mm::driver

@@ -6,36 +6,36 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/workers.h"
+#include "config/origin_alias.h"
 #include "config/snapshot.h"
 #include "server/http/messages.h"
 #include "server/mirror/mirror.h"
-#include "config/origin_alias.h"
-#include "server/routes/address.h"
 #include "server/routes/driver/branch.h"
 #include "server/routes/driver/document.h"
-#include "server/routes/driver/revisions.h"
 #include "server/routes/driver/listings.h"
+#include "server/routes/driver/revisions.h"
 #include "server/routes/job_log.h"
+#include "server/routes/request_target.h"
 
 namespace mm::driver {
 namespace {
 
 // A client with no label resolves its branch before each file, so it must hardly notice an upstream
 // that hangs.
-constexpr Duration patience_for_branch = 1s;
+constexpr Duration timeout_for_branch = 1s;
 
-struct Inquiry {
+struct DriverRequest {
   const Services& services;
-  const MapInForce& map;
+  const EffectiveMap& map;
   const Routing& routing;
   const Resource& path;
 };
 
 // What this client puts before the protocol's paths.
-std::string endpoint_of(const Inquiry& inquiry, const Request& request) {
-  const Settings& settings = inquiry.services.settings;
-  const RepositoryProtocol::Names& names = inquiry.path.protocol->names();
-  const Address address = address_of(request, settings.aliases).value();
+std::string endpoint_of(const DriverRequest& routed, const Request& request) {
+  const Settings& settings = routed.services.settings;
+  const RepositoryProtocol::Names& names = routed.path.protocol->names();
+  const RequestTarget address = request_target_of(request, settings.aliases).value();
   if (!address.url) {
     return fmt::format("{}{}{}/{}", own_url(request).origin(), address.token.empty() ? "" : "/t/",
                        address.token, names.mount);
@@ -45,36 +45,36 @@ std::string endpoint_of(const Inquiry& inquiry, const Request& request) {
                                                                    : alias->real;
 }
 
-Target target_for(const Inquiry& inquiry, const Url& url) {
-  const Mapping* mapping = inquiry.map.find(url.str());
+Target target_for(const DriverRequest& routed, const Url& url) {
+  const Mapping* mapping = routed.map.find(url.str());
   const Routing routing{.mapping = mapping != nullptr && !mapping->snapshot ? mapping : nullptr};
-  Target target = target_of(url, routing, inquiry.services.secrets);
+  Target target = target_of(url, routing, routed.services.secrets);
   if (target.ttl == forever) return target;
-  const Rule* rule = inquiry.routing.rule;
-  target.ttl = rule != nullptr && rule->ttl ? *rule->ttl : inquiry.services.settings.branch_ttl;
-  target.patience = patience_for_branch;
+  const Rule* rule = routed.routing.rule;
+  target.ttl = rule != nullptr && rule->ttl ? *rule->ttl : routed.services.settings.branch_ttl;
+  target.timeout = timeout_for_branch;
   return target;
 }
 
 // Empty where the revision stays as it was asked for.
-Task<Result<std::string>> commit_for(const Inquiry& inquiry, const Visit& visit) {
-  const Resource& path = inquiry.path;
-  Revisions& revisions = inquiry.services.revisions;
-  const Mapping* snapshot = inquiry.routing.snapshot;
+Task<Result<std::string>> commit_for(const DriverRequest& routed, const RequestContext& context) {
+  const Resource& path = routed.path;
+  Revisions& revisions = routed.services.revisions;
+  const Mapping* snapshot = routed.routing.snapshot;
   if (path.is_at_commit()) co_return path.revision;
   if (snapshot != nullptr) {
     // The pin may move while the job runs.
     const std::string& pinned = snapshot->snapshot->commit;
-    co_return revisions.holds(visit.job) ? revisions.hold(visit.job, path.name(), pinned, now())
-                                         : pinned;
+    co_return revisions.holds(context.job) ? revisions.hold(context.job, path.name(), pinned, now())
+                                           : pinned;
   }
   // These can be answered without a commit, but a job must get them for the one that it is held to.
   const bool needs_none = path.revision.empty() || path.kind == Resource::Kind::call;
-  if (needs_none && !revisions.holds(visit.job)) co_return std::string();
+  if (needs_none && !revisions.holds(context.job)) co_return std::string();
 
   const Url url = path.description().url();
-  const Target target = target_for(inquiry, url);
-  Result<std::string> commit = co_await resolve_branch(inquiry.services, visit, path, target);
+  const Target target = target_for(routed, url);
+  Result<std::string> commit = co_await resolve_branch(routed.services, context, path, target);
   if (commit || !needs_none) co_return commit;
   const Errc code = commit.error().code;
   if (code == Errc::upstream_refused || code == Errc::offline) co_return std::string();
@@ -82,9 +82,9 @@ Task<Result<std::string>> commit_for(const Inquiry& inquiry, const Visit& visit)
 }
 
 // The commit settles the bytes of such a file, but `sync` and bundles leave it out.
-void note_if_not_included(const Inquiry& inquiry, const Resource& path, const Target& target) {
-  const Services& services = inquiry.services;
-  const Mapping* snapshot = inquiry.routing.snapshot;
+void note_if_not_included(const DriverRequest& routed, const Resource& path, const Target& target) {
+  const Services& services = routed.services;
+  const Mapping* snapshot = routed.routing.snapshot;
   if (services.job_log == nullptr || services.settings.is_recording || snapshot == nullptr ||
       target.mapping != nullptr || !is_outside_include(*snapshot, path)) {
     return;
@@ -99,97 +99,100 @@ void note_if_not_included(const Inquiry& inquiry, const Resource& path, const Ta
        .is_final = true});
 }
 
-// Whether to try the stored listing. It stands in for an upstream that cannot be asked, or on which a
-// pinned snapshot must not depend.
-Task<bool> wants_listing(const Inquiry& inquiry, const Resource& path, const Target& target) {
-  const bool is_offline = inquiry.services.settings.offline;
+// Whether to try the stored listing. It stands in for an upstream that cannot be asked, or on which
+// a pinned snapshot must not depend.
+Task<bool> wants_listing(const DriverRequest& routed, const Resource& path, const Target& target) {
+  const bool is_offline = routed.services.settings.offline;
   if (!path.is_at_commit() || target.mapping != nullptr) co_return false;
   if (path.kind == Resource::Kind::call) co_return is_offline;
-  if (!is_offline && inquiry.routing.snapshot == nullptr) co_return false;
+  if (!is_offline && routed.routing.snapshot == nullptr) co_return false;
   const std::string everyone;
-  const Result<Stock::Holding> held =
-      co_await inquiry.services.mirror.stock().look_here(target, everyone);
-  co_return held && !held->ready;
+  const Result<CacheLookup::LookupResult> held =
+      co_await routed.services.mirror.cache().look_here(target, everyone);
+  co_return held && !held->open_entry;
 }
 
 Task<> report_bypass(const Services& services, const Resource& file, std::uint64_t size) {
   const std::string reason(file.protocol->bypass_reason(size));
   if (reason.empty()) co_return;
-  const std::string key = services.secrets.conceal(file.url().str());
+  const std::string key = services.secrets.redact(file.url().str());
   spdlog::warn("{}: {}", key, reason);
   co_await services.disk.run(&Store::note_event, services.store, EventKind::bypass, key, reason);
 }
 
-Task<Result<void>> send_rewritten(const Inquiry& inquiry, Visit& visit, const Resource& resource,
-                                  StoredDocument& original) {
-  const Services& services = inquiry.services;
+Task<Result<void>> send_rewritten(const DriverRequest& routed, RequestContext& context,
+                                  const Resource& resource, StoredDocument& original) {
+  const Services& services = routed.services;
   const Headers fields = original.fields;
-  const std::string endpoint = endpoint_of(inquiry, visit.request);
+  const std::string endpoint = endpoint_of(routed, context.request);
   const auto rewrite = [&] {
-    return resource.protocol->rewrite(resource, std::move(static_cast<Document&>(original)), endpoint);
+    return resource.protocol->rewrite(resource, std::move(static_cast<Document&>(original)),
+                                      endpoint);
   };
-  visit.outcome = original.outcome;
+  context.outcome = original.outcome;
   Result<Rewritten> reply = co_await services.disk.run(std::ref(rewrite));
   if (!reply) co_return reply.error();
-  if (visit.outcome == Outcome::miss) {
-    for (const auto& file : reply->sized_files) co_await report_bypass(services, file.first, file.second);
+  if (context.outcome == Outcome::miss) {
+    for (const auto& file : reply->sized_files)
+      co_await report_bypass(services, file.first, file.second);
   }
   for (const std::string_view name : {"Cache-Status", "Cache-Control"}) {
     if (fields.has(name)) reply->document.fields.set(name, fields.get(name));
   }
-  co_await send_document(visit.client, reply->document);
+  co_await send_document(context.client, reply->document);
   co_return Result<void>();
 }
 
-Task<Result<void>> send_file(const Inquiry& inquiry, Visit& visit, const Resource& file,
-                             const Target& target) {
-  const Result<void> served = co_await inquiry.services.mirror.serve(visit, target);
+Task<Result<void>> send_file(const DriverRequest& routed, RequestContext& context,
+                             const Resource& file, const Target& target) {
+  const Result<void> served = co_await routed.services.mirror.serve(context, target);
   if (!served) co_return served;
-  note_if_not_included(inquiry, file, target);
-  if (visit.request.is_head()) co_await report_bypass(inquiry.services, file, visit.file_size.value_or(0));
+  note_if_not_included(routed, file, target);
+  if (context.request.is_head())
+    co_await report_bypass(routed.services, file, context.file_size.value_or(0));
   co_return served;
 }
 
-Task<Result<void>> answer(const Inquiry& inquiry, Visit& visit) {
-  const Services& services = inquiry.services;
-  const Result<std::string> commit = co_await commit_for(inquiry, visit);
+Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) {
+  const Services& services = routed.services;
+  const Result<std::string> commit = co_await commit_for(routed, context);
   if (!commit) co_return commit.error();
-  const Resource path = commit->empty() ? inquiry.path : inquiry.path.at(*commit);
+  const Resource path = commit->empty() ? routed.path : routed.path.at(*commit);
   const Url url = path.url();
-  if (const Rule* ban = ban_on(*inquiry.map.file, url)) co_return denial_by(*ban);
-  const Mapping* snapshot = inquiry.routing.snapshot;
+  if (const Rule* ban = ban_on(*routed.map.file, url)) co_return denial_by(*ban);
+  const Mapping* snapshot = routed.routing.snapshot;
   if (!commit->empty()) {
-    visit.snapshot = {snapshot != nullptr ? name_of(*snapshot) : inquiry.path.name(), *commit};
+    context.snapshot = {snapshot != nullptr ? name_of(*snapshot) : routed.path.name(), *commit};
   }
-  const Target target = target_for(inquiry, url);
-  if (path.kind != Resource::Kind::call) visit.url = target.key;
+  const Target target = target_for(routed, url);
+  if (path.kind != Resource::Kind::call) context.url = target.key;
 
-  const bool tries_listing = co_await wants_listing(inquiry, path, target);
+  const bool tries_listing = co_await wants_listing(routed, path, target);
   if (tries_listing) {
-    const Result<bool> answered = co_await answer_from_listing(services, visit, path);
+    const Result<bool> answered = co_await answer_from_listing(services, context, path);
     if (!answered) co_return answered.error();
     if (*answered) co_return Result<void>();
   }
   Result<StoredDocument> document = offline_error();
   switch (path.kind) {
-    case Resource::Kind::file: co_return co_await send_file(inquiry, visit, path, target);
+    case Resource::Kind::file: co_return co_await send_file(routed, context, path, target);
     case Resource::Kind::document:
-      document = co_await read_document(services, visit.request, target, any_body());
+      document = co_await read_document(services, context.request, target, any_body());
       break;
     case Resource::Kind::call:
-      if (!services.settings.offline) document = co_await call_for_document(services, visit, url);
+      if (!services.settings.offline) document = co_await call_for_document(services, context, url);
   }
   if (!document) co_return document.error();
-  co_return co_await send_rewritten(inquiry, visit, path, *document);
+  co_return co_await send_rewritten(routed, context, path, *document);
 }
 
 }  // namespace
 
-Task<Result<void>> serve(const Services& services, Visit& visit, const MapInForce& map,
+Task<Result<void>> serve(const Services& services, RequestContext& context, const EffectiveMap& map,
                          const Routing& routing) {
-  const Inquiry inquiry{services, map, routing, *routing.resource};
-  const Result<void> answered = co_await answer(inquiry, visit);
-  if (!answered) co_return inquiry.path.protocol->explain(answered.error());
+  const DriverRequest routed{services, map, routing, *routing.resource};
+  const Result<void> answered = co_await answer(routed, context);
+  if (!answered) co_return routed.path.protocol->explain(answered.error());
   co_return answered;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/task.h"
-#include "server/mirror/visit.h"
+#include "server/mirror/serve/request_context.h"
 #include "server/policy/routing.h"
 #include "server/routes/services.h"
 
@@ -10,7 +10,7 @@ namespace mm::driver {
 
 // Serves `routing.resource`. Its revision becomes a commit first, and everything is stored under
 // that commit. So a branch is the only thing that upstream is ever asked for twice.
-Task<Result<void>> serve(const Services& services, Visit& visit, const MapInForce& map,
+Task<Result<void>> serve(const Services& services, RequestContext& context, const EffectiveMap& map,
                          const Routing& routing);
 
 }  // namespace mm::driver

@@ -1,7 +1,7 @@
 #include "server/routes/driver/listings.h"
 
 #include "server/http/messages.h"
-#include "server/mirror/target.h"
+#include "server/mirror/cache/target.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/revisions.h"
 
@@ -22,12 +22,12 @@ Task<Result<StoredDocument>> read_page(const Services& services, const Request& 
 }
 
 // Null if the client may not have it.
-Task<std::shared_ptr<const Listing>> stored_listing(const Services& services,
-                                                    const Request& request,
-                                                    const Resource& commit) {
+Task<std::shared_ptr<const FileListing>> stored_listing(const Services& services,
+                                                        const Request& request,
+                                                        const Resource& commit) {
   const Resource first_page = commit.listing();
   const std::string name = first_page.url().str();
-  std::shared_ptr<const Listing> listing = services.revisions.listing_at(name);
+  std::shared_ptr<const FileListing> listing = services.revisions.listing_at(name);
   if (listing) {
     // It is still asked for as this client, who may have no right to it.
     const Result<StoredDocument> page =
@@ -35,26 +35,26 @@ Task<std::shared_ptr<const Listing>> stored_listing(const Services& services,
     if (!page) listing.reset();
     co_return listing;
   }
-  Result<Listing> read = co_await read_listing(services, request, commit, Reach::store_only);
+  Result<FileListing> read = co_await read_listing(services, request, commit, Reach::store_only);
   if (!read) co_return nullptr;
-  listing = std::make_shared<Listing>(std::move(*read));
+  listing = std::make_shared<FileListing>(std::move(*read));
   services.revisions.note_listing(name, listing);
   co_return listing;
 }
 
 }  // namespace
 
-Task<Result<Listing>> read_listing(const Services& services, const Request& request,
-                                   const Resource& commit, Reach reach) {
+Task<Result<FileListing>> read_listing(const Services& services, const Request& request,
+                                       const Resource& commit, Reach reach) {
   const RepositoryProtocol& protocol = *commit.protocol;
-  Listing listing;
+  FileListing listing;
   Resource page = commit.listing();
   for (int count = 0; count < max_pages; ++count) {
     const Result<StoredDocument> document =
         co_await read_page(services, request, page, reach, any_body());
     if (!document) co_return document.error();
-    const Result<void> added =
-        co_await services.disk.run(&RepositoryProtocol::add_page, protocol, listing, document->body);
+    const Result<void> added = co_await services.disk.run(&RepositoryProtocol::add_page, protocol,
+                                                          listing, document->body);
     if (!added) co_return added.error();
     std::optional<Resource> next = protocol.next_page(page, document->fields);
     if (!next) co_return listing;
@@ -65,15 +65,15 @@ Task<Result<Listing>> read_listing(const Services& services, const Request& requ
                   "map single files"};
 }
 
-Task<Result<bool>> answer_from_listing(const Services& services, Visit& visit,
+Task<Result<bool>> answer_from_listing(const Services& services, RequestContext& context,
                                        const Resource& resource) {
-  const std::shared_ptr<const Listing> listing =
-      co_await stored_listing(services, visit.request, resource);
+  const std::shared_ptr<const FileListing> listing =
+      co_await stored_listing(services, context.request, resource);
   if (!listing) co_return false;
 
   Result<std::string> body = std::string();
   if (resource.kind == Resource::Kind::call)
-    body = co_await read_whole_body(visit.request, visit.client, max_call_size);
+    body = co_await read_whole_body(context.request, context.client, max_call_size);
   if (!body) co_return body.error();
   Result<std::optional<Document>> reply = co_await services.disk.run(
       &RepositoryProtocol::reply_from, *resource.protocol, *listing, resource, *body);
@@ -84,8 +84,8 @@ Task<Result<bool>> answer_from_listing(const Services& services, Visit& visit,
   document->fields.add("Cache-Status", "modelmirror; hit");
   // The listing may be a private repository's.
   document->fields.add("Cache-Control", "private");
-  visit.outcome = Outcome::hit;
-  co_await send_document(visit.client, *document);
+  context.outcome = Outcome::hit;
+  co_await send_document(context.client, *document);
   co_return true;
 }
 

@@ -52,7 +52,7 @@ void Revisions::note_description(const std::string& digest, const std::string& c
   described_.emplace(digest, commit);
 }
 
-std::shared_ptr<const Listing> Revisions::listing_at(std::string_view url) {
+std::shared_ptr<const FileListing> Revisions::listing_at(std::string_view url) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [known, listing] : listings_) {
     if (known == url) return listing;
@@ -60,7 +60,7 @@ std::shared_ptr<const Listing> Revisions::listing_at(std::string_view url) {
   return nullptr;
 }
 
-void Revisions::note_listing(std::string url, std::shared_ptr<const Listing> listing) {
+void Revisions::note_listing(std::string url, std::shared_ptr<const FileListing> listing) {
   const std::scoped_lock lock(mutex_);
   listings_.emplace_front(std::move(url), std::move(listing));
   if (listings_.size() > most_listings) listings_.pop_back();

@@ -37,8 +37,8 @@ class Revisions {
   void note_description(const std::string& digest, const std::string& commit);
 
   // The few listings that were read last, by URL.
-  std::shared_ptr<const Listing> listing_at(std::string_view url);
-  void note_listing(std::string url, std::shared_ptr<const Listing> listing);
+  std::shared_ptr<const FileListing> listing_at(std::string_view url);
+  void note_listing(std::string url, std::shared_ptr<const FileListing> listing);
 
   // True the first time for each name.
   bool is_newly_unresolved(const std::string& name);
@@ -58,7 +58,7 @@ class Revisions {
   TextMap<Job> jobs_;
   Instant next_sweep_;
   TextMap<std::string> described_;
-  std::list<std::pair<std::string, std::shared_ptr<const Listing>>> listings_;
+  std::list<std::pair<std::string, std::shared_ptr<const FileListing>>> listings_;
   std::set<std::string> unresolved_;
 };
 

@@ -1,14 +1,14 @@
 #include "server/routes/driver/snapshots.h"
 
 #include <set>
-#include "common/wakeup.h"
+#include "common/async_event.h"
 #include "common/workers.h"
 #include "config/snapshot.h"
 #include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/listings.h"
-#include "server/protocols/adapters.h"
 
 namespace mm::driver {
 namespace {
@@ -28,7 +28,7 @@ Task<Result<StoredDocument>> read_description(const Services& services, const Re
 }
 
 // A recorded snapshot names each of its files, so plain names are looked up and not matched.
-std::vector<std::string> included_files(const Mapping& snapshot, const Listing& listing) {
+std::vector<std::string> included_files(const Mapping& snapshot, const FileListing& listing) {
   std::vector<std::string> files;
   for (const auto& [path, entry] : listing) {
     if (entry.is_file) files.push_back(path);
@@ -53,7 +53,7 @@ struct Batch {
   std::vector<Entry> stored;
   std::optional<Error> failure;
   int tasks = parallel_files;
-  Wakeup task_ended;
+  AsyncEvent task_ended;
 };
 
 Task<> work_through(const Services& services, std::shared_ptr<Batch> batch) {
@@ -61,7 +61,7 @@ Task<> work_through(const Services& services, std::shared_ptr<Batch> batch) {
     const Url url = std::move(batch->waiting.back());
     batch->waiting.pop_back();
     const Target target = target_of(url, Routing(), services.secrets);
-    const Result<Entry> entry = co_await services.mirror.stock().ensure(target);
+    const Result<Entry> entry = co_await services.mirror.cache().ensure(target);
     if (entry) {
       batch->stored.push_back(*entry);
     } else {
@@ -80,10 +80,13 @@ Task<Result<Mapping>> with_current_commit(const Services& services, const Mappin
   const Result<StoredDocument> description = co_await read_description(services, request, revision);
   if (!description) co_return description.error();
   if (description->outcome == Outcome::stale && !services.settings.offline) {
-    co_return Error{Errc::upstream_failed, fmt::format("{} does not say where {} is", revision.protocol->names().title, revision.name()),
+    co_return Error{Errc::upstream_failed,
+                    fmt::format("{} does not say where {} is", revision.protocol->names().title,
+                                revision.name()),
                     "try again later, or give the commit"};
   }
-  const Result<std::string> commit = co_await services.disk.run(&RepositoryProtocol::commit_in, *revision.protocol, description->body);
+  const Result<std::string> commit = co_await services.disk.run(
+      &RepositoryProtocol::commit_in, *revision.protocol, description->body);
   if (!commit) co_return commit.error();
   Mapping pinned = snapshot_of(revision, *commit);
   pinned.snapshot->include = snapshot.snapshot->include;
@@ -96,7 +99,8 @@ Task<Result<std::vector<Entry>>> fetch_snapshot(const Services& services, const 
   const Request request = as_operator(services, snapshot);
   const Result<StoredDocument> description = co_await read_description(services, request, revision);
   if (!description) co_return description.error();
-  const Result<Listing> files = co_await read_listing(services, request, revision, Reach::upstream);
+  const Result<FileListing> files =
+      co_await read_listing(services, request, revision, Reach::upstream);
   if (!files) co_return files.error();
 
   const auto batch = std::make_shared<Batch>();

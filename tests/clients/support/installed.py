@@ -15,9 +15,7 @@ _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13"
 
 
 def _lacking(client):
-    if os.environ.get("MODELMIRROR_REQUIRE_CLIENTS"):
-        pytest.fail(f"missing: {client}; run scripts/clients", pytrace=False)
-    pytest.skip(client)
+    pytest.fail(f"missing: {client}; run scripts/clients", pytrace=False)
 
 
 def permission(what, is_given):

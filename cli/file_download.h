@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/download.h"
+
+namespace mm::cli {
+
+// The way by which a download comes.
+struct DownloadRoute {
+  Url address;
+  std::string name;  // For messages: it holds no token and no query.
+  UpstreamConfig upstream_config;
+  bool is_mirror = false;
+};
+
+Task<Result<Downloaded>> retrieve(const Download& download, const DownloadRoute& route);
+
+}  // namespace mm::cli

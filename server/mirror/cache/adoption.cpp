@@ -1,0 +1,87 @@
+#include "server/mirror/cache/adoption.h"
+
+#include "common/text.h"
+#include "server/mirror/fill/fill_spec.h"
+#include "server/protocols/adapters.h"
+#include "server/store/versions.h"
+
+namespace mm {
+namespace {
+
+// What another URL said about these bytes, less what may not hold for this one.
+ResponseMeta borrowed(const Version& version, const Target& target) {
+  ResponseMeta about = version.description;
+  if (version.key == target.key && about.status == 200) return about;
+  about = {.etag = etag_of(version.sha256),
+           .last_modified = about.last_modified,
+           .headers = protocol_for(target.url).kept_headers(target.url, {}),
+           .source = blob_key(version.sha256)};
+  const std::string_view type = version.description.headers.get("Content-Type");
+  if (!type.empty()) about.headers.add("Content-Type", type);
+  return about;
+}
+
+// Whether the target would have got these bytes, had it been the one to ask at that time.
+bool would_have_got(const Target& target, const FillSpec& spec, const versions::Neighbour& other) {
+  const Version& version = other.entry.version;
+  if (spec.sha256) return spec.sha256 == version.sha256;
+  if (!is_shareable(other.scope)) return false;
+  if (is_from_sources(spec, version)) return true;
+  // The folder's own map has been given them by hash, as from a bundle.
+  if (other.is_held && other.scope.empty() && is_by_hash(version.description.source)) return true;
+  const auto differs_by_query_alone = [&](const Source& source) {
+    return cut(source.name, '?').first == cut(version.description.source, '?').first;
+  };
+  return target.rule != nullptr && !target.rule->ignore_query.empty() &&
+         std::ranges::any_of(spec.sources, differs_by_query_alone);
+}
+
+Result<std::optional<Entry>> find_candidate(Store& store, const Target& target,
+                                            const FillSpec& spec, const Found& found) {
+  if (spec.sha256 && spec.entry.auth_scope.empty()) {
+    const Result<std::optional<Version>> readable = store.find_readable(*spec.sha256, target.key);
+    if (!readable) return readable.error();
+    if (!*readable) return std::nullopt;
+    // The folder's own map says what the URL is now. A job's map says nothing of that.
+    return std::optional(
+        Entry{**readable, target.is_for_one_job ? (*readable)->fetched_at : wall_time()});
+  }
+  Result<std::vector<versions::Neighbour>> others =
+      store.catalog().read(versions::in_other_scopes, spec.entry);
+  if (!others) return others.error();
+  // What was cached before the URL was mapped is its first good fetch, if it has that source.
+  if (target.is_frozen() && found.open_entry &&
+      found.open_entry->entry.version.description.status == 200)
+    others->push_back({found.open_entry->entry, target.scope});
+  for (const versions::Neighbour& other : *others) {
+    if (would_have_got(target, spec, other)) return std::optional(other.entry);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool may_adopt(const Target& target) {
+  const Rule* rule = target.rule;
+  return target.is_frozen() || !target.scope.empty() ||
+         (rule != nullptr && !(rule->sources.empty() && rule->ignore_query.empty()));
+}
+
+Result<bool> adopt(Store& store, const Secrets& secrets, const Target& target,
+                   const std::string& auth_scope, const Found& found) {
+  const Result<FillSpec> spec = spec_for(target, found.known, secrets, auth_scope, {});
+  const Result<std::optional<Entry>> candidate =
+      spec ? find_candidate(store, target, *spec, found) : spec.error();
+  if (!candidate) return candidate.error();
+  if (!*candidate) return false;
+  const Version& version = (*candidate)->version;
+  if (spec->size.value_or(version.size) != version.size) return false;
+
+  ResponseMeta about = borrowed(version, target);
+  if (is_from_sources(*spec, version)) about.source = version.description.source;
+  NewVersion new_version = spec->new_version(std::move(about), version.sha256, version.size);
+  new_version.checked_at = (*candidate)->checked_at;
+  return store.reuse(new_version);
+}
+
+}  // namespace mm

@@ -1,0 +1,108 @@
+#pragma once
+
+#include "common/workers.h"
+#include "config/settings.h"
+#include "server/mirror/cache/memory_cache.h"
+#include "server/mirror/cache/target.h"
+#include "server/mirror/fill/fill_registry.h"
+
+namespace mm {
+
+// What the store holds for targets, asked without blocking, and the means to get the rest.
+class CacheLookup {
+ public:
+  CacheLookup(const Settings& settings, const Secrets& secrets, Store& store, const LiveMap& map,
+              Workers& disk, MemoryCache& memory_cache, FillRegistry& fills, RemoteTier* remote)
+      : settings_(settings),
+        secrets_(secrets),
+        store_(store),
+        map_(map),
+        disk_(disk),
+        memory_(memory_cache),
+        fills_(fills),
+        remote_(remote) {}
+
+  struct LookupResult {
+    KeyRecord known;
+    std::shared_ptr<const OpenEntry> open_entry;  // Null unless it may be given out for the target.
+    std::uint64_t generation = 0;
+    bool is_in_bucket = false;  // The known entry may be given out, and its bytes are there.
+
+    [[nodiscard]] Copy copy() const {
+      if (open_entry) return Copy::local;
+      return is_in_bucket ? Copy::in_bucket : Copy::none;
+    }
+    [[nodiscard]] bool has_copy() const { return copy() != Copy::none; }
+  };
+
+  // Takes up bytes that are stored under another name, where they are known to be the target's.
+  Task<Result<LookupResult>> look_here(const Target& target, const std::string& auth_scope);
+  // The same, and then in the bucket.
+  Task<Result<LookupResult>> look_up(const Target& target, const std::string& auth_scope);
+
+  // What a fill for this auth scope has to do, given what is held.
+  Task<Result<FillSpec>> spec(const Target& target, const LookupResult& held,
+                              const Headers& credentials);
+
+  // The same, to bring back what is in the bucket.
+  Result<FillSpec> restoration(const Target& target, const LookupResult& held) const;
+  // No fill if what is held may have changed since it was looked up: one may just have ended.
+  Result<FillRegistry::Joined> join_or_start(const FillSpec& spec, const LookupResult& held,
+                                             bool insist);
+  // What to tell a client whose fill has failed.
+  [[nodiscard]] Error explained(const FillSpec& spec, const Error& error) const;
+
+  // For bytes that cannot be stored: a mapping is still held to its first hash.
+  Task<Result<void>> learn(const NewVersion& new_version);
+
+  [[nodiscard]] Network network() const {
+    return settings_.offline ? Network::offline : Network::online;
+  }
+  [[nodiscard]] bool is_fresh(const Entry& entry, Duration ttl, Time now) const;
+
+  // What the members of a key's set would be served as, at one moment.
+  struct SetState {
+    std::map<std::string, Sha256> hashes;
+    bool is_due = false;  // A member is stale or missing, so the others may be out of date too.
+  };
+  Task<SetState> set_of(const std::string& key);
+  // Null if that version of the key is no longer stored.
+  Task<Result<std::shared_ptr<const OpenEntry>>> load_version(const std::string& key,
+                                                              const Sha256& sha256);
+  // Every version that a client may have got under the key, here or from another node.
+  Task<std::vector<Entry>> history_of(const std::string& key);
+
+  // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
+  // else for those who share the mirror's own token.
+  Task<Result<Entry>> ensure(const Target& target);
+
+  // The same for those who have these credentials.
+  Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
+
+ private:
+  Task<Result<Found>> load(const EntryKey& key);
+  // Puts the bucket and the parent before the order's sources. Offline, only the bucket is left.
+  [[nodiscard]] Result<FillSpec> routed(Result<FillSpec> spec) const;
+  [[nodiscard]] std::vector<FillSpec> specs_for_set(const std::string& key) const;
+  void for_each_member(const std::string& key,
+                       const std::function<void(const Target&, const KeyRecord&)>& visit) const;
+  [[nodiscard]] SetState read_set(const std::string& key) const;
+  [[nodiscard]] bool validates(const Url& url) const;
+
+  const Settings& settings_;
+  const Secrets& secrets_;
+  Store& store_;
+  const LiveMap& map_;
+  Workers& disk_;
+  MemoryCache& memory_;
+  FillRegistry& fills_;
+  RemoteTier* remote_;  // Null without a bucket.
+  const Time started_at_ = wall_time();
+};
+
+// How often a request looks again before it gives up on a store that keeps changing.
+constexpr int max_looks = 4;
+
+Error evicted_at_once();
+
+}  // namespace mm

@@ -1,0 +1,196 @@
+#include "server/mirror/cache/memory_cache.h"
+
+#include "server/mirror/cache/memory_cache_shard.h"
+#include "server/mirror/cache/page_cache.h"
+#include "server/mirror/fill/fill_spec.h"
+#include "server/mirror/serve/reply.h"
+#include "server/store/versions.h"
+
+namespace mm {
+namespace {
+
+constexpr std::uint64_t largest_in_memory = 64 * kib;
+// A look at a path for every hit would slow small hits down.
+constexpr std::chrono::microseconds pause_between_looks{250};
+
+bool is_as_it_was(const Result<FileStatus>& status, const OpenEntry& open_entry) {
+  return status && *status == open_entry.file_status;
+}
+
+std::string fields_of(const Version& version) {
+  return fields_of(version.description, version.sha256, version.visibility);
+}
+
+}  // namespace
+
+MemoryCache::MemoryCache(Store& store) : store_(store), shards_(MemoryCacheShard::per_cache) {}
+
+MemoryCache::~MemoryCache() = default;
+
+MemoryCacheShard& MemoryCache::shard_of(std::string_view key) {
+  return shards_[TextHash()(key) % MemoryCacheShard::per_cache];
+}
+
+std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
+                                                   std::string_view auth_scope) {
+  return find(key, auth_scope, true);
+}
+
+std::shared_ptr<const OpenEntry> MemoryCache::find_for_hit(std::string_view key,
+                                                           std::string_view scope) {
+  static thread_local Instant next_look;
+  const Instant time = now();
+  const bool is_due = time >= next_look;
+  if (is_due) next_look = time + pause_between_looks;
+  return find(key, scope, is_due);
+}
+
+std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
+                                                   std::string_view auth_scope, bool is_thorough) {
+  MemoryCacheShard& shard = shard_of(key);
+  MemoryCacheShard::Kept kept = shard.find(key, auth_scope);
+  if (kept.packed) {
+    std::shared_ptr<const OpenEntry> open_entry = restore(*kept.packed);
+    if (open_entry) shard.put_back(key, auth_scope, open_entry, kept.generation);
+    return open_entry;
+  }
+  if (!kept.open_entry || (!kept.open_entry->file && !is_thorough))
+    return std::move(kept.open_entry);
+  const OpenEntry& open_entry = *kept.open_entry;
+  const Result<FileStatus> status =
+      open_entry.file ? open_entry.file->status()
+                      : status_of(store_.blobs().path_of(open_entry.entry.version));
+  if (is_as_it_was(status, open_entry)) return std::move(kept.open_entry);
+  forget(key);
+  return nullptr;
+}
+
+// The same checks as in prepare(), which is left to deal with whatever fails them.
+std::shared_ptr<const OpenEntry> MemoryCache::restore(const PackedEntry& packed) const {
+  auto open_entry = std::make_shared<OpenEntry>(packed.unpack());
+  const Version& version = open_entry->entry.version;
+  fs::path path = store_.blobs().path_of(version);
+  Fd opened = page_cache::open(path.c_str());
+  File file(std::move(opened), std::move(path));
+  if (file.fd() < 0 || !is_as_it_was(file.status(), *open_entry)) return nullptr;
+  open_entry->fields = fields_of(version);
+  if (version.size > largest_in_memory) {
+    store_.blobs().add_check(file, version.sha256, open_entry->blocks);
+    open_entry->file = std::move(file);
+    return open_entry;
+  }
+  open_entry->body.resize(version.size);
+  const bool is_sound =
+      page_cache::read(file, open_entry->body) && Sha256::of(open_entry->body) == version.sha256;
+  return is_sound ? open_entry : nullptr;
+}
+
+Result<Found> MemoryCache::load(const EntryKey& key) {
+  const std::uint64_t as_of = generation(key.key);
+  const Result<KeyRecord> known = store_.catalog().read(versions::record_of_key, key);
+  if (!known) return known.error();
+  if (!known->entry) return Found{*known};
+  const Result<std::shared_ptr<const OpenEntry>> open_entry =
+      prepare(*known->entry, known->learned);
+  if (!open_entry) return open_entry.error();
+  keep(key, *open_entry, as_of);
+  return Found{*known, *open_entry};
+}
+
+Result<std::shared_ptr<const OpenEntry>> MemoryCache::load_blob(const Sha256& sha256) {
+  const EntryKey key{blob_key(sha256)};
+  const std::uint64_t as_of = generation(key.key);
+  const Result<std::optional<Version>> found = store_.find_readable(sha256, key.key);
+  if (!found) return found.error();
+  if (!*found) return nullptr;
+  Entry entry{found->value_or(Version())};
+  entry.version.description.status = 200;
+  entry.version.description.etag = etag_of(sha256);
+  // The hash names the bytes as they lie, so no client may be led to decode them.
+  entry.version.description.headers = {};
+  Result<std::shared_ptr<const OpenEntry>> open_entry = prepare(entry, std::nullopt);
+  if (open_entry) keep(key, *open_entry, as_of);
+  return open_entry;
+}
+
+Result<std::shared_ptr<const OpenEntry>> MemoryCache::load_version(const std::string& key,
+                                                                   const Sha256& sha256) {
+  const Result<std::optional<Version>> found =
+      store_.catalog().read(versions::readable, sha256, key);
+  if (!found) return found.error();
+  if (!*found || (*found)->key != key) return nullptr;
+  return prepare({.version = **found, .has_other_versions = true}, std::nullopt);
+}
+
+Result<std::shared_ptr<const OpenEntry>> MemoryCache::prepare(
+    const Entry& entry, const std::optional<Sha256>& learned) {
+  const Version& version = entry.version;
+  Result<std::optional<Blob>> opened = store_.blobs().open(version.sha256);
+  if (!opened) return opened.error();
+  if (!*opened) return nullptr;
+  Blob& blob = **opened;
+  auto open_entry =
+      std::make_shared<OpenEntry>(OpenEntry{.entry = entry,
+                                            .learned = learned,
+                                            .fields = fields_of(version),
+                                            .file_status = blob.status,
+                                            .counter = std::make_shared<HitCounter>()});
+  open_entry->counter->version_id = version.id;
+  if (version.size > largest_in_memory) {
+    open_entry->file = std::move(blob.file);
+    open_entry->blocks = std::move(blob.blocks);
+    return open_entry;
+  }
+
+  open_entry->body.resize(version.size);
+  MM_TRY(blob.file.read_unchecked(0, open_entry->body));
+  if (const Sha256 found = Sha256::of(open_entry->body); found != version.sha256) {
+    MM_TRY(store_.record_check(version.sha256, blob, found));
+    return nullptr;
+  }
+  return open_entry;
+}
+
+void MemoryCache::keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
+                       std::uint64_t as_of) {
+  if (open_entry && changes_under_way_ == 0)
+    shard_of(key.key).keep({key.key, key.partition()}, open_entry, as_of);
+}
+
+std::uint64_t MemoryCache::generation(std::string_view key) { return shard_of(key).generation(); }
+
+void MemoryCache::forget(std::string_view key) { shard_of(key).forget(key); }
+
+// Meanwhile they come from the catalog alone, whose transaction does the rest.
+Result<void> MemoryCache::change_together(const std::vector<std::string>& keys,
+                                          const std::function<Result<void>()>& change) {
+  ++changes_under_way_;
+  for (const std::string& key : keys) forget(key);
+  Result<void> changed = change();
+  for (const std::string& key : keys) forget(key);
+  --changes_under_way_;
+  return changed;
+}
+
+void MemoryCache::note_hit(const OpenEntry& open_entry, Time now) {
+  open_entry.counter->used_at.store(now, std::memory_order_relaxed);
+  if (open_entry.counter->hits.fetch_add(1) != 0) return;
+  const std::scoped_lock lock(used_mutex_);
+  used_.push_back(open_entry.counter);
+}
+
+std::vector<AccessRecord> MemoryCache::take_uses() {
+  std::unique_lock lock(used_mutex_);
+  const auto used = std::exchange(used_, {});
+  lock.unlock();
+  std::vector<AccessRecord> uses;
+  uses.reserve(used.size());
+  for (const std::shared_ptr<HitCounter>& counter : used) {
+    uses.push_back({counter->version_id, counter->hits.exchange(0), counter->used_at.load()});
+  }
+  // In the order of the catalog's pages.
+  std::ranges::sort(uses, {}, &AccessRecord::version_id);
+  return uses;
+}
+
+}  // namespace mm

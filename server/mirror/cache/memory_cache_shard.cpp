@@ -1,0 +1,110 @@
+#include "server/mirror/cache/memory_cache_shard.h"
+
+#include <sys/resource.h>
+
+namespace mm {
+namespace {
+
+constexpr std::size_t open_capacity = 16 * mib / MemoryCacheShard::per_cache;
+constexpr std::size_t packed_capacity = 80 * mib / MemoryCacheShard::per_cache;
+
+// At most 256 in all, which leaves most descriptors to the clients.
+std::size_t open_files_allowed() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return std::clamp<rlim_t>(files.rlim_cur / 4 / MemoryCacheShard::per_cache, 1,
+                            256 / MemoryCacheShard::per_cache);
+}
+
+std::size_t weight_of(const OpenEntry& open_entry) {
+  static const std::size_t open_file = open_capacity / open_files_allowed();
+  return open_entry.file ? open_file : open_entry.body.size() + 2 * kib;
+}
+
+std::size_t weight_of(const EntryKey& key, const PackedEntry& packed) {
+  constexpr std::size_t nodes_and_counter = 256;
+  return key.key.size() + key.auth_scope.size() + sizeof packed + packed.heap_size() +
+         nodes_and_counter;
+}
+
+}  // namespace
+
+MemoryCacheShard::Kept MemoryCacheShard::find(std::string_view key, std::string_view auth_scope) {
+  const std::scoped_lock lock(mutex_);
+  const auto item = look_up(key, auth_scope);
+  if (item == index_.end()) return {};
+  const Slots::iterator slot = item->second;
+  if (!slot->open_entry) return {.packed = slot->packed, .generation = generation_};
+  open_.splice(open_.begin(), open_, slot);
+  return {.open_entry = slot->open_entry};
+}
+
+void MemoryCacheShard::keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
+                            std::uint64_t as_of) {
+  PackedEntry packed(*open_entry);
+  const std::scoped_lock lock(mutex_);
+  if (generation_ != as_of) return;
+  if (const auto old = look_up(key.key, key.auth_scope); old != index_.end()) erase(old);
+  const auto slot = put_away_.insert(put_away_.begin(), {key, std::move(packed)});
+  index_.emplace(slot->key.key, slot);
+  packed_weight_ += weight_of(slot->key, slot->packed);
+  make_open(slot, open_entry);
+  // The checksums of a huge file may outweigh all else, and it must still be kept.
+  while (packed_weight_ > packed_capacity && index_.size() > 1) {
+    const EntryKey& oldest = (put_away_.empty() ? open_ : put_away_).back().key;
+    erase(look_up(oldest.key, oldest.auth_scope));
+  }
+}
+
+void MemoryCacheShard::put_back(std::string_view key, std::string_view auth_scope,
+                                const std::shared_ptr<const OpenEntry>& open_entry,
+                                std::uint64_t as_of) {
+  const std::scoped_lock lock(mutex_);
+  const auto item = look_up(key, auth_scope);
+  if (generation_ != as_of || item == index_.end() || item->second->open_entry) return;
+  make_open(item->second, open_entry);
+}
+
+void MemoryCacheShard::forget(std::string_view key) {
+  const std::scoped_lock lock(mutex_);
+  ++generation_;
+  for (auto item = index_.find(key); item != index_.end(); item = index_.find(key)) erase(item);
+}
+
+std::uint64_t MemoryCacheShard::generation() {
+  const std::scoped_lock lock(mutex_);
+  return generation_;
+}
+
+MemoryCacheShard::Index::iterator MemoryCacheShard::look_up(std::string_view key,
+                                                            std::string_view auth_scope) {
+  // Equal keys are neighbours. equal_range() would also read the node after the last of them.
+  for (auto item = index_.find(key); item != index_.end() && item->first == key; ++item) {
+    if (item->second->key.auth_scope == auth_scope) return item;
+  }
+  return index_.end();
+}
+
+void MemoryCacheShard::make_open(Slots::iterator slot,
+                                 const std::shared_ptr<const OpenEntry>& open_entry) {
+  slot->open_entry = open_entry;
+  open_weight_ += weight_of(*open_entry);
+  open_.splice(open_.begin(), put_away_, slot);
+  while (open_weight_ > open_capacity) put_away(std::prev(open_.end()));
+}
+
+void MemoryCacheShard::put_away(Slots::iterator slot) {
+  open_weight_ -= weight_of(*slot->open_entry);
+  slot->open_entry.reset();
+  put_away_.splice(put_away_.begin(), open_, slot);
+}
+
+void MemoryCacheShard::erase(Index::iterator item) {
+  const Slots::iterator slot = item->second;
+  if (slot->open_entry) put_away(slot);
+  packed_weight_ -= weight_of(slot->key, slot->packed);
+  index_.erase(item);
+  put_away_.erase(slot);
+}
+
+}  // namespace mm

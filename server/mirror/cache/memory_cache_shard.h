@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <unordered_map>
+
+#include "server/mirror/cache/packed_entry.h"
+
+namespace mm {
+
+// A part of the memory cache, with a lock of its own. The entries that were used last are
+// OpenEntry, and of many more it keeps a PackedEntry.
+class MemoryCacheShard {
+ public:
+  static constexpr std::size_t per_cache = 16;
+
+  // At most one of the two.
+  struct Kept {
+    std::shared_ptr<const OpenEntry> open_entry;
+    std::optional<PackedEntry> packed;
+    std::uint64_t generation = 0;
+  };
+  Kept find(std::string_view key, std::string_view auth_scope);
+
+  // These do nothing if anything has been forgotten since generation `as_of`.
+  void keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
+            std::uint64_t as_of);
+  void put_back(std::string_view key, std::string_view auth_scope,
+                const std::shared_ptr<const OpenEntry>& open_entry, std::uint64_t as_of);
+
+  void forget(std::string_view key);
+  [[nodiscard]] std::uint64_t generation();
+
+ private:
+  struct Slot {
+    EntryKey key;
+    PackedEntry packed;
+    std::shared_ptr<const OpenEntry> open_entry;
+  };
+  using Slots = std::list<Slot>;
+  using Index = std::unordered_multimap<std::string_view, Slots::iterator>;
+
+  Index::iterator look_up(std::string_view key, std::string_view auth_scope);
+  void make_open(Slots::iterator slot, const std::shared_ptr<const OpenEntry>& open_entry);
+  void put_away(Slots::iterator slot);
+  void erase(Index::iterator item);
+
+  std::mutex mutex_;
+  // A slot is in one of these. The most recently used come first.
+  Slots open_;
+  Slots put_away_;
+  Index index_;
+  std::size_t open_weight_ = 0;
+  std::size_t packed_weight_ = 0;
+  std::uint64_t generation_ = 0;
+};
+
+}  // namespace mm

@@ -1,0 +1,39 @@
+#include "server/mirror/fill/host_limits.h"
+
+#include <algorithm>
+
+namespace mm {
+namespace {
+
+// How long a lowered limit lasts.
+constexpr Duration memory = 90s;
+
+}  // namespace
+
+unsigned Host::fair_share() const { return std::max(1U, limit / std::max(1U, fills)); }
+
+void Host::slow_down(Instant now) {
+  limit = std::max(1U, std::min(limit, connections) / 2);
+  slowed_at = now;
+}
+
+std::shared_ptr<Host> HostLimits::named(const std::string& name, Instant now) {
+  std::erase_if(hosts_, [&](const auto& item) {
+    const std::shared_ptr<Host>& host = item.second;
+    return host.use_count() == 1 && (host->limit == limit_ || now >= host->slowed_at + memory);
+  });
+  std::shared_ptr<Host>& host = hosts_[name];
+  if (!host) host = std::make_shared<Host>(Host{.limit = limit_});
+  if (now >= host->slowed_at + memory) host->limit = limit_;
+  return host;
+}
+
+Instant RateLimiter::charge(std::uint64_t bytes, Instant now) {
+  if (rate_ == 0) return now;
+  const std::chrono::duration<double> cost(static_cast<double>(bytes) / static_cast<double>(rate_));
+  // A little credit makes up for timers that fire late.
+  paid_until_ = std::max(paid_until_, now - 20ms) + std::chrono::ceil<Instant::duration>(cost);
+  return paid_until_;
+}
+
+}  // namespace mm

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include <map>
+#include <optional>
+#include "server/mirror/map/table_versions.h"
+#include "server/policy/routing.h"
+#include "server/policy/secrets.h"
+#include "server/store/store.h"
+
+namespace mm {
+
+// What the admin API calls a mapping, or anything else that has a key.
+std::string id_of_key(std::string_view key);
+
+// The map in force. A request takes a snapshot, which no change disturbs.
+class LiveMap {
+ public:
+  LiveMap(Store& store, const Secrets& secrets, bool is_file_only = false)
+      : store_(store), secrets_(secrets), is_file_only_(is_file_only) {}
+
+  [[nodiscard]] std::shared_ptr<const EffectiveMap> current() const;
+  // What decides clients' requests. A job that brings a map gets only that, though the added
+  // mappings still keep their files from eviction.
+  [[nodiscard]] std::shared_ptr<const EffectiveMap> for_clients() const;
+  [[nodiscard]] bool is_mapped(const std::string& key) const;
+
+  // Remembers, until the map changes, that `map` does not deny these bytes.
+  void note_allowed(const EffectiveMap& map, const Sha256& sha256);
+  [[nodiscard]] bool is_known_allowed(const Sha256& sha256) const;
+
+  // The rest blocks.
+  // The mapping whose key has this id_of_key().
+  [[nodiscard]] std::optional<Mapping> with_id(const std::string& id);
+  Result<void> open(UrlMap file);
+  void replace_file(UrlMap file);
+  struct Amendment {
+    std::vector<Url> erased;
+    std::vector<Mapping> put;
+    std::function<void(Database&)> alongside;  // In the same transaction.
+  };
+  // These are durable on return.
+  Result<void> amend(const Amendment& amendment);
+  Result<void> put(const Mapping& mapping);
+  Result<void> erase(const Url& url);
+
+ private:
+  // `changed` are the only URLs whose mappings differ from before, unless it is null.
+  void publish(EffectiveMap map, const std::vector<Url>* changed = nullptr);
+  void index_ids(const EffectiveMap& map, const std::vector<Url>* changed);
+
+  Store& store_;
+  const Secrets& secrets_;
+  const bool is_file_only_;
+  std::mutex changing_;
+  TableVersions added_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const EffectiveMap> current_;
+  std::set<std::string> redacted_keys_;
+  std::set<Sha256> allowed_hashes_;
+
+  std::mutex ids_mutex_;
+  std::optional<std::map<std::string, std::string>> urls_by_id_;  // Made when first needed.
+};
+
+}  // namespace mm

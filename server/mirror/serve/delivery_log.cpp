@@ -1,0 +1,116 @@
+#include "server/mirror/serve/delivery_log.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "common/units.h"
+
+namespace mm {
+namespace {
+
+constexpr std::uint64_t longest_log = 8 * mib;
+
+using Fields = nlohmann::json;
+
+Fields fields_for(const std::vector<ByteRange>& ranges) {
+  Fields pairs = Fields::array();
+  for (const ByteRange range : ranges) pairs.push_back({range.begin, range.end});
+  return pairs;
+}
+
+Fields fields_for(const std::optional<std::uint64_t>& number) {
+  return number ? Fields(*number) : Fields();
+}
+
+std::vector<ByteRange> ranges_in(const Fields& pairs) {
+  std::vector<ByteRange> ranges;
+  for (const Fields& pair : pairs) ranges.push_back({pair.at(0), pair.at(1)});
+  return ranges;
+}
+
+std::optional<std::uint64_t> number_in(const Fields& field) {
+  return field.is_null() ? std::nullopt : std::optional(field.get<std::uint64_t>());
+}
+
+Delivery delivery_in(const Fields& line) {
+  Delivery delivery{.content = {line.at(3), line.at(4), line.at(5), line.at(6)},
+                    .start = line.at(8),
+                    .under_way = ranges_in(line.at(9)),
+                    .whole_size = number_in(line.at(10)),
+                    .refused_at = number_in(line.at(11)),
+                    .time = Time(Duration(line.at(12).get<std::int64_t>())),
+                    .is_superseded = line.at(14)};
+  for (const ByteRange range : ranges_in(line.at(13))) delivery.earlier.add(range);
+  for (const ByteRange range : ranges_in(line.at(7))) delivery.ranges.add(range);
+  return delivery;
+}
+
+}  // namespace
+
+DeliveryLog::DeliveryLog(Disk& disk, const fs::path& folder)
+    : disk_(disk), path_(folder / "deliveries.log"), former_path_(folder / "deliveries.log.1") {
+  if (const Result<FileStatus> status = status_of(path_)) size_ = status->size;
+}
+
+void DeliveryLog::read(const std::function<void(const DeliveryKey&, Delivery)>& take) const {
+  for (const fs::path& path : {former_path_, path_}) {
+    std::ifstream file(path);
+    for (std::string text; std::getline(file, text);) {
+      if (text.empty()) continue;
+      try {
+        const Fields line = Fields::parse(text);
+        take({line.at(0), line.at(1), line.at(2)}, delivery_in(line));
+      } catch (const Fields::exception&) {
+        continue;  // A crash has cut it short.
+      }
+    }
+  }
+}
+
+std::string DeliveryLog::line_of(const DeliveryKey& key, const Delivery& delivery) {
+  const ContentId& content = delivery.content;
+  const Fields line = {key.resource,
+                       key.client,
+                       key.fetch,
+                       content.fetch,
+                       content.etag,
+                       content.sha256,
+                       content.trusts_etag,
+                       fields_for(delivery.ranges.ranges()),
+                       delivery.start,
+                       fields_for(delivery.under_way),
+                       fields_for(delivery.whole_size),
+                       fields_for(delivery.refused_at),
+                       delivery.time.time_since_epoch().count(),
+                       fields_for(delivery.earlier.ranges()),
+                       delivery.is_superseded};
+  return line.dump() + "\n";
+}
+
+DeliveryLog::Append DeliveryLog::reserve(std::string lines) {
+  if (lines.empty()) return {};
+  if (!file_) {
+    Result<File> opened = disk_.open_to_write(path_);
+    if (!opened) return {};
+    file_ = std::make_shared<const File>(std::move(*opened));
+  }
+  // In case the text before it is never written whole.
+  lines.insert(0, "\n");
+  const std::uint64_t offset = std::exchange(size_, size_ + lines.size());
+  return {file_, offset, std::move(lines)};
+}
+
+bool DeliveryLog::write(const Append& append) {
+  return append.file && disk_.write(*append.file, append.offset, append.text);
+}
+
+bool DeliveryLog::rotate() {
+  if (size_ < longest_log || !disk_.rename(path_, former_path_)) return false;
+  file_.reset();
+  size_ = 0;
+  return true;
+}
+
+void DeliveryLog::remove_former() { std::ignore = disk_.remove(former_path_); }
+
+}  // namespace mm

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "common/result.h"
+#include "common/sha256.h"
+#include "config/settings.h"
+#include "server/mirror/serve/request_context.h"
+
+namespace mm {
+
+// The versions of the sets that each job has begun to read, so that it gets an old model with its
+// old weights even if the set moves meanwhile. Any thread may call it.
+class JobVersions {
+ public:
+  using Hashes = std::map<std::string, Sha256>;  // By key.
+
+  explicit JobVersions(Role role) : is_one_job_(role == Role::job) {}
+
+  // A server knows a job only by its label.
+  [[nodiscard]] bool covers(const RequestContext& context) const {
+    return is_one_job_ || !context.job.empty();
+  }
+
+  std::optional<Sha256> find(const RequestContext& context, const std::string& key, Instant now);
+  // A file that has arrived for the job, before the rest of its set was looked at.
+  void note_file(const RequestContext& context, const std::string& key, const Sha256& sha256,
+                 Instant now);
+  // Fails if the job has had another version of one of them.
+  Result<void> note_set(const RequestContext& context, const std::string& first_key,
+                        const Hashes& set, Instant now);
+
+ private:
+  struct Job {
+    Hashes files;
+    std::string first_key;
+    Instant began;
+    Instant last_seen;
+  };
+
+  [[nodiscard]] std::string name_of(const RequestContext& context) const {
+    return is_one_job_ ? "" : context.job;
+  }
+  Job& job_of(const RequestContext& context, const std::string& key, Instant now);
+
+  const bool is_one_job_;
+  std::mutex mutex_;
+  std::map<std::string, Job> jobs_;
+  Instant swept_at_;
+};
+
+}  // namespace mm

@@ -1,0 +1,374 @@
+#include "server/mirror/serve/miss_handler.h"
+
+#include "server/formats/names.h"
+#include "server/mirror/serve/head_request.h"
+#include "server/mirror/serve/in_flight_reader.h"
+#include "server/mirror/serve/keep_alive.h"
+#include "server/mirror/serve/refetch.h"
+#include "server/mirror/serve/reply.h"
+#include "server/policy/credentials.h"
+#include "server/policy/variance.h"
+
+namespace mm {
+namespace {
+
+// A login page, or a limit on anonymous requests, is a refusal too.
+bool is_for_want_of_credentials(const Fill::State& state) {
+  if (state.is_page || (state.failed_attempt && state.failed_attempt->code == Errc::rate_limited))
+    return true;
+  return state.outcome && state.outcome->has_error() &&
+         may_need_credentials(state.outcome->error());
+}
+
+bool is_worth_following(const InFlightBody::Progress& progress) {
+  return progress.prefix == progress.size || now() < progress.last_arrival + 1s;
+}
+
+}  // namespace
+
+// Credentials are used only where upstream will not serve the file without them, or says that its
+// answer depends on them, since only then is it known to be private.
+Task<Result<void>> MissHandler::run() {
+  const Request& request = context_.request;
+  untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
+                             settings_.upstream);
+  for (int look = 1; look <= 2 * max_looks; ++look) {
+    Result<CacheLookup::LookupResult> held = co_await look_up(look == 1);
+    if (!held) co_return held.error();
+    held->is_in_bucket = held->is_in_bucket && trusts_bucket_;
+    const Result<Step> step = co_await advance(*held, look >= max_looks);
+    if (!step) co_return step.error();
+    if (*step == Step::answered) {
+      note_for_job();
+      co_return Result<void>();
+    }
+    if (*step == Step::needs_credentials) {
+      confirmed_as_.reset();
+      credentials_ = std::move(untried_.front());
+      untried_.erase(untried_.begin());
+    }
+  }
+  co_return evicted_at_once();
+}
+
+// A file that has just arrived may turn out to have companions.
+void MissHandler::note_for_job() {
+  const bool has_arrived =
+      context_.outcome == Outcome::miss || context_.outcome == Outcome::collapsed;
+  if (has_arrived && context_.sha256 && credentials_.empty() &&
+      uses_.job_versions.covers(context_) && can_change(target_) &&
+      formats::may_belong_to_set(formats::file_name_of(target_.url))) {
+    uses_.job_versions.note_file(context_, target_.key, *context_.sha256, now());
+  }
+}
+
+// The first look also finds a private copy that the client has been accepted for.
+Task<Result<CacheLookup::LookupResult>> MissHandler::look_up(bool is_first) {
+  const std::string auth_scope =
+      credentials_.empty() ? "" : uses_.secrets.auth_scope_of(credentials_);
+  if (is_first && !untried_.empty()) {
+    Result<CacheLookup::LookupResult> held = co_await cache_.look_here(target_, auth_scope);
+    if (!held || (held->open_entry && !is_for_strangers(*held))) co_return held;
+    for (auto offer = untried_.begin(); offer != untried_.end(); ++offer) {
+      const std::string own = uses_.secrets.auth_scope_of(*offer);
+      Result<CacheLookup::LookupResult> private_copy = co_await cache_.look_here(target_, own);
+      if (!private_copy || !private_copy->open_entry) continue;
+      credentials_ = std::move(*offer);
+      untried_.erase(untried_.begin(), std::next(offer));
+      co_return private_copy;
+    }
+  }
+  co_return co_await cache_.look_up(target_, auth_scope);
+}
+
+Duration MissHandler::ttl() const {
+  return credentials_.empty() ? target_.ttl : std::min(target_.ttl, settings_.credential_ttl);
+}
+
+bool MissHandler::could_use_credentials(const FillSpec& spec) const {
+  const auto is_their_origin = [&](const Source& source) {
+    return source.url.origin() == spec.url.origin();
+  };
+  return !untried_.empty() && std::ranges::any_of(spec.sources, is_their_origin);
+}
+
+// A hash settles what the file is, whoever asks.
+bool MissHandler::needs_own_answer(const FillSpec& spec) const {
+  return credentials_.empty() && !spec.sha256 && could_use_credentials(spec);
+}
+
+bool MissHandler::is_for_strangers(const CacheLookup::LookupResult& held) const {
+  if (untried_.empty() || !held.has_copy() ||
+      !varies_by_caller(held.known.entry->version.description.headers)) {
+    return false;
+  }
+  const Result<FillSpec> spec = spec_for(target_, held.known, uses_.secrets, "", {});
+  return spec && needs_own_answer(*spec);
+}
+
+bool MissHandler::is_held_for_job(const CacheLookup::LookupResult& held) const {
+  return held.open_entry && credentials_.empty() && held.open_entry->entry.is_in_set &&
+         can_change(target_) && uses_.job_versions.covers(context_);
+}
+
+std::optional<Sha256> MissHandler::version_held_by_job(
+    const CacheLookup::LookupResult& held) const {
+  const bool is_alone = held.known.entry && !held.known.entry->is_in_set;
+  if (!credentials_.empty() || !uses_.job_versions.covers(context_) || is_alone)
+    return std::nullopt;
+  return uses_.job_versions.find(context_, target_.key, now());
+}
+
+// A job's first file of a set decides the version of all of them, so all must be fresh.
+Task<Freshness> MissHandler::freshness_of(const CacheLookup::LookupResult& held) {
+  if (confirmed_as_) co_return Freshness::fresh;
+  if (!held.has_copy() || !cache_.is_fresh(*held.known.entry, ttl(), wall_time()))
+    co_return Freshness::stale;
+  if (!is_held_for_job(held) || target_.is_frozen() || settings_.offline)
+    co_return Freshness::fresh;
+  const CacheLookup::SetState set = co_await cache_.set_of(target_.key);
+  co_return set.is_due ? Freshness::stale : Freshness::fresh;
+}
+
+MissAction MissHandler::action_for(const CacheLookup::LookupResult& held,
+                                   Freshness freshness) const {
+  const Copy copy = is_for_strangers(held) ? Copy::for_strangers : held.copy();
+  const bool is_absence = held.has_copy() && held.known.entry->version.description.status != 200;
+  const Wanted wanted = context_.request.is_head() || is_absence ? Wanted::head : Wanted::body;
+  return next_action(copy, freshness, wanted, cache_.network());
+}
+
+Outcome MissHandler::outcome_for(const CacheLookup::LookupResult& held, Freshness freshness) const {
+  if (!confirmed_as_) return freshness == Freshness::fresh ? Outcome::hit : Outcome::stale;
+  const bool is_new = stale_hash_ != held.known.entry->version.sha256;
+  return confirmed_as_ == Outcome::revalidated && is_new ? Outcome::miss : *confirmed_as_;
+}
+
+Task<Result<MissHandler::Step>> MissHandler::advance(const CacheLookup::LookupResult& held,
+                                                     bool insist) {
+  const std::optional<Sha256> held_version =
+      is_for_strangers(held) ? std::nullopt : version_held_by_job(held);
+  if (held_version) {
+    const Result<bool> sent = co_await send_version(held, *held_version);
+    if (!sent) co_return sent.error();
+    if (*sent) co_return Step::answered;
+  }
+  const Freshness freshness = co_await freshness_of(held);
+  const MissAction action = action_for(held, freshness);
+  switch (action) {
+    case MissAction::use_credentials: co_return Step::needs_credentials;
+    case MissAction::send:
+    case MissAction::restore: co_return co_await send_copy(held, outcome_for(held, freshness));
+    case MissAction::revalidate: stale_hash_ = held.known.entry->version.sha256; break;
+    case MissAction::ask_for_head:
+    case MissAction::fetch: break;
+  }
+  Target wanted = target_;
+  if (held_version && !target_.is_frozen()) wanted.pin = held_version;
+  co_return co_await ask_upstream(wanted, held, action, insist);
+}
+
+Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
+                                                          const CacheLookup::LookupResult& held,
+                                                          MissAction action, bool insist) {
+  const Result<FillSpec> spec = co_await cache_.spec(wanted, held, credentials_);
+  if (!spec) co_return spec.error();
+  if (action == MissAction::ask_for_head && !uses_.fills.find(spec->id)) {
+    const Result<bool> answered = co_await head_request(context_, *spec, uses_.upstream_config,
+                                                        uses_.fills, needs_own_answer(*spec));
+    if (!answered) co_return answered.error();
+    if (*answered) co_return Step::answered;
+  }
+
+  const Result<FillRegistry::Joined> joined = cache_.join_or_start(*spec, held, insist);
+  if (!joined && spec->has_fallback) co_return co_await send_copy(held, Outcome::stale);
+  if (!joined) co_return joined.error();
+  if (!joined->fill) co_return Step::look_again;
+
+  context_.outcome = joined->was_running ? Outcome::collapsed : Outcome::miss;
+  if (spec->has_fallback) co_return co_await revalidate(*joined->fill, held);
+  if (joined->was_running) co_return co_await follow_late(*joined->fill, insist);
+  co_return co_await follow(*joined->fill);
+}
+
+// For a fill that was running already, and may be all but over.
+Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool insist) {
+  const std::shared_ptr<InFlightBody> in_flight = fill.state().in_flight;
+  const InFlightBody::Verdict verdict =
+      in_flight ? in_flight->progress().verdict : InFlightBody::Verdict::pending;
+  // A file that has passed its checks is as good as stored.
+  if (verdict == InFlightBody::Verdict::passed) context_.outcome = Outcome::hit;
+  Result<Step> step = co_await follow(fill);
+  // A client that retries at once may have found the fill that has just aborted it.
+  if (!step && !is_about_request(step.error()) && verdict == InFlightBody::Verdict::failed &&
+      !insist && context_.client.status() == 0) {
+    co_return Step::look_again;
+  }
+  co_return step;
+}
+
+Task<Result<MissHandler::Step>> MissHandler::send_copy(const CacheLookup::LookupResult& held,
+                                                       Outcome outcome) {
+  context_.outcome = held.open_entry || outcome == Outcome::stale ? outcome : Outcome::restored;
+  const Version& version = held.known.entry->version;
+  if (is_held_for_job(held)) {
+    const CacheLookup::SetState set = co_await cache_.set_of(target_.key);
+    const auto own = set.hashes.find(target_.key);
+    // The set has just moved.
+    if (own != set.hashes.end() && own->second != version.sha256) co_return Step::look_again;
+    const Result<void> noted =
+        uses_.job_versions.note_set(context_, target_.key, set.hashes, now());
+    if (!noted) co_return noted.error();
+  }
+
+  if (action_for(held, Freshness::fresh) == MissAction::restore) co_return co_await restore(held);
+  Result<void> sent;
+  if (held.open_entry) {
+    uses_.memory_cache.note_hit(*held.open_entry, wall_time());
+    sent = co_await send_stored(context_, *held.open_entry);
+    if (has_met_damage(context_, *held.open_entry)) {
+      const std::string auth_scope =
+          credentials_.empty() ? "" : uses_.secrets.auth_scope_of(credentials_);
+      sent = co_await finish_from_new_copy(cache_, context_, target_, *held.open_entry,
+                                           credentials_, auth_scope);
+    }
+  } else if (version.description.status != 200) {
+    sent = absence_of(version);
+  } else {
+    sent = co_await send_head(context_, version);
+  }
+  if (!sent) co_return sent.error();
+  co_return Step::answered;
+}
+
+// False if that version has left the store, and the usual way can bring it back.
+Task<Result<bool>> MissHandler::send_version(const CacheLookup::LookupResult& held,
+                                             const Sha256& sha256) {
+  const bool is_current = !held.known.entry || held.known.entry->version.sha256 == sha256;
+  Result<std::shared_ptr<const OpenEntry>> open_entry = held.open_entry;
+  if (!is_current || !held.open_entry)
+    open_entry = co_await cache_.load_version(target_.key, sha256);
+  if (!open_entry) co_return open_entry.error();
+  if (!*open_entry) {
+    if (expected_hash(target_, held.known) == sha256 || (is_current && !target_.is_frozen()))
+      co_return false;
+    co_return Error{Errc::mixed_versions,
+                    "the version that belongs with this job's other files is no longer stored",
+                    "run the job again"};
+  }
+  if (!confirmed_as_) context_.outcome = Outcome::hit;
+  uses_.memory_cache.note_hit(**open_entry, wall_time());
+  const Result<void> sent = co_await send_stored(context_, **open_entry);
+  if (!sent) co_return sent.error();
+  co_return true;
+}
+
+Task<Result<MissHandler::Step>> MissHandler::restore(const CacheLookup::LookupResult& held) {
+  const Result<FillSpec> spec = cache_.restoration(target_, held);
+  const Result<FillRegistry::Joined> joined =
+      spec ? cache_.join_or_start(*spec, held, false) : spec.error();
+  if (joined && !joined->fill) co_return Step::look_again;
+  Result<Step> step = joined ? Result<Step>() : joined.error();
+  if (joined) step = co_await follow(*joined->fill);
+  // A mapping's order has tried its sources too.
+  if (step || target_.is_frozen() || context_.client.status() != 0 ||
+      is_about_request(step.error()))
+    co_return step;
+  trusts_bucket_ = false;
+  confirmed_as_.reset();
+  co_return Step::look_again;
+}
+
+Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
+                                                        const CacheLookup::LookupResult& stale) {
+  const Fill::State state = co_await fill.wait(fill.began() + target_.timeout);
+  if (state.outcome && state.outcome->has_value()) {
+    confirmed_as_ = state.in_flight ? context_.outcome : Outcome::revalidated;
+    co_return Step::look_again;
+  }
+  if (state.outcome && withdraws_access(fill.spec(), state.outcome->error())) {
+    co_return state.outcome->error();
+  }
+  // A new version is worth its wait while it flows, or when it is only the room that is lacking.
+  if (state.outcome && state.outcome->error().code == Errc::no_space && !target_.is_frozen()) {
+    const Result<Step> relayed = co_await relay(fill.spec());
+    if (relayed || context_.client.status() != 0 || is_about_request(relayed.error()))
+      co_return relayed;
+  } else if (!state.outcome && state.in_flight && !target_.is_frozen() &&
+             is_worth_following(state.in_flight->progress())) {
+    if (needs_own_answer(fill.spec()) && varies_by_caller(state.in_flight->description().headers))
+      co_return Step::needs_credentials;
+    const Result<bool> sent = co_await read(*state.in_flight, fill.spec());
+    if (!sent) co_return sent.error();
+    if (*sent) co_return Step::answered;
+  }
+  co_return co_await send_copy(stale, Outcome::stale);
+}
+
+Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
+  std::shared_ptr<InFlightBody> tried;
+  while (true) {
+    const AsyncEvent::Epoch seen = fill.changes().epoch();
+    const Fill::State state = fill.state();
+    if (could_use_credentials(fill.spec()) && is_for_want_of_credentials(state)) {
+      co_return Step::needs_credentials;
+    }
+    if (state.in_flight != tried) {
+      tried = state.in_flight;
+      if (needs_own_answer(fill.spec()) && varies_by_caller(tried->description().headers))
+        co_return Step::needs_credentials;
+      const Result<bool> sent = co_await read(*tried, fill.spec());
+      if (!sent) co_return sent.error();
+      if (*sent) co_return Step::answered;
+    } else if (!state.outcome) {
+      const std::optional<ExpectedHead> unknown;
+      const bool is_there =
+          co_await wait_alive(context_, fill.changes(), seen, Instant::max(), unknown);
+      if (!is_there) co_return Step::answered;
+    } else if (state.outcome->has_error()) {
+      co_return co_await recover(fill.spec(), state.outcome->error());
+    } else {
+      confirmed_as_ = stale_hash_ && !state.in_flight ? Outcome::revalidated : context_.outcome;
+      co_return Step::look_again;
+    }
+  }
+}
+
+Task<Result<bool>> MissHandler::read(InFlightBody& in_flight, const FillSpec& spec) {
+  InFlightReader reader(context_, in_flight, spec.visibility, settings_.verify_first);
+  Result<bool> sent = co_await reader.send();
+  if (sent || context_.client.status() == 0 || !is_want_of_room(sent.error().code)) co_return sent;
+
+  Result<void> rest =
+      Error{Errc::no_space, "room ran out in the middle of this range", "ask again"};
+  const RelayContext task = relay_context(spec);
+  if (context_.client.status() == 200) rest = co_await relay_rest(task, spec, in_flight);
+  if (!rest) co_return rest.error();
+  co_return true;
+}
+
+RelayContext MissHandler::relay_context(const FillSpec& spec) const {
+  return {context_,
+          cache_,
+          uses_.fills,
+          uses_.disk,
+          uses_.upstream_config,
+          settings_.verify_first,
+          needs_own_answer(spec)};
+}
+
+Task<Result<MissHandler::Step>> MissHandler::relay(const FillSpec& spec) {
+  const RelayContext task = relay_context(spec);
+  const Result<bool> sent = co_await mm::relay(task, spec);
+  if (!sent) co_return sent.error();
+  co_return *sent ? Step::answered : Step::needs_credentials;
+}
+
+Task<Result<MissHandler::Step>> MissHandler::recover(const FillSpec& spec, const Error& error) {
+  // Another node has claimed the URL for other bytes, which are now the ones to get.
+  if (error.code == Errc::conflict) co_return Step::look_again;
+  if (!is_want_of_room(error.code)) co_return cache_.explained(spec, error);
+  co_return co_await relay(spec);
+}
+
+}  // namespace mm

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "server/mirror/cache/cache_lookup.h"
+#include "server/mirror/serve/job_versions.h"
+#include "server/mirror/serve/relay.h"
+#include "server/mirror/serve/request_context.h"
+
+namespace mm {
+
+// Gets one client a file that is not simply a fresh hit for everyone.
+class MissHandler {
+ public:
+  // What all handlers work with.
+  struct Dependencies {
+    const Settings& settings;
+    const Secrets& secrets;
+    const UpstreamConfig& upstream_config;
+    CacheLookup& cache;
+    MemoryCache& memory_cache;
+    FillRegistry& fills;
+    Workers& disk;
+    JobVersions& job_versions;
+  };
+
+  MissHandler(const Dependencies& uses, RequestContext& context, const Target& target)
+      : uses_(uses), context_(context), target_(target) {}
+
+  Task<Result<void>> run();
+
+ private:
+  // How far a step has got. An error ends the request too.
+  enum class Step : std::uint8_t { answered, look_again, needs_credentials };
+
+  [[nodiscard]] Duration ttl() const;
+  [[nodiscard]] bool could_use_credentials(const FillSpec& spec) const;
+  [[nodiscard]] bool needs_own_answer(const FillSpec& spec) const;
+  [[nodiscard]] bool is_for_strangers(const CacheLookup::LookupResult& held) const;
+  [[nodiscard]] bool is_held_for_job(const CacheLookup::LookupResult& held) const;
+  [[nodiscard]] RelayContext relay_context(const FillSpec& spec) const;
+
+  [[nodiscard]] std::optional<Sha256> version_held_by_job(
+      const CacheLookup::LookupResult& held) const;
+  Task<Result<bool>> send_version(const CacheLookup::LookupResult& held, const Sha256& sha256);
+  void note_for_job();
+  [[nodiscard]] MissAction action_for(const CacheLookup::LookupResult& held,
+                                      Freshness freshness) const;
+  [[nodiscard]] Outcome outcome_for(const CacheLookup::LookupResult& held,
+                                    Freshness freshness) const;
+
+  Task<Freshness> freshness_of(const CacheLookup::LookupResult& held);
+  Task<Result<CacheLookup::LookupResult>> look_up(bool is_first);
+  Task<Result<Step>> advance(const CacheLookup::LookupResult& held, bool insist);
+  Task<Result<Step>> ask_upstream(const Target& wanted, const CacheLookup::LookupResult& held,
+                                  MissAction action, bool insist);
+  Task<Result<Step>> send_copy(const CacheLookup::LookupResult& held, Outcome outcome);
+  Task<Result<Step>> restore(const CacheLookup::LookupResult& held);
+  Task<Result<Step>> revalidate(Fill& fill, const CacheLookup::LookupResult& stale);
+  Task<Result<Step>> follow(Fill& fill);
+  Task<Result<Step>> follow_late(Fill& fill, bool insist);
+  Task<Result<bool>> read(InFlightBody& in_flight, const FillSpec& spec);
+  Task<Result<Step>> relay(const FillSpec& spec);
+  Task<Result<Step>> recover(const FillSpec& spec, const Error& error);
+
+  const Dependencies& uses_;
+  const Settings& settings_ = uses_.settings;
+  CacheLookup& cache_ = uses_.cache;
+  RequestContext& context_;
+  const Target& target_;
+
+  Headers credentials_;           // Those that are in use,
+  std::vector<Headers> untried_;  // and those that could be.
+  // Set once upstream has been asked, so that what is stored then counts as fresh.
+  std::optional<Outcome> confirmed_as_;
+  std::optional<Sha256> stale_hash_;  // What was stored before that.
+  bool trusts_bucket_ = true;
+};
+
+}  // namespace mm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/mirror/cache/cache_lookup.h"
+#include "server/mirror/serve/request_context.h"
+
+namespace mm {
+
+// Whether send_stored() has stopped at a damaged block, none of which the client has been sent.
+bool has_met_damage(const RequestContext& context, const OpenEntry& open_entry);
+
+// Fetches that file again, and goes on with the response if the same bytes have come.
+// `credentials` are those of `auth_scope`, or none for everyone.
+Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& context,
+                                        const Target& target, const OpenEntry& damaged,
+                                        const Headers& credentials, const std::string& auth_scope);
+
+}  // namespace mm

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "server/mirror/serve/request_context.h"
+#include "server/policy/resumption.h"
+#include "server/store/records.h"
+
+namespace mm {
+
+struct OpenEntry;
+
+// The fields that every response with this file has.
+std::string fields_of(const ResponseMeta& description, const std::optional<Sha256>& sha256,
+                      Visibility visibility);
+
+// Whether this client gets no body byte before the file's hash has passed.
+bool is_checked_first(const RequestContext& context, HashTrust hash_trust, bool verify_first);
+// Whether begin_reply() would refuse this range of these bytes.
+bool mixes_versions(const RequestContext& context, const ContentId& content,
+                    const Selection& selection, std::optional<std::uint64_t> size);
+// What begin_reply() is going to say, if all goes well.
+std::optional<ExpectedHead> expected_head(const Request& request, const Selection& selection,
+                                          std::optional<std::uint64_t> size);
+
+// Begins a 200, 206 or 304, marked with the request's outcome. Any other selection is an error, and
+// so is a range that would mix versions. Without `content` the response is not recorded.
+Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>& content,
+                         std::string_view fields, const Selection& selection,
+                         std::optional<std::uint64_t> size);
+
+Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_entry);
+// The answer to a HEAD, for which the bytes need not be here.
+Task<Result<void>> send_head(RequestContext& context, const Version& version);
+
+// Whether the error lies in the request's range or conditions, so that no other source could help.
+bool is_about_request(const Error& error);
+// For a version that records that there is no such file.
+Error absence_of(const Version& version);
+
+}  // namespace mm

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/sha256.h"
+#include "server/http/request.h"
+#include "server/http/responder.h"
+
+namespace mm {
+
+class GuardedResponse;
+
+enum class Outcome : std::uint8_t {
+  hit,
+  stale,
+  revalidated,
+  miss,
+  collapsed,
+  relayed,   // A miss that could not be stored.
+  restored,  // A miss that the bucket has answered.
+  passed,
+  tunnelled,
+  intercepted,
+  local,
+  refused,
+  failed,
+};
+
+std::string_view name_of(Outcome outcome);
+
+// One request, and what has become of it.
+struct RequestContext {
+  const Request& request;
+  Responder& client;
+  std::string job;
+  std::string url;  // Without secrets.
+  Outcome outcome = Outcome::local;
+  std::optional<Sha256> sha256;  // Of the file that was served.
+  std::optional<std::uint64_t> file_size;
+  GuardedResponse* guarded = nullptr;        // Set while the Mirror serves a name that can change.
+  std::optional<Instant> next_sign_of_life;  // See keep_alive.h.
+
+  // The name of the revision that was asked about, and the commit that answered for it.
+  struct Revision {
+    std::string name;
+    std::string commit;
+  };
+  std::optional<Revision> snapshot;
+
+  bool is_binary = false;  // What was passed through looked like a download.
+};
+
+}  // namespace mm

@@ -1,0 +1,89 @@
+#include "server/policy/upstream_errors.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "common/text.h"
+#include "server/protocols/adapters.h"
+
+namespace mm {
+namespace {
+
+Error kind_of_failure(int status) {
+  switch (status) {
+    case 401:
+    case 403: return {Errc::upstream_refused, "", "send credentials that upstream accepts"};
+    case 404:
+    case 410:
+      return {Errc::upstream_refused, "", "check the URL, or map it to a source that has the file"};
+    case 429: return {Errc::rate_limited, "", "try again later, or send credentials"};
+    case 408: return {Errc::upstream_failed, "", "try again later"};
+    default: break;
+  }
+  if (status >= 500) return {Errc::upstream_failed, "", "try again later, or add another source"};
+  return {Errc::protocol, "", "check the URL"};
+}
+
+}  // namespace
+
+bool is_redirect(const UpstreamHead& head) {
+  const int status = head.status;
+  return (status == 301 || status == 302 || status == 303 || status == 307 || status == 308) &&
+         head.headers.has("Location");
+}
+
+Result<std::optional<std::uint64_t>> body_length(const Headers& headers) {
+  if (headers.has("Transfer-Encoding") || !headers.has("Content-Length")) return std::nullopt;
+  const std::vector<std::string_view> lengths = headers.list("Content-Length");
+  if (lengths.empty() || !parse_number(lengths.front()) ||
+      std::ranges::count(lengths, lengths.front()) != std::ssize(lengths)) {
+    return Error{Errc::protocol, "upstream's Content-Length is not one number", "check the URL"};
+  }
+  return parse_number(lengths.front());
+}
+
+Error failure_of(const UpstreamResponse& answer) {
+  Error error = kind_of_failure(answer.head.status);
+  error.upstream_status = answer.head.status;
+  error.cause = trim(fmt::format("{} answered {} {}", without_query(answer.url), answer.head.status,
+                                 answer.head.reason));
+  const auto pass_on = [&](std::string_view name) {
+    for (const Header& field : answer.head.headers) {
+      if (iequals(field.name, name)) error.headers.add(name, field.value);
+    }
+  };
+  for (const std::string_view name :
+       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset"}) {
+    pass_on(name);
+  }
+  // Of every protocol, since any host may stand in for its usual one.
+  for (const RepositoryProtocol* protocol : repository_protocols())
+    std::ranges::for_each(protocol->names().error_fields, pass_on);
+  return error;
+}
+
+std::optional<Duration> retry_after(const Headers& headers, Time now) {
+  const auto seconds = [](std::uint64_t count) {
+    return std::chrono::seconds(std::min<std::uint64_t>(count, 1ULL << 40U));
+  };
+  // Centuries would overflow the clock that deadlines are set on.
+  const auto until = [now](Time time) { return std::clamp<Duration>(time - now, 0ms, 365 * 24h); };
+  const std::string_view after = headers.get("Retry-After");
+  if (const auto count = parse_number(after)) return until(now + seconds(*count));
+  if (const auto date = parse_http_date(after)) return until(*date);
+  for (const std::string_view parameter : split(headers.get("RateLimit"), ';')) {
+    const auto [name, value] = cut(parameter, '=');
+    if (const auto count = parse_number(value); count && name == "t") {
+      return until(now + seconds(*count));
+    }
+  }
+  if (const auto reset = parse_number(headers.get("X-RateLimit-Reset"))) {
+    return until(Time(seconds(*reset)));
+  }
+  return std::nullopt;
+}
+
+std::string without_query(const Url& url) { return fmt::format("{}{}", url.origin(), url.path()); }
+
+}  // namespace mm

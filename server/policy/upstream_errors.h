@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/headers.h"
+#include "common/url.h"
+#include "server/protocols/upstream_response.h"
+
+namespace mm {
+
+bool is_redirect(const UpstreamHead& head);
+
+// Empty when the body is chunked or runs until the connection closes.
+Result<std::optional<std::uint64_t>> body_length(const Headers& headers);
+
+// What an answer that is no success means for us. It carries the fields that a client needs to
+// react, such as a challenge.
+Error failure_of(const UpstreamResponse& answer);
+
+// How long upstream asked us to stay away.
+std::optional<Duration> retry_after(const Headers& headers, Time now);
+
+// A URL for a message: its query may hold a signature.
+std::string without_query(const Url& url);
+
+}  // namespace mm

@@ -1,0 +1,197 @@
+#include "server/routes/entry_points.h"
+
+#include "common/encoding.h"
+#include "common/workers.h"
+#include "config/origin_alias.h"
+#include "server/http/messages.h"
+#include "server/mirror/map/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/protocols/adapters.h"
+#include "server/routes/driver/driver.h"
+#include "server/routes/pass_through.h"
+#include "server/routes/request_target.h"
+#include "server/routes/unmapped_log.h"
+#include "server/store/blob_refs.h"
+#include "server/store/detached.h"
+
+namespace mm {
+namespace {
+
+using Disposition = Routing::Disposition;
+
+Mode mode_of(const Settings& settings) { return {settings.strict, settings.offline}; }
+
+Error refusal_of(const Services& services, const RequestContext& context, const Routing& routing,
+                 const Url& url) {
+  const std::optional<Resource> path = resource_of(url);
+  Error error = refusal(routing, mode_of(services.settings), context.request.method,
+                        path ? path->name() : context.url);
+  return path ? path->protocol->explain(std::move(error)) : error;
+}
+
+bool is_intercepted(const EffectiveMap& map, const Settings& settings, const Url& authority) {
+  // An offline job must be told which URL it lacks, and a refused tunnel shows only the host.
+  const Mode mode{settings.strict || (settings.offline && settings.role == Role::job),
+                  settings.offline};
+  const auto is_known_by_alias = [&](const OriginAlias& alias) {
+    const Url real = Url::parse(alias.real).value();
+    return authority.host() == real.host() && authority.port() == real.port() &&
+           intercepts(map, mode, Url::parse(alias.known).value());
+  };
+  return intercepts(map, mode, authority) ||
+         std::ranges::any_of(settings.upstream.origin_aliases, is_known_by_alias);
+}
+
+// The URLs that have had these bytes, or that pin them. Blocks.
+Result<std::vector<Url>> urls_with(Store& store, const EffectiveMap& map, const Sha256& sha256) {
+  const auto found = store.catalog().read(blob_refs::provenance, sha256);
+  if (!found) return found.error();
+  std::vector<Url> urls;
+  for (const blob_refs::Provenance& place : *found) {
+    const std::size_t start = place.key.starts_with(detached_prefix) ? detached_prefix.size() : 0;
+    if (const Result<Url> url = Url::parse(place.key.substr(start))) urls.push_back(*url);
+  }
+  if (const Mapping* mapping = map.find_by_pin(sha256)) urls.push_back(mapping->url);
+  return urls;
+}
+
+Task<Result<void>> check_not_denied(const Services& services, const EffectiveMap& map,
+                                    const Sha256& sha256) {
+  const Result<std::vector<Url>> urls =
+      co_await services.disk.run(urls_with, services.store, map, sha256);
+  if (!urls) co_return urls.error();
+  const Rule* rule = denial_of_bytes(map, *urls, services.settings.upstream);
+  if (rule != nullptr) co_return denial_by(*rule);
+  if (!urls->empty()) services.map.note_allowed(map, sha256);
+  co_return Result<void>();
+}
+
+Task<Result<void>> serve_mapping(const Services& services, RequestContext& context,
+                                 const EffectiveMap& map, const Mapping& mapping) {
+  const Target target = target_of(mapping, services.secrets);
+  context.url = target.key;
+  if (denies_anything(*map.file)) {
+    const Rule* rule = denial_of_bytes(map, {mapping.url}, services.settings.upstream);
+    if (rule != nullptr) co_return denial_by(*rule);
+  }
+  co_return co_await services.mirror.serve(context, target);
+}
+
+// A private file goes by its URL, so that upstream keeps its say.
+Task<Result<bool>> serve_granted(const Services& services, RequestContext& context,
+                                 const EffectiveMap& map, const Sha256& sha256) {
+  const std::optional<Mirror::Grant> grant = co_await services.mirror.grant_of(context, sha256);
+  if (!grant) co_return false;
+  const Routing routing =
+      route(map, mode_of(services.settings), EntryPoint::mirror_url, true, grant->url);
+  if (routing.disposition != Disposition::mirror) co_return false;
+  Target target = target_of(grant->url, routing, services.secrets);
+  if (target.is_frozen()) {
+    // A pin here would replace the hash that the mapping is held to.
+
+    const Result<CacheLookup::LookupResult> held =
+        co_await services.mirror.cache().look_up(target, grant->auth_scope);
+    if (!held || !held->open_entry || held->open_entry->entry.version.sha256 != sha256)
+      co_return false;
+  } else {
+    target.pin = sha256;
+  }
+  const Result<void> served = co_await services.mirror.serve(context, target);
+  if (!served) co_return served.error();
+  co_return true;
+}
+
+}  // namespace
+
+Task<Result<void>> serve_url(const Services& services, RequestContext& context, Url url,
+                             EntryPoint entry_point) {
+  const Request& request = context.request;
+  const Mode mode = mode_of(services.settings);
+  const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  const Routing routing = route_by_either_name(*map, mode, entry_point, request.only_reads(), url,
+                                               services.settings.upstream);
+  context.url = services.secrets.redact(url.str());
+  if (routing.is_unmapped())
+    services.unmapped.note(context.url, routing.disposition == Disposition::refuse);
+
+  if (routing.disposition == Disposition::refuse)
+    co_return refusal_of(services, context, routing, url);
+  if (routing.disposition == Disposition::pass) {
+    co_return co_await pass_through(context, url, entry_point, services.upstream_config);
+  }
+  if (routing.resource) co_return co_await driver::serve(services, context, *map, routing);
+  const Target target = target_of(url, routing, services.secrets);
+  co_return co_await services.mirror.serve(context, target);
+}
+
+Task<Result<void>> serve_path(const Services& services, RequestContext& context,
+                              std::string_view escaped) {
+  if (!context.request.only_reads()) co_return wrong_method("GET, HEAD");
+  const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  const Mapping* mapping = map->find_by_path(percent_decode(escaped));
+  if (mapping != nullptr) co_return co_await serve_mapping(services, context, *map, *mapping);
+  co_return Error{Errc::not_found, "no mapping has this path",
+                  R"(give a mapping this "path", or ask for the file by its URL)"};
+}
+
+Task<Result<void>> serve_hash(const Services& services, RequestContext& context,
+                              std::string_view hex) {
+  if (!context.request.only_reads()) co_return wrong_method("GET, HEAD");
+  const std::optional<Sha256> sha256 = Sha256::from_hex(hex);
+  if (!sha256) co_return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
+
+  const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  if (denies_anything(*map->file) && !services.map.is_known_allowed(*sha256)) {
+    const Result<void> allowed = co_await check_not_denied(services, *map, *sha256);
+    if (!allowed) co_return allowed;
+  }
+  Result<bool> served = co_await services.mirror.serve_public_blob(context, *sha256);
+  if (served && !*served) served = co_await serve_granted(services, context, *map, *sha256);
+  if (!served) co_return served.error();
+  if (*served) co_return Result<void>();
+
+  // The hash is no proof that the client knows a secret in the URL.
+  const Mapping* mapping = map->find_by_pin(*sha256);
+  if (mapping != nullptr && !has_credential_query(mapping->url.str())) {
+    co_return co_await serve_mapping(services, context, *map, *mapping);
+  }
+  if (services.fleet != nullptr) {
+    const Url nowhere = own_url(context.request);
+    const Target blob{.url = nowhere,
+                      .key = detached_key(blob_key(*sha256)),
+                      .pin = sha256,
+                      .has_sources = false};
+    Result<void> restored = co_await services.mirror.serve(context, blob);
+    if (restored ||
+        (restored.error().upstream_status != 404 && restored.error().code != Errc::offline))
+      co_return restored;
+  }
+  co_return Error{Errc::not_found, "no file that is stored or pinned has this hash",
+                  "ask for it by its URL, or add a mapping with this sha256"};
+}
+
+Task<Result<void>> serve_connect(const Services& services, RequestContext& context,
+                                 const Url& authority) {
+  const Settings& settings = services.settings;
+  const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  context.url = context.request.target;
+  if (is_own_address(authority, context.request.peer.local, settings.aliases) ||
+      is_intercepted(*map, settings, authority)) {
+    context.outcome = Outcome::intercepted;
+    Interception interception{.authority = context.request.target, .job = context.job};
+    co_await context.client.intercept(std::move(interception));
+    co_return Result<void>();
+  }
+
+  if (!map->file->passes_all_of(authority.host(), authority.port())) {
+    services.unmapped.note(context.url, settings.offline);
+  }
+  if (settings.offline) co_return offline_error();
+  Result<Fd> upstream = co_await dial(services.upstream_config, authority);
+  if (!upstream) co_return upstream.error();
+  context.outcome = Outcome::tunnelled;
+  co_await context.client.tunnel(std::move(*upstream));
+  co_return Result<void>();
+}
+
+}  // namespace mm

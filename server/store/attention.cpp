@@ -1,0 +1,148 @@
+#include "server/store/attention.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <map>
+
+#include <algorithm>
+#include "common/text.h"
+#include "server/store/activity.h"
+#include "server/store/detached.h"
+#include "server/store/drift.h"
+
+namespace mm::attention {
+namespace {
+
+constexpr auto kind_names = std::to_array<std::string_view>(
+    {"map_broken", "ca_expiring", "damaged", "fetch_failed", "mismatch", "drift", "dead_source",
+     "wrong_source", "refused"});
+
+// What a check for drift finds is in the drift table.
+std::optional<Kind> raised_by(EventKind event) {
+  switch (event) {
+    case EventKind::map_broken: return Kind::map_broken;
+    case EventKind::damaged: return Kind::damaged;
+    case EventKind::fill_failed:
+    case EventKind::drift_met: return Kind::fetch_failed;
+    case EventKind::mismatch: return Kind::mismatch;
+    case EventKind::wrong_source: return Kind::wrong_source;
+    default: return std::nullopt;
+  }
+}
+
+bool settles_its_key(EventKind event) {
+  return event == EventKind::accepted || event == EventKind::purged ||
+         event == EventKind::mapping_replaced || event == EventKind::mapping_removed ||
+         event == EventKind::map_reloaded;
+}
+
+bool has_healed(Database& database, const Concern& concern) {
+  if (concern.kind == Kind::damaged) {
+    return database.number(
+               "SELECT count(*) FROM entries e JOIN versions v ON v.id = e.version_id"
+               " WHERE e.key = ? AND v.sha256 NOT IN (SELECT sha256 FROM blobs)",
+               concern.key) == 0;
+  }
+  return concern.kind == Kind::fetch_failed &&
+         database.number(
+             "SELECT EXISTS (SELECT 1 FROM entries WHERE key = ?1 AND checked_at > ?2)"
+             " OR EXISTS (SELECT 1 FROM drift WHERE key = ?1 AND checked_at >= ?2"
+             " AND state IN ('changed', 'gone'))",
+             concern.key, concern.time) != 0;
+}
+
+std::vector<Concern> raised(Database& database) {
+  std::vector<Concern> found;
+  for (Rows rows = database.query("SELECT kind, key, detail, time FROM concerns"); rows.next();) {
+    const auto kind = std::ranges::find(kind_names, rows.text(0)) - kind_names.begin();
+    if (kind == std::ssize(kind_names)) continue;
+    found.push_back({static_cast<Kind>(kind), rows.text(1), rows.text(2), rows.time(3)});
+  }
+  return found;
+}
+
+void close(Database& database, const Concern& concern) {
+  database.run("DELETE FROM concerns WHERE key = ? AND kind = ?", concern.key,
+               name_of(concern.kind));
+}
+
+void add_drift(Database& database, std::vector<Concern>& found) {
+  Rows rows = database.query(
+      "SELECT state, key, detail, checked_at, sha256 FROM drift"
+      " WHERE state != ? AND NOT acknowledged",
+      drift::unchanged);
+  while (rows.next()) {
+    found.push_back({rows.text(0) == drift::changed ? Kind::drift : Kind::dead_source, rows.text(1),
+                     rows.text(2), rows.time(3), Sha256::from_hex(rows.text(4))});
+  }
+}
+
+void add_refusals(Database& database, std::vector<Concern>& found) {
+  Rows rows = database.query("SELECT key, refused, last_seen FROM unmapped WHERE refused > 0");
+  while (rows.next()) {
+    const std::uint64_t count = rows.size(1);
+    found.push_back({Kind::refused, rows.text(0),
+                     count == 1 ? "refused once" : fmt::format("refused {} times", count),
+                     rows.time(2)});
+  }
+}
+
+void drop_dismissed(Database& database, std::vector<Concern>& found) {
+  std::map<std::pair<std::string, std::string>, Time> latest;
+  Rows rows = database.query("SELECT kind, key, time FROM dismissals");
+  while (rows.next()) latest[{rows.text(0), rows.text(1)}] = rows.time(2);
+  std::erase_if(found, [&](const Concern& concern) {
+    const auto dismissal = latest.find({std::string(name_of(concern.kind)), concern.key});
+    return dismissal != latest.end() && concern.time <= dismissal->second;
+  });
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+
+void follow(Database& database, const activity::NewEvent& event) {
+  if (settles_its_key(event.kind)) database.run("DELETE FROM concerns WHERE key = ?", event.key);
+  const std::optional<Kind> kind = raised_by(event.kind);
+  if (!kind || event.key.starts_with(detached_prefix)) return;
+  database.run("INSERT OR REPLACE INTO concerns VALUES (?, ?, ?, ?)", event.key, name_of(*kind),
+               event.detail, event.time);
+}
+
+void prune(Database& database) {
+  for (const Concern& concern : raised(database)) {
+    if (has_healed(database, concern)) close(database, concern);
+  }
+  // Clients can make up any number of URLs that fail.
+  database.run(
+      "DELETE FROM concerns WHERE rowid IN (SELECT rowid FROM concerns WHERE kind = ?"
+      " AND key NOT IN (SELECT key FROM learned) AND key NOT IN (SELECT key FROM mappings)"
+      " ORDER BY time DESC LIMIT -1 OFFSET ?)",
+      name_of(Kind::fetch_failed), retained_failures);
+  database.run(
+      "DELETE FROM dismissals WHERE key NOT IN (SELECT key FROM drift)"
+      " AND key NOT IN (SELECT key FROM unmapped) AND key NOT IN (SELECT key FROM concerns)");
+}
+
+std::vector<Concern> find(Database& database) {
+  std::vector<Concern> found = raised(database);
+  std::erase_if(found, [&](const Concern& concern) { return has_healed(database, concern); });
+  add_drift(database, found);
+  add_refusals(database, found);
+  drop_dismissed(database, found);
+  return found;
+}
+
+void dismiss(Database& database, const Concern& concern, Time now) {
+  if (concern.kind == Kind::dead_source) {
+    database.run("UPDATE drift SET acknowledged = 1 WHERE key = ?", concern.key);
+  }
+  close(database, concern);
+  database.run("INSERT OR REPLACE INTO dismissals VALUES (?, ?, ?)", concern.key,
+               name_of(concern.kind), now);
+  activity::note_event(
+      database, {now, EventKind::dismissed, concern.key, std::string(name_of(concern.kind))});
+}
+
+}  // namespace mm::attention
