@@ -95,9 +95,9 @@ TEST_F(TwoMaps, AServersPinIsNotAJobsCacheEntry) {
   EXPECT_EQ(fetched_with("cached.json"), hash);
 }
 
-using TwoMaps = Commands;
+using MapHistory = Commands;
 
-TEST_F(TwoMaps, LeaveOneCurrentVersionInTheHistory) {
+TEST_F(MapHistory, HasOneCurrentVersionAfterAnAcceptance) {
   origin.on(path, file(model));
   ASSERT_TRUE(exited(cli({"add", url, "--map", "a.json"}), 0));
   origin.on(path, file(other_model));
