@@ -127,11 +127,12 @@ GuardedResponse::~GuardedResponse() {
   const std::scoped_lock lock(guard_.mutex_);
   Delivery& delivery = guard_.record_at(key, content_).delivery;
   const bool has_ended_file = client.finished() && !is_range;
-  // A write that fails has still sent some of its bytes.
-  const ByteRange reached = client.finished()
-                                ? sent
-                                : planned_->first(sent.size() + Responder::longest_turn)
-                                      .within({0, visit_.file_size.value_or(open_end) - 1});
+  // A write that fails has still sent some of its bytes, though not the last of the response.
+  const ByteRange reached =
+      client.finished()
+          ? sent
+          : planned_->first(sent.size() + Responder::longest_turn)
+                .within({0, std::min(planned_->end, visit_.file_size.value_or(open_end)) - 1});
   delivery.note_end(*planned_, reached, is_range, has_ended_file ? sent.size() : visit_.file_size);
   delivery.time = wall_time();
   guard_.unlogged_.insert(key);

@@ -157,7 +157,9 @@ void Delivery::note_end(ByteRange planned, ByteRange sent, bool is_range,
   }
   if (ranges.ranges().size() < most_ranges || ranges.reach(sent.begin - 1) >= sent.begin)
     ranges.add(sent);
-  if (size && ranges.reach(start) >= *size && sent.end > start) {
+  // Until its hash has passed, a byte is withheld, whatever these generous ranges add up to.
+  const bool may_be_whole = content.sha256 != 0 || content.trusts_etag;
+  if (may_be_whole && size && ranges.reach(start) >= *size && sent.end > start) {
     whole_size = size;
     is_superseded = false;
     ranges = {};

@@ -221,10 +221,7 @@ void note_uses(Database& database, const std::vector<Use>& uses) {
 
 std::vector<Artifact> list(Database& database, const PageRequest& page) {
   const std::string sql = select(fmt::format(
-      // Of the versions that jobs' own maps lead to, the one that was filed last counts as current.
-      ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries e WHERE key = v.key AND version_id = v.id"
-      " AND NOT EXISTS (SELECT 1 FROM entries WHERE key = e.key AND audience = e.audience"
-      " AND (scope = '', checked_at) > (e.scope = '', e.checked_at)))"
+      ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries WHERE key = v.key AND version_id = v.id)"
       " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256"
       " WHERE {} AND v.status = 200 AND v.id < ?2 ORDER BY v.id DESC LIMIT ?3",
       page.key.empty() ? "?1 = ''" : "v.key = ?1"));

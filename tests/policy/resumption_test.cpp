@@ -65,6 +65,13 @@ TEST(Resumption, IsAllowedToAClientThatHasBegunTheNewVersion) {
   EXPECT_FALSE(mixes(resuming(40), {cut_at(old_version, 50), by_ranges(new_version, {{0, 40}})}));
 }
 
+TEST(Resumption, NeverTakesBytesThatFailedTheirHashForAFinishedDownload) {
+  const ContentId failed = ContentId::of_fetch("a", "\"new\"", Assurance::announced_hash, {});
+
+  EXPECT_TRUE(
+      mixes(asking({49, 50}, RangeForm::bounded), {by_ranges(failed, {{0, 50}, {50, size}})}));
+}
+
 TEST(Resumption, CountsPartsFromBeforeAFileChangedAndChangedBack) {
   Delivery first_part = by_ranges(new_version, {{0, 30}});
   first_part.supersede();
