@@ -12,12 +12,12 @@ namespace mm {
 
 Result<PemPair> read_pem_pair(const fs::path& certificate, const fs::path& key);
 
-// Holds the CA in force.
+// Holds the current CA.
 class LocalCa final : public CaControl, public CaStorage {
  public:
-  // The one in a data folder, made at first start.
+  // Opens the CA in a data folder, creating it at first start.
   Result<void> open(Disk& disk, const fs::path& folder);
-  // One that is kept elsewhere, or nowhere.
+  // Uses a CA that is stored elsewhere, or only in memory.
   Result<void> adopt(const PemPair& pem);
 
   [[nodiscard]] std::shared_ptr<Authority> authority() const;
@@ -25,7 +25,7 @@ class LocalCa final : public CaControl, public CaStorage {
   [[nodiscard]] Time expires() const override { return authority()->expires(); }
   Result<void> rotate() override;
 
-  // From now on, a rotation is the whole fleet's.
+  // From now on, rotate() rotates the CA of the whole fleet.
   void share(SharedCa* shared) { shared_ = shared; }
   [[nodiscard]] CaFiles files() const override;
   Result<void> replace(const CaFiles& files) override;

@@ -24,7 +24,8 @@ Result<UrlMap> MapFile::load() {
   loaded_ = stamp();
   Result<UrlMap> map = load_url_map(path_);
   if (map && role_ != Role::server) map->scope();
-  // The parsed JSON is gone, but it lay below the map, where only this thread could use it again.
+  // Return the parsed JSON's memory: it lies below the map in the heap, where only this thread
+  // could reuse it.
   ::malloc_trim(0);
   return map;
 }

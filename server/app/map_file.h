@@ -8,8 +8,8 @@
 
 namespace mm {
 
-// Keeps the map in force in step with its file. Polling sees every way of replacing a file:
-// in place, by rename, or by a link that is swapped, as Kubernetes does.
+// Keeps the live map in step with the map file. Polling sees every way of replacing a file: in
+// place, by rename, or by a link that is swapped, as Kubernetes does.
 class MapFile {
  public:
   // An empty path stands for the default map.

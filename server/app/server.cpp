@@ -27,7 +27,7 @@
 namespace mm {
 namespace {
 
-// They wait for the disk far more than they compute.
+// These threads wait for the disk far more than they compute.
 constexpr unsigned disk_threads = 8;
 
 std::string host_name() {
@@ -65,7 +65,7 @@ struct Resources {
     return map->open(std::move(file));
   }
 
-  // The map depends on the secret, and that on the fleet.
+  // The map needs the secret key, which may come from the fleet.
   Result<void> open_fleet(UrlMap file) {
     Result<std::unique_ptr<Bucket>> opened = Bucket::open(settings);
     if (!opened) return opened.error();
@@ -192,7 +192,8 @@ class Server::Parts {
     if (fleet_ != nullptr) fleet_->finish_uploads(is_passing_ ? Instant::max() : deadline);
     periodic_tasks_.clear();
 
-    // A worker may be using a task's frame, and a task any other part, so tasks go in between.
+    // A worker may be using a task's frame, and a task may be using any other part. So tasks are
+    // destroyed after the workers stop, and before the other parts.
     for (EventLoop& loop : loops_) loop.stop();
     if (fleet_ != nullptr) fleet_->stop();
     disk_pool_.stop();
@@ -210,7 +211,7 @@ class Server::Parts {
     periodic_tasks_.emplace_back(100ms,
                                  [this](const auto&) { base->map_file.poll(*base->map, store_); });
     periodic_tasks_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
-    // Lists and eviction write them down when they need them.
+    // Lists and eviction flush the counts themselves when they need them.
     periodic_tasks_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
   }
 
@@ -242,10 +243,10 @@ class Server::Parts {
   RemoteTier* const remote_ = fleet_ != nullptr ? &fleet_->remote() : nullptr;
   const UpstreamConfig upstream_config_;
   AccessLog log_;
-  const bool is_passing_;  // There may be no later start that would go on with its uploads.
+  const bool is_passing_;  // Short-lived: there may be no later start to finish its uploads.
   JobLog* const job_log_;
   Workers disk_pool_{disk_threads};
-  Workers fill_pool_{disk_threads};  // Apart, so that a look-up never queues behind a sync.
+  Workers fill_pool_{disk_threads};  // Separate, so a lookup never queues behind a sync.
   Workers idle_pool_{usable_cores(), 10};
   std::list<EventLoop> loops_{1};  // The first is for fills.
   MemoryCache memory_{store_};

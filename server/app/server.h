@@ -12,7 +12,7 @@ class Disk;
 class JobLog;
 
 struct ServerOptions {
-  int access_log = -1;        // A descriptor, or none.
+  int access_log = -1;        // A descriptor, or -1 for no log.
   Disk* disk = nullptr;       // For tests, in place of the real one.
   JobLog* job_log = nullptr;  // For `run`. It must outlive the server.
 };
@@ -31,7 +31,7 @@ class Server {
 
   // With the port and the admin token that are really in use.
   [[nodiscard]] const Settings& settings() const;
-  // How this machine reaches it.
+  // The URL at which this machine reaches the server.
   [[nodiscard]] std::string url() const;
   [[nodiscard]] std::string trusted_roots() const;
   void reload_map();

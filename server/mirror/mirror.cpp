@@ -13,7 +13,7 @@ namespace mm {
 
 namespace {
 
-// What the client asked for: a branch, and not the commit that has answered for it.
+// The key as the client asked for it: with the branch, not the commit that it resolved to.
 std::string branch_resource(const RequestContext::Revision& revision, const Target& target) {
   return boost::replace_first_copy(target.key, revision.commit, revision.name);
 }
@@ -35,7 +35,7 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
   const std::string branch = context.snapshot ? branch_resource(*context.snapshot, target) : "";
   std::optional<GuardedResponse> guarded;
   if (!verifies_for_itself(context.request.headers)) {
-    // Each `run` may have another label, and still be the one to resume.
+    // Ignore the label under `run`: a later run with another label may resume the download.
     guarded.emplace(fills_.resume_guard(), context, branch.empty() ? target.key : branch,
                     settings_.role == Role::job ? std::string_view() : context.job);
     if (may_be_resume(context.request, open_entry.get()))
@@ -72,7 +72,7 @@ bool Mirror::is_plain_hit(const RequestContext& context, const Target& target,
 
 Task<std::vector<Delivery>> Mirror::history_of(const std::string& key) {
   const std::vector<Entry> versions = co_await cache_.history_of(key);
-  // Clients have been getting the older versions until the newest came.
+  // Clients may have been getting the older versions until the newest was fetched.
   Time newest;
   for (const Entry& entry : versions) newest = std::max(newest, entry.version.fetched_at);
   std::vector<Delivery> history;
@@ -113,7 +113,7 @@ Task<std::optional<Mirror::Grant>> Mirror::grant_of(const RequestContext& contex
     const auto find = [&] { return store_.catalog().read(versions::granted, sha256, auth_scope); };
     const Result<std::optional<std::string>> found = co_await disk_.run(std::ref(find));
     const std::string key = found ? found->value_or("") : "";
-    // A key with a redacted secret leads nowhere.
+    // A key with a redacted secret cannot be used as a URL.
     const Result<Url> url = Url::parse(key);
     if (url && !has_secret_query(key)) co_return Grant{*url, auth_scope};
   }

@@ -27,7 +27,7 @@ class Mirror {
 
   Task<Result<void>> serve(RequestContext& context, const Target& target);
 
-  // False unless these bytes are stored for everyone.
+  // Returns false, with nothing sent, unless these bytes are stored as public.
   Task<Result<bool>> serve_public_blob(RequestContext& context, const Sha256& sha256);
   // The URL under which upstream has let this client have these bytes.
   struct Grant {

@@ -16,7 +16,7 @@ bool is_public(const IpAddress& address);
 
 bool is_listed(const IpAddress& address, std::span<const Cidr> networks);
 
-// What the URL alone shows. Behind a parent proxy, that is all we get to see.
+// Checks the URL without resolving its host. Behind a parent proxy, no other check is possible.
 Result<void> check_name(const Url& url, Purpose purpose, const UpstreamSettings& settings);
 
 // Whether to connect to an address that the URL's host resolved to.

@@ -8,8 +8,8 @@
 namespace mm {
 namespace {
 
-// A date has whole seconds and clocks differ, so it tells versions apart only once it is old
-// (RFC 7232 2.2.2).
+// A date has whole seconds and clocks differ, so it is a strong validator only once it is a minute
+// old (RFC 7232 2.2.2).
 bool is_strong_date(const Headers& headers) {
   const std::optional<Time> modified = parse_http_date(headers.get("Last-Modified"));
   const std::optional<Time> date = parse_http_date(headers.get("Date"));

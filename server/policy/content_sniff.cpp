@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view lfs_start = "version https://git-lfs.github.com/spec/";
 constexpr std::size_t lfs_pointer_limit = 1024;
 
-// Without blanks, comments and the XML declaration.
+// Skips leading blanks, comments and the XML declaration.
 std::string_view first_markup(std::string_view text) {
   if (utf8_bom.starts_with(text.substr(0, 3))) text.remove_prefix(text.substr(0, 3).size());
   while (true) {
@@ -46,7 +46,7 @@ BodyKind sniff_markup(std::string_view markup, bool labelled_html) {
     if (type.size() < 4) return BodyKind::undecided;
     return istarts_with(type, "html") ? BodyKind::page : BodyKind::file;
   }
-  // A vocabulary may start with "<s>" or "<p>", so most tags count only with the label.
+  // A vocabulary file may start with "<s>" or "<p>", so most tags count only with an HTML type.
   const bool is_page =
       is_one_of(name, {"html", "head", "body"}) ||
       (labelled_html &&
@@ -55,7 +55,7 @@ BodyKind sniff_markup(std::string_view markup, bool labelled_html) {
   return is_page ? BodyKind::page : BodyKind::file;
 }
 
-// As much as there is to sniff. Nothing unless it is gzip or deflate.
+// Decompresses enough of the start to sniff. Empty unless the body is gzip or deflate.
 std::optional<std::string> inflated(std::string_view start) {
   constexpr int either_header = MAX_WBITS + 32;
   std::string text(sniff_size, '\0');
@@ -92,7 +92,7 @@ BodyKind sniff(std::string_view start, bool is_all, const Headers& fields) {
   if (coding.empty() || iequals(coding, "identity")) return sniff(start, is_all, type);
   if (const std::optional<std::string> text = inflated(start.substr(0, sniff_size)))
     return sniff(*text, is_all || start.size() >= sniff_size, type);
-  // Some servers put a charset there, or "none".
+  // Unknown codings are ignored: some servers put a charset or "none" in Content-Encoding.
   const bool is_unreadable = is_one_of(coding, {"br", "zstd", "compress"});
   return is_unreadable && istarts_with(type, "text/html") ? BodyKind::page
                                                           : sniff(start, is_all, type);

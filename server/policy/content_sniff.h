@@ -15,7 +15,7 @@ constexpr std::size_t sniff_size = 2048;
 
 // Decides as early as the first bytes allow, and always by sniff_size or the end.
 BodyKind sniff(std::string_view start, bool is_all, std::string_view content_type);
-// The same for a body that may be encoded, with these fields.
+// Like the above, for a body that may be encoded. `fields` are its response headers.
 BodyKind sniff(std::string_view start, bool is_all, const Headers& fields);
 
 // Whether someone who asks for this URL may well expect a page.

@@ -7,7 +7,7 @@
 namespace mm {
 namespace {
 
-// Clients choose the scheme, so a bare host name never sends its token over the network in clear.
+// Clients choose the scheme, so a token for a bare host name goes only over TLS or to loopback.
 bool is_for(const UpstreamToken& token, const Url& url) {
   const bool is_here = IpAddress::parse(url.host()).value_or(IpAddress()).is_loopback();
   return token.host == url.origin() ||

@@ -14,8 +14,8 @@ struct Remark {
   std::string text;
 };
 
-// What a reviewer should know about a map that can be read. Rules beyond `own_rules` come from
-// presets, which a map may well override.
+// What a reviewer should know about a map that parses. Rules beyond `own_rules` come from presets,
+// which a map may well override.
 std::vector<Remark> review(const UrlMap& map, std::size_t own_rules);
 
 // Whether the URL names a branch on GitHub, and no source names a commit.

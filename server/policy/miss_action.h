@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-// What to do about a request that is not a fresh hit for everyone.
+// What to do about a request that is not a fresh public hit.
 namespace mm {
 
-// What a look-up has found that the caller may have.
+// Which copy a lookup has found for the client.
 enum class Copy : std::uint8_t {
   none,
-  for_strangers,  // Upstream would give this caller's credentials another answer.
+  for_strangers,  // An anonymous copy; upstream may send another for this client's credentials.
   in_bucket,
   local,
 };

@@ -101,10 +101,10 @@ Sensitivity own_sensitivity(std::string_view parameter) {
 
 }  // namespace
 
-// Its value may hold parameters of its own: after a semicolon, or in a URL.
+// A value may hold parameters of its own: after a semicolon, or in a URL.
 Sensitivity sensitivity_of(std::string_view parameter) {
   const std::string value = percent_decode(cut(parameter, '=').second);
-  // Or a key from a log would open the file that it stands for.
+  // Redact a redacted value again, or a key copied from a log would open the file.
   if (value.starts_with(redacted_mark)) return Sensitivity::credential;
   Sensitivity highest = own_sensitivity(parameter);
   for (std::string_view rest = value; rest.find_first_of("?&;") != npos;) {

@@ -9,7 +9,7 @@ namespace mm {
 enum class Sensitivity : std::uint8_t {
   harmless,
   unknown,            // Its value is hidden, since nothing says that it is harmless.
-  likely_credential,  // Its name or its value looks like one.
+  likely_credential,  // The name or the value looks like a credential.
   credential,         // Its name is on a fixed list, which stored keys depend on.
 };
 

@@ -17,7 +17,7 @@ struct Evidence {
   Extents ranges;
   Extents earlier;  // Sent before the client got another version. It may still hold them.
   std::uint64_t start = 0;
-  bool has_begun = false;  // By a plain request.
+  bool has_begun = false;  // The client has made a request without Range.
   bool has_had_all = false;
 };
 
@@ -60,15 +60,15 @@ bool completes(Extents held, const RangeRequest& request) {
   return held.covers({0, std::max(request.size, request.range.begin)});
 }
 
-// Some scripts send a plain request for the size and then resume, so such a request is taken for a
-// fresh start only once the client has been refused, and has come back with another length.
+// Some scripts send a plain request for the size and then resume. So a plain request counts as a
+// fresh start only once the client has been refused, and has come back with another offset.
 bool has_started_afresh(const RangeRequest& request, const Delivery& old,
                         const Evidence& evidence) {
   return old.refused_at && old.refused_at != request.range.begin &&
          evidence.start >= request.range.begin;
 }
 
-// For a version that somebody has had, or had part of.
+// Whether the request may be resuming `old`, a version that some client has had all or part of.
 bool may_be_resumed(const RangeRequest& request, const Delivery& old, const Evidence& evidence) {
   const std::uint64_t offset = request.range.begin;
   if (old.whole_size == offset) return true;
@@ -78,7 +78,7 @@ bool may_be_resumed(const RangeRequest& request, const Delivery& old, const Evid
          (old.whole_size > offset || has_byte_before(old.possibly_held(), offset));
 }
 
-// Parts may come in any order, so it is the one that would complete the file that is refused.
+// Parts may come in any order, so only the part that would complete the file is refused.
 bool fills_last_gap(const RangeRequest& request, std::span<const Delivery> unfinished,
                     const Evidence& evidence) {
   Extents held = evidence.ranges;
@@ -91,7 +91,7 @@ bool fills_last_gap(const RangeRequest& request, std::span<const Delivery> unfin
     sent.add({0, old.start});
     sent.add(old.earlier);
   }
-  // A client does not ask for what it holds, unless it takes a look or starts again.
+  // A client asks for bytes that it already has only to inspect the file, or to start again.
   const bool is_look = request.form == RangeForm::suffix;
   const bool asks_again =
       sent.ranges().empty() || sent.covers(is_look ? request.range.first(1) : request.range);
@@ -157,7 +157,7 @@ void Delivery::note_end(ByteRange planned, ByteRange sent, bool is_range,
   }
   if (ranges.ranges().size() < most_ranges || ranges.reach(sent.begin - 1) >= sent.begin)
     ranges.add(sent);
-  // Until its hash has passed, a byte is withheld, whatever these generous ranges add up to.
+  // The ranges overestimate. Until the hash has passed, at least one byte has been withheld.
   const bool may_be_whole = content.sha256 != 0 || content.trusts_etag;
   if (may_be_whole && size && ranges.reach(start) >= *size && sent.end > start) {
     whole_size = size;
@@ -171,7 +171,7 @@ bool mixes_versions(const RangeRequest& request, std::span<const Delivery> own,
                     std::span<const Delivery> others) {
   const Evidence evidence = evidence_in(request, own);
   if (completes(evidence.ranges, request)) return false;
-  // It is told that it has the whole file, and it has had that.
+  // A 416 tells the client that its file is complete, and it has indeed had all of this version.
   if (request.range.begin == request.size && evidence.has_had_all) return false;
 
   std::vector<Delivery> unfinished;

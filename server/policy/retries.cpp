@@ -7,7 +7,7 @@ namespace mm {
 namespace {
 
 constexpr int max_second_chances = 2;
-// Another source may have other bytes, so the one that has delivered gets a few tries first.
+// Another source may have other bytes, so the source that has delivered gets this many tries first.
 constexpr int loyalty = 3;
 
 bool is_transient(Errc code) {
@@ -74,7 +74,7 @@ void Retries::note(std::size_t source, const AttemptFailure& failed_attempt, Ins
 }
 
 void Retries::defer(std::size_t source, Instant until) {
-  // After a failure of our own, one record stands for all.
+  // After a local failure, a single record stands for all sources.
   if (source < records_.size())
     records_[source].not_before = std::max(records_[source].not_before, until);
 }

@@ -8,17 +8,17 @@
 
 namespace mm {
 
-// How one go at a source went wrong.
+// How one attempt at a source failed.
 struct AttemptFailure {
   Error error;
-  std::optional<Instant> progress;  // When it last brought new bytes, if it did.
+  std::optional<Instant> progress;  // When the attempt last brought new bytes, if it did.
   std::optional<Duration> retry_after;
-  // A refusal behind a redirect may be a link that expired; a wrong hash may come from a bad join.
+  // The error may be transient: a redirect's link expired, or a bad join caused a wrong hash.
   bool may_be_passing = false;
-  bool is_final = false;  // Whatever the error.
+  bool is_final = false;  // Do not retry, even after a transient error.
   // The failure of a parent or a bucket says nothing about the file, and is not waited out.
   bool is_cache_tier = false;
-  bool may_be_last_copy = false;  // Then one that fails quickly is still asked twice more.
+  bool may_be_last_copy = false;  // If so, a source that fails quickly is still tried twice more.
 };
 
 // Chooses the source to try next, and when, until every one has been given up.
@@ -36,15 +36,15 @@ class Retries {
   void note(std::size_t source, const AttemptFailure& failed_attempt, Instant now);
   void defer(std::size_t source, Instant until);
 
-  // Why there is no next turn.
+  // The error to report once next() is empty.
   [[nodiscard]] Error verdict() const;
 
  private:
   struct Record {
     Instant not_before;
     Error error;
-    int strikes = 0;         // Setbacks since the last progress.
-    int second_chances = 0;  // Taken after errors that would otherwise be final.
+    int strikes = 0;         // Failures since the last progress.
+    int second_chances = 0;  // Retries after errors that would otherwise be final.
     bool given_up = false;
     bool is_cache_tier = false;
   };

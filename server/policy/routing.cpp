@@ -46,7 +46,7 @@ Routing route_as(const EffectiveMap& map, Mode mode, EntryPoint entry_point, boo
   // A call about a revision only reads, whatever its method.
   only_reads = only_reads || (path && path->kind == Resource::Kind::call);
   if (path) routing.snapshot = map.find_snapshot(*path);
-  // A mapping speaks of a file, so for other methods the rules still have their say.
+  // A mapping covers only reads, so the rules still apply to other methods.
   if (routing.is_unmapped() || !only_reads) routing.rule = rule;
   routing.disposition = disposition_for(routing, mode, entry_point, only_reads);
 
@@ -101,7 +101,7 @@ Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entr
   const Url real = real_url(url, upstream);
   const Rule* rule = map.file->rule_for(url);
   const Rule* real_rule = map.file->rule_for(real);
-  // Both are in one list, where the first that matches decides.
+  // Both rules are in one list, where the first match decides.
   if (real_rule != nullptr && (rule == nullptr || real_rule < rule)) rule = real_rule;
   const bool is_mapped_by_real_name =
       map.find(real.str()) != nullptr ||

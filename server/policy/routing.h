@@ -27,7 +27,7 @@ struct Mode {
 
 enum class EntryPoint : std::uint8_t { proxy, mirror_url };
 
-// What the map says about one request. The pointers lead into the map that was asked.
+// What the map says about one request. The pointers point into the map given to route().
 struct Routing {
   enum class Disposition : std::uint8_t { mirror, pass, refuse };
 
@@ -44,21 +44,19 @@ struct Routing {
 
 Routing route(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool only_reads,
               const Url& url);
-// The same where the origin has an alias, which the map may use as well.
-// `url` becomes the one to serve.
+// Like route(), but the map may name the origin by its alias too. Sets `url` to the URL to serve.
 Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entry_point,
                              bool only_reads, Url& url, const UpstreamSettings& upstream);
 
-// The deny rule that refuses this URL even if it is mapped; or null. That is one which names a
-// path. A rule that denies a whole host is only the default there, to which mappings are the
-// exceptions.
+// The deny rule that refuses this URL even if it is mapped, or null. Only a rule that names a path
+// does so. A rule that denies a whole host is only a default, which mappings override.
 const Rule* ban_on(const UrlMap& map, const Url& url);
 
 bool denies_anything(const UrlMap& map);
 // The rule that refuses some bytes by their hash, given all the URLs that have them; or null.
 const Rule* denial_of_bytes(const EffectiveMap& map, const std::vector<Url>& urls,
                             const UpstreamSettings& upstream);
-// The refusal of a request by that rule.
+// The error for a request that `rule` denies.
 Error denial_by(const Rule& rule);
 
 // Why a request was refused. `shown` is its URL without secrets.

@@ -8,7 +8,7 @@ constexpr std::uint64_t smallest_segment = 2 * mib;
 constexpr double worthwhile_gain = 1.25;
 constexpr Duration shortest_window = 40ms;
 constexpr Duration window_under_cap =
-    300ms;  // The cap is divided by the rate, so that must be close.
+    300ms;  // The cap is divided by the rate, so the rate must be accurate.
 constexpr Duration rest_between_trials = 20s;
 
 std::uint64_t bytes_in(Duration time, double rate) {
@@ -58,7 +58,7 @@ std::optional<ByteRange> range_for_helper(std::span<const Gap> gaps, double rate
 std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double best_rate) {
   if (16 * rate >= best_rate || left.size() <= std::max(64 * kib, bytes_in(3s, rate)))
     return std::nullopt;
-  // The slow one goes on until it gets there, so nothing is lost if the new one fails.
+  // The slow connection runs on up to this range, so nothing is lost if the new one fails.
   return ByteRange{left.begin + std::max(8 * kib, bytes_in(500ms, rate)), left.end};
 }
 

@@ -23,20 +23,20 @@ struct Gap {
 // Cuts the holes of a file at the places that its connections have reached.
 std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const std::uint64_t> fronts);
 
-// In all of these, `rate` is one connection's, in bytes a second.
+// In the range_for functions, `rate` is one connection's, in bytes a second.
 
 // What to fetch for a reader that waits at `offset`, unless a connection will soon be there.
 std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, std::uint64_t offset,
                                           double rate);
 
-// What one more connection should fetch: what nobody attends, or else half of the largest
-// stretch, if that repays the request and the bytes that are in flight when the other one stops.
+// What one more connection should fetch: an unattended gap, or else half of the largest gap, if
+// that repays the request and the bytes in flight when the other connection stops.
 std::optional<ByteRange> range_for_helper(std::span<const Gap> gaps, double rate);
 
-// What a new connection should take off one that is far slower than the best has been.
+// The range that a new connection should take over from one far slower than the best so far.
 std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double best_rate);
 
-// How many connections a fill should use. It adds more only while that raises its rate.
+// Decides how many connections a fill uses. Adds more only while they raise the total rate.
 class ConcurrencyController {
  public:
   struct Sample {
@@ -45,7 +45,7 @@ class ConcurrencyController {
     std::uint64_t remaining = 0;
     unsigned connections = 0;
     bool all_flowing = false;
-    Duration latency{};  // From a request to its answer.
+    Duration latency{};  // From a request to its response.
   };
 
   // `cap` is --upstream-rate, or 0.
@@ -58,7 +58,7 @@ class ConcurrencyController {
   [[nodiscard]] unsigned target() const { return target_; }
   [[nodiscard]] double rate() const { return rate_; }
   [[nodiscard]] double best_rate() const { return best_rate_; }
-  // In case it is the whole network that has become slower.
+  // Lowers the best rate, in case the whole network has become slower.
   void expect_less() { best_rate_ /= 4; }
 
  private:

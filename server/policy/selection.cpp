@@ -60,7 +60,7 @@ bool holds_back(HashTrust hash_trust, RangeForm form, ByteRange range, std::uint
   if (hash_trust == HashTrust::own_hash) return true;
   if (range.end != size) return false;
   if (hash_trust == HashTrust::announced_hash && runs_on(form)) return true;
-  // Such a range is a download being resumed. One that is further on is a look at an index.
+  // A range that starts within the arrived bytes is a resume. One further on reads an index.
   return range.begin <= arrived && (form != RangeForm::suffix || range.begin == 0);
 }
 

@@ -27,16 +27,16 @@ struct Selection {
 // Applies a request's conditions and Range, in the order of RFC 9110 13.2.2.
 Selection select(const Headers& request, const Representation& file);
 
-// What a file that is still arriving will be held to.
+// Which hash a file that is still arriving will be checked against.
 enum class HashTrust : std::uint8_t { none, announced_hash, own_hash };
 
 // How a request's Range is written, which tells what the client is up to.
 enum class RangeForm : std::uint8_t {
   none,
-  suffix,    // A look at the end.
-  bounded,   // A look inside, or one part of a download.
+  suffix,    // Reads the end of the file.
+  bounded,   // Reads inside the file, or one part of a download.
   open,      // From here to the end: a resume.
-  past_end,  // The same, from a script that has asked for the size first.
+  past_end,  // A resume too, from a script that has asked for the size first.
 };
 RangeForm range_form(const Headers& request, std::uint64_t size);
 inline bool runs_on(RangeForm form) {
@@ -52,7 +52,7 @@ bool holds_back(HashTrust hash_trust, RangeForm form, ByteRange range, std::uint
 // stops short of the file's last unsent byte, so that no set of ranges adds up to the file.
 ByteRange releasable(const Extents& released, ByteRange piece, std::uint64_t size);
 
-// Whether the client is another modelmirror, or its `get`. Those check what they are sent.
+// Whether the client is another modelmirror or its `get` command, which verify what they receive.
 bool verifies_for_itself(const Headers& request);
 
 }  // namespace mm

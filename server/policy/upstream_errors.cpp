@@ -57,7 +57,7 @@ Error failure_of(const UpstreamResponse& answer) {
        {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset"}) {
     pass_on(name);
   }
-  // Of every protocol, since any host may stand in for its usual one.
+  // Pass on the error fields of every protocol, since any host may replace a protocol's usual host.
   for (const RepositoryProtocol* protocol : repository_protocols())
     std::ranges::for_each(protocol->names().error_fields, pass_on);
   return error;

@@ -15,7 +15,7 @@ bool is_redirect(const UpstreamHead& head);
 // Empty when the body is chunked or runs until the connection closes.
 Result<std::optional<std::uint64_t>> body_length(const Headers& headers);
 
-// What an answer that is no success means for us. It carries the fields that a client needs to
+// The error for an unsuccessful upstream response. It carries the fields that a client needs to
 // react, such as a challenge.
 Error failure_of(const UpstreamResponse& answer);
 

@@ -2,12 +2,12 @@
 
 #include "server/policy/upstream_errors.h"
 
-// Some hosts give strangers one body and a caller with credentials another (RFC 9110 12.5.5).
+// Some hosts send one body to anonymous clients and another with credentials (RFC 9110 12.5.5).
 namespace mm {
 
-// The fields to keep with a file, and among them a Vary if any hop of the answer has said so.
+// `kept`, plus a Vary field if the response or any of its redirects says that it varies so.
 Headers with_variance(Headers kept, const UpstreamResponse& answer);
-// Whether a file with these kept fields is only known to be what strangers get.
+// Whether a file with these stored fields is known to be right only for anonymous clients.
 bool varies_by_caller(const Headers& kept);
 
 }  // namespace mm

@@ -59,7 +59,7 @@ bool is_revision_name(std::string_view text) { return protocol_of_name(text) != 
 
 Result<Resource> parse_revision_name(std::string_view name) {
   const RepositoryProtocol* protocol = protocol_of_name(name);
-  // Any adapter will say how a name is written.
+  // If no adapter matches, the first one gives an error that says how a name is written.
   return (protocol != nullptr ? protocol : repository_adapters.front())->parse_name(name);
 }
 

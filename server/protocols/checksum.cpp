@@ -39,7 +39,7 @@ std::string_view coding(const Headers& headers, std::string_view field) {
   return iequals(headers.get(field), "identity") ? "" : headers.get(field);
 }
 
-// These describe the stored file, whatever is done to it on the way.
+// These fields hash the file as upstream stores it, whatever its encoding in transit.
 void consider_stored(Strongest& found, const Headers& headers) {
   found.consider(Algorithm::sha256, headers.get("X-Linked-ETag"));
   found.consider(Algorithm::sha256, headers.get("X-Checksum-Sha256"));

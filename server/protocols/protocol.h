@@ -62,7 +62,7 @@ using FileListing = std::map<std::string, ListedEntry, std::less<>>;
 
 struct Rewritten {
   Document document;
-  std::vector<std::pair<Resource, std::uint64_t>> sized_files;  // Those that may bypass the mirror.
+  std::vector<std::pair<Resource, std::uint64_t>> sized_files;  // Files that may bypass the mirror.
 };
 
 // A protocol with repositories. A branch resolves to a commit, and a commit settles every file.
@@ -70,15 +70,15 @@ class RepositoryProtocol : public Protocol {
  public:
   struct Names {
     std::string_view title;              // For messages.
-    std::string_view origin;             // By which maps and the store know it.
+    std::string_view origin;             // The origin that maps and the store use.
     std::string_view scheme;             // Starts the name of a revision.
     std::string_view mount;              // The first segment of its paths on the mirror.
-    std::string_view endpoint_variable;  // Sends its clients there.
-    std::span<const std::string_view> error_fields;  // Clients need these of an upstream's error.
+    std::string_view endpoint_variable;  // The variable that points clients at `mount`.
+    std::span<const std::string_view> error_fields;  // Upstream error fields that clients need.
   };
   [[nodiscard]] virtual const Names& names() const = 0;
 
-  // Reading URLs and names. Resource has the same as methods.
+  // Reading URLs and names. Resource's methods forward to these.
   [[nodiscard]] virtual std::optional<Resource> parse(const Url& url) const = 0;
   [[nodiscard]] virtual Result<Resource> parse_name(std::string_view name) const = 0;
   [[nodiscard]] virtual Url url_of(const Resource& resource) const = 0;
@@ -101,18 +101,18 @@ class RepositoryProtocol : public Protocol {
   // Writing replies. `endpoint` is what the client puts before the protocol's paths.
   [[nodiscard]] virtual Result<Rewritten> rewrite(const Resource& resource, Document document,
                                                   std::string_view endpoint) const = 0;
-  // The reply to a request with that body, or nothing if the listing does not settle it.
+  // The reply to a request with this body. Empty if the listing cannot answer the request.
   [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                                    const Resource& resource,
                                                                    std::string_view body) const = 0;
-  // Why clients fetch a file of that size past the mirror. Empty if they do not.
+  // Why clients bypass the mirror for a file of this size. Empty if they do not.
   [[nodiscard]] virtual std::string_view bypass_reason(std::uint64_t size) const = 0;
 
-  // Errors. The first puts the message where the protocol's clients show it.
+  // Errors. explain() puts the message where the protocol's clients show it.
   [[nodiscard]] virtual Error explain(Error error) const = 0;
   // Whether upstream has answered in this protocol, and not as a plain file server.
   [[nodiscard]] virtual bool is_own_error(const Error& error) const = 0;
-  // Whether it is the "no such file" that clients ask for as a matter of course.
+  // Whether the error is a "no such file" for an optional file that clients routinely probe for.
   [[nodiscard]] virtual bool is_expected_absence(const Error& error) const = 0;
 };
 

@@ -24,9 +24,9 @@ struct Resource {
   Kind kind = Kind::document;
   std::string repository;
   std::string revision;  // Escaped. Empty if the URL leaves it to the default branch.
-  std::string part;      // Which thing it is. Only the adapter reads this.
+  std::string part;      // What is named within the revision. Only the adapter reads this.
 
-  // The one spelling under which it is stored.
+  // The canonical URL, under which the resource is stored.
   [[nodiscard]] Url url() const;
   // What its revision is called in a map and in commands.
   [[nodiscard]] std::string name() const;

@@ -25,13 +25,13 @@ std::string proxy_login(const Request& request) {
   return field.empty() ? "" : from_base64(proof(field, "Basic")).value_or("");
 }
 
-// A browser that uses the mirror as its proxy speaks of other sites, and was set up to do so.
+// Excludes proxy requests: a browser that uses the mirror as its proxy names other sites by design.
 bool is_direct_without_token(const Request& request, const Settings& settings) {
   return settings.client_token.empty() && !request.peer.interception &&
          request.target.starts_with('/');
 }
 
-// Nobody else can make such a name lead here.
+// Whether the host is a name that no outsider could rebind to this machine.
 bool is_own_name(std::string_view host, const Settings& settings) {
   if (host.ends_with('.')) host.remove_suffix(1);
   return IpAddress::parse(host) || host == "localhost" || host.ends_with(".localhost") ||
@@ -64,14 +64,14 @@ Result<void> check_network(const Request& request, const Settings& settings) {
 Result<void> check_token(const Request& request, const RequestTarget& address,
                          const Settings& settings) {
   const std::string& token = settings.client_token;
-  // The CONNECT has shown it for all that comes inside.
+  // Requests inside a tunnel are covered by the token of its CONNECT.
   if (token.empty() || request.peer.interception) return {};
   if (same_secret(address.token, token) ||
       same_secret(cut(proxy_login(request), ':').second, token)) {
     return {};
   }
   const std::string cause = "the client token is missing or wrong";
-  // Not 401, which would draw credentials that belong to upstream.
+  // Not 401, which would make the client send credentials that are meant for upstream.
   if (request.target.starts_with('/')) {
     return Error{Errc::forbidden, cause, "put /t/TOKEN before the path"};
   }
@@ -82,7 +82,7 @@ Result<void> check_token(const Request& request, const RequestTarget& address,
 }
 
 Result<void> check_host(const Request& request, const Settings& settings) {
-  // An operator who lists the clients has opened the mirror under whatever name they know it by.
+  // With a list of allowed clients, any host name that those clients use is accepted.
   if (!is_direct_without_token(request, settings) || !settings.allowed_clients.empty()) return {};
   const std::string_view named = request.headers.get("Host");
   if (named.empty() || named.starts_with("127.0.0.1:")) return {};

@@ -20,15 +20,15 @@ std::string job_label(std::string_view text);
 Result<void> check_network(const Request& request, const Settings& settings);
 Result<void> check_token(const Request& request, const RequestTarget& address,
                          const Settings& settings);
-// Without a token, a browser is admitted like any client, so the pages that it shows must be kept
-// out: those whose own host name has been made to lead to this machine, and those of other sites.
+// Without a token, a browser is admitted like any client, so web pages must be kept out: pages
+// whose host name was rebound to this machine, and pages of other sites.
 Result<void> check_host(const Request& request, const Settings& settings);
 Result<void> check_not_from_page(const Request& request, const Settings& settings);
-// Such a URL would take the token to a log, or to another host.
+// Refuses a URL that would carry the token to a log, or to another host.
 Result<void> check_no_stray_token(const RequestTarget& address, const Settings& settings);
 
 Result<void> check_admin(const Request& request, std::string_view admin_token);
-// Metrics are for whoever may use the mirror, and for the admin. Either token may be a bearer's.
+// Metrics are for the mirror's clients and the admin. Either token may be sent as a bearer token.
 Result<void> check_scraper(const Request& request, const RequestTarget& address,
                            const Settings& settings);
 

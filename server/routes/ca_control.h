@@ -7,7 +7,7 @@
 
 namespace mm {
 
-// The CA, as far as routes have to do with it.
+// The CA operations that routes need.
 class CaControl {
  public:
   static constexpr Duration warning_period = 90 * 24h;

@@ -77,7 +77,7 @@ Task<Result<void>> serve_mapping(const Services& services, RequestContext& conte
   co_return co_await services.mirror.serve(context, target);
 }
 
-// A private file goes by its URL, so that upstream keeps its say.
+// A private file is served through its URL, so that upstream still controls access.
 Task<Result<bool>> serve_granted(const Services& services, RequestContext& context,
                                  const EffectiveMap& map, const Sha256& sha256) {
   const std::optional<Mirror::Grant> grant = co_await services.mirror.grant_of(context, sha256);
@@ -87,7 +87,7 @@ Task<Result<bool>> serve_granted(const Services& services, RequestContext& conte
   if (routing.disposition != Disposition::mirror) co_return false;
   Target target = target_of(grant->url, routing, services.secrets);
   if (target.is_frozen()) {
-    // A pin here would replace the hash that the mapping is held to.
+    // No pin is set here, since it would replace the mapping's expected hash.
 
     const Result<CacheLookup::LookupResult> held =
         co_await services.mirror.cache().look_up(target, grant->auth_scope);

@@ -4,7 +4,7 @@
 #include "server/policy/routing.h"
 #include "server/routes/services.h"
 
-// The ways in differ only in how they name a file. Each is for a client that has been admitted.
+// The entry points differ only in how they name a file. The client must have been admitted already.
 namespace mm {
 
 Task<Result<void>> serve_url(const Services& services, RequestContext& context, Url url,

@@ -18,7 +18,7 @@ namespace mm {
 // can be lost, and it outlives the server, so that it can be read when every request has ended.
 class JobLog {
  public:
-  // Gives the flags, such as " --map FILE", that a command needs to mend a problem with that URL.
+  // Returns the flags, such as " --map FILE", that a command needs to fix a problem with the URL.
   using Flags = std::function<std::string(std::string_view url)>;
 
   explicit JobLog(Flags flags) : flags_(std::move(flags)) {}
@@ -40,7 +40,7 @@ class JobLog {
 
   // A client can exit as soon as it has its last byte, which is before its request is counted.
   void wait_until_idle(Instant deadline);
-  // A download that fails from now on has only been cut short, and is nobody's problem.
+  // A download that fails from now on was only cut short by the job's end, and is not a Problem.
   void note_job_ended();
 
   [[nodiscard]] OutcomeTotals totals() const;

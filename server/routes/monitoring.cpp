@@ -17,7 +17,7 @@
 namespace mm {
 namespace {
 
-// Anyone may ask /readyz, so asking must not cost a look at the disk each time.
+// Anyone may request /readyz, so the disk is checked at most this often.
 constexpr Duration check_interval = 1s;
 
 std::vector<std::string_view> outcome_names() {
@@ -35,7 +35,8 @@ metrics::Counters errors("request_errors_total",
 metrics::Counter aborted("aborted_responses_total",
                          "Responses that were begun and not finished, by either side's doing.");
 
-// On a new connection, since an open one answers from its cache whatever has become of the file.
+// Uses a new connection, since an open one reads from its cache even if the file is gone or
+// damaged.
 Result<eviction::Usage> read_catalog_afresh(Store& store) {
   if (store.catalog().is_damaged()) {
     return Error{Errc::disk, store.folder().catalog().string() + " is damaged",

@@ -29,9 +29,9 @@ std::string fields_for_client(const Headers& answer, EntryPoint entry_point) {
   Headers fields = answer.end_to_end();
   fields.remove("Content-Length");
   fields.remove("Date");
-  fields.remove("Alt-Svc");  // It would lead the client round the proxy.
+  fields.remove("Alt-Svc");  // It would let the client bypass the proxy.
   if (entry_point == EntryPoint::mirror_url) {
-    // Under our own origin, which the admin API shares.
+    // The response comes from our own origin, which the admin API shares.
     for (const std::string_view name :
          {"Set-Cookie", "Strict-Transport-Security", "Clear-Site-Data"}) {
       fields.remove(name);

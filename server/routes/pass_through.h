@@ -6,7 +6,7 @@
 
 namespace mm {
 
-// Carries one request to upstream and its answer back, changing only what belongs to a hop.
+// Forwards one request to upstream and the response back, changing only hop-by-hop fields.
 Task<Result<void>> pass_through(RequestContext& context, const Url& url, EntryPoint entry_point,
                                 const UpstreamConfig& upstream_config);
 

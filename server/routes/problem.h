@@ -31,8 +31,8 @@ struct Problem {
   std::string url;  // Without secrets.
   std::string cause;
   std::string remedy;
-  std::string command;    // The command that mends it, less its flags. May be empty.
-  bool is_final = false;  // Otherwise a later delivery of the URL takes it back.
+  std::string command;    // The command that fixes it, without flags. May be empty.
+  bool is_final = false;  // If false, a later delivery of the URL clears the problem.
 
   [[nodiscard]] bool fails_job() const { return kind <= Kind::offline; }
 };
@@ -48,10 +48,11 @@ struct FailedRequest {
   const Error& error;
 };
 
-// Nothing if the map meant it so, if the client can do without, or if the error is an answer.
+// Empty if the map intends the failure, the client can do without the file, or the error is itself
+// a valid response.
 std::optional<Problem> problem_of(const FailedRequest& failure);
 
-// Whether it is a file that `sync` leaves out of the snapshot.
+// Whether `sync` leaves this file out of the snapshot.
 bool is_outside_include(const Mapping& snapshot, const Resource& path);
 
 }  // namespace mm

@@ -58,7 +58,7 @@ Task<> Router::handle(const Request& request, Responder& client) {
                                                                               : services_.job_log);
   Stopwatch watch(client);
   RequestContext context{request, watch, job_of(request)};
-  // As it is from a client that has put the token in the place of the user name.
+  // Drop a label that equals the token, as when a client sends the token as its user name.
   if (!context.job.empty() && !services_.settings.client_token.empty() &&
       same_secret(context.job, services_.settings.client_token)) {
     context.job.clear();
@@ -95,7 +95,7 @@ Task<> Router::refuse(const Request& request, Responder& client, const Error& er
 Task<> Router::fail(RequestContext& context, const Stopwatch& watch, Error error) {
   const bool is_refusal = status_of(error).status < 500 && error.code != Errc::upstream_refused;
   context.outcome = is_refusal ? Outcome::refused : Outcome::failed;
-  // Before the client hears of it, and so before the job can end.
+  // Record the problem before the client gets the error, and so before the job can end.
   if (services_.job_log != nullptr) note_problem(context, error);
   // A response that has begun is aborted by leaving it unfinished.
   if (context.client.status() == 0)
@@ -153,7 +153,7 @@ Result<void> Router::admit(const Request& request, const RequestTarget& address)
   return check_token(request, address, services_.settings);
 }
 
-// Not a coroutine: it only chooses one.
+// Not a coroutine: it only picks the coroutine to run.
 Task<Result<void>> Router::dispatch(RequestContext& context, RequestTarget& address) {
   const std::string_view path = address.path();
   const std::string mirrored = address.url ? "" : mirrored_url(address.target);

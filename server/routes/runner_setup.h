@@ -30,8 +30,8 @@ bool is_loopback(const Url& url);
 // What the job puts before the mirror's paths: its origin, the job's label and the token.
 std::string mirror_prefix(const MirrorAccess& access);
 
-// What makes the usual clients go through the mirror and trust it. NO_PROXY is in both cases,
-// and is meant to be added to what the job has.
+// The variables that make the usual clients use the mirror and trust it. NO_PROXY comes in upper
+// and lower case, and is meant to be added to the job's own value.
 std::vector<Variable> runner_variables(const MirrorAccess& access);
 
 // Lines for any POSIX shell that write those files and export the variables.

@@ -23,7 +23,7 @@ namespace driver {
 class Revisions;
 }
 
-// What the routes work with.
+// The dependencies that all routes share.
 struct Services {
   const Settings& settings;
   const Secrets& secrets;

@@ -147,7 +147,7 @@ Result<void> TrafficLog::flush() {
 
   if (loss_) return *loss_;
 
-  // A gap in a chart is no reason to fail whoever waits for the rest.
+  // A gap in the history chart is no reason to fail the flush.
   std::ignore = flush_history();
   return {};
 }

@@ -12,20 +12,20 @@
 
 namespace mm {
 
-// Counts requests by outcome, and by job and URL. It writes the latter down in batches.
+// Counts requests by outcome, and by job and URL. The latter go to the catalog in batches.
 class TrafficLog {
  public:
   using Count = RequestCount;
   using Totals = OutcomeTotals;
 
-  // Its name holds the rest of a traffic::Item.
+  // The other fields of a traffic::Item are encoded in the key of Shard::pending.
   struct Seen {
     std::uint64_t requests = 0;
     Time first;
     Time last;
   };
 
-  // Under `run` no row of the job is dropped, since its lock is made of them.
+  // Under `run` no row is dropped, since the job's lock file is made from the rows.
   TrafficLog(Store& store, Role role) : store_(store), keeps_all_(role == Role::job) {}
 
   void note(const RequestContext& context, const Error* error);
@@ -37,7 +37,7 @@ class TrafficLog {
   Result<void> flush();
 
  private:
-  // Each thread keeps to one, so that a hit waits for no other.
+  // Each thread uses one shard, so that hits do not contend for a lock.
   struct alignas(64) Shard {
     std::mutex mutex;
     Totals totals{};
@@ -54,7 +54,7 @@ class TrafficLog {
   const Time began_ = wall_time();
   std::mutex flushing_;
   Totals flushed_{};
-  std::optional<Error> loss_;  // Why rows of the job were lost. No lock may be made after that.
+  std::optional<Error> loss_;  // Why rows were lost. No lock file may be made after a loss.
   std::array<Shard, 16> shards_;
 };
 

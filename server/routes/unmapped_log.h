@@ -8,7 +8,7 @@
 
 namespace mm {
 
-// Counts requests for what the map does not have, and writes them down in batches.
+// Counts requests for unmapped URLs, and writes the counts to the catalog in batches.
 class UnmappedLog {
  public:
   explicit UnmappedLog(Store& store) : store_(store) {}

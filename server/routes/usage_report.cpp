@@ -26,7 +26,7 @@ constexpr std::size_t max_report_size = 16 * mib;
 // `run` waits for its last report, so a parent that hangs must cost it little.
 constexpr Duration timeout_for_report = 3s;
 
-// The same for every branch that is at this commit.
+// The name is the same for every branch that is at this commit.
 std::string commit_name(std::string_view revision, std::string_view commit) {
   return fmt::format("{}@{}", cut(revision, '@').first, commit);
 }

@@ -8,7 +8,7 @@
 namespace mm {
 namespace {
 
-// What another URL said about these bytes, less what may not hold for this one.
+// The metadata of another URL's version, without the parts that may not apply to the target.
 ResponseMeta borrowed(const Version& version, const Target& target) {
   ResponseMeta about = version.description;
   if (version.key == target.key && about.status == 200) return about;
@@ -21,13 +21,13 @@ ResponseMeta borrowed(const Version& version, const Target& target) {
   return about;
 }
 
-// Whether the target would have got these bytes, had it been the one to ask at that time.
+// Whether the target would have got the same bytes, had it been fetched when `other` was.
 bool would_have_got(const Target& target, const FillSpec& spec, const versions::Neighbour& other) {
   const Version& version = other.entry.version;
   if (spec.sha256) return spec.sha256 == version.sha256;
   if (!is_shareable(other.scope)) return false;
   if (is_from_sources(spec, version)) return true;
-  // The folder's own map has been given them by hash, as from a bundle.
+  // The data folder's own map got these bytes by hash, for example from a bundle.
   if (other.is_held && other.scope.empty() && is_by_hash(version.description.source)) return true;
   const auto differs_by_query_alone = [&](const Source& source) {
     return cut(source.name, '?').first == cut(version.description.source, '?').first;
@@ -42,14 +42,14 @@ Result<std::optional<Entry>> find_candidate(Store& store, const Target& target,
     const Result<std::optional<Version>> readable = store.find_readable(*spec.sha256, target.key);
     if (!readable) return readable.error();
     if (!*readable) return std::nullopt;
-    // The folder's own map says what the URL is now. A job's map says nothing of that.
+    // A hash in the data folder's own map says what the URL has now. A job's map does not.
     return std::optional(
         Entry{**readable, target.is_for_one_job ? (*readable)->fetched_at : wall_time()});
   }
   Result<std::vector<versions::Neighbour>> others =
       store.catalog().read(versions::in_other_scopes, spec.entry);
   if (!others) return others.error();
-  // What was cached before the URL was mapped is its first good fetch, if it has that source.
+  // A copy cached before the URL was mapped counts as its first fetch, if the source matches.
   if (target.is_frozen() && found.open_entry &&
       found.open_entry->entry.version.description.status == 200)
     others->push_back({found.open_entry->entry, target.scope});

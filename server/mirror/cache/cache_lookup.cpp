@@ -42,7 +42,7 @@ Task<Result<CacheLookup::LookupResult>> CacheLookup::look_up(const Target& targe
   Result<LookupResult> held = co_await look_here(target, auth_scope);
   if (remote_ == nullptr || !held || held->open_entry || !auth_scope.empty()) co_return held;
 
-  // While a fill runs, news could only lead to a second one.
+  // Skip the bucket while a fill runs; its response could start a duplicate fill.
   const bool may_ask = fills_.find(target.entry()) == nullptr;
   const Result<bool> is_there = co_await remote_->look_up_remote(target, may_ask);
   if (!is_there) co_return is_there.error();
@@ -62,7 +62,7 @@ Task<Result<CacheLookup::LookupResult>> CacheLookup::look_here(const Target& tar
   if (found && !holds(*found, target) && may_adopt(target)) {
     const Result<bool> adopted =
         co_await disk_.run(adopt, store_, secrets_, target, auth_scope, *found);
-    // A claim that is lost has taught us the fleet's hash.
+    // A conflict means that another node claimed the URL first, and the fleet's hash is now known.
     if (!adopted && adopted.error().code != Errc::conflict) co_return adopted.error();
     if (!adopted || *adopted) found = co_await load(key);
   }
@@ -120,7 +120,7 @@ void CacheLookup::for_each_member(
   });
 }
 
-// Revalidations for the stored members of the key's set. What is mapped stays as it is.
+// Revalidation specs for the stored members of the key's set. Mapped members are left alone.
 std::vector<FillSpec> CacheLookup::specs_for_set(const std::string& key) const {
   std::vector<FillSpec> specs;
   for_each_member(key, [&](const Target& target, const KeyRecord& known) {
@@ -168,7 +168,7 @@ Task<std::vector<Entry>> CacheLookup::history_of(const std::string& key) {
 }
 
 bool CacheLookup::is_fresh(const Entry& entry, Duration ttl, Time now) const {
-  // A lock must pin what upstream has now.
+  // A lock file must pin what upstream has now.
   const bool is_from_before =
       settings_.is_recording && ttl != forever && entry.checked_at < started_at_;
   return !is_from_before && mm::is_fresh(entry, ttl, now);
@@ -203,7 +203,8 @@ Task<Result<FillSpec>> CacheLookup::spec(const Target& target, const LookupResul
 
 Result<FillRegistry::Joined> CacheLookup::join_or_start(const FillSpec& spec,
                                                         const LookupResult& held, bool insist) {
-  // Another node's claim may have come in since a first fetch began here. That is held to it too.
+  // Join a running first fetch, even if another node has claimed a hash since it began. The fetch
+  // is checked against the fleet's hash at commit.
   if (remote_ != nullptr && spec.hash_policy == HashPolicy::if_first) {
     const std::shared_ptr<Fill> first = fills_.find(spec.entry);
     if (first && first->spec().hash_policy == HashPolicy::if_first && !first->spec().sha256)
@@ -217,7 +218,7 @@ Error CacheLookup::explained(const FillSpec& spec, const Error& error) const {
   if (settings_.offline) return offline_error();
   const bool is_gone = error.upstream_status == 404 || error.upstream_status == 410;
   if (remote_ == nullptr || spec.hash_policy == HashPolicy::none || !is_gone) return error;
-  // A mapped file may outlive its sources there.
+  // The bucket may still have a mapped file whose sources are gone, so report a bucket failure too.
   const Result<void> bucket = remote_->health();
   if (bucket) return error;
   return {Errc::bucket, error.cause + ", and " + bucket.error().cause, bucket.error().remedy};

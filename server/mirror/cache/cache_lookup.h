@@ -8,7 +8,7 @@
 
 namespace mm {
 
-// What the store holds for targets, asked without blocking, and the means to get the rest.
+// Looks targets up in the cache without blocking, and starts fills for what is missing.
 class CacheLookup {
  public:
   CacheLookup(const Settings& settings, const Secrets& secrets, Store& store, const LiveMap& map,
@@ -24,9 +24,9 @@ class CacheLookup {
 
   struct LookupResult {
     KeyRecord known;
-    std::shared_ptr<const OpenEntry> open_entry;  // Null unless it may be given out for the target.
+    std::shared_ptr<const OpenEntry> open_entry;  // Null unless usable for the target.
     std::uint64_t generation = 0;
-    bool is_in_bucket = false;  // The known entry may be given out, and its bytes are there.
+    bool is_in_bucket = false;  // `known.entry` is usable, and the bucket has its bytes.
 
     [[nodiscard]] Copy copy() const {
       if (open_entry) return Copy::local;
@@ -35,24 +35,26 @@ class CacheLookup {
     [[nodiscard]] bool has_copy() const { return copy() != Copy::none; }
   };
 
-  // Takes up bytes that are stored under another name, where they are known to be the target's.
+  // Looks in the local store. Adopts bytes stored under another name if they are the target's.
   Task<Result<LookupResult>> look_here(const Target& target, const std::string& auth_scope);
-  // The same, and then in the bucket.
+  // Like look_here(), but falls back to the bucket.
   Task<Result<LookupResult>> look_up(const Target& target, const std::string& auth_scope);
 
-  // What a fill for this auth scope has to do, given what is held.
+  // The FillSpec that fetches or revalidates the target with these credentials, given `held`.
   Task<Result<FillSpec>> spec(const Target& target, const LookupResult& held,
                               const Headers& credentials);
 
-  // The same, to bring back what is in the bucket.
+  // The FillSpec that restores the entry in `held` from the bucket.
   Result<FillSpec> restoration(const Target& target, const LookupResult& held) const;
-  // No fill if what is held may have changed since it was looked up: one may just have ended.
+  // Joins a running fill, or starts one. Unless `insist` is set, starts none if the entry may have
+  // changed since the lookup, as when a fill has just ended. The result's fill is then null, and
+  // the caller looks up again.
   Result<FillRegistry::Joined> join_or_start(const FillSpec& spec, const LookupResult& held,
                                              bool insist);
   // What to tell a client whose fill has failed.
   [[nodiscard]] Error explained(const FillSpec& spec, const Error& error) const;
 
-  // For bytes that cannot be stored: a mapping is still held to its first hash.
+  // Records a mapping's first hash for a file that cannot be stored, so later fetches must match.
   Task<Result<void>> learn(const NewVersion& new_version);
 
   [[nodiscard]] Network network() const {
@@ -60,28 +62,28 @@ class CacheLookup {
   }
   [[nodiscard]] bool is_fresh(const Entry& entry, Duration ttl, Time now) const;
 
-  // What the members of a key's set would be served as, at one moment.
+  // The hashes that the members of a key's set would be served with, read at one moment.
   struct SetState {
     std::map<std::string, Sha256> hashes;
     bool is_due = false;  // A member is stale or missing, so the others may be out of date too.
   };
   Task<SetState> set_of(const std::string& key);
-  // Null if that version of the key is no longer stored.
+  // Null if the key's version with this hash is no longer stored.
   Task<Result<std::shared_ptr<const OpenEntry>>> load_version(const std::string& key,
                                                               const Sha256& sha256);
   // Every version that a client may have got under the key, here or from another node.
   Task<std::vector<Entry>> history_of(const std::string& key);
 
-  // Fetches a file unless it is stored, and returns once that is durable. It is for everyone, or
-  // else for those who share the mirror's own token.
+  // Fetches a file unless it is stored, and returns once it is durable. Tries without credentials
+  // first, then with the mirror's own token, which makes the entry private to that token's users.
   Task<Result<Entry>> ensure(const Target& target);
 
-  // The same for those who have these credentials.
+  // Like ensure(), for the auth scope of these credentials.
   Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
 
  private:
   Task<Result<Found>> load(const EntryKey& key);
-  // Puts the bucket and the parent before the order's sources. Offline, only the bucket is left.
+  // Puts the bucket and the parent before the spec's sources. Offline, only the bucket is left.
   [[nodiscard]] Result<FillSpec> routed(Result<FillSpec> spec) const;
   [[nodiscard]] std::vector<FillSpec> specs_for_set(const std::string& key) const;
   void for_each_member(const std::string& key,
@@ -100,7 +102,7 @@ class CacheLookup {
   const Time started_at_ = wall_time();
 };
 
-// How often a request looks again before it gives up on a store that keeps changing.
+// How often a request repeats its lookup before it gives up on a store that keeps changing.
 constexpr int max_looks = 4;
 
 Error evicted_at_once();

@@ -5,8 +5,8 @@
 
 namespace mm {
 
-// Conceals the query values that an older catalog has in clear, once. What it holds stays
-// readable by those who could read it. Blocks.
+// Redacts, once, the query values that an older catalog has in clear. Every entry stays readable by
+// the clients that could read it before. Blocks.
 Result<void> upgrade_keys(Catalog& catalog, const Secrets& secrets);
 
 }  // namespace mm

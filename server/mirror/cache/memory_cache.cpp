@@ -10,7 +10,7 @@ namespace mm {
 namespace {
 
 constexpr std::uint64_t largest_in_memory = 64 * kib;
-// A look at a path for every hit would slow small hits down.
+// A stat() for every hit would slow small hits down.
 constexpr std::chrono::microseconds pause_between_looks{250};
 
 bool is_as_it_was(const Result<FileStatus>& status, const OpenEntry& open_entry) {
@@ -65,7 +65,8 @@ std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
   return nullptr;
 }
 
-// The same checks as in prepare(), which is left to deal with whatever fails them.
+// Makes the same checks as prepare(). Returns null on any failure, and leaves prepare() to handle
+// it.
 std::shared_ptr<const OpenEntry> MemoryCache::restore(const PackedEntry& packed) const {
   auto open_entry = std::make_shared<OpenEntry>(packed.unpack());
   const Version& version = open_entry->entry.version;
@@ -106,7 +107,7 @@ Result<std::shared_ptr<const OpenEntry>> MemoryCache::load_blob(const Sha256& sh
   Entry entry{found->value_or(Version())};
   entry.version.description.status = 200;
   entry.version.description.etag = etag_of(sha256);
-  // The hash names the bytes as they lie, so no client may be led to decode them.
+  // The hash names the bytes as stored, so no header may lead a client to decode them.
   entry.version.description.headers = {};
   Result<std::shared_ptr<const OpenEntry>> open_entry = prepare(entry, std::nullopt);
   if (open_entry) keep(key, *open_entry, as_of);
@@ -161,7 +162,7 @@ std::uint64_t MemoryCache::generation(std::string_view key) { return shard_of(ke
 
 void MemoryCache::forget(std::string_view key) { shard_of(key).forget(key); }
 
-// Meanwhile they come from the catalog alone, whose transaction does the rest.
+// During the change nothing is cached, so lookups read the catalog, whose transaction is atomic.
 Result<void> MemoryCache::change_together(const std::vector<std::string>& keys,
                                           const std::function<Result<void>()>& change) {
   ++changes_under_way_;

@@ -13,7 +13,7 @@ namespace mm {
 class PackedEntry;
 class MemoryCacheShard;
 
-// The hits on a version since they were last written down.
+// The hits on a version that have not yet been flushed to the catalog.
 struct HitCounter {
   std::int64_t version_id = 0;
   std::atomic<std::uint64_t> hits = 0;
@@ -25,9 +25,9 @@ struct OpenEntry {
   Entry entry;
   std::optional<Sha256> learned;
   std::string fields;
-  std::string body;                       // If it is small,
-  std::optional<File> file;               // or else.
-  FileStatus file_status;                 // When it was opened.
+  std::string body;                       // The bytes of a small file.
+  std::optional<File> file;               // Set instead of `body` for a large file.
+  FileStatus file_status;                 // As of when the file was opened.
   std::shared_ptr<CheckedBlocks> blocks;  // Of `file`.
   std::shared_ptr<HitCounter> counter;
 };
@@ -43,23 +43,25 @@ class MemoryCache {
   explicit MemoryCache(Store& store);
   ~MemoryCache();
 
-  // Null unless it is in the memory cache, its file is as it was, and the disk need not be waited
-  // for.
+  // Null if the entry is not in memory, its file has changed, or opening it would wait for the
+  // disk.
   std::shared_ptr<const OpenEntry> find(std::string_view key, std::string_view auth_scope);
-  // The same for everyone. A busy thread looks at the files of only some of the bodies in memory.
+  // Like find(), for public entries. For a body in memory, each thread checks the file on disk only
+  // at intervals.
   std::shared_ptr<const OpenEntry> find_for_hit(std::string_view key, std::string_view scope = "");
 
-  // These go to the store, and block.
+  // The load functions read the store, and block.
   Result<Found> load(const EntryKey& key);
   Result<std::shared_ptr<const OpenEntry>> load_blob(const Sha256& sha256);
-  // A version that need not be the key's entry. Null if it is no longer stored.
+  // Loads any version of the key, current or not. Null if the version is no longer stored.
   Result<std::shared_ptr<const OpenEntry>> load_version(const std::string& key,
                                                         const Sha256& sha256);
 
-  // Changes whenever the store's answer for that key may have.
+  // A counter that changes whenever the key's entry may have changed.
   [[nodiscard]] std::uint64_t generation(std::string_view key);
   void forget(std::string_view key);
-  // Nobody gets the old entry of one of these keys once anybody has got the new entry of another.
+  // Runs `change` so that, once any client has got a new entry of these keys, none gets an old
+  // entry.
   Result<void> change_together(const std::vector<std::string>& keys,
                                const std::function<Result<void>()>& change);
 

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t open_capacity = 16 * mib / MemoryCacheShard::per_cache;
 constexpr std::size_t packed_capacity = 80 * mib / MemoryCacheShard::per_cache;
 
-// At most 256 in all, which leaves most descriptors to the clients.
+// At most 256 over all shards, which leaves most descriptors to the clients.
 std::size_t open_files_allowed() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);

@@ -8,13 +8,13 @@
 
 namespace mm {
 
-// A part of the memory cache, with a lock of its own. The entries that were used last are
-// OpenEntry, and of many more it keeps a PackedEntry.
+// A part of the memory cache, with its own lock. It keeps an OpenEntry for the most recently used
+// entries, and only a PackedEntry for many more.
 class MemoryCacheShard {
  public:
   static constexpr std::size_t per_cache = 16;
 
-  // At most one of the two.
+  // At most one of `open_entry` and `packed` is set.
   struct Kept {
     std::shared_ptr<const OpenEntry> open_entry;
     std::optional<PackedEntry> packed;
@@ -22,7 +22,7 @@ class MemoryCacheShard {
   };
   Kept find(std::string_view key, std::string_view auth_scope);
 
-  // These do nothing if anything has been forgotten since generation `as_of`.
+  // keep() and put_back() do nothing if forget() has been called since generation `as_of`.
   void keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
             std::uint64_t as_of);
   void put_back(std::string_view key, std::string_view auth_scope,
@@ -46,7 +46,7 @@ class MemoryCacheShard {
   void erase(Index::iterator item);
 
   std::mutex mutex_;
-  // A slot is in one of these. The most recently used come first.
+  // A slot is in `open_` if it has an OpenEntry, else in `put_away_`. Most recently used first.
   Slots open_;
   Slots put_away_;
   Index index_;

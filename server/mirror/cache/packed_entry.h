@@ -4,12 +4,12 @@
 
 namespace mm {
 
-// What it takes to make a file OpenEntry again without the catalog, in a few hundred bytes.
+// The metadata needed to rebuild an OpenEntry without the catalog, in a few hundred bytes.
 class PackedEntry {
  public:
   explicit PackedEntry(const OpenEntry& open_entry);
 
-  // All but the fields and the bytes.
+  // Leaves `fields`, `body` and `file` empty.
   [[nodiscard]] OpenEntry unpack() const;
   [[nodiscard]] std::size_t heap_size() const {
     return texts_.size() + (blocks_ ? blocks_->memory() : 0);

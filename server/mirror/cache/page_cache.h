@@ -4,8 +4,8 @@
 
 #include "common/file.h"
 
-// Reading that never waits for the disk, and so may be done on a network thread. It also fails
-// where the kernel or the file system cannot promise that.
+// Reads that never wait for the disk, and so may run on a network thread. They also fail where the
+// kernel or the file system cannot guarantee that.
 namespace mm::page_cache {
 
 Fd open(const char* path);

@@ -9,7 +9,7 @@
 
 namespace mm {
 
-// A file to mirror, however it was asked for. What it refers to must outlive it.
+// A file to mirror, however it was requested. The URL, mapping and rule must outlive the Target.
 struct Target {
   const Url& url;
   std::string key;
@@ -17,10 +17,11 @@ struct Target {
   const Rule* rule = nullptr;
   std::optional<Sha256> pin;
   Duration ttl = forever;
-  Duration timeout = 3s;   // How long upstream may be silent before a stale copy is served.
-  bool has_sources = true;  // Without them, only a bucket can give it.
-  // Jobs with different maps share a store, so what a job's map has a say in is kept under a name
-  // for that say: its pin, or its sources. Empty for the URL's own bytes, and for a server's map.
+  Duration timeout = 3s;    // How long upstream may be silent before a stale copy is served.
+  bool has_sources = true;  // If false, only a bucket can supply the file.
+  // Jobs with different maps share a store, so an entry that depends on a job's map is kept under a
+  // scope named after the pin or the sources. Empty for the URL's own bytes, and for a server's
+  // map.
   std::string scope;
   bool is_for_one_job = false;
 
@@ -33,12 +34,12 @@ struct Target {
 Target target_of(const Url& url, const Routing& routing, const Secrets& secrets);
 Target target_of(const Mapping& mapping, const Secrets& secrets);
 
-// Whether a scope's entries are simply what their sources gave, and so may serve another scope.
+// Whether a scope's entries are simply what their sources sent, and so may serve another scope.
 bool is_shareable(std::string_view scope);
 
 // "/https/host/path"
 std::string path_on_mirror(const Url& url);
-// These two read the `source` of a version. The first is true of bytes that were stored already.
+// Both take a version's `source`. is_by_hash() is true if the bytes were already in the store.
 bool is_by_hash(std::string_view source);
 bool is_through_parent(std::string_view source, const Url& url);
 
@@ -48,7 +49,7 @@ bool can_change(const Target& target);
 // The hash that the target's bytes must have, if one is known.
 std::optional<Sha256> expected_hash(const Target& target, const KeyRecord& known);
 
-// Whether a version may be given out for the target, leaving its age aside.
+// Whether a version may be served for the target, ignoring its age.
 bool is_usable(const Target& target, const Version& version, const std::optional<Sha256>& learned);
 
 bool is_fresh(const Entry& entry, Duration ttl, Time now);

@@ -13,7 +13,7 @@ struct Checkpoint {
   Extents extents;
 
   [[nodiscard]] std::string str() const;
-  // Nothing for text that this version cannot read; the fill then starts afresh.
+  // Empty if this build cannot parse the text; the fill then starts afresh.
   static std::optional<Checkpoint> parse(std::string_view text);
 };
 

@@ -5,14 +5,14 @@
 
 namespace mm {
 
-// The fetch of one order, as those who wait for it see it. It belongs to none of them, and may
-// go through several drafts.
+// One running FillSpec, as seen by the requests that wait for it. No request owns the fill. A fill
+// that starts over goes through several in-flight bodies.
 class Fill {
  public:
   struct State {
-    std::shared_ptr<InFlightBody> in_flight;  // Null until one has begun to look like the file.
+    std::shared_ptr<InFlightBody> in_flight;  // Null until a body looks like the file.
     bool is_page = false;  // The in-flight body is a page, which is relayed and not stored.
-    std::optional<Error> failed_attempt;  // The latest, while it is still trying.
+    std::optional<Error> failed_attempt;  // The latest failure, while the fill retries.
     std::optional<Result<void>> outcome;
   };
 

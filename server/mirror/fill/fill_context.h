@@ -16,7 +16,7 @@ class RemoteTier;
 class LiveMap;
 class MemoryCache;
 
-// What all fills work with. They run on one thread.
+// The dependencies that all fills share. Fills run on one thread.
 struct FillContext {
   Store& store;
   MemoryCache& memory_cache;
@@ -25,7 +25,7 @@ struct FillContext {
   Workers* idle_workers;  // For hashes that no client waits for. Null if clients wait for all.
   const UpstreamConfig& upstream_config;
   RemoteTier* remote;  // Null without a bucket.
-  // These two are shared with the requests, and have locks of their own.
+  // `resume_guard` and `backoff` are shared with request threads, and have their own locks.
   ResumeGuard resume_guard{store.disk(), store.folder().path()};
   HostBackoff backoff{upstream_config.settings.retry_window};
 
@@ -33,7 +33,7 @@ struct FillContext {
   HostLimits hosts{upstream_config.settings.connections_per_host};
   RateLimiter limiter{upstream_config.settings.rate};
   RateLimiter small_limiter{upstream_config.settings.rate};
-  // With one core, another thread could only add a copy and two switches.
+  // With one core, hashing on another thread would only add a copy and two context switches.
   const bool hashes_in_place = usable_cores() == 1;
   bool closing = false;
   AsyncEvent closed;

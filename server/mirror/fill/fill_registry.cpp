@@ -36,7 +36,7 @@ Task<> note_alias(FillContext& fill_context, FillSpec spec, NewVersion new_versi
 bool is_worth_an_event(const FillSpec& spec, const Error& error) {
   const bool is_routine = error.code == Errc::upstream_refused &&
                           spec.hash_policy == HashPolicy::none && !spec.has_fallback;
-  // The bucket's failures are noted apart.
+  // The bucket's failures are recorded separately.
   return !is_routine && error.code != Errc::busy &&
          !std::ranges::all_of(spec.sources, &Source::is_bucket);
 }
@@ -72,7 +72,7 @@ void FillRegistry::note_described(const FillSpec& spec, const ResponseMeta& abou
     spawn(executor_,
           note_alias(context_, spec, spec.new_version(about, *sha256, *validators.size)));
   } else if (validators.checksum->is_git_id) {
-    // The store cannot be searched by that, but such a file is small.
+    // The store cannot be searched by git id, but such a file is small, so fetch it.
     std::ignore = join_or_start(spec, [] { return true; });
   }
 }
@@ -99,7 +99,7 @@ Task<> FillRegistry::run(std::shared_ptr<Fill> fill) {
     co_await context_.workers.run(&Store::note_event, context_.store, kind, spec.entry.key, detail);
   }
   ended_fills.add({result_of(outcome)});
-  // It leaves the table as its outcome shows, so that a failure is never handed to a later request.
+  // Unregister and finish under one lock, so that a later request never joins a failed fill.
   const std::scoped_lock lock(mutex_);
   running_.erase(spec.id);
   fill->finish(std::move(outcome));

@@ -8,12 +8,13 @@
 
 namespace mm {
 
-// The running fills, so that any number of clients share one.
+// The running fills. Any number of requests for the same file share one fill.
 class FillRegistry {
  public:
-  // They run on `executor`, whose event loop must be destroyed before this.
-  FillRegistry(Executor executor, Store& store, MemoryCache& memory_cache, const LiveMap& map, Workers& workers,
-        Workers* idle_workers, const UpstreamConfig& upstream_config, RemoteTier* remote, std::size_t limit)
+  // Fills run on `executor`, whose event loop must be destroyed before the registry.
+  FillRegistry(Executor executor, Store& store, MemoryCache& memory_cache, const LiveMap& map,
+               Workers& workers, Workers* idle_workers, const UpstreamConfig& upstream_config,
+               RemoteTier* remote, std::size_t limit)
       : executor_(std::move(executor)),
         context_{store, memory_cache, map, workers, idle_workers, upstream_config, remote},
         limit_(limit) {}
@@ -23,10 +24,11 @@ class FillRegistry {
     bool was_running = false;
   };
 
-  // No fill if none is running and `is_needed` says no. It is asked at a moment when none can end.
+  // The result's fill is null if none is running and `is_needed` returns false. No fill can end
+  // while `is_needed` runs.
   Result<Joined> join_or_start(const FillSpec& spec, const std::function<bool()>& is_needed);
   [[nodiscard]] std::shared_ptr<Fill> find(const std::string& id) const;
-  // Any one that is running for that key and auth scope.
+  // Any running fill for this key and auth scope, or null.
   [[nodiscard]] std::shared_ptr<Fill> find(const EntryKey& entry) const;
   [[nodiscard]] std::vector<std::shared_ptr<Fill>> all() const;
   // Returns once the files that have passed their checks, and so may have reached a client whole,
@@ -36,8 +38,9 @@ class FillRegistry {
   [[nodiscard]] ResumeGuard& resume_guard() { return context_.resume_guard; }
   [[nodiscard]] HostBackoff& backoff() { return context_.backoff; }
 
-  // Upstream has described a file in answer to HEAD, and its GET may never come.
-  void note_described(const FillSpec& spec, const ResponseMeta& about, const Validators& validators);
+  // Notes upstream's response to a HEAD, so the file can be stored even if no GET follows.
+  void note_described(const FillSpec& spec, const ResponseMeta& about,
+                      const Validators& validators);
 
   // Stops every fill at a point from which it can be resumed. Blocks until they have.
   void close(Instant deadline);

@@ -113,7 +113,7 @@ class FillRunner {
     progress_.unconfirmed_end.reset();
     failed_attempt.progress.reset();
     if (spoilt) {
-      // Bytes from one answer are wrong for good. Bytes from several may only be badly joined.
+      // Wrong bytes from one response are final. Bytes from several may only be badly joined.
       failed_attempt.may_be_passing = spoilt->is_joined() && ++fresh_starts_ <= max_fresh_starts;
       if (spoilt->is_complete()) progress_.distrusts_ranges = failed_attempt.may_be_passing;
       co_await spoilt->discard(failed_attempt.error.code);
@@ -129,7 +129,7 @@ class FillRunner {
   const FillSpec& spec_;
   FillProgress progress_;
   int fresh_starts_ = 0;
-  std::optional<AttemptFailure> parent_down_;  // It is not waited for twice.
+  std::optional<AttemptFailure> parent_down_;  // Saves waiting for a dead parent twice.
 };
 
 }  // namespace

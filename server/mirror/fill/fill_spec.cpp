@@ -20,7 +20,7 @@ Result<std::vector<Url>> source_urls(const Target& target) {
 
 Visibility visibility_of(const Target& target, const std::string& auth_scope) {
   if (!auth_scope.empty()) return Visibility::accepted;
-  // Mapping a URL says that its file is for sharing, unless the link plainly guards it.
+  // A mapped file is public, unless its URL plainly carries a credential.
   const bool is_guarded = target.is_frozen() ? has_credential_query(target.url.str())
                                              : has_secret_query(target.url.str());
   return is_guarded ? Visibility::link_holders : Visibility::everyone;
@@ -42,7 +42,7 @@ std::string id_of(const FillSpec& spec) {
 std::string etag_for(const FillSpec& spec, const Validators& validators) {
   if (spec.sha256) return etag_of(*spec.sha256);
   if (!can_join(validators, false)) return fmt::format("\"{}\"", random_hex(16));
-  // The previous hash is in it because upstream may keep one validator for other bytes.
+  // The previous hash is included because upstream may reuse a validator for other bytes.
   const std::string parts =
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", validators.source,
                   is_strong_etag(validators.etag) ? validators.etag : validators.last_modified,
@@ -107,7 +107,7 @@ void restore(FillSpec& spec, const Entry& entry) {
   spec.visibility = entry.version.visibility;
   if (spec.sha256) return;
   spec.sha256 = entry.version.sha256;
-  // Upstream may well have moved on, which is no fault.
+  // Use only the bucket: upstream may have a newer version by now, which is not an error.
   spec.sources.clear();
   spec.id = id_of(spec);
 }
@@ -208,7 +208,8 @@ Result<void> check_size(const FillSpec& spec, const Validators& validators) {
 Result<void> check_source(const FillSpec& spec, const Source& source,
                           const Validators& validators) {
   const std::optional<Sha256> announced = validators.announced_sha256();
-  // A parent's word can be taken, and spares clients a response that would be aborted at its end.
+  // Trust the hash that a parent announces. Failing now spares clients a response aborted at its
+  // end.
   if (source.is_ours() && announced && spec.sha256 && announced != spec.sha256) {
     return Error{Errc::wrong_bytes, fmt::format("{} has {}", source.name, announced->hex()),
                  "add a source that has the pinned bytes"};
@@ -236,7 +237,7 @@ bool spoils_body(Errc code) {
 }
 
 bool discredits(Errc why, HashTrust hash_trust) {
-  // Bytes that were to be held to a hash never will be now.
+  // Bytes that were waiting for a hash check can no longer be verified.
   return why == Errc::wrong_bytes || why == Errc::conflict || hash_trust != HashTrust::none;
 }
 

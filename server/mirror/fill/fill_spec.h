@@ -31,9 +31,9 @@ struct RefreshSet {
 }  // namespace goal
 using Goal = std::variant<goal::Fetch, goal::Revalidate, goal::Restore, goal::RefreshSet>;
 
-// All that a fill needs to know. It owns its parts, since it outlives the request.
+// All that a fill needs to know. It owns its data, since the fill outlives the request.
 struct FillSpec {
-  std::string id;  // Equal for orders that one fill can serve.
+  std::string id;  // Equal for specs that one fill can serve.
   Url url;
   EntryKey entry;
   std::vector<Source> sources;
@@ -49,7 +49,7 @@ struct FillSpec {
   bool is_staged = false;     // See sets::staged.
   Goal goal;
 
-  // Null if its goal is another.
+  // Null if the goal is not a `Kind`.
   template <class Kind>
   [[nodiscard]] const Kind* goal_if() const {
     return std::get_if<Kind>(&goal);
@@ -59,38 +59,38 @@ struct FillSpec {
                                        std::uint64_t bytes) const;
 };
 
-// `credentials` are those of `auth_scope`, or none for everyone.
+// `credentials` belong to `auth_scope`. Both are empty for a public fetch.
 Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Secrets& secrets,
                           const std::string& auth_scope, const Headers& credentials);
-// Puts the ways of asking a parent mirror before the order's own sources.
+// Puts the parent mirror's URLs for the file before the spec's own sources.
 void ask_parent_first(FillSpec& spec, const Parent& parent);
-// Makes it an order for the bytes of an entry that has come from the bucket.
+// Changes the spec to restore the bytes of `entry`, whose metadata came from the bucket.
 void restore(FillSpec& spec, const Entry& entry);
 
-// One order that stands for those of all members of a set, whichever was asked for.
+// One spec that refreshes all members of a set. Its id is the same whichever member was requested.
 FillSpec spec_for_set(FillSpec asked, std::vector<FillSpec> members);
 
-// Whether one of the order's sources gave that version, itself or through a parent.
+// Whether `version` came from one of the spec's sources, directly or through a parent.
 bool is_from_sources(const FillSpec& spec, const Version& version);
 
-// The fields that ask a source whether the previous version still stands.
+// The conditional request fields that ask a source whether the previous version is still current.
 Headers conditions_for(const FillSpec& spec, const Source& source);
-// Whether a 304 is about that version. A redirect may lead to another file than it did then.
+// Whether a 304 is about the version `before`. A redirect may now lead to a different file.
 bool confirms(const UpstreamResponse& answer, const ResponseMeta& before);
 
-// The fields of an answer that are stored with its file.
+// The fields of upstream's response that are stored with the file.
 Headers kept_headers(const Url& url, const UpstreamResponse& answer);
-// How the file in an answer will be described to clients.
+// The metadata that clients get with the file in upstream's response.
 ResponseMeta describe(const FillSpec& spec, const UpstreamResponse& answer,
                       const Validators& validators, Time now);
-// With the source and the validators of the answer that was last taken.
+// `description`, with the source and validators of the last accepted response.
 ResponseMeta validated_by(ResponseMeta description, const Validators& validators);
 std::string etag_of(const Sha256& sha256);
 
-// Whether what a source offers could be the file that was ordered.
+// Both fail if the validators show that the source's file is not the one that the spec asks for.
 Result<void> check_size(const FillSpec& spec, const Validators& validators);
 Result<void> check_source(const FillSpec& spec, const Source& source, const Validators& validators);
-// Whether a hash settles what the file is, so that its looks do not matter.
+// Whether a hash identifies the file, so that content sniffing is not needed.
 bool is_vouched_for(const FillSpec& spec, const Validators& validators);
 
 Error file_changed(std::string_view source);
@@ -98,10 +98,10 @@ Error file_changed(std::string_view source);
 HashTrust hash_trust_of(const FillSpec& spec, const Validators& validators);
 // Whether an error means that the bytes so far are wrong, or cannot be kept.
 bool spoils_body(Errc code);
-// Whether bytes that are given up for this reason must be taken for wrong.
+// Whether bytes that are discarded for this reason must be treated as wrong.
 bool discredits(Errc why, HashTrust hash_trust);
 
-// Whether upstream has turned away credentials that it accepted before.
+// Whether upstream has refused credentials that it accepted before.
 bool withdraws_access(const FillSpec& spec, const Error& error);
 
 }  // namespace mm

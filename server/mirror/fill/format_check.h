@@ -7,15 +7,15 @@
 // Refusing a model that is certainly broken, unless a hash or a rule says otherwise.
 namespace mm {
 
-// Whether the file could be refused for what is in it.
+// Whether the format check applies to this file, and so could refuse it.
 bool is_format_checked(const FillSpec& spec, const Validators& validators);
 
 Result<void> check_format(const formats::Report& report, std::string_view source);
-// The same for a file that is yet to be read. One that cannot be read is not refused. Blocks.
+// Inspects `file` and then checks the report. An unreadable file is not refused. Blocks.
 Result<void> check_format(const FillSpec& spec, const formats::ByteSource& file,
                           std::string_view source);
 
-// Gives such a refusal its remedy.
+// Adds the remedy to an error from check_format().
 Error with_ways_round(Error refusal, const Sha256& sha256);
 
 }  // namespace mm

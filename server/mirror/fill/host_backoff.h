@@ -9,7 +9,8 @@
 
 namespace mm {
 
-// Hosts count requests for each account, so each has a name of its own.
+// The name under which a host's limits are kept. Hosts limit each account apart, so each account
+// gets its own name.
 std::string host_name_for(const FillSpec& spec, const Source& source);
 
 // The waits that hosts have asked for with a 429. Any thread may call it.
@@ -17,11 +18,11 @@ class HostBackoff {
  public:
   explicit HostBackoff(Duration longest) : longest_(longest) {}
 
-  // Heeds the error if it is such a request.
+  // Starts a backoff for the host if the error is Errc::rate_limited.
   void note(const std::string& host, const Error& error);
-  // In the past, if there is none.
+  // When the host's backoff ends. In the past if there is no backoff.
   [[nodiscard]] Instant end_of(const std::string& host) const;
-  // A source whose host has asked for a wait lets the others go first.
+  // Like Retries::next(), but a source whose host is in backoff goes after the others.
   std::optional<Retries::NextAttempt> next_attempt(const FillSpec& spec, Retries& retries) const;
 
  private:

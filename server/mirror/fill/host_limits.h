@@ -10,15 +10,15 @@ namespace mm {
 
 // What the fills from one upstream host share. It is used on the fill thread alone.
 struct Host {
-  unsigned limit = 0;  // On connections. A fill's first is always allowed, so none waits in line.
+  unsigned limit = 0;  // On connections. A fill's first is always allowed, so no fill queues.
   unsigned connections = 0;
-  unsigned fills = 0;  // Of large files.
+  unsigned fills = 0;  // Counts only fills of large files.
   Instant slowed_at;
 
-  // The most that one fill should hold.
+  // The most connections that one fill should hold.
   [[nodiscard]] unsigned fair_share() const;
   [[nodiscard]] bool has_room() const { return connections < limit; }
-  // After a 429.
+  // Lowers the limit after a 429.
   void slow_down(Instant now);
 };
 
@@ -39,7 +39,7 @@ class RateLimiter {
   // In bytes a second; 0 for no limit.
   explicit RateLimiter(std::uint64_t rate) : rate_(rate) {}
 
-  // When whoever has just taken these bytes may take more.
+  // Counts bytes that were just read, and returns when the caller may read more.
   Instant charge(std::uint64_t bytes, Instant now);
 
  private:

@@ -33,7 +33,7 @@ void open_into(Files& files, Store& store, const std::string& key, const Sha256&
   if (source) files[key] = *source;
 }
 
-// Only pairs with `key` in them are looked at, unless it is empty.
+// If `key` is not empty, only pairs that include it are compared.
 std::optional<Mismatch> mismatch_among(const Files& files, const std::string& key) {
   for (const auto& [own_key, file] : files) {
     const Url url = Url::parse(own_key).value();
@@ -84,7 +84,7 @@ void check_against_companions(FillContext& fill_context, const EntryKey& own,
 
 void note_companions(FillContext& fill_context, const Url& url, const formats::Report& report) {
   std::vector<formats::Companion> companions = report.companions;
-  // Every shard names all the others. It ties them as well if only the first does.
+  // Every shard names all the others. Linking each to the first shard forms the same set.
   const auto shard = formats::ShardName::parse(formats::file_name_of(url));
   if (shard && shard->number > 1 && !companions.empty()) companions = {{shard->sibling(1)}};
 
@@ -94,7 +94,7 @@ void note_companions(FillContext& fill_context, const Url& url, const formats::R
       keys.push_back(std::move(key));
   }
   if (!report.complete && keys.empty()) return;
-  // Without the record they are revalidated one by one, like any other files.
+  // If this write fails, the files are revalidated one by one, like any others.
   std::ignore =
       fill_context.store.catalog().write(Durability::relaxed, sets::record, url.str(), keys);
   for (const std::string& key : keys) fill_context.memory_cache.forget(key);

@@ -4,21 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "server/mirror/fill/fill_spec.h"
 #include "server/mirror/fill/fill_context.h"
+#include "server/mirror/fill/fill_spec.h"
 
-// Looking inside what has arrived. All of it blocks.
+// Checks on the contents of fetched model files. Every function blocks.
 namespace mm {
 
 // Refuses a model that is certainly broken, unless a hash or a rule says otherwise, and notes
 // which files belong with it.
-Result<void> admit(FillContext& fill_context, const FillSpec& spec, const File& file, std::uint64_t size,
-                   const Validators& validators);
+Result<void> admit(FillContext& fill_context, const FillSpec& spec, const File& file,
+                   std::uint64_t size, const Validators& validators);
 
-// Two of these stored versions that do not belong together.
+// Two stored members of a set that do not belong together.
 struct Mismatch {
   std::string key;
-  std::string detail;  // Names both.
+  std::string detail;  // Names both files.
 };
 std::optional<Mismatch> find_mismatch(Store& store, const std::vector<Version>& set);
 void report(Store& store, const Mismatch& mismatch);

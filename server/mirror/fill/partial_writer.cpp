@@ -13,8 +13,8 @@ constexpr Duration checkpoint_interval = 1s;
 
 thread_local unsigned checkpoints_under_way = 0;
 
-// Fills that begin together would sync together, and take all the workers and the disk from a
-// small file. So each waits a little for the one before it, and they drift apart.
+// Fills that begin together would sync together, and starve small files of workers and disk. So a
+// checkpoint waits briefly for one that is running, and the fills drift apart.
 bool should_give_way(Instant due) {
   return checkpoints_under_way > 0 && now() < due + checkpoint_interval / 2;
 }
@@ -224,7 +224,7 @@ Task<> PartialWriter::save() {
   if (saved) {
     in_flight_->set_durable(bytes);
   } else {
-    // After a failed sync the kernel may drop the pages and let the next one succeed.
+    // After a failed sync the kernel may drop the pages and let the next sync succeed.
     failure_ = saved.error();
   }
 }
@@ -252,7 +252,7 @@ Task<Result<void>> PartialWriter::check_hashes() {
   if (failure_) co_return *failure_;
   if (verifier_.has_expectation() || !validators().checksum)
     co_return verifier_.check(validators().source);
-  // Only a later answer has announced it.
+  // The checksum came only with a later response, so hash the file again.
   Verifier late(fill_->spec(), validators());
   const Result<void> read =
       co_await context_.workers.run(&Verifier::catch_up, late, *partial_->file, hashed_);
@@ -285,7 +285,7 @@ Task<Result<void>> PartialWriter::conclude() {
   context_.resume_guard.confirm(in_flight_->name(), sha256);
   const NewVersion new_version =
       spec.new_version(validated_by(state_.description, validators()), sha256, hashed_);
-  // A mapped file may be the last copy, so nobody has all of it before the disk does.
+  // A mapped file may be the last copy, so no client gets its last byte before it is durable.
   if (spec.hash_policy == HashPolicy::none || content_ != BodyKind::file) in_flight_->pass(sha256);
   if (content_ != BodyKind::file) {
     co_await discard(Errc::wrong_content);
@@ -301,7 +301,7 @@ Task<Result<void>> PartialWriter::conclude() {
 
 Task<> PartialWriter::discard(Errc why) {
   in_flight_->fail(why);
-  // Without room, a relay may yet check them.
+  // If only space ran out, a relay may still verify the bytes that were sent.
   if (!is_want_of_room(why) && discredits(why, in_flight_->hash_trust()))
     context_.resume_guard.mark_bad(in_flight_->name());
   co_await stop_upkeep();

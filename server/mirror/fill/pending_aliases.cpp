@@ -5,7 +5,7 @@
 namespace mm {
 namespace {
 
-// Most are never redeemed, and losing one costs a request later.
+// Most aliases are never resolved, and losing one only costs a request later.
 constexpr std::size_t max_aliases = 2000;
 
 }  // namespace

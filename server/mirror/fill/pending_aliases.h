@@ -8,18 +8,18 @@
 
 namespace mm {
 
-// Whether those whom the order is for may read these bytes already. Blocks.
+// Whether the spec's clients may already read the stored bytes with this hash. Blocks.
 bool may_read(Store& store, const FillSpec& spec, const Sha256& sha256);
 
-// Hashes that a host has given in answer to HEAD. Some clients fetch only one of several
-// equal files, so the others must be stored on that word alone. Every call blocks.
+// URLs whose hash upstream has announced in response to HEAD. Some clients fetch only one of
+// several equal files, so the others must be stored from the announcement alone. Every call blocks.
 class PendingAliases {
  public:
   explicit PendingAliases(Store& store) : store_(store) {}
 
   void note(const FillSpec& spec, const NewVersion& new_version);
-  // Files what was promised to have these bytes, if they are stored. The key that has just
-  // brought them needs no promise.
+  // If these bytes are stored, adds an entry for each alias that waits for them. `filed_key` is the
+  // key that has just stored them, whose alias is simply dropped.
   void resolve(const Sha256& sha256, std::string_view filed_key = "");
 
  private:

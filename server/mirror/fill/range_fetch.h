@@ -4,9 +4,9 @@
 
 namespace mm {
 
-// Gives the sink one range of a file without the bytes before it, which nothing can verify. `start`
-// is the beginning of the file, from an answer with this identity. The source must first give part
-// of that as a range, which shows whether it shifts them.
+// Sends one range of a file to the sink, skipping the bytes before it, so no hash can verify it.
+// `start` is the file's beginning, from a response with these validators. The source must first
+// return part of `start` as a range, which shows whether it shifts ranges.
 Task<Result<void>> fetch_range(const UpstreamConfig& upstream_config, const Source& source,
                                const Validators& validators, std::string_view start,
                                ByteRange range, VerifiedStream::Sink& sink);

@@ -45,9 +45,9 @@ void SegmentedDownload::plan() {
     for (Segment& segment : segments_) drop(segment);
     return;
   }
-  // A small file is over too soon to be worth another fill's connection.
-  const bool is_large =
-      progress_.writer && progress_.writer->validators().size.value_or(open_end) >= smallest_parallel_file;
+  // A small file finishes too soon to be worth taking a connection from another fill.
+  const bool is_large = progress_.writer && progress_.writer->validators().size.value_or(
+                                                open_end) >= smallest_parallel_file;
   if (is_large && !std::exchange(has_share_, true)) ++host_.fills;
   const bool by_ranges = progress_.writer && progress_.writer->takes_ranges();
   if (segments_.empty()) {
@@ -72,12 +72,13 @@ void SegmentedDownload::serve_readers() {
     if (range && segments_.size() < max_segments) {
       launch(*range, true);
     } else {
-      in_flight.want(offset);  // The connection that it waits for may yet fail.
+      in_flight.want(offset);  // The connection that the reader waits for may yet fail.
     }
   }
 }
 
-// A reader of a small range leaves its connection behind. That one makes way for a new reader.
+// A reader of a small range leaves its connection running. Drops such a connection for a new
+// reader.
 void SegmentedDownload::drop_unawaited() {
   Segment* idlest = nullptr;
   for (Segment& segment : segments_) {
@@ -103,7 +104,7 @@ void SegmentedDownload::adjust_connections() {
       host_.fair_share());
 
   if (host_.connections > host_.limit && connections > host_.fair_share()) {
-    // Another fill has come, and gets its share from the connection that is furthest ahead.
+    // Another fill needs its share. Give up the connection that is furthest ahead.
     Segment& last = *std::ranges::max_element(segments_, {}, &Segment::front);
     if (!last.for_reader) drop(last);
     return;
@@ -143,7 +144,8 @@ void SegmentedDownload::relieve_stragglers() {
 }
 
 void SegmentedDownload::launch(ByteRange wanted, bool for_reader) {
-  const std::uint64_t size = progress_.writer ? progress_.writer->validators().size.value_or(open_end) : 0;
+  const std::uint64_t size =
+      progress_.writer ? progress_.writer->validators().size.value_or(open_end) : 0;
   const ByteRange asked{wanted.begin - std::min(wanted.begin, overlap),
                         wanted.end >= size ? open_end : wanted.end};
   failed_attempt_.reset();
@@ -174,12 +176,14 @@ void SegmentedDownload::note_failure(const Segment& segment, const Error& error)
   if (is_hopeless_) return;
   is_hopeless_ = spoils_body(error.code);
   const bool is_refusal = error.code == Errc::upstream_refused || error.code == Errc::protocol;
-  failed_attempt_ = AttemptFailure{.error = error,
+  failed_attempt_ =
+      AttemptFailure{.error = error,
                      .retry_after = retry_after(error.headers, wall_time()),
                      .may_be_passing = is_refusal && (segment.redirected || progress_.writer)};
   if (segment.position <= segment.wanted.begin) {
     calm_until_ = now() + pause_after_failure;
-    if (segments_.size() > 1) concurrency_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
+    if (segments_.size() > 1)
+      concurrency_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
   }
   context_.backoff.note(host_name_, error);
   if (error.code == Errc::rate_limited) host_.slow_down(now());

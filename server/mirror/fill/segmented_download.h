@@ -8,24 +8,29 @@
 
 namespace mm {
 
-// What a fill has to show so far, and carries from one transfer to the next.
+// The state that a fill carries from one SegmentedDownload to the next.
 struct FillProgress {
   std::shared_ptr<Fill> fill;
   std::shared_ptr<PartialWriter> writer;
-  bool is_stored = false;  // Bytes that were stored already have turned out to be the file.
+  bool is_stored = false;  // The file turned out to be in the store already.
   bool distrusts_ranges = false;
   bool distrusts_conditions = false;
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
 };
 
-// One go at one source, over as many connections as help. It ends when the in-flight body is complete or
-// the last of them has failed.
+// One attempt at one source, over as many connections as help. It ends when the in-flight body is
+// complete or the last connection has failed.
 class SegmentedDownload {
  public:
-  SegmentedDownload(FillContext& fill_context, FillProgress& fill_progress, const Source& source, Host& host)
-      : context_(fill_context), progress_(fill_progress), spec_(fill_progress.fill->spec()), source_(source), host_(host) {}
+  SegmentedDownload(FillContext& fill_context, FillProgress& fill_progress, const Source& source,
+                    Host& host)
+      : context_(fill_context),
+        progress_(fill_progress),
+        spec_(fill_progress.fill->spec()),
+        source_(source),
+        host_(host) {}
 
-  // Nothing if the job's in-flight body is complete, or the job is stored.
+  // Returns no failure if the in-flight body is complete, or FillProgress::is_stored is set.
   Task<std::optional<AttemptFailure>> run();
 
  private:
@@ -33,17 +38,18 @@ class SegmentedDownload {
   struct Segment {
     Fetch fetch;
     ByteRange wanted;
-    ByteRange asked;    // What is wanted, and the overlap before it.
-    ByteRange offered;  // Empty until an answer is accepted.
+    ByteRange asked;    // `wanted`, and the overlap before it.
+    ByteRange offered;  // Empty until a response is accepted.
     std::uint64_t position = 0;
     bool is_whole = false;
     bool is_dropped = false;
     bool for_reader = false;
     bool redirected = false;
     Instant awaited_at = now();  // When a reader last waited for its bytes.
-    std::optional<std::pair<Instant, std::uint64_t>> last_seen;  // When it was timed, and where.
+    // Time and position of the last sample.
+    std::optional<std::pair<Instant, std::uint64_t>> last_seen;
 
-    // In bytes a second, each time that there has been long enough to tell.
+    // Bytes a second since the last sample. Empty until enough time has passed to measure.
     std::optional<double> take_rate(Instant time);
     [[nodiscard]] std::uint64_t front() const { return std::max(position, wanted.begin); }
     [[nodiscard]] std::uint64_t counts_from() const {
@@ -51,7 +57,7 @@ class SegmentedDownload {
     }
   };
 
-  // Which connections there should be: transfer.cpp.
+  // Planning the connections, in segmented_download.cpp.
   [[nodiscard]] bool is_done() const;
   [[nodiscard]] std::vector<Gap> gaps() const;
   void plan();
@@ -64,7 +70,7 @@ class SegmentedDownload {
   void fall_back_to_whole();
   void note_failure(const Segment& segment, const Error& error);
 
-  // What one of them does: transfer_segment.cpp.
+  // Running one connection, in segmented_download_segment.cpp.
   Task<> run_segment(std::list<Segment>::iterator segment);
   Task<Result<void>> carry(Segment& segment);
   [[nodiscard]] Headers request_fields(const Segment& segment) const;
@@ -91,7 +97,7 @@ class SegmentedDownload {
   AsyncEvent segment_ended_;
   ConcurrencyController concurrency_{context_.upstream_config.settings.rate};
   Duration latency_{};
-  bool has_share_ = false;  // Of the host's connections.
+  bool has_share_ = false;  // This download is counted in Host::fills.
   bool source_takes_ranges_ = false;
   Instant calm_until_;       // No new connection before this.
   Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.

@@ -9,7 +9,7 @@
 namespace mm {
 namespace {
 
-// Under --upstream-rate these queue by themselves, and do not pay the debts of large ones.
+// Under --upstream-rate, small files have their own limiter, so large files do not delay them.
 constexpr std::uint64_t small_file = mib;
 
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
@@ -53,7 +53,7 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
     Result<bool> reused = confirms(*answer, same.description);
     if (*reused) reused = co_await reuse(same.description, same.sha256, same.size);
     if (!reused) co_return reused.error();
-    // If the answer is about another file, or our copy has gone meanwhile, the file is fetched.
+    // If the 304 is about another file, or our copy has gone meanwhile, fetch the file in full.
     progress_.distrusts_conditions = !*reused;
     co_return Result<void>();
   }
@@ -109,7 +109,7 @@ Task<> SegmentedDownload::reuse_announced(const UpstreamResponse& answer,
   co_await reuse(description, *announced, *validators.size);
 }
 
-// It is kept as a version with upstream's status and no bytes.
+// Stores "no such file" as a version with upstream's status and no bytes.
 Task<Result<void>> SegmentedDownload::store_absence(const UpstreamResponse& answer) {
   Store& store = context_.store;
   const ResponseMeta description{.status = answer.head.status,
@@ -191,7 +191,7 @@ Task<Result<void>> SegmentedDownload::read_body(Segment& segment, bool is_framed
   while (true) {
     const Result<std::string_view> piece = co_await segment.fetch.read();
     if (!piece && segment.fetch.trickled() && segment.front() - segment.wanted.begin < overlap) {
-      last_progress_.reset();  // Or a source could drip for ever.
+      last_progress_.reset();  // Otherwise a trickling source would be retried for ever.
     }
     if (!piece) co_return piece.error();
     if (piece->empty()) co_return co_await end_body(segment, is_framed);
@@ -228,7 +228,7 @@ Task<Result<void>> SegmentedDownload::take(Segment& segment, std::string_view pi
     if (writer.extents().total() > before) last_progress_ = now();
     co_return Result<void>();
   }
-  // A range that is wrong from its start has spoilt nothing yet.
+  // A range that differs within its overlap has not corrupted the body yet.
   if (!segment.is_whole && segment.position <= segment.counts_from()) {
     fall_back_to_whole();
     co_return Result<void>();
@@ -248,7 +248,7 @@ Task<Result<void>> SegmentedDownload::end_body(Segment& segment, bool is_framed)
     co_return Result<void>();
   }
   if (!is_framed && writer.validators().size != end) {
-    // A close may be the end or a cut. Only a hash, or a second answer, can tell.
+    // A close may mean the end or a truncation. Only a hash, or a second response, can tell.
     const bool seen_before = std::exchange(progress_.unconfirmed_end, end) == end;
     if (writer.validators().size || end < writer.extents().total()) co_return broke_off;
     const bool has_hash = co_await writer.has_expected_hash();

@@ -8,8 +8,8 @@
 
 namespace mm {
 
-// Revalidates every member of a cached set staged, and then switches them all or none. Runs on
-// the fill thread.
+// Revalidates every member of a cached set into staged entries, and then switches all or none of
+// them. Runs on the fill thread.
 Task<Result<void>> refresh_set(FillContext& fill_context, const std::vector<FillSpec>& members);
 
 }  // namespace mm

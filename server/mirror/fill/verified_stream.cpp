@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kept_head = mib;
 constexpr std::size_t kept_tail = 64 * kib;
 
-// A file of which only the two ends can be read. That is where most formats show a cut.
+// A file of which only the two ends can be read. Most formats show truncation there.
 class FileEnds final : public formats::ByteSource {
  public:
   FileEnds(std::string_view head, std::string_view tail, std::uint64_t size)
@@ -105,7 +105,7 @@ Result<VerifiedStream::Next> VerifiedStream::accept_next(ByteRange asked,
   is_joined_ = true;
   const ResumeAction verdict = join(*validators_, has_own_hash(), asked, body_info);
   if (verdict == ResumeAction::start_over) return file_changed(offered.source);
-  // Only a SHA-256 is at hand for the bytes that have gone by.
+  // Only a SHA-256 was computed for the bytes so far; another checksum needs a read from byte 0.
   const bool needs_other_hash =
       !verifier_->has_expectation() && offered.checksum && !offered.announced_sha256();
   if (verdict == ResumeAction::ask_for_whole ||
@@ -213,7 +213,7 @@ Task<Result<VerifiedStream::Next>> VerifiedStream::end_body(const BodyInfo& body
   if (!body_info.whole && end != validators_->size)
     co_return has_gained ? Next::ask_again : distrust_ranges();
   if (!body_info.framed && validators_->size != end) {
-    // A close may be the end or a cut. Only a hash, or a second answer, can tell.
+    // A close may mean the end or a truncation. Only a hash, or a second response, can tell.
     const bool seen_before = std::exchange(unconfirmed_end_, end) == end;
     if (validators_->size || confirm_ || (!seen_before && !has_expected_hash()))
       co_return broke_off;
@@ -231,7 +231,7 @@ Task<Result<VerifiedStream::Next>> VerifiedStream::end_body(const BodyInfo& body
 
 Result<void> VerifiedStream::check_whole() const {
   MM_TRY(verifier_->check(validators_->source));
-  // One that only a later answer has announced.
+  // Also check a SHA-256 that only a later response announced.
   if (!has_own_hash() && validators_->announced_sha256().value_or(sha256()) != sha256())
     return file_changed(validators_->source);
   if (checks_ == Checks::hashes || !is_format_checked(spec_, *validators_)) return {};

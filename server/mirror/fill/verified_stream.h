@@ -6,40 +6,41 @@
 
 namespace mm {
 
-// Reads one version of a file from its start to its end, under the rules of a fill, but in order
-// and in constant memory. It serves those who have nowhere to put a fill: the relay, and `get`.
+// Reads one version of a file with the same checks as a fill, but in order and in constant memory.
+// Used where there is no store to fill: by the relay, and by `get`.
 class VerifiedStream {
  public:
-  // Takes the bytes before their check. Each call may say false: it wants no more for now.
+  // Receives the bytes before they are verified. Each call may return false to pause the stream.
   class Sink {
    public:
     virtual ~Sink() = default;
-    // With the first answer that is accepted.
+    // Called with the first accepted response.
     virtual Result<bool> begin(const UpstreamResponse& answer, const Validators& validators) = 0;
     // Every byte comes once, in order, and only once the start has looked like the file.
     virtual Task<Result<bool>> write(std::uint64_t offset, std::string_view bytes) = 0;
   };
 
-  // A mirror has looked at the content itself, and knows what its map allows.
+  // `hashes` is for reading from a mirror, which has already checked the content as its map
+  // requires.
   enum class Checks : std::uint8_t { all, hashes };
 
-  // The first three must outlive it.
+  // `spec`, `upstream_config` and `sink` must outlive the stream.
   VerifiedStream(const FillSpec& spec, const UpstreamConfig& upstream_config, Sink& sink,
                  Checks checks = Checks::all)
       : spec_(spec), upstream_config_(upstream_config), sink_(sink), checks_(checks) {}
 
-  // Before run(): the sink has the first `length` bytes already, in `file`. Blocks.
+  // Call before run() if the sink already has the first `length` bytes, in `file`. Blocks.
   Result<void> take_up(const File& file, std::uint64_t length, const Validators& validators);
 
-  // One go at a source, which goes on where the last one stopped. True once the whole file has
-  // passed, and false if the sink has stopped it. After an error that spoils_body(), the bytes so
-  // far are wrong, and only a new stream can help.
+  // One attempt at a source, continuing where the last attempt stopped. Returns true once the whole
+  // file has passed, and false if the sink has stopped the stream. After an error that
+  // spoils_body(), the bytes so far are wrong, and the caller needs a new stream.
   Task<Result<bool>> run(const Source& source);
 
   [[nodiscard]] std::uint64_t received() const { return confirm_ ? confirm_->length : position(); }
-  // Whether more than one answer has had a say, so that a fresh start may do better.
+  // Whether more than one response has contributed, so that a fresh start may do better.
   [[nodiscard]] bool is_joined() const { return is_joined_; }
-  // These three need an answer, or take_up().
+  // The next three are valid only after an accepted response, or take_up().
   [[nodiscard]] const Validators& validators() const { return *validators_; }
   [[nodiscard]] Sha256 sha256() const { return verifier_->sha256(); }
   [[nodiscard]] bool has_expected_hash() const {
@@ -49,7 +50,7 @@ class VerifiedStream {
  private:
   enum class Next : std::uint8_t { read_on, ask_again, stop, passed };
 
-  // What a new answer from the start has to repeat before it may add anything.
+  // The bytes that a new response from byte 0 must repeat before it may add any.
   struct Prefix {
     std::uint64_t length = 0;
     Sha256 sha256;

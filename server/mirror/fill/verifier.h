@@ -4,7 +4,7 @@
 
 namespace mm {
 
-// Hashes a file from its start, and holds it to what is expected of it.
+// Hashes a file from its start, and compares the result with the expected checksum.
 class Verifier {
  public:
   Verifier(const FillSpec& spec, const Validators& validators);
@@ -17,12 +17,12 @@ class Verifier {
   [[nodiscard]] Sha256 sha256() const { return sha256_.sha256(); }
   [[nodiscard]] bool has_expectation() const { return expected_.has_value(); }
 
-  // Whether the bytes so far are the file. `source` is named if they are not.
+  // Fails, naming `source`, if a checksum is expected and the bytes so far do not match it.
   [[nodiscard]] Result<void> check(std::string_view source) const;
 
  private:
   std::optional<Checksum> expected_;
-  std::string_view authority_;  // Who expects it.
+  std::string_view authority_;  // For messages: where the expected checksum came from.
   std::string_view remedy_;
   Hasher sha256_{Algorithm::sha256};
   std::optional<Hasher> other_;

@@ -113,7 +113,7 @@ void LiveMap::publish(EffectiveMap map, const std::vector<Url>* changed) {
       }
     }
   }
-  // Swapped, so that the old ones are freed outside the locks.
+  // Swapped, so that the old map and sets are freed outside the locks.
   auto next = std::make_shared<const EffectiveMap>(std::move(map));
   std::set<Sha256> allowed;
   const std::scoped_lock indexing(ids_mutex_);

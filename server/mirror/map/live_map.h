@@ -13,18 +13,18 @@
 
 namespace mm {
 
-// What the admin API calls a mapping, or anything else that has a key.
+// The admin API's id for a mapping, or for anything else that has a key.
 std::string id_of_key(std::string_view key);
 
-// The map in force. A request takes a snapshot, which no change disturbs.
+// The current map. A request takes an immutable snapshot, which later changes do not affect.
 class LiveMap {
  public:
   LiveMap(Store& store, const Secrets& secrets, bool is_file_only = false)
       : store_(store), secrets_(secrets), is_file_only_(is_file_only) {}
 
   [[nodiscard]] std::shared_ptr<const EffectiveMap> current() const;
-  // What decides clients' requests. A job that brings a map gets only that, though the added
-  // mappings still keep their files from eviction.
+  // The map that routes clients' requests. A job with its own map gets only that map, though the
+  // added mappings still keep their files from eviction.
   [[nodiscard]] std::shared_ptr<const EffectiveMap> for_clients() const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
@@ -32,15 +32,14 @@ class LiveMap {
   void note_allowed(const EffectiveMap& map, const Sha256& sha256);
   [[nodiscard]] bool is_known_allowed(const Sha256& sha256) const;
 
-  // The rest blocks.
-  // The mapping whose key has this id_of_key().
+  // The remaining methods block. with_id() finds the mapping whose key has this id_of_key().
   [[nodiscard]] std::optional<Mapping> with_id(const std::string& id);
   Result<void> open(UrlMap file);
   void replace_file(UrlMap file);
   struct Amendment {
     std::vector<Url> erased;
     std::vector<Mapping> put;
-    std::function<void(Database&)> alongside;  // In the same transaction.
+    std::function<void(Database&)> alongside;  // Runs in the same transaction.
   };
   // These are durable on return.
   Result<void> amend(const Amendment& amendment);

@@ -3,7 +3,7 @@
 #include "config/mapping.h"
 #include "server/policy/secrets.h"
 
-// How a mapping that came over the API is kept: as JSON, which is sealed if it holds a secret.
+// A mapping added over the API is stored as JSON, which is sealed if it holds a secret.
 namespace mm {
 
 bool has_secrets(const Mapping& mapping);

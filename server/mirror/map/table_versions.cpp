@@ -6,7 +6,7 @@ namespace mm {
 namespace {
 
 Result<void> apply_change(const TableVersions::Change& change, MappingTable& table) {
-  // All go first, since one may give its path to another.
+  // Erase everything first, since a path may move from one mapping to another.
   for (const Url& url : change.erased) table.erase(url.str());
   for (const Mapping& mapping : change.put) table.erase(mapping.url.str());
   for (const Mapping& mapping : change.put) MM_TRY(table.put(mapping));
@@ -15,7 +15,7 @@ Result<void> apply_change(const TableVersions::Change& change, MappingTable& tab
 
 }  // namespace
 
-// The latest version that its last reader has let go of, on whichever thread.
+// The latest version that has no readers left. The last reader returns it, on any thread.
 struct TableVersions::Spare {
   std::mutex mutex;
   std::unique_ptr<MappingTable> table;
@@ -37,7 +37,7 @@ struct TableVersions::Spare {
 TableVersions::TableVersions() : spare_(std::make_shared<Spare>()) {}
 
 std::shared_ptr<const MappingTable> TableVersions::start_with(MappingTable table) {
-  ++version_;  // No change leads here from the version before.
+  ++version_;  // Skip a number: no change turns the previous version into this table.
   return advance(std::make_unique<MappingTable>(std::move(table)), {});
 }
 

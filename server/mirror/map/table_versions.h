@@ -20,7 +20,7 @@ class TableVersions {
   TableVersions();
 
   std::shared_ptr<const MappingTable> start_with(MappingTable table);
-  // The current version with this change. Nothing has changed until it is given to advance().
+  // A table with `change` applied to the current version. It takes effect only in advance().
   Result<std::unique_ptr<MappingTable>> draft(const Change& change);
   std::shared_ptr<const MappingTable> advance(std::unique_ptr<MappingTable> table, Change change);
 

@@ -7,17 +7,17 @@
 
 namespace mm {
 
-// Lets a file that cannot be kept be checked before it is sent. The first reading leaves a hash
-// for each block, and the second gives out a block only once it has matched.
+// Lets a file that cannot be stored be verified before it is sent. The first read records a hash
+// for each block, and the second read releases a block only once it has matched.
 class BlockHashes {
  public:
   static constexpr std::size_t block_size = 4 * mib;
 
   void add(std::string_view bytes);
 
-  // Begins, or begins again, the second reading.
+  // Starts or restarts the second read.
   void rewind();
-  // The blocks that these bytes complete. Nothing if one of them differs from the first reading.
+  // Returns the blocks that these bytes complete, or nullopt if one differs from the first read.
   std::optional<std::string> match(std::string_view bytes);
 
  private:

@@ -61,7 +61,7 @@ void DeliveryLog::read(const std::function<void(const DeliveryKey&, Delivery)>& 
         const Fields line = Fields::parse(text);
         take({line.at(0), line.at(1), line.at(2)}, delivery_in(line));
       } catch (const Fields::exception&) {
-        continue;  // A crash has cut it short.
+        continue;  // A crash has cut the line short.
       }
     }
   }
@@ -94,7 +94,7 @@ DeliveryLog::Append DeliveryLog::reserve(std::string lines) {
     if (!opened) return {};
     file_ = std::make_shared<const File>(std::move(*opened));
   }
-  // In case the text before it is never written whole.
+  // Start a new line, in case the previous append is never written whole.
   lines.insert(0, "\n");
   const std::uint64_t offset = std::exchange(size_, size_ + lines.size());
   return {file_, offset, std::move(lines)};

@@ -17,9 +17,9 @@ struct DeliveryKey {
   auto operator<=>(const DeliveryKey&) const = default;
 };
 
-// Carries deliveries over to the next process: one line each, of which the last for a key counts.
-// It is never synced, so that a response waits for no disk; it outlasts a kill, but perhaps not a
-// power cut. Without room for it, deliveries are known to this process alone.
+// Saves deliveries for the next process, a line each; the last line for a key counts. The log is
+// never synced, so no response waits for the disk. It survives a kill, but perhaps not a power cut.
+// If the disk is full, deliveries are known to this process alone.
 class DeliveryLog {
  public:
   DeliveryLog(Disk& disk, const fs::path& folder);
@@ -27,8 +27,8 @@ class DeliveryLog {
   void read(const std::function<void(const DeliveryKey&, Delivery)>& take) const;
 
   static std::string line_of(const DeliveryKey& key, const Delivery& delivery);
-  // Lines take their place in the file first and are written later, so that the caller can do the
-  // first under its lock and the second outside it.
+  // Space for lines is reserved first and written later, so that the caller can reserve under its
+  // lock and write outside it.
   struct Append {
     std::shared_ptr<const File> file;
     std::uint64_t offset = 0;
@@ -37,8 +37,8 @@ class DeliveryLog {
   [[nodiscard]] Append reserve(std::string lines);
   bool write(const Append& append);
 
-  // Begins a new file if this one has grown long. The caller then writes all that it knows, and
-  // has the former file removed.
+  // Starts a new file and returns true if the log has grown long. The caller then writes all its
+  // deliveries, and calls remove_former().
   bool rotate();
   void remove_former();
 

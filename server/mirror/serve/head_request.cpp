@@ -8,7 +8,7 @@
 namespace mm {
 namespace {
 
-// The file that the answer speaks of, unless there is reason to doubt it.
+// The validators in upstream's response to HEAD. Empty if there is reason to doubt the response.
 std::optional<Validators> validators_in(const FillSpec& spec, const Source& source,
                                         const UpstreamResponse& answer) {
   if (is_redirect(answer.head)) return announced_by(answer, source.name);
@@ -30,7 +30,7 @@ bool fits(const FillSpec& spec, const Validators& validators) {
 Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
                                 const UpstreamConfig& upstream_config, FillRegistry& fills,
                                 bool needs_own_answer) {
-  // The bucket lacks a cold file, and that says nothing about it.
+  // Skip the bucket: a miss there says nothing about whether upstream has the file.
   const Source& source = spec.sources.front().is_bucket() && spec.sources.size() > 1
                              ? spec.sources[1]
                              : spec.sources.front();

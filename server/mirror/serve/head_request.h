@@ -6,9 +6,10 @@
 
 namespace mm {
 
-// Answers a HEAD for a file that is not stored from upstream's own answer to HEAD. False if that
-// leaves any doubt, since hosts get HEAD wrong in many ways; a fill must then find out. With
-// `needs_own_answer`, an answer that holds for strangers alone is such a doubt.
+// Answers a HEAD for an uncached file from upstream's response to HEAD. Returns false if that
+// response leaves any doubt, since hosts get HEAD wrong in many ways; the caller then starts a
+// fill. With `needs_own_answer`, also returns false if the response holds only for anonymous
+// clients.
 Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
                                 const UpstreamConfig& upstream_config, FillRegistry& fills,
                                 bool needs_own_answer);

@@ -11,7 +11,8 @@ namespace {
 // Some clients cannot use a response without a length.
 constexpr Duration timeout_for_size = 5s;
 constexpr Duration timeout_for_digest = 2s;
-// A small one that fails is then an error with a cause, rather than an aborted response.
+// Wait this long for a small file's check, so that a failure gives an error with a cause rather
+// than an aborted response.
 constexpr Duration timeout_if_small = 100ms;
 
 Error cut_off(Errc why) {
@@ -44,7 +45,7 @@ Task<Result<bool>> InFlightReader::send() {
   if (!context_.client.finished())
     co_return has_failed() ? cut_off(progress_.failure) : Result<bool>(true);
 
-  // For the record of what the job has used. A client that has all it wanted may well have gone.
+  // Wait for the hash, to record what the job has used. The client may have disconnected by now.
   while (!context_.request.is_head()) {
     const AsyncEvent::Epoch seen = in_flight_.changes().epoch();
     progress_ = in_flight_.progress();
@@ -72,9 +73,9 @@ bool InFlightReader::needs_verdict() const {
   if (progress_.size == 0U) return true;
   const Selection selected = selection();
   if (context_.request.is_head() || selected.status == 304) return false;
-  // A 416 tells a downloader that it has it all, and rests on a size that may yet prove wrong.
+  // A 416 tells a downloader that its file is complete, but rests on a size that may prove wrong.
   if (selected.status == 416 && in_flight_.hash_trust() != HashTrust::none) return true;
-  // The hash may show that these are the very bytes which the client began with.
+  // For a resume that would be refused, the hash may show that the client has the same version.
   return is_checked_first(context_, in_flight_.hash_trust(), verify_first_) ||
          mixes_versions(context_, content(), selected, progress_.size);
 }
@@ -99,7 +100,7 @@ Task<> InFlightReader::wait_for_facts() {
   const bool needs_size = context_.request.headers.has("Range");
   co_await wait_until(has_size,
                       needs_size ? Instant::max() : in_flight_.began() + timeout_for_size);
-  // Whoever comes this late has a hit, and expects its digest.
+  // A request that arrives after the body has passed counts as a hit, and expects a digest.
   co_await wait_until(&InFlightReader::is_hashed, now() + timeout_for_digest);
   if (!context_.request.is_head() && progress_.size.value_or(open_end) <= mib)
     co_await wait_until(&InFlightReader::has_passed, in_flight_.began() + timeout_if_small);

@@ -16,8 +16,8 @@ class InFlightReader {
         visibility_(visibility),
         verify_first_(verify_first) {}
 
-  // False if the in-flight body failed before anything was sent, so that another may take its
-  // place. An error if it failed later.
+  // Returns false if the in-flight body failed before anything was sent, so that the caller may try
+  // another body. Returns an error if it failed later.
   Task<Result<bool>> send();
 
  private:
@@ -46,7 +46,7 @@ class InFlightReader {
   const bool verify_first_;
   InFlightBody::Progress progress_;
   ByteRange unsent_;
-  ByteRange piece_;  // The start of that, which the in-flight body has released.
+  ByteRange piece_;  // The start of `unsent_` that the in-flight body has released.
   bool holds_back_ = true;
   bool has_client_gone_ = false;
 };

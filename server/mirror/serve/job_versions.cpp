@@ -4,7 +4,7 @@ namespace mm {
 namespace {
 
 constexpr Duration job_ends_after = 10min;
-// A label that is never out of use is that of one job after another.
+// A label that stays in use for this long is assumed to be shared by successive jobs.
 constexpr Duration longest_job = 1h;
 
 }  // namespace

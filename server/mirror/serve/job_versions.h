@@ -18,16 +18,16 @@ class JobVersions {
 
   explicit JobVersions(Role role) : is_one_job_(role == Role::job) {}
 
-  // A server knows a job only by its label.
+  // Whether the request's job can be identified. A server knows a job only by its label.
   [[nodiscard]] bool covers(const RequestContext& context) const {
     return is_one_job_ || !context.job.empty();
   }
 
   std::optional<Sha256> find(const RequestContext& context, const std::string& key, Instant now);
-  // A file that has arrived for the job, before the rest of its set was looked at.
+  // Records a file that the job has just fetched, before the rest of its set is known.
   void note_file(const RequestContext& context, const std::string& key, const Sha256& sha256,
                  Instant now);
-  // Fails if the job has had another version of one of them.
+  // Records the versions of a set. Fails if the job has had another version of any member.
   Result<void> note_set(const RequestContext& context, const std::string& first_key,
                         const Hashes& set, Instant now);
 

@@ -3,7 +3,7 @@
 namespace mm {
 namespace {
 
-// Well below the shortest read timeouts in use, and hours from any limit on a head's size.
+// Well below the shortest read timeouts in use, yet hours pass before a client's head size limit.
 constexpr Duration interval = 2s;
 
 Instant next_sign(RequestContext& context) {

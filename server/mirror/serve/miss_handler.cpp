@@ -26,8 +26,8 @@ bool is_worth_following(const InFlightBody::Progress& progress) {
 
 }  // namespace
 
-// Credentials are used only where upstream will not serve the file without them, or says that its
-// answer depends on them, since only then is it known to be private.
+// Credentials are used only if upstream refuses the file without them, or says that its response
+// depends on them. Only then is the file known to be private.
 Task<Result<void>> MissHandler::run() {
   const Request& request = context_.request;
   untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
@@ -62,7 +62,7 @@ void MissHandler::note_for_job() {
   }
 }
 
-// The first look also finds a private copy that the client has been accepted for.
+// The first lookup also finds a private copy stored for the client's credentials.
 Task<Result<CacheLookup::LookupResult>> MissHandler::look_up(bool is_first) {
   const std::string auth_scope =
       credentials_.empty() ? "" : uses_.secrets.auth_scope_of(credentials_);
@@ -92,7 +92,7 @@ bool MissHandler::could_use_credentials(const FillSpec& spec) const {
   return !untried_.empty() && std::ranges::any_of(spec.sources, is_their_origin);
 }
 
-// A hash settles what the file is, whoever asks.
+// Whether credentials might get this client other bytes. With a known hash, they cannot.
 bool MissHandler::needs_own_answer(const FillSpec& spec) const {
   return credentials_.empty() && !spec.sha256 && could_use_credentials(spec);
 }
@@ -191,7 +191,7 @@ Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
   co_return co_await follow(*joined->fill);
 }
 
-// For a fill that was running already, and may be all but over.
+// Follows a fill that was running already, and may be about to end.
 Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool insist) {
   const std::shared_ptr<InFlightBody> in_flight = fill.state().in_flight;
   const InFlightBody::Verdict verdict =
@@ -214,7 +214,7 @@ Task<Result<MissHandler::Step>> MissHandler::send_copy(const CacheLookup::Lookup
   if (is_held_for_job(held)) {
     const CacheLookup::SetState set = co_await cache_.set_of(target_.key);
     const auto own = set.hashes.find(target_.key);
-    // The set has just moved.
+    // The set has switched versions since the lookup.
     if (own != set.hashes.end() && own->second != version.sha256) co_return Step::look_again;
     const Result<void> noted =
         uses_.job_versions.note_set(context_, target_.key, set.hashes, now());
@@ -241,7 +241,7 @@ Task<Result<MissHandler::Step>> MissHandler::send_copy(const CacheLookup::Lookup
   co_return Step::answered;
 }
 
-// False if that version has left the store, and the usual way can bring it back.
+// Returns false if the version has left the store and an ordinary fill can bring it back.
 Task<Result<bool>> MissHandler::send_version(const CacheLookup::LookupResult& held,
                                              const Sha256& sha256) {
   const bool is_current = !held.known.entry || held.known.entry->version.sha256 == sha256;
@@ -270,7 +270,7 @@ Task<Result<MissHandler::Step>> MissHandler::restore(const CacheLookup::LookupRe
   if (joined && !joined->fill) co_return Step::look_again;
   Result<Step> step = joined ? Result<Step>() : joined.error();
   if (joined) step = co_await follow(*joined->fill);
-  // A mapping's order has tried its sources too.
+  // For a mapping, the fill has already tried the mapping's sources too.
   if (step || target_.is_frozen() || context_.client.status() != 0 ||
       is_about_request(step.error()))
     co_return step;
@@ -289,7 +289,8 @@ Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
   if (state.outcome && withdraws_access(fill.spec(), state.outcome->error())) {
     co_return state.outcome->error();
   }
-  // A new version is worth its wait while it flows, or when it is only the room that is lacking.
+  // Prefer the new version to the stale copy if it is still arriving, or failed only for lack of
+  // space.
   if (state.outcome && state.outcome->error().code == Errc::no_space && !target_.is_frozen()) {
     const Result<Step> relayed = co_await relay(fill.spec());
     if (relayed || context_.client.status() != 0 || is_about_request(relayed.error()))
@@ -365,7 +366,7 @@ Task<Result<MissHandler::Step>> MissHandler::relay(const FillSpec& spec) {
 }
 
 Task<Result<MissHandler::Step>> MissHandler::recover(const FillSpec& spec, const Error& error) {
-  // Another node has claimed the URL for other bytes, which are now the ones to get.
+  // Another node has claimed the URL with another hash. The next lookup uses that hash.
   if (error.code == Errc::conflict) co_return Step::look_again;
   if (!is_want_of_room(error.code)) co_return cache_.explained(spec, error);
   co_return co_await relay(spec);

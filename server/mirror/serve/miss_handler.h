@@ -7,10 +7,10 @@
 
 namespace mm {
 
-// Gets one client a file that is not simply a fresh hit for everyone.
+// Serves one request that is anything but a fresh public hit.
 class MissHandler {
  public:
-  // What all handlers work with.
+  // Shared by all handlers.
   struct Dependencies {
     const Settings& settings;
     const Secrets& secrets;
@@ -28,7 +28,7 @@ class MissHandler {
   Task<Result<void>> run();
 
  private:
-  // How far a step has got. An error ends the request too.
+  // The result of one step. `answered` ends the request, as does an error.
   enum class Step : std::uint8_t { answered, look_again, needs_credentials };
 
   [[nodiscard]] Duration ttl() const;
@@ -67,11 +67,11 @@ class MissHandler {
   RequestContext& context_;
   const Target& target_;
 
-  Headers credentials_;           // Those that are in use,
-  std::vector<Headers> untried_;  // and those that could be.
+  Headers credentials_;           // In use. Empty while the request is anonymous.
+  std::vector<Headers> untried_;  // The credentials to try next, in order.
   // Set once upstream has been asked, so that what is stored then counts as fresh.
   std::optional<Outcome> confirmed_as_;
-  std::optional<Sha256> stale_hash_;  // What was stored before that.
+  std::optional<Sha256> stale_hash_;  // The stored hash before revalidation.
   bool trusts_bucket_ = true;
 };
 

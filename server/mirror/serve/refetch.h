@@ -8,8 +8,8 @@ namespace mm {
 // Whether send_stored() has stopped at a damaged block, none of which the client has been sent.
 bool has_met_damage(const RequestContext& context, const OpenEntry& open_entry);
 
-// Fetches that file again, and goes on with the response if the same bytes have come.
-// `credentials` are those of `auth_scope`, or none for everyone.
+// Fetches a damaged file again, and continues the response if the new copy has the same bytes.
+// `credentials` belong to `auth_scope`. Both are empty for a public file.
 Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& context,
                                         const Target& target, const OpenEntry& damaged,
                                         const Headers& credentials, const std::string& auth_scope);

@@ -70,7 +70,7 @@ class Relay final : public VerifiedStream::Sink {
 
  private:
   enum class Pass : std::uint8_t {
-    sending,   // As the bytes come, but for the last.
+    sending,   // Bytes are sent as they arrive, except the last.
     checking,  // Nothing is sent.
     sending_checked,
   };
@@ -107,7 +107,7 @@ class Relay final : public VerifiedStream::Sink {
     if (form() == RangeForm::none) return false;
     const bool is_look = !runs_on(form()) && !body().empty() && body().size() <= largest_look;
     const bool is_resume = runs_on(form()) && !body().empty();
-    // Each range is a fetch of its own, so later ones would not be held to the same hash.
+    // Each range is a separate fetch, so later ranges would not be checked against the same hash.
     const bool has_hash_to_come = spec_.hash_policy == HashPolicy::if_first
                                       ? !is_resume
                                       : hash_trust_ != HashTrust::none && !is_look && !is_resume;
@@ -144,7 +144,7 @@ class Relay final : public VerifiedStream::Sink {
     return read_file();
   }
 
-  // Until the file has passed, or the client needs no more.
+  // Reads until the file has passed its checks, or the client needs no more.
   Task<Result<void>> read_file() {
     HostBackoff& backoff = task_.fills.backoff();
     Retries retries(spec_.sources.size(), task_.upstream_config.settings.retry_window, now());
@@ -163,7 +163,7 @@ class Relay final : public VerifiedStream::Sink {
       AttemptFailure failed_attempt{error, {}, retry_after(error.headers, wall_time())};
       failed_attempt.is_cache_tier = source.is_ours();
       if (spoils_body(error.code)) {
-        // What has gone out unchecked cannot be put right.
+        // Unchecked bytes that were already sent cannot be taken back.
         if (pass_ == Pass::sending && has_begun()) co_return done;
         failed_attempt.may_be_passing = stream_->is_joined();
         stream_.reset();
@@ -184,7 +184,7 @@ class Relay final : public VerifiedStream::Sink {
   Task<Result<void>> try_source(const Source& source) {
     Result<bool> has_passed = co_await stream_->run(source);
     if (has_passed && !*has_passed && !is_over()) {
-      // The stream has been stopped for a range far ahead. If that fails, it goes on after all.
+      // The stream paused to fetch a range far ahead. If that fetch fails, the stream continues.
       const ByteRange wanted = body();
       co_await fetch_range(task_.upstream_config, source, stream_->validators(), start_, wanted,
                            *this);
@@ -193,7 +193,7 @@ class Relay final : public VerifiedStream::Sink {
     co_return has_passed ? Result<void>() : has_passed.error();
   }
 
-  // Adds what the response needs of these bytes, and has not had.
+  // Appends to `unsent_` the part of these bytes that the response still needs.
   void keep(std::uint64_t offset, std::string_view bytes) {
     const ByteRange wanted = body().within({next_, offset + bytes.size()});
     if (wanted.empty()) return;
@@ -221,7 +221,7 @@ class Relay final : public VerifiedStream::Sink {
     co_return co_await send(next_ == body().end);
   }
 
-  // Sends all but one byte of what is kept, unless it is the last. False if no more is wanted.
+  // Sends `unsent_`, holding back one byte unless `is_last`. False if no more bytes are wanted.
   Task<Result<bool>> send(bool is_last) {
     if (!is_last && unsent_.size() < 2) co_return co_await keep_client();
     Result<void> done = is_last ? Result<void>() : begin_response();
@@ -261,7 +261,7 @@ class Relay final : public VerifiedStream::Sink {
   std::optional<VerifiedStream> stream_;
   Pass pass_ = Pass::sending;
 
-  // Of the version that is being read.
+  // These describe the version that is being read.
   std::string name_;
   ResponseMeta about_;
   HashTrust hash_trust_ = HashTrust::none;

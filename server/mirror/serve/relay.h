@@ -4,8 +4,8 @@
 #include "server/mirror/fill/in_flight_body.h"
 #include "server/mirror/serve/request_context.h"
 
-// Serving a file that there is no room to store, under the rules of a fill. Only this client gets
-// it.
+// A relay streams a file to one client, with the same checks as a fill, when there is no room to
+// store the file.
 namespace mm {
 
 struct RelayContext {
@@ -15,13 +15,13 @@ struct RelayContext {
   Workers& disk;
   const UpstreamConfig& upstream_config;
   bool verify_first = false;
-  bool needs_own_answer = false;  // One that holds for strangers alone will not do.
+  bool needs_own_answer = false;  // Reject a response that holds only for anonymous clients.
 };
 
-// False if nothing was sent because the answer holds for strangers alone.
+// Returns false, with nothing sent, if `needs_own_answer` rejects upstream's response.
 Task<Result<bool>> relay(const RelayContext& task, const FillSpec& spec);
 
-// Goes on with a 200 of which an in-flight body has sent the start before it ran out of room.
+// Continues a 200 whose start was sent from `in_flight` before the store ran out of room.
 Task<Result<void>> relay_rest(const RelayContext& task, const FillSpec& spec,
                               const InFlightBody& in_flight);
 

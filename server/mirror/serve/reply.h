@@ -20,23 +20,23 @@ bool is_checked_first(const RequestContext& context, HashTrust hash_trust, bool 
 // Whether begin_reply() would refuse this range of these bytes.
 bool mixes_versions(const RequestContext& context, const ContentId& content,
                     const Selection& selection, std::optional<std::uint64_t> size);
-// What begin_reply() is going to say, if all goes well.
+// The status and length that begin_reply() is going to send, if all goes well.
 std::optional<ExpectedHead> expected_head(const Request& request, const Selection& selection,
                                           std::optional<std::uint64_t> size);
 
-// Begins a 200, 206 or 304, marked with the request's outcome. Any other selection is an error, and
-// so is a range that would mix versions. Without `content` the response is not recorded.
+// Begins a 200, 206 or 304, marked with the request's outcome. Any other selection is an error, as
+// is a range that would mix versions. Without `content`, ResumeGuard does not record the response.
 Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>& content,
                          std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size);
 
 Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_entry);
-// The answer to a HEAD, for which the bytes need not be here.
+// Answers a HEAD from metadata alone; the bytes need not be stored locally.
 Task<Result<void>> send_head(RequestContext& context, const Version& version);
 
 // Whether the error lies in the request's range or conditions, so that no other source could help.
 bool is_about_request(const Error& error);
-// For a version that records that there is no such file.
+// The error to send for a version that records that upstream has no such file.
 Error absence_of(const Version& version);
 
 }  // namespace mm

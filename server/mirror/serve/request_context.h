@@ -20,7 +20,7 @@ enum class Outcome : std::uint8_t {
   miss,
   collapsed,
   relayed,   // A miss that could not be stored.
-  restored,  // A miss that the bucket has answered.
+  restored,  // A miss that was served from the bucket.
   passed,
   tunnelled,
   intercepted,
@@ -43,14 +43,14 @@ struct RequestContext {
   GuardedResponse* guarded = nullptr;        // Set while the Mirror serves a name that can change.
   std::optional<Instant> next_sign_of_life;  // See keep_alive.h.
 
-  // The name of the revision that was asked about, and the commit that answered for it.
+  // The revision that the client asked for, and the commit that it resolved to.
   struct Revision {
     std::string name;
     std::string commit;
   };
   std::optional<Revision> snapshot;
 
-  bool is_binary = false;  // What was passed through looked like a download.
+  bool is_binary = false;  // A passed-through response looked like a download.
 };
 
 }  // namespace mm

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kept_of_each_kind = 10'000;
 constexpr std::size_t most_records = 2 * kept_of_each_kind + 2'000;
-// Beyond this many of a client's responses at once, equal ones count as one.
+// Beyond this many concurrent responses to one client, equal ranges are recorded once.
 constexpr std::size_t most_under_way = 64;
 
 template <class Records>
@@ -139,7 +139,7 @@ GuardedResponse::~GuardedResponse() {
   guard_.unlogged_.insert(key);
 }
 
-// The same program asking for the same thing, as nearly as that can be told.
+// A client is told apart by its peer name, job and User-Agent, which is the best that can be done.
 DeliveryKey GuardedResponse::key_of(const ContentId& content) const {
   const Request& request = context_.request;
   const std::string client =
@@ -173,7 +173,7 @@ bool GuardedResponse::would_mix(const ContentId& content, const Selection& selec
   const DeliveryKey key = key_of(content);
   std::vector<Delivery> own;
   std::vector<Delivery> others = history_;
-  // Clients have been getting the older versions until now, if this one is new.
+  // If this version is new, clients have been getting the older versions until now.
   if (std::ranges::none_of(others,
                            [&](const Delivery& old) { return old.content.is_same_as(content); })) {
     for (Delivery& old : others) old.time = request.time;

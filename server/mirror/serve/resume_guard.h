@@ -15,13 +15,13 @@ class ResumeGuard {
  public:
   ResumeGuard(Disk& disk, const fs::path& folder);
 
-  // The verdict on the bytes of a fetch, some of which may have been sent.
+  // Both record whether the bytes of a fetch passed their check. Some may have been sent already.
   void confirm(std::string_view fetch, const Sha256& sha256);
   void mark_bad(std::string_view fetch);
-  // What any client may have been sent of a fetch that has no verdict yet.
+  // The ranges that any client may have been sent of a fetch that has no verdict yet.
   [[nodiscard]] Extents sent_of(std::string_view fetch);
 
-  // Writes down how responses have ended, and keeps the record within its limit. Blocks.
+  // Logs how responses have ended, and keeps the records within their limit. Blocks.
   void flush();
 
  private:
@@ -44,10 +44,10 @@ class ResumeGuard {
   std::set<DeliveryKey> unlogged_;
 };
 
-// One response under the guard. It is recorded before its first byte, and again as this ends.
+// One response that ResumeGuard tracks. It is recorded before its first byte, and on destruction.
 class GuardedResponse {
  public:
-  // `job` tells clients at one address apart. The request and the texts must outlive this.
+  // `job` tells clients at one address apart. `context` and both strings must outlive this object.
   GuardedResponse(ResumeGuard& guard, RequestContext& context, std::string_view resource,
                   std::string_view job);
   GuardedResponse(const GuardedResponse&) = delete;
@@ -68,7 +68,7 @@ class GuardedResponse {
   [[nodiscard]] DeliveryKey key_of(const ContentId& content) const;
   [[nodiscard]] RangeRequest request_for(const ContentId& content, const Selection& selection,
                                          std::uint64_t size) const;
-  // The caller of these two holds the guard's lock.
+  // The caller of would_mix() and note_refusal() holds the guard's lock.
   [[nodiscard]] bool would_mix(const ContentId& content, const Selection& selection,
                                std::uint64_t size) const;
   void note_refusal(const RangeRequest& request);
@@ -79,7 +79,7 @@ class GuardedResponse {
   const std::string_view job_;
   std::vector<Delivery> history_;
   ContentId content_;
-  std::optional<ByteRange> planned_;  // Once it has begun.
+  std::optional<ByteRange> planned_;  // Set once the response has begun.
 };
 
 }  // namespace mm

@@ -4,7 +4,7 @@
 
 namespace mm {
 
-// GitHub's files are plain HTTP, except that one which is named by a commit never changes.
+// GitHub's files are plain HTTP, except that a file at a commit never changes.
 class GitHub final : public Protocol {
  public:
   [[nodiscard]] bool serves(const Url& url) const override;

@@ -17,7 +17,7 @@ std::string_view take_segment(std::string_view& path) {
   return segment;
 }
 
-// What is left of the path after a name that may be escaped in it. Empty if it starts otherwise.
+// The rest of `path` after `name`, which may be escaped there. Empty if `name` is not its prefix.
 std::string_view after(std::string_view path, std::string_view name) {
   for (std::size_t at = path.find('/'); at != std::string_view::npos; at = path.find('/', at + 1)) {
     if (percent_decode(path.substr(0, at)) == name) return path.substr(at);

@@ -14,14 +14,14 @@ class GitHubFile {
  public:
   static std::optional<GitHubFile> parse(const Url& url);
 
-  // False for a commit, be it abbreviated.
+  // False if the URL names a commit, even an abbreviated one.
   [[nodiscard]] bool names_a_ref() const;
   // "https://github.com/OWNER/REPO.git"
   [[nodiscard]] const std::string& repository() const { return repository_; }
-  // Every ref that it could name starts with one of these.
+  // Every ref that the URL could name starts with one of these prefixes.
   [[nodiscard]] std::vector<std::string> ref_prefixes() const;
   [[nodiscard]] const GitRef* ref_among(const std::vector<GitRef>& refs) const;
-  // The same file at a commit. Without `ref`, that is taken to have no slash.
+  // The same file at a commit. If `ref` is null, the ref's name is assumed to have no slash.
   [[nodiscard]] Result<Url> at_commit(std::string_view commit, const GitRef* ref) const;
 
  private:

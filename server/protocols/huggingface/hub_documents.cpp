@@ -34,7 +34,7 @@ std::optional<std::uint64_t> size_in(const Json& object) {
 }
 
 // A client that finds a Xet hash in a listing fetches that file from Xet's storage, not from us.
-// `kept` gets the files that are too large to do without theirs.
+// `kept` receives the files that are too large to fetch without Xet, which keep their hash.
 void remove_xet(Json& value, SizedPaths& kept) {
   if (value.contains("xetHash")) {
     if (const std::uint64_t size = size_in(value).value_or(0); size > largest_without_xet) {
@@ -136,7 +136,8 @@ std::optional<Resource> Hub::next_page(const Resource& page, const Headers& fiel
   const std::optional<std::string> query = next_query(fields);
   if (!query) return std::nullopt;
   const Result<Url> url = page.url().resolve(*query);
-  // A link that cannot be followed is not the end of the list, which must then never end.
+  // An unusable link must not look like the last page. Repeat this page until the page limit is
+  // hit.
   return url ? parse(*url).value_or(page) : page;
 }
 
@@ -144,7 +145,7 @@ Result<Rewritten> Hub::rewrite(const Resource& resource, Document document,
                                std::string_view endpoint) const {
   const Result<SizedPaths> kept = remove_xet(document.body);
   if (resource.kind == Resource::Kind::call) {
-    // An old name's redirect starts at the Hub's root, which is not ours.
+    // A renamed repository redirects to a path under the Hub's root, so prefix our endpoint.
     if (const std::string location(document.fields.get("Location")); location.starts_with('/'))
       document.fields.set("Location", std::string(endpoint) + location);
     return Rewritten{std::move(document)};

@@ -72,7 +72,7 @@ void add_neighbours_in_force(const EffectiveMap& map, AcceptRequest& request) {
   }
 }
 
-// A whole mapping that comes without its map stands for the one in force, if they are the same.
+// Whether a mapping that was sent without its map means the equal mapping that is in force.
 bool stands_for(const EffectiveMap& map, Mapping given, const Mapping& in_force) {
   given.is_scoped = in_force.is_scoped;
   const bool is_in_file = map.file->mappings.find(given.url.str()) != nullptr;
@@ -139,7 +139,7 @@ Result<bool> check_plan(const Services& services, const EffectiveMap& map, const
   return true;
 }
 
-// A mapping of the API gets a pin. One of the map file has only the hash that it is held to.
+// A mapping added over the API gets a pin. A mapping of the map file gets only a new learned hash.
 Replica::Acceptance changes_of(const Services& services, const AcceptRequest& request,
                                const AcceptPlan& plan) {
   const std::shared_ptr<const EffectiveMap> map = services.map.current();
@@ -169,7 +169,7 @@ void write_down(Database& database, const Secrets& secrets, const AcceptPlan& pl
   acceptances::record(database, steps, wall_time());
 }
 
-// One transaction, or one entry in a fleet's ledger. Blocks.
+// Commits in one transaction, or as one entry in a fleet's change log. Blocks.
 Result<void> commit_plan(const Services& services, const AcceptRequest& request,
                          const AcceptPlan& plan) {
   const Replica::Acceptance changes = changes_of(services, request, plan);
@@ -195,8 +195,9 @@ Result<void> commit_plan(const Services& services, const AcceptRequest& request,
       keys, [&] { return services.map.amend({changes.erased, changes.put, alongside}); });
 }
 
-// Files the new versions under their own URLs. Requests would do the same, but a private file has
-// to be downloaded again for it, which may fail. So that comes before the pin moves.
+// Stores the new versions under their own URLs. Later requests would do the same, but a private
+// file has to be downloaded again, which may fail. So private files are stored before the pin
+// moves.
 Task<Result<void>> store_moves(const Services& services, const AcceptRequest& request,
                                const AcceptPlan& plan, bool are_public) {
   for (const Move& move : plan.moves) {

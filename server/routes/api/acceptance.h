@@ -17,7 +17,7 @@ struct AcceptRequest {
   Mapping subject;
   // The mappings of the subject's map that are on its origin, by URL.
   std::map<std::string, MappingTable::Item> neighbours;
-  bool is_in_force = false;  // Else that map is the caller's, who has to write the new pins there.
+  bool is_in_force = false;  // If false, the map is the caller's, who must write the new pins.
   bool is_dry_run = false;
   bool undoes = false;
   std::optional<Sha256> sha256;
@@ -30,7 +30,7 @@ struct Move {
   Mapping after;
   std::string previous;  // The hash or the commit that jobs get, if any.
   std::uint64_t size = 0;
-  bool is_public = true;  // Its file can be taken up by hash.
+  bool is_public = true;  // The file may be adopted by hash.
 
   [[nodiscard]] std::string pin() const {
     return after.snapshot ? after.snapshot->commit : after.sha256.value_or(Sha256()).hex();
@@ -41,7 +41,7 @@ struct Move {
 struct AcceptPlan {
   std::vector<Move> moves;  // The subject's comes first.
   std::vector<Mapping> removed;
-  Json details = Json::object();            // For the answer.
+  Json details = Json::object();            // For the API response.
   std::vector<Store::EvictionLease> holds;  // They keep the new files from being evicted.
 };
 

@@ -10,11 +10,11 @@
 
 namespace mm {
 
-// What is going on with mappings that come over the API, beyond what the catalog knows.
+// In-memory state of mappings that are being added over the API: claims and fetch failures.
 class Additions {
  public:
-  // While a claim lives, no different mapping of that URL can be claimed. So of two that race,
-  // one loses before it has fetched or learned anything.
+  // While a claim lives, no different mapping of that URL can be claimed. So of two racing
+  // requests, one loses before it has fetched or learned anything.
   using Claim = std::shared_ptr<const Mapping>;
   Result<Claim> claim(const Mapping& mapping);
 

@@ -83,7 +83,7 @@ Response problem(const Error& error) {
 Task<Result<void>> serve_api(const Services& services, RequestContext& context,
                              const RequestTarget& address) {
   const Result<Response> response = co_await answer(services, context, address);
-  // An operation with a long answer sends it itself.
+  // An operation with a long response has sent it already.
   if (context.client.status() == 0) {
     const Response sent = response ? *response : problem(response.error());
     co_await send(context.client, sent);

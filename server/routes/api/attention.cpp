@@ -23,7 +23,7 @@ bool is_still_refused(const Services& services, const EffectiveMap& map, const s
          mapping_with_key(map, services.secrets, key) == nullptr;
 }
 
-// A commit to the map file is how a drift is accepted there.
+// For a mapping in the map file, a drift is accepted by editing the file, so compare with its pin.
 bool is_drift_of(const Mapping& mapping, const Concern& concern) {
   if (mapping.snapshot) return !concern.detail.ends_with(mapping.snapshot->commit);
   return !mapping.sha256 || mapping.sha256 == concern.checked_sha256;

@@ -2,7 +2,7 @@
 
 #include "server/routes/api/call.h"
 
-// What needs a person. Both block.
+// Open problems that need an operator. Both functions block.
 namespace mm::api {
 
 Result<Response> list_concerns(const Call& call);

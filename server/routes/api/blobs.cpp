@@ -34,7 +34,7 @@ class Upload {
     const Result<std::optional<Version>> stored = store_.find_readable(sha256_, "");
     if (!stored) return stored.error();
     if (*stored) {
-      // As good as new, or the next uploads of a bundle would evict them.
+      // Mark the bytes as just used, or the next uploads of a bundle could evict them.
       const std::vector<AccessRecord> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
       return store_.catalog().write(Durability::relaxed, versions::note_uses, uses);
     }
@@ -54,7 +54,7 @@ class Upload {
     return store_.partials().write(*partial_, offset, block);
   }
 
-  // Takes how the receiving went, and leaves nothing behind unless all is well.
+  // Stores the file if `received` is a success. On any failure, removes the partial file.
   Result<Response> end(const Result<void>& received) {
     const Result<void> filed = received ? file() : received;
     if (filed)
@@ -115,14 +115,14 @@ Task<Result<Response>> put_blob(const Call& call) {
   Result<Response> stored = co_await call.services.disk.run(&Upload::end, upload, received);
   Fleet* const fleet = call.services.fleet;
   if (!stored || fleet == nullptr) co_return stored;
-  // It has no source, and the mapping that follows may go to another node.
+  // Upload to the bucket now: the file has no source, and its mapping may be sent to another node.
   const Result<void> uploaded =
       co_await fleet->workers().run(&Uploader::upload_bytes, fleet->uploader(), *hash);
   if (!uploaded) co_return uploaded.error();
   co_return stored;
 }
 
-// Not what only a client's own credentials have opened.
+// Refuses a blob that could only be fetched with a client's own credentials.
 Result<Blob> open_blob(const Call& call) {
   Store& store = call.services.store;
   const Result<Sha256> hash = hash_in_path(call);

@@ -15,7 +15,7 @@ Result<Response> describe_ca(const Call& call) {
 Result<Response> rotate_ca(const Call& call) {
   CaControl& ca_control = call.services.ca_control;
   MM_TRY(ca_control.rotate());
-  // The rotation has happened, whether or not it can be listed.
+  // The rotation has happened, even if its event cannot be recorded.
   std::ignore = call.services.store.note_event(
       EventKind::ca_rotated, "", "the new CA expires on " + iso_date(ca_control.expires()));
   return describe_ca(call);

@@ -41,9 +41,9 @@ Task<Result<Response>> on_worker(const Call& call) {
   return call.services.disk.run(blocking, call);
 }
 
-// What an operation has to do with the state that a fleet shares.
+// How an operation uses the state that a fleet shares.
 enum class Sharing : std::uint8_t { local, reads, changes };
-// Brings that state up to date, so that a call sees what another node has just acknowledged.
+// Updates the shared state, so that a call sees what another node has just acknowledged.
 Task<Result<void>> prepare(const Services& services, Sharing sharing);
 
 struct Route {
@@ -77,7 +77,7 @@ std::string id_of(std::string_view key);
 // Null for none.
 Json hash_json(const std::optional<Sha256>& hash);
 
-// A page of what query(database, page) finds, less the rows of which `describe` makes null.
+// One page of the rows that query(database, page) finds. Skips rows for which `describe` is null.
 Result<Response> list_rows(const Call& call, auto query, auto describe) {
   Result<PageRequest> page = call.page();
   if (!page) return page.error();

@@ -55,7 +55,7 @@ Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Ma
   co_return finding;
 }
 
-// `details` gets what is told to the caller and not kept.
+// `details` receives what goes into the response but is not stored.
 Task<Result<drift::Finding>> compare(const Services& services, const Mapping& mapping, bool in_full,
                                      Json& details) {
   if (mapping.snapshot) co_return co_await compare_snapshot(services, mapping, details);
@@ -66,7 +66,7 @@ Task<Result<drift::Finding>> compare(const Services& services, const Mapping& ma
   Sampling sampling{.url = mapping.url, .trusts_validators = !in_full, .retries = false};
   Result<Version> found = co_await take_sample(services, sampling);
   if (!found && found.error().code == Errc::wrong_content && finding.sha256) {
-    sampling.sha256 = finding.sha256;  // A pin may well be that of a page.
+    sampling.sha256 = finding.sha256;  // The pinned file may itself be a web page.
     const Result<Version> pinned = co_await take_sample(services, sampling);
     if (pinned) found = pinned;
   }

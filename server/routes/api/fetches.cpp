@@ -23,7 +23,7 @@ Json file_json(const std::string& url, const Version& version) {
   return {{"url", url}, {"sha256", version.sha256.hex()}, {"size", version.size}};
 }
 
-// Another pin than the one in force must not replace the hash that the URL is held to.
+// A pin that differs from the one in force must not replace the URL's expected hash.
 Task<Result<Target>> target_for(const Services& services, const Mapping& mapping) {
   Target target = target_of(mapping, services.secrets);
   const std::shared_ptr<const EffectiveMap> map = services.map.current();
@@ -95,7 +95,7 @@ Task<Result<Response>> sample(const Call& call) {
   co_return json_response(file_json(call.services.secrets.redact(mapping->url.str()), *version));
 }
 
-// Those that the query asks for, given the ref that the URL names.
+// The commits that the query asks for. `tip` is the ref that the URL names.
 Task<Result<std::vector<std::string>>> commits_for(const Call& call, const GitHubFile& file,
                                                    const GitRef* tip) {
   std::vector<std::string> commits;

@@ -31,7 +31,7 @@ Task<Result<void>> prepare(const Services& services, Sharing sharing) {
   if (fleet == nullptr || sharing == Sharing::local) co_return Result<void>();
   if (sharing == Sharing::changes)
     co_return co_await fleet->workers().run(&Fleet::prepare_change, *fleet);
-  // What this node last heard is still worth reading.
+  // If catching up fails, a read still uses this node's last known state.
   co_await fleet->workers().run(&Fleet::catch_up, *fleet);
   co_return Result<void>();
 }

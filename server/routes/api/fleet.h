@@ -3,10 +3,10 @@
 #include "server/fleet/replica.h"
 #include "server/routes/api/call.h"
 
-// What the admin API does otherwise when the mirror is one node of a fleet.
+// What the admin API does differently when the mirror is one node of a fleet.
 namespace mm::api {
 
-// Records a mapping if `is_change` says so, and says whether it did. Blocks.
+// Records a mapping if `is_change` says so. Returns true if it was recorded. Blocks.
 Result<bool> record_mapping(const Services& services, const Mapping& mapping,
                             const Replica::Check& is_change);
 Result<void> erase_mapping(const Services& services, const Url& url);

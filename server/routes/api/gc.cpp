@@ -91,7 +91,7 @@ Task<Result<Response>> collect(const Call& call) {
   for (const std::string& prefix : prefixes) {
     if (done) done = co_await disk.run(&Collection::take_unclaimed, collection, prefix);
   }
-  // Last, so that no cache entry goes for room that the others have made.
+  // Evict last, so that no entry is evicted for space that the other steps free.
   if (done) done = co_await disk.run(&Collection::take_surplus, collection, *max_size);
   if (!done) co_return done.error();
   co_return collection.response();

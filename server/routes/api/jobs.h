@@ -5,7 +5,7 @@
 
 namespace mm::api {
 
-// From ?job=, ?sha256= and ?since=. What is still only counted gets written down, so this blocks.
+// From ?job=, ?sha256= and ?since=. Flushes the pending traffic counts first, so it blocks.
 Result<traffic::Filter> traffic_filter(const Call& call);
 
 Task<Result<Response>> make_lock(const Call& call);

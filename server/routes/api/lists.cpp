@@ -61,7 +61,7 @@ Result<Response> list(const Call& call) {
   return list_rows(call, query, [](const auto& row) { return json_of(row); });
 }
 
-// A count that cannot be written down yet is no reason to fail a list.
+// A failure to flush the hit counts does not fail the list.
 Result<Response> list_artifacts(const Call& call) {
   std::ignore = call.services.store.flush_uses();
   const Result<PageRequest> page = call.page();

@@ -23,7 +23,7 @@
 namespace mm::api {
 namespace {
 
-// The map has the first say, then the URL's name, and last what upstream's answer looked like.
+// The map decides first, then the URL's name, and last what upstream's response looked like.
 bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   if (kind == traffic::Kind::passed_other) return false;
   if (routing.mapping != nullptr) return true;
@@ -56,7 +56,7 @@ Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
   if (!filter) return filter.error();
   Result<std::vector<traffic::Item>> items = call.services.store.catalog().read(
       traffic::list, PageRequest{.limit = std::numeric_limits<int>::max()}, *filter);
-  // Of what one URL has been, the latest whose hash is known comes first.
+  // Among the items of one URL, the latest with a known hash comes first.
   if (items) {
     std::ranges::sort(*items, std::greater(), [](const traffic::Item& item) {
       return std::pair(item.sha256.has_value(), item.last_seen);
@@ -123,8 +123,8 @@ class Lock {
   }
 
  private:
-  // An error is an ordinary answer for a page or an API. A file that failed is never passed, since
-  // --strict would then let any bytes through.
+  // An error is an ordinary response for a page or an API. A file that failed never gets a pass
+  // rule, since --strict would then let any bytes through.
   void add_failure(const traffic::Item& item, const Url& url, const Routing& routing) {
     if (answered_.contains(item.key) || routing.mapping != nullptr) return;
     const bool is_in_revision = resource_of(url).has_value();
@@ -135,7 +135,7 @@ class Lock {
     }
   }
 
-  // `run` needs it to pin a line that its lock has already, and writes it nowhere else.
+  // `run` needs such a URL to pin a line that its lock already has, and writes it nowhere else.
   [[nodiscard]] bool may_name_secret(const Routing& routing) const {
     return routing.mapping != nullptr && services_.settings.is_recording;
   }
@@ -154,7 +154,7 @@ class Lock {
                   "it holds none, pin it with: modelmirror add URL --map FILE");
   }
 
-  // Only a file that the job could get, and that the mirror has no right to, is passed.
+  // A file gets a pass rule only if the job could fetch it and the mirror lacks the login.
   void add_unpinned(const traffic::Item& item, const Url& url, const Error& error) {
     if (is_want_of_login(error) && !has_only_failed(item)) return pass_file(url, error.cause);
     leave_out(url, error.cause);
@@ -225,7 +225,7 @@ class Lock {
     mapping.sha256 = item.sha256;
     mapping.size = item.size;
     if (!item.sha256) {
-      // It was passed through, or only a part of it was asked for.
+      // The hash is unknown: the file was passed through, or only a part was requested.
       const Target target = target_of(url, routing, services_.secrets);
       const Result<driver::StoredDocument> file = co_await fetch_digest(target);
       if (!file) co_return file.error();
@@ -290,9 +290,9 @@ class Lock {
   Json mappings_ = Json::object();
   std::map<std::string, std::string> commits_;          // By the revision's name.
   std::map<std::string, std::set<std::string>> files_;  // By commit.
-  std::set<std::string> failed_;  // Keys, by whether a request for them failed.
+  std::set<std::string> failed_;                        // Keys for which a request failed.
   std::set<std::string> answered_;
-  std::map<std::string, const Mapping*> redacted_;  // Those whose key hides a secret, by that key.
+  std::map<std::string, const Mapping*> redacted_;  // Mappings with a secret, by redacted key.
   std::set<std::string> passes_;
   std::set<std::string> notes_;
 };

@@ -91,7 +91,7 @@ Result<Json> view_of(const Services& services, const EffectiveMap& map, const Ma
   view["sources"] = Json::array();
   for (const Url& url : mapping.sources)
     view["sources"].push_back(services.secrets.redact(url.str()));
-  // No field may join these, since released commands refuse one that they do not know.
+  // Add no more fields here: released commands refuse a field that they do not know.
   view["pinned"] = mapping.sha256.has_value();
   view["origin"] = origin_of(map, mapping);
   view["state"] = "pending";

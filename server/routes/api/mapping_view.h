@@ -7,7 +7,7 @@
 namespace mm::api {
 
 Result<Json> view_of(const Services& services, const EffectiveMap& map, const Mapping& mapping);
-// Its ETag, which changes with any of its fields. Does not block.
+// The mapping's ETag, which changes with any of its fields. Does not block.
 std::string tag_of(const Services& services, Mapping mapping);
 Result<Mapping> mapping_with_id(const Call& call);
 

@@ -25,7 +25,7 @@ Error belongs_to_file() {
           "change it there"};
 }
 
-// Whether the mapping has to be recorded. Not if it is in force already.
+// Whether the mapping has to be recorded. False if it is in force already.
 Result<bool> is_change(const EffectiveMap& map, const Mapping& mapping, Intent intent) {
   const Mapping* present = map.find(mapping.url.str());
   if (present != nullptr && *present == mapping) return false;
@@ -126,9 +126,9 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
 
   const std::string key = services.secrets.redact(mapping.url.str());
   const Store::EvictionLease hold = services.store.hold(key);
-  // Without a pin, the hash that was learned from earlier sources would win in silence.
+  // Without a pin, a hash learned from earlier sources would silently override the new sources.
   const bool may_be_unheeded = *is_new && !mapping.sha256 && !mapping.sources.empty();
-  // A first fetch claims its hash for the whole fleet, which only the mapping that has won may do.
+  // A first fetch claims its hash for the whole fleet, so the mapping must win any race first.
   const bool is_recorded_first =
       services.fleet != nullptr && intent == Intent::add && !mapping.sha256 && !mapping.snapshot;
   if (*waits && !is_recorded_first) {
@@ -136,7 +136,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {
-    // Asked again, since another node may have been quicker.
+    // Check again, since another node may have recorded a mapping meanwhile.
     is_new = co_await services.disk.run(record_mapping, services, mapping, check);
     if (!is_new) co_return is_new.error();
   }
@@ -183,7 +183,7 @@ Result<Mapping> mapping_asked_for(const Call& call) {
   return *mapping;
 }
 
-// The state of a single mapping takes in what other nodes have stored.
+// For a single mapping, the reported state includes what other nodes have stored.
 template <Result<Response> (*show)(const Call&)>
 Task<Result<Response>> looking_up(const Call& call) {
   const Services& services = call.services;
@@ -202,7 +202,7 @@ Result<Response> remove_mapping(const Call& call) {
   MM_TRY(erase_mapping(services, mapping->url));
   const std::string key = services.secrets.redact(mapping->url.str());
   services.additions.set_failure(key, "");
-  // A later mapping starts afresh. A fleet has agreed on its hash, and keeps it until a purge.
+  // A later mapping of the URL learns its hash afresh, except that a fleet keeps it until a purge.
   const bool unlearns = services.fleet == nullptr && !services.map.is_mapped(key);
   MM_TRY(services.store.catalog().write(Durability::relaxed, [&](Database& database) {
     drift::forget(database, key);

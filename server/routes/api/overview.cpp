@@ -86,7 +86,7 @@ Result<Response> list_rules(const Call& call) {
   return page_response(std::move(items), "");
 }
 
-// What a GET by one way in would lead to.
+// What would happen to a GET through this entry point.
 Result<Json> disposition_json(const Services& services, const EffectiveMap& map, Url url,
                               EntryPoint entry_point) {
   const Mode mode{services.settings.strict, services.settings.offline};

@@ -53,7 +53,7 @@ Result<std::vector<std::string>> keys_of_revision(const Call& call, const Resour
   return keys;
 }
 
-// With the URLs that have it or pin it.
+// Describes a file that was kept, with the URLs that have it or pin it.
 Json kept_json(const Services& services, const Purged::Kept& file) {
   const std::shared_ptr<const EffectiveMap> map = services.map.current();
   std::set<std::string> urls(file.keys.begin(), file.keys.end());

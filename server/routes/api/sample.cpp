@@ -32,7 +32,7 @@ Result<FillSpec> spec_of(const Services& services, const Sampling& sampling,
   spec->sources = {{.url = sampling.url, .name = name, .credentials = credentials}};
   spec->has_fallback = !sampling.retries;
   if (!sampling.trusts_validators) return spec;
-  // What that URL gave before need only be confirmed.
+  // If a version from this URL is stored, upstream need only revalidate it.
   for (const std::string& key : {target.key, name}) {
     const Result<std::optional<Version>> version = version_of(services.store, {key, auth_scope});
     if (!version) return version.error();

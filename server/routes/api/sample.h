@@ -4,15 +4,15 @@
 
 namespace mm::api {
 
-// Asks one URL for what it has now, whatever the map and the store say.
+// A sample fetches what one URL has now, whatever the map and the store say.
 struct Sampling {
   Url url;
-  std::optional<Sha256> sha256;  // Other bytes are then an error.
+  std::optional<Sha256> sha256;  // If set, other bytes are an error.
   bool trusts_validators = true;
   bool retries = true;
 };
 
-// The bytes are stored aside, so no job gets them under that URL.
+// The bytes are stored detached from the URL, so no job gets them under it.
 Task<Result<Version>> take_sample(const Services& services, const Sampling& sampling);
 
 // Whether a sample has failed because the file is no longer there.

@@ -14,7 +14,7 @@ namespace {
 
 struct NamedFiles {
   std::vector<std::pair<Url, bool>> files;  // With whether each is required.
-  bool is_raw = false;                      // Only another file could tell what it is.
+  bool is_raw = false;                      // Only another file could tell its format.
 };
 
 std::string_view folder_of(std::string_view url) {
@@ -30,7 +30,7 @@ std::vector<Url> urls_beside(const Url& url, std::string_view name) {
   return {*beside, Url::parse(cut(beside->str(), '?').first).value()};
 }
 
-// Nothing if those bytes are not stored. Blocks.
+// Empty if the blob is not stored. Blocks.
 Result<std::optional<NamedFiles>> files_named_by(Store& store, const Url& url,
                                                  const Sha256& sha256) {
   const Result<std::optional<Blob>> opened = store.blobs().open(sha256);
@@ -150,7 +150,8 @@ Task<Result<std::optional<SetMember>>> SetMembers::member_at(const Url& url) {
   co_return member;
 }
 
-// By the version that jobs get, or by upstream's if that one is not stored.
+// Whether `model` refers to `url`. Reads the version that jobs get, or upstream's if that version
+// is not stored.
 Task<Result<bool>> SetMembers::names(const SetMember& model, bool is_likely, const Url& url) {
   const Url& own = model.mapping.url;
   if (const auto known = named_by_.find(own.str()); known != named_by_.end())

@@ -9,10 +9,10 @@ namespace mm::api {
 
 // A file that is mapped, or that is cached without a mapping.
 struct SetMember {
-  Mapping mapping;  // For a cached file, the one that it would get.
+  Mapping mapping;  // For an unmapped file, the mapping that it would get.
   bool is_mapped = true;
   bool is_required = true;
-  std::optional<Sha256> held;  // What jobs get.
+  std::optional<Sha256> held;  // The hash that jobs get now.
 
   // Where its next version comes from.
   [[nodiscard]] const Url& upstream() const {
@@ -25,7 +25,7 @@ class SetMembers {
  public:
   SetMembers(const Services& services, const AcceptRequest& request);
 
-  // Those that the file with these bytes names, and those that name its URL.
+  // The files that the file with this hash refers to, and the files that refer to `url`.
   Task<Result<std::vector<SetMember>>> tied_to(const Url& url, const Sha256& sha256);
 
  private:
@@ -41,7 +41,7 @@ class SetMembers {
   const Services& services_;
   const AcceptRequest& request_;
   std::set<std::string> found_;
-  std::map<std::string, std::optional<SetMember>> members_;  // Or nothing, by URL.
+  std::map<std::string, std::optional<SetMember>> members_;  // By URL; empty for a non-member.
   std::map<std::string, std::set<std::string>> named_by_;
 };
 

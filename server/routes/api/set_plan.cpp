@@ -38,7 +38,7 @@ Result<Sha256> version_before(const Services& services, const std::string& key,
   if (!pins) return pins.error();
   if (const std::optional<Sha256> before = hash_among(*pins, key)) return *before;
 
-  // Its pin has been changed in some other way.
+  // The pin was changed without an acceptance, so fall back to the version history.
   MM_TRY(services.store.flush_uses());
   Result<std::vector<versions::Artifact>> history =
       catalog.read(versions::list, PageRequest{.key = key, .limit = 1000});
@@ -50,7 +50,7 @@ Result<Sha256> version_before(const Services& services, const std::string& key,
                "name the hash to go back to"};
 }
 
-// Other sources have the bytes of before, so the URL itself goes first if it has these, else last.
+// The other sources have the old bytes, so the URL itself goes first if it has the new, else last.
 Result<Mapping> repinned(const Services& services, Mapping mapping, const Sha256& sha256) {
   const Result<KeyRecord> upstream = services.store.catalog().read(
       versions::record_of_key, EntryKey{detached_key(services.secrets.redact(mapping.url.str()))});
@@ -66,7 +66,8 @@ Result<Mapping> repinned(const Services& services, Mapping mapping, const Sha256
   return mapping;
 }
 
-// Upstream is probably halfway through publishing, unless the files have never seemed to match.
+// A mismatch probably means that upstream is halfway through publishing, unless the old versions
+// did not match either.
 Result<void> check_match(const Services& services, const std::vector<Move>& moves) {
   if (moves.size() < 2 || std::ranges::none_of(moves, &Move::is_change)) return {};
   std::vector<Version> before;
@@ -159,7 +160,7 @@ class SetPlanner {
         fmt::format("check for drift again, or name one: accept --with {}=HASH", key_of(member))};
   }
 
-  // The version that a companion had when the subject had the one that is wanted. Blocks.
+  // The version that a companion had when the subject was at its target version. Blocks.
   [[nodiscard]] Result<std::optional<Sha256>> on_record(const SetMember& member) const {
     if (held_ == target_) return member.held;
     const std::string key = key_of(member);
@@ -195,7 +196,7 @@ class SetPlanner {
     co_return Result<void>();
   }
 
-  // It is fetched aside if need be, from the bucket, a parent or a source.
+  // If need be, fetches the version as a detached entry, from the bucket, a parent or a source.
   Task<Result<void>> add_version(const SetMember& member, const Sha256& sha256) {
     plan_.holds.push_back(services_.store.hold(blob_key(sha256)));
     const Result<Mapping> next =
@@ -235,7 +236,7 @@ class SetPlanner {
     next.sha256 = version.sha256;
     if (next.size) next.size = version.size;
     std::optional<Sha256> previous = member.held;
-    // A map file's pin can have gone back without the fleet.
+    // The map file's pin may have been reverted while the fleet's hash stayed.
     if (previous == version.sha256 && member.is_mapped && services_.fleet != nullptr)
       previous = services_.fleet->replica().hold_on(key_of(member)).value_or(version.sha256);
     plan_.holds.push_back(services_.store.hold(key_of(member)));

@@ -64,7 +64,7 @@ Task<Result<void>> follow_file(const Services& services, const AcceptRequest& re
   next.sha256 = version.sha256;
   if (next.size) next.size = version.size;
   if (is_shared) next.path.clear();
-  // Copies elsewhere hold the bytes of before.
+  // The other sources have the old bytes.
   std::erase(next.sources, pin.url);
   if (pin.sha256 != next.sha256) next.sources.clear();
   if (!next.sources.empty()) next.sources.insert(next.sources.begin(), url);

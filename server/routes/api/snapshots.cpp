@@ -18,7 +18,7 @@ std::optional<Resource> path_at_commit(std::string_view key) {
   return path && path->is_at_commit() ? path : std::nullopt;
 }
 
-// All that anyone may have of a commit: listings, files, and answers that a file is absent.
+// All public versions at a commit: listings, files, and records that a file is absent.
 std::vector<Version> versions_at(Database& database, const std::string& commit) {
   std::vector<Version> versions;
   for (const std::string& key : blob_refs::public_keys_with(database, commit)) {
@@ -132,7 +132,7 @@ Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snaps
                  {"files", files}};
 }
 
-// Its listing comes before its files, so this is as near as the catalog can tell.
+// An approximation, since a snapshot's listing is stored before its files.
 Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
   const std::string& commit = snapshot.snapshot->commit;
   const auto is_of_commit = [&](const auto& fill) {

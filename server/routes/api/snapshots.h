@@ -3,10 +3,10 @@
 #include "config/mapping.h"
 #include "server/routes/api/call.h"
 
-// The operations on mappings, for those that are snapshots.
+// The mapping operations for snapshot mappings.
 namespace mm::api {
 
-// With the commit of its revision, if it was given without one.
+// The mapping, with its revision resolved to a commit if it has none yet.
 Task<Result<Mapping>> with_commit(const Services& services, const Mapping& mapping);
 // {"url", "commit", "size", "fetched", "files"}
 Task<Result<Json>> store_snapshot(const Services& services, const Mapping& snapshot);

@@ -32,7 +32,7 @@ Result<Proof> proof_needed(const Services& services, const Mapping& mapping, con
   const bool is_known =
       *stored || std::ranges::count(*history, key, &blob_refs::Provenance::key) != 0;
   if (!is_known) {
-    // The fetch will ask them, unless a bucket or a parent has the hash, perhaps from an upload.
+    // The fetch will ask the sources, unless a bucket or a parent has the hash, as from an upload.
     if (services.fleet == nullptr && !services.settings.upstream.parent) return Proof::nothing;
     return has_own_sources ? Proof::same_bytes : Proof::no_other_bytes;
   }
@@ -69,7 +69,7 @@ Error held_to_other_bytes(const Sha256& held, const Url& source, const Version& 
 
 Task<Result<void>> check_sources(const Services& services, const Mapping& mapping) {
   if (mapping.snapshot) co_return Result<void>();
-  // Looking a pin up would file the stored bytes under this URL.
+  // Do not look a pinned mapping up: that would adopt the stored bytes under this URL.
   Result<std::optional<Sha256>> held = mapping.sha256;
   if (!mapping.sha256) held = co_await held_hash(services, mapping);
   if (!held) co_return held.error();

@@ -5,8 +5,8 @@
 
 namespace mm::api {
 
-// Makes sure that a source of the mapping has the bytes that jobs would get for it. A fetch does
-// not: it takes a stored file that has the hash, whichever URL that came from.
+// Makes sure that a source of the mapping has the bytes that jobs would get. A fetch does not show
+// this, since it reuses any stored file with the right hash.
 Task<Result<void>> check_sources(const Services& services, const Mapping& mapping);
 
 }  // namespace mm::api

@@ -23,7 +23,7 @@ Result<Sha256> find_beside(Store& store, const blob_refs::Place& place, const Ur
   const Result<Url> beside = formats::url_beside(url, name);
   if (!beside) return beside.error();
   std::vector<std::string> keys = {beside->str(), std::string(cut(beside->str(), '?').first)};
-  // What upstream was found to have belongs with what upstream has beside it.
+  // A detached sample of upstream belongs with the detached samples beside it, so try those first.
   if (place.key.starts_with(detached_prefix))
     keys.insert(keys.begin(), {detached_key(keys.front()), detached_key(keys.back())});
   for (const std::string& key : keys) {

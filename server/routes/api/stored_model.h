@@ -14,8 +14,8 @@ struct StoredModel {
   std::map<std::string, Sha256> companions;  // Those that were found, by name.
 };
 
-// Inspects a blob under its URL's name, with the companions that are stored beside that URL. One
-// that is not stored leaves it unchecked. `key` picks among its URLs, unless empty. Blocks.
+// Inspects a blob under its URL's name, with the companions stored beside that URL. A missing
+// companion leaves it unchecked. A non-empty `key` picks among the blob's URLs. Blocks.
 Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std::string& key,
                                    const formats::InspectOptions& options);
 

@@ -12,7 +12,7 @@ struct Subject {
   bool is_by_id = false;
 };
 Task<Result<Subject>> read_subject(const Call& call);
-// The same for a body that has been read. Blocks.
+// Like read_subject(), for a body that has been read already. Blocks.
 Result<Subject> subject_in(const Call& call, const std::string& body);
 Task<Result<Mapping>> read_mapping(const Call& call);
 

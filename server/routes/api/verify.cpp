@@ -11,7 +11,7 @@ namespace {
 using blob_rows::Holder;
 using Treatment = BlobScrub::Treatment;
 
-// Short enough that neither a look-up nor a shutdown waits long for a worker.
+// Short enough that neither a lookup nor a shutdown waits long for a worker.
 constexpr std::uint64_t step = 32 * mib;
 
 struct Finding {

@@ -14,7 +14,7 @@
 namespace mm::driver {
 namespace {
 
-// A labelled job asks once, so it can wait for nearly as long as clients do.
+// A labelled job resolves a branch only once, so it can wait nearly as long as clients do.
 constexpr Duration timeout_for_labelled_job = 8s;
 // `run` waits until the fill gives up by itself.
 constexpr Duration timeout_for_run = 24h;
@@ -45,7 +45,7 @@ Task<Result<Resolution>> ask_for_commit(const Services& services, const Request&
                        document->fields.lists("Cache-Control", "private")};
 }
 
-// Some stand-ins serve only files, and some tokens may read nothing else.
+// Some substitute upstreams serve only files, and some tokens may read nothing else.
 bool may_have_only_files(const RepositoryProtocol& protocol, const Error& error) {
   return error.code == Errc::upstream_refused && !protocol.is_own_error(error);
 }

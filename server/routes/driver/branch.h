@@ -11,8 +11,8 @@
 
 namespace mm::driver {
 
-// The commit of a branch or tag, for this request's job. `description` is the target of the
-// revision's description. Empty if upstream has files for the revision, but names no commit.
+// The commit of a branch or tag, for this request's job. `description` is the Target of the
+// document that describes the revision. Empty if upstream has its files, but names no commit.
 Task<Result<std::string>> resolve_branch(const Services& services, const RequestContext& context,
                                          const Resource& path, Target description);
 

@@ -27,14 +27,14 @@ using BodyFilter = std::function<bool(std::string_view digest)>;
 const BodyFilter& any_body();
 const BodyFilter& no_body();
 
-// Gets it as the client of `request` would, so with that client's rights and no more. A body that
-// is not wanted may have any size, and is left empty.
+// Reads the target with the rights of the client of `request`, and no more. A body that is not
+// wanted may have any size, and is left empty.
 Task<Result<StoredDocument>> read_document(const Services& services, const Request& request,
                                            const Target& target, const BodyFilter& wants_body);
 
 Task<> send_document(Responder& client, Document& document);
 
-// Passes the request's request on, and keeps the answer for us to read.
+// Passes the client's request to upstream, and returns the response instead of sending it.
 Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,
                                                const Url& url);
 

@@ -56,7 +56,7 @@ Target target_for(const DriverRequest& routed, const Url& url) {
   return target;
 }
 
-// Empty where the revision stays as it was asked for.
+// The commit to serve. Empty if the revision is to be left as the client gave it.
 Task<Result<std::string>> commit_for(const DriverRequest& routed, const RequestContext& context) {
   const Resource& path = routed.path;
   Revisions& revisions = routed.services.revisions;
@@ -68,7 +68,8 @@ Task<Result<std::string>> commit_for(const DriverRequest& routed, const RequestC
     co_return revisions.holds(context.job) ? revisions.hold(context.job, path.name(), pinned, now())
                                            : pinned;
   }
-  // These can be answered without a commit, but a job must get them for the one that it is held to.
+  // These requests need no commit, but a job that is held to a commit must get that commit's
+  // response.
   const bool needs_none = path.revision.empty() || path.kind == Resource::Kind::call;
   if (needs_none && !revisions.holds(context.job)) co_return std::string();
 

@@ -21,7 +21,7 @@ Task<Result<StoredDocument>> read_page(const Services& services, const Request& 
   co_return co_await read_document(services, request, target, wants_body);
 }
 
-// Null if the client may not have it.
+// Null if no listing is stored that this client may read.
 Task<std::shared_ptr<const FileListing>> stored_listing(const Services& services,
                                                         const Request& request,
                                                         const Resource& commit) {
@@ -29,7 +29,7 @@ Task<std::shared_ptr<const FileListing>> stored_listing(const Services& services
   const std::string name = first_page.url().str();
   std::shared_ptr<const FileListing> listing = services.revisions.listing_at(name);
   if (listing) {
-    // It is still asked for as this client, who may have no right to it.
+    // Read the first page as this client anyway, to check that the client has access.
     const Result<StoredDocument> page =
         co_await read_page(services, request, first_page, Reach::store_only, no_body());
     if (!page) listing.reset();

@@ -13,8 +13,8 @@ enum class Reach : std::uint8_t { store_only, upstream };
 Task<Result<FileListing>> read_listing(const Services& services, const Request& request,
                                        const Resource& commit, Reach reach);
 
-// Answers in upstream's place from the stored listing of the resource's commit. False if that
-// listing is not stored for this client, or does not settle the request. It reads a call's body.
+// Answers in upstream's place from the stored listing of the resource's commit. Returns false if
+// the listing is not stored for this client, or cannot answer the request. Consumes a call's body.
 Task<Result<bool>> answer_from_listing(const Services& services, RequestContext& context,
                                        const Resource& resource);
 

@@ -18,8 +18,9 @@ namespace mm::driver {
 // What is remembered of revisions between requests. Any thread may use it.
 class Revisions {
  public:
-  // `serve` cannot see a job end. It takes a label to start anew after such a pause, and in any
-  // case at such an age, or jobs that share a label would never see a new commit.
+  // `serve` cannot see a job end. A label counts as a new job after `longest_pause` without
+  // requests, or after `longest_job`. Otherwise jobs that share a label would never see a new
+  // commit.
   static constexpr Duration longest_pause = 10min;
   static constexpr Duration longest_job = 6h;
 
@@ -28,7 +29,7 @@ class Revisions {
   // Whether requests with this label are held to the commits that they first got.
   [[nodiscard]] bool holds(std::string_view job) const { return is_one_job_ || !job.empty(); }
   std::optional<std::string> commit_of(std::string_view job, std::string_view name, Instant time);
-  // Returns the commit that the job is held to, which is another if that came first.
+  // Holds the job to `commit` unless it already has a commit for `name`. Returns the commit held.
   std::string hold(std::string_view job, const std::string& name, const std::string& commit,
                    Instant time);
 
