@@ -198,7 +198,7 @@ Error AdminClient::refusal(const UpstreamHead& head, std::string_view body) cons
 }
 
 Error AdminClient::unreachable(const Error& error) const {
-  const Url server = Url::parse(server_).value();  // Its path may hold the client token.
+  const Url server = Url::parse(server_).value();  // The URL's path may hold the client token.
   return {Errc::unreachable,
           fmt::format("no modelmirror answers at {} ({})", server.origin(), error.cause),
           "start it, or correct --server or MODELMIRROR_SERVER"};

@@ -18,8 +18,8 @@ UpstreamConfig direct_upstream();
 // "url=…", for the query of a route.
 std::string query_parameter(std::string_view name, std::string_view value);
 
-// Talks to the admin API: of the server that was named, else of the one that runs on the data
-// folder, else of one that it starts there for as long as it lives. Any thread may call it.
+// A client of the admin API. Uses the named server, else the server running on the data folder,
+// else an in-process server that it starts there for its own lifetime. Thread-safe.
 class AdminClient {
  public:
   // Gives the next piece of a body, valid until the next call; empty at its end.
@@ -42,7 +42,7 @@ class AdminClient {
 
   // With no final slash.
   [[nodiscard]] const std::string& server() const { return server_; }
-  // Null if a server was running already.
+  // The in-process server. Null if a server was running already.
   [[nodiscard]] const Server* stand_in() const { return stand_in_.get(); }
 
  private:

@@ -30,7 +30,7 @@ class FillWatch {
 void in_parallel(const AdminClient& admin, std::size_t count, unsigned threads,
                  const std::function<void(std::size_t)>& work);
 
-// The exit code that tells of the graver of two outcomes.
+// The exit code of the more serious of two outcomes.
 inline Exit worse(Exit a, Exit b) {
   return a == Exit::no || b == Exit::no ? Exit::no : std::max(a, b);
 }

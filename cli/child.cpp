@@ -25,7 +25,7 @@ sigset_t held_signals() {
   return set_of({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
 }
 
-// Does not wait. Negative if there is none.
+// A pending stop signal, or a negative number if there is none. Does not wait.
 int take_stop_signal() {
   const sigset_t signals = set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM});
   const timespec no_time{};
@@ -67,7 +67,7 @@ int run_child(const std::vector<std::string>& words, const std::vector<Variable>
     const bool is_from_keyboard = info.si_code == SI_KERNEL && signal != SIGHUP;
     if (signal > 0 && signal != SIGCHLD && !is_from_keyboard) ::kill(child, signal);
   }
-  // A signal to the whole process group has done its work if it has ended the child.
+  // A signal to the whole process group that has ended the child must not also stop us.
   for (bool has_more = status != 0; has_more;) has_more = take_stop_signal() > 0;
   return exit_code_of(status);
 }

@@ -16,8 +16,8 @@ void hold_signals_for_child();
 // not be started. The variables are added to this process's own.
 int run_child(const std::vector<std::string>& words, const std::vector<Variable>& variables);
 
-// For the time after the child: while it lives, a signal to stop removes the folder and ends this
-// process. What is left to do then may be long, and loses nothing if it is cut short.
+// For use after the child exits: while the result lives, a stop signal removes the folder and ends
+// this process. The remaining work may be long, and is safe to interrupt.
 [[nodiscard]] Periodic stop_on_signal(fs::path temporary_folder);
 
 }  // namespace mm::cli

@@ -13,11 +13,11 @@ namespace {
 struct ClientCache {
   std::string_view variable;
   std::string_view usual_place;  // Under the home folder. Needed only if something is kept.
-  std::string_view kept;         // What is in it besides downloads, parted by spaces.
+  std::string_view kept;         // Entries other than downloads, separated by spaces.
 };
 
 constexpr auto client_caches = std::to_array<ClientCache>({
-    // pooch has a folder here under each project's name, so all goes but what tools have installed.
+    // pooch has a folder here for each project, so only what tools have installed is kept.
     {"XDG_CACHE_HOME", ".cache",
      "Cypress bazel bazelisk ccache deno go-build modelmirror ms-playwright nix node node-gyp "
      "pre-commit puppeteer pypoetry rattler sccache selenium yarn"},
@@ -37,7 +37,7 @@ constexpr auto client_caches = std::to_array<ClientCache>({
     {"npm_config_cache"},
 });
 
-// Each overrides one of those above. Some draw a warning, so they are set only where they were.
+// Each overrides a variable above. Some cause a warning, so they are set only if already set.
 constexpr auto overriding_variables = std::to_array<std::string_view>(
     {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_ASSETS_CACHE", "HUGGINGFACE_ASSETS_CACHE",
      "HF_XET_CACHE", "HF_MODULES_CACHE", "HF_DATASETS_CACHE",

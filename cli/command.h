@@ -42,7 +42,7 @@ struct Arguments {
 // What a command has to do with a mirror, which decides the flags that it gets besides its own.
 enum class Scope : std::uint8_t {
   alone,
-  client,  // Of the admin API. It takes serve's flags too, for when it has to stand in for one.
+  client,  // Uses the admin API. Takes serve's flags too, in case it must start its own server.
   server,
 };
 
@@ -55,7 +55,7 @@ struct Command {
   Result<Exit> (*run)(const Arguments& arguments) = nullptr;
 };
 
-// Its own, and those that its scope brings.
+// The command's own parameters, and those that its scope adds.
 std::vector<Parameter> parameters_of(const Command& command);
 
 // In the order of the help.

@@ -12,7 +12,7 @@ struct Companion {
   bool is_required = true;
 };
 
-// Those that the stored file of a pinned mapping names.
+// The companions that a pinned mapping's stored file names.
 Result<std::vector<Companion>> companions_of(const MapEditor& editor, const Mapping& mapping);
 
 // Fetches the companions of pinned mappings, and theirs in turn, and returns pinned mappings for

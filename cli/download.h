@@ -29,7 +29,7 @@ struct DownloadRoute;
 // Fetches through the mirror that was named or that runs on the data folder, and else directly.
 class Downloader {
  public:
-  // With `needs_mirror`, as for a hash, it stands in for a mirror on the data folder if need be.
+  // With `needs_mirror`, as for a hash, starts an in-process mirror if none is running.
   static Result<Downloader> open(const Arguments& arguments, bool needs_mirror = false);
 
   // Resumes a partial file and skips a complete one. `file` changes only once all checks have

@@ -40,7 +40,7 @@ class FileDownload final : public VerifiedStream::Sink {
   Result<bool> begin(const UpstreamResponse& /*answer*/, const Validators& validators) override {
     result_.was_complete = present_ && validators.announced_sha256() == present_->sha256;
     if (result_.was_complete) return false;
-    // The label tells a later run what the bytes are a version of.
+    // The label tells a later run which version the bytes belong to.
     const bool can_resume = can_join(validators, false);
     MM_TRY(part_.restart(can_resume ? label_prefix() + Checkpoint{.validators = validators}.str()
                                     : ""));
@@ -71,7 +71,7 @@ class FileDownload final : public VerifiedStream::Sink {
            error.code == Errc::rate_limited;
   }
 
-  // Only a hash can tell whether a file that is there already is the right one, or its start.
+  // Only a hash can tell whether an existing file is the right file, or a prefix of it.
   Result<void> look_at_present_file() {
     const Result<File> file = File::open(download_.file);
     if (!file) return {};
@@ -89,7 +89,7 @@ class FileDownload final : public VerifiedStream::Sink {
     return copied;
   }
 
-  // Goes on with the part file if there is a way to tell that its bytes belong.
+  // Resumes from the part file if its bytes can be shown to belong to this download.
   Result<void> start_stream() {
     stream_.emplace(
         spec_, route_.upstream_config, *this,
@@ -129,7 +129,7 @@ class FileDownload final : public VerifiedStream::Sink {
     co_return started;
   }
 
-  // The remedies of a fill speak of a map.
+  // A fill's remedy refers to the map, which `get` does not use.
   [[nodiscard]] Error refusal(Error error) const {
     if (error.code != Errc::wrong_bytes) return error;
     error.remedy = download_.sha256 ? "check the URL and the hash"

@@ -4,7 +4,7 @@
 
 namespace mm::cli {
 
-// The way by which a download comes.
+// Where a download is fetched from, and with which settings.
 struct DownloadRoute {
   Url address;
   std::string name;  // For messages: it holds no token and no query.

@@ -56,7 +56,7 @@ Result<MapEditor> MapEditor::open(const Arguments& arguments, const fs::path& ma
   std::error_code absent;
   if (fs::exists(map_file, absent) && !fs::is_empty(map_file, absent)) {
     map = load_url_map(map_file);
-    own.settings["map"] = {map_file.string()};  // A stand-in must not evict what it maps.
+    own.settings["map"] = {map_file.string()};  // An in-process server must keep its files.
   }
   if (!map) return map.error();
   Result<AdminClient> admin = AdminClient::connect(own);
@@ -109,7 +109,7 @@ Result<std::optional<Item>> MapEditor::find(const Url& url) const {
 
 Result<void> MapEditor::record(const std::vector<Mapping>& mappings) const {
   if (has_file()) {
-    // Filed under their own URLs, they are kept, and become those URLs' history.
+    // Stored under their own URLs, the files are kept, and become those URLs' history.
     for (const Mapping& mapping : mappings) MM_TRY(fetch({mapping}));
     return edit_file(file_, [&](std::string_view text) { return with_mappings(text, mappings); });
   }

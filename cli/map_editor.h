@@ -48,9 +48,9 @@ class MapEditor {
 
   // Has the mirror fetch a mapping's file, unless it is stored.
   [[nodiscard]] Result<Stored> fetch(const Item& item) const;
-  // The same, but it fetches nothing.
+  // Like fetch(), but never downloads.
   [[nodiscard]] Result<Stored> look_up(const Item& item) const;
-  // The same, unless the mapping's URL has never had those bytes and does not have them now.
+  // Like look_up(), but only for bytes that the mapping's URL has now or has had before.
   [[nodiscard]] Result<Stored> look_up_own(const Item& item) const;
   // What a URL has now, which must have the hash if one is given.
   [[nodiscard]] Result<Stored> sample(const Url& url, const std::optional<Sha256>& sha256,

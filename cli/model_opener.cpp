@@ -68,7 +68,7 @@ Result<Model> ModelOpener::open_url(const std::string& text) {
     if (!beside) return beside.error();
     Result<SharedSource> companion = reach(beside->spelling());
     if (companion) return companion;
-    // A page or a pointer in its place means that the file is not there either.
+    // An HTML page or an LFS pointer in its place also means that the file is absent.
     const Error& error = companion.error();
     const bool is_absent = error.upstream_status == 404 || error.upstream_status == 410 ||
                            error.code == Errc::wrong_content;

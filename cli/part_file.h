@@ -9,8 +9,8 @@ namespace mm::cli {
 
 Result<Sha256> hash_of(const File& file);
 
-// A file on its way to its name, as NAME.part. It stays for a later run to resume, unless it is
-// empty. Only one process has it at a time.
+// A download in progress, stored as NAME.part. It stays for a later run to resume, unless it is
+// empty. Only one process has it open at a time.
 class PartFile {
  public:
   // Waits for any other process that is writing the same file.
@@ -21,10 +21,10 @@ class PartFile {
   [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
   Result<void> append(std::string_view bytes);
-  // Empties it. The label says what the bytes that follow are a version of.
+  // Empties the file. The label identifies the version of the bytes that follow.
   Result<void> restart(std::string_view label);
   [[nodiscard]] std::string label() const;
-  // Gives it its name, durably.
+  // Renames the file to its destination, durably.
   Result<void> publish();
 
  private:

@@ -105,7 +105,7 @@ class RemoteSource : public formats::ByteSource {
 }  // namespace
 
 Result<formats::SharedSource> remote_source(DownloadRoute route, const FetchWhole& fetch_whole) {
-  // Whatever is wrong, the plain way will retry it or tell it.
+  // On any failure, the whole-file download will retry or report the error.
   std::optional<Piece> probe = run_here(fetch_range(route, {0, 1}));
   if (!probe || probe->file_size <= max_fetched_whole) return fetch_whole();
   return std::make_shared<RemoteSource>(std::move(route), std::move(*probe), fetch_whole);

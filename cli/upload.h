@@ -4,7 +4,7 @@
 
 namespace mm::cli {
 
-// Has the mirror store a local file for a mapping, whose pin it must have if there is one.
+// Uploads a local file for a mapping. The file must match the mapping's pin, if there is one.
 Result<Stored> upload(const AdminClient& admin, const fs::path& path, const Mapping& mapping);
 
 // Whether the mirror has these bytes on its disk, and gives them out by their hash.

@@ -13,7 +13,7 @@ struct AsyncEvent::Waiter {
   bool woken = false;
 };
 
-// A place in the list, which is given up however the wait ends.
+// A waiter's entry in the list, which is removed however the wait ends.
 class AsyncEvent::Place {
  public:
   Place(AsyncEvent& event, std::shared_ptr<Waiter> waiter) : event_(event) {

@@ -42,7 +42,7 @@ struct RangeSpec {
 };
 
 // The bytes of a file that a Range field selects: an empty range if it cannot be satisfied, and
-// nothing if the field is to be ignored .
+// nothing if the field is to be ignored.
 std::optional<ByteRange> select_range(std::string_view field, std::uint64_t file_size);
 
 // The value of a Range field.

@@ -71,7 +71,7 @@ std::string percent_decode(std::string_view text) {
 std::string percent_encode(std::string_view text, std::string_view keep) {
   const auto kept = boost::urls::unreserved_chars + std::string(keep).c_str() - '%';
   std::string encoded = boost::urls::encode(text, kept);
-  // Boost.URL cannot be told to keep this one.
+  // Boost.URL cannot be told to keep '%'.
   if (keep.find('%') != npos) boost::replace_all(encoded, "%25", "%");
   return encoded;
 }

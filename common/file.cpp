@@ -83,11 +83,11 @@ bool File::is_cached(ByteRange range) const {
     return ::preadv2(fd(), &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 ||
            errno != EAGAIN;
   };
-  // Pages come and go in long runs, so the two ends speak for the middle.
+  // Pages are loaded and evicted in long runs, so only the two ends are tested.
   return range.empty() || (has_page(range.end - 1) && has_page(range.begin));
 }
 
-// Read, not advised: the kernel then keeps ahead of us, and takes its pages in large runs.
+// Reads instead of fadvise: the kernel then reads ahead, and allocates pages in large runs.
 Result<void> File::prefetch(ByteRange range) const {
   if (check_) return check_->check(*this, range);
   return for_each_block(range, [](std::string_view /*block*/) {});

@@ -48,14 +48,14 @@ struct FileStatus {
 
 class File;
 
-// Holds a file's bytes to what is known of them, before anyone reads them. For any thread.
+// Verifies a file's bytes before anyone reads them. Thread-safe.
 class ReadCheck {
  public:
   virtual ~ReadCheck() = default;
 
-  // Whether the range is in the page cache, and has passed since it came there. Does not block.
+  // True if the range is in the page cache, and was verified since it was loaded. Does not block.
   [[nodiscard]] virtual bool has_passed(const File& file, ByteRange range) const = 0;
-  // Brings that about, or fails. Blocks.
+  // Loads and verifies the range, or fails. Blocks.
   [[nodiscard]] virtual Result<void> check(const File& file, ByteRange range) const = 0;
   [[nodiscard]] virtual bool has_found_damage() const = 0;
 };

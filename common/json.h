@@ -18,8 +18,8 @@ Result<nlohmann::json> parse_json(std::string_view text);
 // The same for JSON that a program has written, with none of those allowances.
 Result<nlohmann::json> parse_strict_json(std::string_view text);
 
-// For those who scan such text. The first gives the text's size if the string never ends. The
-// second gives 0 unless the text starts with a whole comment.
+// Helpers for scanning such text. closing_quote() returns the text's size if the string never ends.
+// comment_length() returns 0 unless the text starts with a whole comment.
 std::size_t closing_quote(std::string_view text, std::size_t opening);
 std::size_t comment_length(std::string_view text);
 

@@ -7,10 +7,10 @@
 
 namespace mm {
 
-// False if the stop came first.
+// False if a stop was requested before `until`.
 bool sleep_unless_stopped(const std::stop_token& stop, Instant until);
 
-// A thread that does a chore at once and then after every pause, until the object goes.
+// A thread that runs a task at once and then after every pause, until the object is destroyed.
 class Periodic {
  public:
   Periodic(Duration pause, std::function<void(const std::stop_token&)> task);

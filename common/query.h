@@ -8,7 +8,7 @@ namespace mm {
 
 // The decoded values of a parameter in a query or a form.
 std::vector<std::string> query_values(std::string_view query, std::string_view name);
-// The last of those, or an empty text.
+// The last of those values, or an empty string.
 std::string query_value(std::string_view query, std::string_view name);
 
 }  // namespace mm

@@ -27,7 +27,7 @@ Task<> Workers::execute(const std::function<void()>& job) {
   const auto call = std::make_shared<Call>();
   const AsyncEvent::Epoch before = call->done.epoch();
   asio::post(*pool_, [call, &job, niceness = niceness_] {
-    // On Linux, each thread has its own.
+    // On Linux, each thread has its own niceness.
     [[maybe_unused]] thread_local const int adopted = ::nice(niceness);
     try {
       job();

@@ -16,7 +16,7 @@
 namespace mm {
 namespace {
 
-// Levenshtein's, one row at a time.
+// Levenshtein distance, one row at a time.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -10,7 +10,8 @@ namespace mm {
 // commit.
 struct FilePins {
   std::vector<const Mapping*> mappings;
-  bool are_shared = false;  // Another snapshot has the same commit, and needs them too.
+  // True if another snapshot has the same commit, and needs these pins too.
+  bool are_shared = false;
 };
 
 FilePins file_pins_of(const Mapping& snapshot, const std::vector<const Mapping*>& mappings);

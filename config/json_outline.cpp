@@ -43,7 +43,7 @@ bool starts_line(std::string_view text, std::size_t at) {
   return before == npos || is_line_end(text[before]);
 }
 
-// That of the line before `at`, or else of its own.
+// The line ending of the line before `at`, or else of the line that contains `at`.
 std::string_view line_end_near(std::string_view text, std::size_t at) {
   const std::size_t before = text.rfind('\n', at);
   const std::size_t end = before != npos ? before : text.find('\n', at);

@@ -38,7 +38,7 @@ struct Splice {
 // Makes them all in one pass. They must not overlap; those at one place keep their order.
 void apply_splices(std::string& text, std::span<const Splice> splices);
 
-// What puts these members before the one at `place`, in the layout of those that are there.
+// The splices that insert these members before the one at `place`, in the existing layout.
 std::vector<Splice> insertion(std::string_view text, const Outline& outline, std::size_t place,
                               std::span<const std::string> members);
 

@@ -68,8 +68,8 @@ Outline outline_of_mappings(std::string& text) {
   return is_full_form(root) ? outline_of_field(text, "mappings", "{}") : root;
 }
 
-// By URL, which may be there in several spellings. The last comes first, so that erasing one moves
-// no other.
+// The members' positions by URL, which may appear in several spellings. The last comes first, so
+// that erasing one moves no other.
 TextMap<std::vector<std::size_t>> places_in(const Outline& mappings) {
   TextMap<std::vector<std::size_t>> places;
   for (std::size_t at = mappings.members.size(); at-- > 0;) {
@@ -122,7 +122,7 @@ std::string changed_value(std::string text, const Json& before, const Json& afte
   return text;
 }
 
-// Those that the map lacks or has otherwise. Of several for one URL, the last counts.
+// The mappings that are new or differ from the map's. Of several for one URL, the last counts.
 std::vector<const Mapping*> changes_among(std::span<const Mapping> mappings, const UrlMap& map) {
   std::vector<const Mapping*> changes;
   std::set<std::string_view> seen;
@@ -136,7 +136,7 @@ std::vector<const Mapping*> changes_among(std::span<const Mapping> mappings, con
   return changes;
 }
 
-// Each goes to its place if the keys are sorted, and otherwise to the end.
+// New members are inserted in order if the keys are sorted, and otherwise appended.
 std::vector<Splice> additions(std::string_view text, const Outline& outline,
                               std::vector<std::pair<std::string, Json>> added) {
   const auto& members = outline.members;
@@ -268,7 +268,7 @@ Result<std::string> without_mappings(std::string_view text, std::span<const Url>
   for (const Url& url : urls) unwanted.insert(url.str());
   return edited(text, [&](std::string& changed, const UrlMap& /*map*/) {
     Outline mappings = outline_of_mappings(changed);
-    // From the end, so that the places of the members before it stay true.
+    // From the end, so that the positions of the earlier members stay valid.
     for (std::size_t at = mappings.members.size(); at-- > 0;) {
       const Result<Url> key = url_named(mappings.members[at].key);
       if (!key || !unwanted.contains(key->str())) continue;

@@ -21,9 +21,9 @@ std::string map_text(const nlohmann::json& document);
 // stands for a new map. They fail rather than give a map that cannot be read.
 Result<std::string> with_mappings(std::string_view text, std::span<const Mapping> mappings);
 Result<std::string> without_mapping(std::string_view text, const Url& url);
-// URLs that it lacks are passed over.
+// Ignores URLs that the map lacks.
 Result<std::string> without_mappings(std::string_view text, std::span<const Url> urls);
-// Appends those whose pattern it lacks.
+// Appends the rules whose pattern the map lacks.
 Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules);
 
 }  // namespace mm

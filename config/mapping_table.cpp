@@ -37,7 +37,7 @@ void add(auto& index, KeyOf key_of, const Mapping* mapping) {
   if (mapping->sha256 && !holders.front()->sha256) std::swap(holders.front(), holders.back());
 }
 
-// The key may be a view into the mapping that goes, so the entry is made anew from the others.
+// The key may be a view into the removed mapping, so the entry is rebuilt from the others.
 void remove(auto& index, KeyOf key_of, const Mapping* mapping) {
   const auto holders = std::move(index.at(key_of(*mapping)));
   index.erase(key_of(*mapping));

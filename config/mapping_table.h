@@ -35,7 +35,7 @@ class MappingTable {
   [[nodiscard]] const std::map<std::string_view, Item>& items() const { return items_; }
 
  private:
-  // Several URLs may name one file. A pinned one comes first, and answers for them all.
+  // Several URLs may name one file. A pinned mapping comes first, and lookups return it.
   using Holders = boost::container::small_vector<const Mapping*, 1>;
   template <class Value>
   using Index = boost::unordered_flat_map<std::string_view, Value, TextHash>;

@@ -151,7 +151,7 @@ Result<BucketPath> parse_bucket_path(std::string_view text) {
   const std::string_view scheme = "s3://";
   const std::vector<std::string_view> parts =
       split(text.substr(std::min(text.size(), scheme.size())), '/');
-  // Nothing else means the same to every store and every signer.
+  // Other characters are not treated alike by every object store and signer.
   const auto is_plain = [](std::string_view part) {
     return std::ranges::all_of(part, is_unreserved) && !trim(part, ".").empty();
   };
@@ -196,7 +196,7 @@ Result<UpstreamToken> parse_upstream_token(std::string_view text) {
                                           : read_text_file(*file, 64 * kib);
   const std::string decoded = content ? as_utf8(*content) : "";
   const std::string_view token = trim(decoded);
-  // The place is not quoted, since it may be the token itself.
+  // The file or variable name is not quoted, since it may be the token itself.
   if (token.empty() || has_control_character(token)) {
     return invalid(fmt::format("the file or variable for {} has no token in it", url->authority()),
                    "name one that can be read, and has one line");

@@ -10,7 +10,7 @@
 namespace mm {
 namespace {
 
-// A final dot names the same host, and must not lead around a rule.
+// A final dot names the same host, and must not bypass a rule.
 std::string_view without_final_dot(std::string_view host) {
   return host.ends_with('.') ? host.substr(0, host.size() - 1) : host;
 }

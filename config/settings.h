@@ -73,7 +73,7 @@ enum class LogFormat : std::uint8_t { text, json };
 enum class Role : std::uint8_t {
   server,   // `serve`. The data folder and the bucket follow its map.
   job,      // `run`. All of its requests are one job's, and its map is that job's alone.
-  command,  // It stands in for a server while a command runs, and changes nothing unasked.
+  command,  // An in-process server for one command, which changes nothing unasked.
 };
 
 struct Settings {
@@ -102,8 +102,9 @@ struct Settings {
   std::filesystem::path tls_cert;
   std::filesystem::path tls_key;
 
-  Duration credential_ttl = 10min;  // How long upstream's yes to a client is remembered.
-  Duration branch_ttl = 30s;        // --hf-ttl
+  // How long upstream's acceptance of a client's credentials is cached.
+  Duration credential_ttl = 10min;
+  Duration branch_ttl = 30s;  // --hf-ttl
   unsigned max_connections = 20'000;
   unsigned max_fills = 1'000;
   Duration idle_timeout = 60s;

@@ -18,7 +18,7 @@ bool is_named_by(std::string_view parameter, const std::vector<std::string>& nam
   });
 }
 
-// The first rule to settle what happens to a tunnel. A `pass` for only some paths settles nothing.
+// The first rule that decides what happens to a tunnel. A `pass` for only some paths does not.
 const Rule* deciding_rule(const std::vector<Rule>& rules, std::string_view host,
                           std::uint16_t port) {
   const auto rule = std::ranges::find_if(rules, [&](const Rule& candidate) {
@@ -61,7 +61,7 @@ void UrlMap::scope() {
   for (const auto& [url, item] : mappings.items()) {
     Mapping mapping = *item;
     mapping.is_scoped = true;
-    std::ignore = scoped.put(std::move(mapping));  // They have been in one table before.
+    std::ignore = scoped.put(std::move(mapping));  // They came from one table, so cannot conflict.
   }
   mappings = std::move(scoped);
   for (Rule& rule : rules) rule.is_scoped = true;

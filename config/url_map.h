@@ -24,7 +24,7 @@ constexpr Duration forever = Duration::max();
 struct Rule {
   Pattern match;
   Action action = Action::mirror;
-  std::optional<Duration> ttl;       // Unset leaves it to the site.
+  std::optional<Duration> ttl;       // Unset leaves it to the protocol adapter.
   std::vector<std::string> sources;  // With {1}, {2}, … still in them.
   std::vector<std::string> ignore_query;
   std::string note;

@@ -161,7 +161,7 @@ Result<void> read_base(const Json& document, UrlMap& map) {
 }
 
 Result<void> read_full_form(Json& document, UrlMap& map) {
-  // A newer version may well have fields that we do not know, and the version is the better news.
+  // A newer version may have fields that we do not know, and the version error is more useful.
   if (document.contains("version")) MM_TRY(check_version(document));
   MM_TRY(check_fields(document, map_fields));
   MM_TRY(check_version(document));

@@ -10,7 +10,7 @@
 namespace mm::cli {
 namespace {
 
-// The mirror finds the files that move with the item, so it is told the mappings that could.
+// The mirror decides which files move with the item, so the body lists the candidate mappings.
 Result<Json> acceptance_body(const Arguments& arguments, const MapEditor& editor,
                              const Item& item) {
   Json body = item.subject();

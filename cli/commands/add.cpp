@@ -14,7 +14,7 @@
 namespace mm::cli {
 namespace {
 
-// What the flags say, over what the URL is mapped to already.
+// The URL's present mapping, if any, with the flags applied.
 Result<Mapping> wanted_mapping(const Arguments& arguments, const MapEditor& editor,
                                const std::optional<Item>& present) {
   Json fields = present ? json_of(present->mapping) : Json::object();

@@ -29,7 +29,7 @@ Result<fs::path> destination(const std::string& given) {
   return file;
 }
 
-// A stand-in would make an empty one, and that would replace the backup that is needed now.
+// An in-process server would create an empty catalog, which would replace the needed backup.
 Result<void> check_has_catalog(const Arguments& arguments) {
   const Result<Settings> settings = arguments.load_settings();
   if (!settings) return settings.error();

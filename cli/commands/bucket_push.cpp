@@ -13,7 +13,7 @@ namespace {
 constexpr Duration timeout_for_failures = 10s;
 constexpr Duration pause_between_notes = 5s;
 
-// The mirror does the uploading, as it would anyway. Gives its status once nothing is waiting.
+// The mirror does the uploading, as it would anyway. Returns its status once the queue is empty.
 Result<Json> wait_for_uploads(const AdminClient& admin, const Settings& settings) {
   Instant last_well = now();
   for (Instant last_note = now();; std::this_thread::sleep_for(100ms)) {
@@ -45,7 +45,7 @@ Result<Exit> push(const Arguments& arguments) {
   const Result<Settings> settings = arguments.load_settings();
   const Result<AdminClient> admin = settings ? connect_to_existing(arguments) : settings.error();
   Result<Json> status = admin ? wait_for_uploads(*admin, *settings) : admin.error();
-  // The disk may be about to go, so what was uploaded long ago is not taken on trust.
+  // The disk may be about to be discarded, so earlier uploads are verified too.
   if (status) status = admin->call("POST", "/verify/bucket");
   if (status) status = wait_for_uploads(*admin, *settings);
   if (!status) return status.error();

@@ -120,7 +120,7 @@ Result<void> file_records(const AdminClient& admin, const std::string& text) {
 
 struct Changes {
   std::vector<Mapping> mappings;              // Those that the mirror or the file lacks.
-  std::vector<std::optional<Item>> replaced;  // What each takes the place of.
+  std::vector<std::optional<Item>> replaced;  // The mapping that each one replaces, if any.
 };
 
 Result<Changes> changes_for(const MapEditor& editor, const UrlMap& map, const Unpacked& unpacked) {
@@ -155,7 +155,7 @@ Result<void> take_back(const MapEditor& editor, const Mapping& mapping,
   return editor.record({replaced->mapping});
 }
 
-// The mirror takes them one by one, and may refuse any.
+// The mirror takes the mappings one by one and may refuse any, so a failure undoes them all.
 Result<void> record_in_mirror(const MapEditor& editor, const Changes& changes) {
   Result<void> recorded = editor.record(changes.mappings);
   for (std::size_t at = 0; !recorded && at < changes.mappings.size(); ++at) {

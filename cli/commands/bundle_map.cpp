@@ -18,7 +18,7 @@ bool template_has_secret(std::string text) {
   return has_secret_query(text);
 }
 
-// Whether any word of it, comments and notes included, has a secret and is no mapped URL.
+// True if a word of the text, comments and notes included, has a secret and is not a mapped URL.
 bool mentions_secret(std::string_view text, const UrlMap& map) {
   for (std::size_t at = text.find('?'); at != npos; at = text.find('?', at)) {
     const std::size_t begin = text.find_last_of("\" \t\r\n", at) + 1;

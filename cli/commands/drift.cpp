@@ -1,4 +1,4 @@
-// drift and history.
+// The `drift` and `history` commands.
 
 #include "server/store/drift.h"
 

@@ -14,7 +14,7 @@ constexpr auto formats = std::to_array<std::string_view>({"shell", "docker", "gi
 constexpr std::string_view docker_host = "host.docker.internal";
 constexpr std::string_view folder_in_container = "/etc/modelmirror";
 
-// A stand-in ends with this command, so the job is sent to where `serve` will listen.
+// An in-process server ends with this command, so the job is sent to where `serve` will listen.
 Result<MirrorAccess> access_to(const AdminClient& admin, const Settings& settings,
                                std::string job) {
   std::string server = admin.server();

@@ -46,7 +46,7 @@ Result<Tensors> choose_tensors(const Report& report, const std::vector<std::stri
   return chosen;
 }
 
-// Gives a list of the arrays. With `needs_all`, a tensor that makes no array is an error.
+// Returns a list of the arrays. With `needs_all`, a tensor that makes no array is an error.
 Result<Json> write_arrays(const Model& model, const Tensors& tensors, bool needs_all,
                           PartFile& out) {
   formats::TensorData data(*model.file, model.open);

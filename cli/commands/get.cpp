@@ -15,7 +15,7 @@
 namespace mm::cli {
 namespace {
 
-// Upstream has no say in it, and an escaped slash cannot lead out of the folder.
+// Upstream cannot choose the path, and an escaped slash cannot lead out of the folder.
 Result<fs::path> destination_of(const std::string& what, const std::string& output) {
   std::error_code absent;
   if (!output.empty() && !output.ends_with('/') && !fs::is_directory(output, absent))
@@ -40,7 +40,7 @@ Result<void> copy_to_output(const fs::path& path, std::uint64_t size) {
   return disk_error(errno, "write", "standard output");
 }
 
-// What upstream calls it, which says more of its format than what the user does.
+// The file's name in its URL, which says more about the format than the user's name for it.
 std::string name_of(const Download& download) {
   const Result<Url> url = Url::parse(download.what);
   return url ? formats::file_name_of(*url) : download.file.filename().string();
@@ -75,7 +75,7 @@ struct Member {
   std::optional<Downloaded> got;
 };
 
-// Some are named after their file, and so follow it to the name that it has here.
+// Some companions are named after the main file, so their names follow its local name.
 Result<std::vector<Member>> companions_beside(const Download& download) {
   using Companions = Result<std::vector<formats::Companion>>;
   const Result<Url> url = Url::parse(download.what);

@@ -34,7 +34,7 @@ Remarks review_text(const std::string& text) {
   return remarks;
 }
 
-// A commit settles its files, so it is enough that upstream knows the commit.
+// A commit determines its files, so it is enough that upstream knows the commit.
 Result<Remarks> review_snapshot(const MapEditor& editor, const Mapping& snapshot) {
   const Result<Stored> found = editor.sample(snapshot.sources.front(), std::nullopt, false);
   if (found) return Remarks();
@@ -42,7 +42,7 @@ Result<Remarks> review_snapshot(const MapEditor& editor, const Mapping& snapshot
   return Remarks{{true, "bad_source", shown(snapshot), found.error().cause}};
 }
 
-// Every source is asked, whatever is stored, and must have what the pin or the first one has.
+// Every source is asked, whatever is stored, and must match the pin or else the first source.
 Result<Remarks> review_sources(const MapEditor& editor, const Mapping& mapping) {
   if (mapping.snapshot) return review_snapshot(editor, mapping);
   const bool is_known_dead = mapping.note.find(dead_link_mark) != std::string::npos;

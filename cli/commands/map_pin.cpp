@@ -11,7 +11,7 @@ namespace {
 
 struct Pinning {
   std::vector<Mapping> mappings;
-  std::optional<Error> failure;  // It may still have got its hash.
+  std::optional<Error> failure;  // The mapping may have got its hash even so.
 };
 
 // The hash is that of what jobs get: the learned one, or else that of the first good source.

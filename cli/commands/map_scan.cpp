@@ -42,7 +42,7 @@ Result<std::set<fs::path>> files_under(const fs::path& root) {
                "name a folder"};
 }
 
-// The places of each URL that neither a mapping nor a rule covers.
+// The FILE:LINE locations of each URL that neither a mapping nor a rule covers.
 std::map<std::string, std::vector<std::string>> lacking(const UrlMap& map,
                                                         const std::set<fs::path>& files) {
   const EffectiveMap in_force{std::make_shared<UrlMap>(map), std::make_shared<MappingTable>()};

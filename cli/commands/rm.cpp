@@ -101,7 +101,7 @@ Result<Json> remove_stored(const MapEditor& editor, const Removal& removal, bool
                error.remedy};
 }
 
-// What the mirror has removed of its files, if it was asked to.
+// Returns the mirror's report of the stored files that it removed, or {} if it was not asked to.
 Result<Json> remove_all(const Arguments& arguments, Removal& removal) {
   const bool purges = arguments.has("--purge");
   if (arguments.has("--map")) {

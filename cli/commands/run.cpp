@@ -62,8 +62,8 @@ Result<UrlMap> map_and_lock(const JobFiles& files, bool is_strict) {
   return map && files.locked ? with_lock(std::move(*map), *files.locked) : map;
 }
 
-// The user's map and lock, and below their rules those that intercept every host and mirror its
-// files.
+// Builds a map of the user's map and lock, followed by rules that intercept every host and mirror
+// its files.
 Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
   const Result<UrlMap> own = map_and_lock(files, settings.strict);
   if (!own) return own.error();
@@ -98,8 +98,8 @@ Result<std::vector<Variable>> variables_for(const Server& server, const std::str
   Result<std::vector<Variable>> variables =
       prepare_runner(access, server.trusted_roots(), folder, folder);
   if (!variables) return variables;
-  // For mirror URLs, and so that the command can use modelmirror itself, whose data folder is
-  // taken.
+  // For mirror URLs, and so that the command can run modelmirror itself, although the data folder
+  // is locked.
   variables->push_back({"MODELMIRROR_SERVER", mirror_prefix({access.server, "", access.token})});
   variables->push_back({"MODELMIRROR_ADMIN_TOKEN", settings.admin_token});
   if (!access.token.empty()) variables->push_back({"MODELMIRROR_CLIENT_TOKEN", access.token});
@@ -161,7 +161,7 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
   JobLog log([&](std::string_view url) { return flags_to_mend(arguments, files, url); });
   hold_signals_for_child();
   Result<std::unique_ptr<Server>> server = Server::start(settings, {.job_log = &log});
-  // A folder or port that is in use is no answer, and must not look like a failed test.
+  // A folder or port in use is a failure to run, and must not look like a failed test.
   if (!server && server.error().code == Errc::conflict) {
     return Error{Errc::busy, server.error().cause, server.error().remedy};
   }

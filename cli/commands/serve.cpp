@@ -45,7 +45,7 @@ Result<Exit> serve_until_signal(const Arguments& arguments, const Settings& sett
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) server.reload_map();
   spdlog::info("stopping once the running responses have ended");
-  // A second Ctrl-C ends it at once, which loses nothing.
+  // A second Ctrl-C ends the process at once, which loses nothing.
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);

@@ -1,4 +1,4 @@
-// status and explain.
+// The `status` and `explain` commands.
 
 #include <fmt/format.h>
 

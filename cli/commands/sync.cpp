@@ -18,7 +18,7 @@ Json outcome_of(const Item& item, const Result<Stored>& stored) {
           {"size", stored->size}};
 }
 
-// They are pinned in the mirror, since a map file changes only when that is asked for.
+// Companions are pinned in the mirror, since a map file changes only on request.
 Result<void> sync_companions(const MapEditor& editor, const Mapping& mapping,
                              const std::set<std::string>& mapped) {
   const Result<std::vector<Mapping>> companions =

@@ -17,7 +17,7 @@ bool may_cover(std::string_view entry, std::string_view host) {
   return host == domain || host.ends_with("." + domain);
 }
 
-// As all clients read it. Several know no wildcards or networks.
+// True if every client applies the entry to the host. Several know no wildcards or networks.
 bool surely_covers(std::string_view entry, std::string_view host) {
   return entry == "*" || iequals(entry, host) ||
          (entry.find_first_of("*:") == std::string_view::npos && host != trim(entry, ".") &&

@@ -35,7 +35,7 @@ std::vector<std::string> names_of_servers(const Environment& environment) {
   return names;
 }
 
-// Judges the variables that send clients to the mirror.
+// Checks the variables that send clients to the mirror.
 class Directions {
  public:
   Directions(const Mirror& mirror, const Runner& runner)
@@ -95,7 +95,7 @@ class Directions {
     return findings;
   }
 
-  // /env.sh adds to NO_PROXY, so that is mended first.
+  // /env.sh appends to NO_PROXY, so NO_PROXY is fixed first.
   [[nodiscard]] Findings not_set_up() const {
     Findings findings = check_bypass(environment_, {.mirrored = runner_.mirrored_hosts});
     std::string text = "no variable sends clients to this mirror";

@@ -65,7 +65,7 @@ Error advice_for(const Error& error) {
 
 Result<Page> get_page(std::string_view origin, std::string_view path) {
   const Result<Url> url = Url::parse(fmt::format("{}{}", origin, path));
-  // Not its own error, which may quote a token.
+  // Url::parse's error is not passed on, since it may quote a token.
   if (!url) return Error{Errc::invalid, "a token is too long for a URL", "check the variables"};
   const UpstreamConfig upstream_config = direct_upstream();
   const Outgoing request{.url = *url};
@@ -130,7 +130,7 @@ Roots examine_roots(const std::string& path, const std::vector<Certificate>& mir
   roots.trusts_mirror =
       X509_STORE_CTX_init(check.get(), store.get(), mirror_cas.front().get(), nullptr) == 1 &&
       X509_verify_cert(check.get()) == 1;
-  // The store holds each once. A folder's are read only when asked for, so they are not counted.
+  // The store holds each certificate once. A folder's are loaded lazily, so they are not counted.
   for (const Certificate& own : mirror_cas) X509_STORE_add_cert(store.get(), own.get());
   roots.trusts_others = !roots.is_file || sk_X509_OBJECT_num(X509_STORE_get0_objects(store.get())) >
                                               std::ssize(mirror_cas);
@@ -143,7 +143,7 @@ bool is_on_path(std::string_view program, std::string_view folders) {
   });
 }
 
-// The map is not for clients to read, so these stand in for its hosts.
+// Clients may not read the map, so the `models` preset's hosts are used instead.
 std::vector<std::string> usual_homes_of_models() {
   const Result<std::vector<Rule>> rules = preset_rules("models");
   std::vector<std::string> hosts;

@@ -22,7 +22,7 @@ struct Environment {
   [[nodiscard]] std::string get(std::string_view name) const;
   // Those that are set and have this name in any case.
   [[nodiscard]] std::vector<std::string> spellings_of(std::string_view name) const;
-  // The same for every kind of proxy variable, the one for https first.
+  // Like spellings_of(), for every kind of proxy variable, the one for https first.
   [[nodiscard]] std::vector<std::string> proxy_names() const;
   // Empty, or a remark for a variable that is unset while a misspelling of it is set.
   [[nodiscard]] std::string case_remark(std::string_view name) const;
@@ -48,9 +48,10 @@ struct Mirror {
   std::string ca_pem;
   bool is_ready = true;
   bool ca_has_expired = false;
-  Duration clock_lead{};  // Over this machine's clock.
+  Duration clock_lead{};  // How far the mirror's clock is ahead of ours.
   bool needs_token = false;
-  std::set<std::string, std::less<>> good_tokens;  // Of those that this machine has.
+  // The tokens on this machine that the mirror accepts.
+  std::set<std::string, std::less<>> good_tokens;
 
   [[nodiscard]] bool accepts(std::string_view token) const {
     return !needs_token || good_tokens.contains(token);
@@ -79,7 +80,7 @@ struct Finding {
   std::string_view kind;
   std::string text;
   std::vector<std::string> fix;  // Lines for a POSIX shell. Findings may share one.
-  bool is_fault = true;          // Or just worth knowing.
+  bool is_fault = true;          // False for a finding that is only informational.
 };
 
 using Findings = std::vector<Finding>;

@@ -15,7 +15,7 @@ struct Client {
   std::string_view program;                 // Empty for Python, which need not be on PATH.
   std::vector<std::string_view> variables;  // The first that is set counts.
   bool falls_back_on_system = false;
-  bool loses_own_roots = false;  // A variable's roots replace them.
+  bool loses_own_roots = false;  // A variable's roots replace the client's own.
 };
 
 std::vector<Client> clients() {
@@ -64,7 +64,7 @@ std::string wget_fault(const Runner& runner) {
                : "wget will not trust the mirror: its wgetrc has no ca_certificate";
 }
 
-// A file with the mirror's CA and every root that the mended clients had.
+// A file with the mirror's CA and every root that the clients being fixed had before.
 struct Bundle {
   std::vector<std::string> making;  // No line if there is such a file already.
   std::string word;

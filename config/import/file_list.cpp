@@ -67,7 +67,7 @@ class ListReader {
     return has_hash ? pin(number, *digest) : Result<void>();
   }
 
-  // The others say how to download, and not what.
+  // Other options say how to download, not what, and are ignored.
   Result<void> read_option(std::size_t number, std::string_view text) {
     const auto [name, value] = cut(text, '=');
     if (trim(name) == "parameterized-uri" && trim(value) != "false")

@@ -44,8 +44,8 @@ struct Field {
   bool is_quoted = false;
 };
 
-// Takes one off the start of the line, with a shell's quotes and escapes, as pooch does. A URL may
-// have an apostrophe or a backslash of its own.
+// Takes a field off the start of the line, with a shell's quotes and escapes, as pooch does. A URL
+// may have an apostrophe or a backslash of its own.
 Result<Field> take_field(std::string_view& line, std::string_view enders) {
   Field field;
   const bool is_literal = is_url(line);
@@ -73,7 +73,7 @@ Result<Field> take_field(std::string_view& line, std::string_view enders) {
   return field;
 }
 
-// Up to a comment, and without those that are empty.
+// The non-empty fields before any comment.
 Result<std::vector<Field>> fields_in(std::string_view line, std::string_view enders) {
   std::vector<Field> fields;
   // A cell may start with the same sign, as a spreadsheet's "#N/A" does.
@@ -264,7 +264,7 @@ Result<ListLine> parse_list_line(std::string_view text) {
   if (fields.size() == 2 && could_be_sha256(fields[0].text) && !digest_in(fields[1].text))
     std::swap(fields[0], fields[1]);
   if (!fields.empty() && is_url(trim(fields[0].text, "<"))) {
-    // Only aria2 puts several on a line, with tabs between them.
+    // Only aria2 puts several URLs on a line, with tabs between them.
     if (fields.size() > 1 && is_url(fields[1].text) && text.find('\t') == npos)
       return unreadable("it has several URLs");
     return url_line(fields);

@@ -15,7 +15,7 @@ struct Object {
   Duration age{};  // By the store's own clock.
 };
 
-// Whether a bucket's error may pass by itself, as against a refusal.
+// True for a bucket error that may be temporary, false for a refusal.
 bool is_outage(const Error& error);
 Error read_only_error();
 
@@ -40,7 +40,7 @@ class Bucket {
   Result<std::optional<Object>> get(const std::string& object) { return read("GET", object); }
   Result<std::optional<Object>> head(const std::string& object) { return read("HEAD", object); }
   Result<void> put(const std::string& object, std::string_view body);
-  // Only if it still has that ETag, or with none, only if it is absent. False otherwise.
+  // Writes only if the object has that ETag or, with no ETag, is absent. False if not written.
   Result<bool> put_if(const std::string& object, std::string_view body,
                       const std::string& etag = "");
   Result<void> remove(const std::string& object);

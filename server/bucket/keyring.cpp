@@ -77,7 +77,7 @@ void Keyring::renew(const std::stop_token& stop) {
                       : obtained.error();
   if (!obtained && keys_last(0s)) spdlog::warn("{}", failure_.message());
   if (obtained) keys_ = std::move(*obtained);
-  // What has worked before is not a mistake in the settings.
+  // If keys were obtained before, this failure is not a mistake in the settings.
   if (keys_) failure_.code = Errc::bucket;
   renewing_since_.reset();
   last_attempt_ = now();

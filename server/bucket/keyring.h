@@ -9,22 +9,22 @@
 
 namespace mm {
 
-// The keys that sign requests to the bucket. Any thread may call it.
+// The keys that sign requests to the bucket. Thread-safe.
 class Keyring {
  public:
   Keyring(aws::Config config, BlockingHttpClient& caller)
       : config_(std::move(config)), http_(caller) {}
 
-  // Keys that are about to expire are renewed in the background. It blocks only while there are
-  // none that work, and after the first time for a few seconds at most.
+  // Returns valid keys, and renews in the background those about to expire. Blocks only while no
+  // keys are valid, and after the first call for a few seconds at most.
   Result<Signing> fresh();
-  // The latest, whether or not they still work.
+  // The latest keys, even if they have expired.
   [[nodiscard]] Signing current() const;
 
  private:
   Result<aws::Keys> obtain(const std::stop_token& stop);
   void renew(const std::stop_token& stop);
-  // Both need the mutex.
+  // Call these two with the mutex held.
   [[nodiscard]] bool keys_last(Duration margin) const;
   [[nodiscard]] Signing signing() const;
 
@@ -36,7 +36,7 @@ class Keyring {
   std::optional<Instant> renewing_since_;
   std::optional<Instant> last_attempt_;
   Error failure_;
-  std::jthread renewal_;  // Last, so that it ends before what it uses.
+  std::jthread renewal_;  // Declared last, so that the thread ends before the members it uses.
 };
 
 }  // namespace mm

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t max_output_size = 1 * mib;
 
-// Nothing if it does not end in time, or is too long.
+// Nothing if the output does not end in time, or is too long.
 std::optional<std::string> read_to_end(const Fd& pipe, Instant deadline,
                                        const std::stop_token& stop) {
   std::string output;

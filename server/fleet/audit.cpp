@@ -29,7 +29,7 @@ bool has_all_of(const Sizes& objects, const upload_queue::Arrival& arrival) {
 Result<std::size_t> audit(Bucket& bucket, Store& store, const Replica& replica) {
   const Result<Sizes> objects = objects_in(bucket);
   if (!objects) return objects.error();
-  // What has arrived since the listing is only looked at once more.
+  // A blob uploaded since the listing is queued needlessly, which costs only another check.
   return store.catalog().write(Durability::relaxed, [&](Database& database) {
     std::size_t lost = 0;
     for (const upload_queue::Arrival& arrival : upload_queue::arrivals(database)) {

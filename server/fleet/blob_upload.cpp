@@ -22,7 +22,7 @@ Result<void> upload_whole(Bucket& bucket, Store& store, const Sha256& sha256, co
   return bucket.put(layout::blob(sha256), bytes);
 }
 
-// Gives the parts that are there already.
+// Returns the parts that are already uploaded.
 Result<Bucket::Parts> resume_or_begin(Bucket& bucket, Store& store, const Sha256& sha256,
                                       Bucket::Upload& upload) {
   const Result<std::string> earlier = store.catalog().read(upload_queue::upload_of, sha256);
@@ -81,7 +81,7 @@ Result<void> abandon_upload(Bucket& bucket, Store& store, const Sha256& sha256) 
   const Result<std::string> id = store.catalog().read(upload_queue::upload_of, sha256);
   if (!id) return id.error();
   if (id->empty()) return {};
-  // Forgotten first, since parts that may be damaged must never be resumed.
+  // Forget the upload id first, since parts that may be damaged must never be resumed.
   MM_TRY(store.catalog().write(Durability::full, upload_queue::set_upload, sha256, std::string()));
   return bucket.abort({layout::blob(sha256), *id});
 }

@@ -20,7 +20,7 @@ bool can_stand_for(const FillSpec& spec, const UrlRecord::Item& item) {
   if (spec.hash_policy == HashPolicy::none && is_own) return true;
   if (version.description.status != 200 || spec.size.value_or(version.size) != version.size)
     return false;
-  // What was cached before the URL was mapped is its first good fetch, if it has that source.
+  // A copy cached before the URL was mapped counts as its first fetch, if the source matches.
   return spec.sha256 || (is_own && !item.scope.empty()) || is_from_sources(spec, version);
 }
 
@@ -158,7 +158,7 @@ Result<void> BucketTier::note_damage(const FillSpec& spec, const Sha256& sha256,
                                      const Error& error) {
   const Result<std::optional<Object>> found = bucket_.head(layout::blob(sha256));
   const Object object = found ? found->value_or(Object()) : Object();
-  // Without a record that has the same size, it may be the mapping that is wrong.
+  // Without a record that confirms the size, the mapping may be wrong rather than the blob.
   if (spec.goal_if<goal::Restore>() == nullptr && spec.size.value_or(object.size) != object.size)
     return {};
   spdlog::warn("{}; it will be uploaded again", error.cause);
@@ -169,7 +169,7 @@ Result<void> BucketTier::note_damage(const FillSpec& spec, const Sha256& sha256,
 }
 
 Result<void> BucketTier::suspect(const Sha256& sha256, const std::string& etag) {
-  // Or its record would be believed again at once.
+  // Otherwise the next lookup would trust the blob's record again.
   bad_blobs_.add(sha256, etag);
   return bucket_.is_read_only() ? Result<void>() : replica_.ask_to_mend(sha256);
 }

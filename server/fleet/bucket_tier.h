@@ -8,11 +8,11 @@
 
 namespace mm {
 
-// Finds out for a miss what the bucket has.
+// The bucket as a second cache tier, which is looked up on a miss.
 class BucketTier final : public RemoteTier {
  public:
   BucketTier(Bucket& bucket, Store& store, const Secrets& secrets, Replica& replica, Claims& claims,
-         Health& health, BadBlobs& bad_blobs, Workers& workers)
+             Health& health, BadBlobs& bad_blobs, Workers& workers)
       : bucket_(bucket),
         store_(store),
         secrets_(secrets),
@@ -29,7 +29,7 @@ class BucketTier final : public RemoteTier {
   [[nodiscard]] Result<void> health() const override { return health_.state(); }
 
  private:
-  // One question, however many clients wait for its answer.
+  // One bucket lookup, shared by all the requests that wait for its result.
   struct Flight {
     std::optional<Result<bool>> answer;
     AsyncEvent landed;
@@ -54,7 +54,7 @@ class BucketTier final : public RemoteTier {
   std::map<std::string, std::shared_ptr<Flight>> flights_;
 };
 
-// For a first fetch, which must not go ahead without the fleet's word.
+// The error for a first fetch that must stop because the fleet's hash cannot be agreed on.
 Error unclaimable(const Error& cause);
 
 }  // namespace mm

@@ -12,7 +12,7 @@ bool Claims::can_share(const std::string& key) const {
   return replica_.is_secret_shared() || !has_secret_query(key);
 }
 
-// What an older node has claimed under the former key of the mapping that has this one.
+// The claim that an older node made under the former key of the same mapping, if any.
 Result<std::optional<layout::Document>> Claims::former_claim(const std::string& key) {
   if (!has_secret_query(key)) return std::nullopt;
   const std::shared_ptr<const EffectiveMap> map = map_.current();
@@ -48,7 +48,7 @@ Result<std::optional<Sha256>> Claims::agreed_hash(const std::string& key,
   return hash;
 }
 
-// Unless the ledger has spoken meanwhile.
+// Does nothing if the key has learned a hash from the ledger meanwhile.
 Result<void> Claims::learn_first(const std::string& key, const Sha256& sha256) {
   MM_TRY(store_.catalog().write(Durability::relaxed, [&](Database& database) {
     if (!versions::record_of_key(database, {key}).learned)
@@ -85,7 +85,7 @@ Result<std::vector<Claims::Question>> Claims::open_questions() const {
   std::vector<Question> questions;
   for (const auto& [key, own] : *unsettled) {
     const bool pinned = is_pinned(key, own);
-    // An old map file must not undo what came after it. The question waits until the pin has gone.
+    // An old map file must not undo a later change. The key is skipped until the pin is removed.
     const bool is_outdated = pinned && replica_.has_moved_on(key, own) && !is_added(key);
     if (is_outdated || (pinned && bucket_.is_read_only())) continue;
     questions.push_back({key, own, pinned});
@@ -104,7 +104,7 @@ Result<void> Claims::settle() {
   if (!questions) return questions.error();
   Result<void> outcome;
   for (const Question& question : *questions) {
-    // An admin's change is under way, and will speak for itself.
+    // An admin's change is under way, and will settle the key itself.
     if (store_.is_held(question.key)) continue;
     Result<void> settled = settle(question);
     if (!settled && is_outage(settled.error())) return settled;
@@ -115,7 +115,7 @@ Result<void> Claims::settle() {
 
 Result<void> Claims::settle(const Question& question) {
   const std::string& key = question.key;
-  // It may have been answered while others were.
+  // The key may have been settled while earlier keys were being handled.
   const Result<std::optional<Sha256>> own = store_.catalog().read(membership::unsettled_hash, key);
   if (!own) return own.error();
   if (*own != question.own) return {};

@@ -4,18 +4,19 @@
 
 namespace mm {
 
-// The hash that the fleet holds each mapped key to: the first that any node claimed, unless the
-// ledger has replaced it. Every call blocks.
+// The hash that the fleet requires for each mapped key: the first hash that any node claimed,
+// unless the ledger has replaced it. Every call blocks.
 class Claims {
  public:
   Claims(Bucket& bucket, Store& store, const Secrets& secrets, const LiveMap& map, Replica& replica)
       : bucket_(bucket), store_(store), secrets_(secrets), map_(map), replica_(replica) {}
 
-  // Learns the fleet's hash, if it has one. Errc::forbidden if this node cannot tell.
+  // Learns and returns the fleet's hash, or nothing if the key has none. Errc::forbidden if this
+  // node cannot tell.
   Result<std::optional<Sha256>> look_up_remote(const std::string& key);
-  // Errc::conflict if another hash came first, which has then been learned.
+  // Errc::conflict if another hash was claimed first; this node then learns that hash.
   Result<void> claim(const std::string& key, const Sha256& sha256);
-  // Squares with the fleet what was learned without asking it, from a pin or before joining.
+  // Reconciles with the fleet the hashes that were learned locally, from a pin or before joining.
   Result<void> settle();
   [[nodiscard]] Result<std::size_t> waiting() const;
 
@@ -26,7 +27,7 @@ class Claims {
     bool is_pinned = false;
   };
 
-  // With a proposal, that is claimed if nothing has been.
+  // The fleet's hash, or nothing if it has none. If the key is unclaimed, claims `proposal`.
   Result<std::optional<Sha256>> agreed_hash(const std::string& key,
                                             const std::optional<Sha256>& proposal);
   Result<std::optional<layout::Document>> former_claim(const std::string& key);

@@ -13,7 +13,7 @@ namespace {
 
 using layout::Json;
 
-// Nodes ignore a notice of this age, since whoever left it has died.
+// Nodes ignore a notice of this age, since its writer has died.
 constexpr Duration notice_lifetime = 10min;
 constexpr Duration notice_interval = 30s;
 constexpr std::size_t parallel_reads = 16;
@@ -27,7 +27,7 @@ class Notice {
     if (renewed_) std::ignore = bucket_.remove(layout::collection);
   }
 
-  // Posts it, or renews it if that is due. Fails unless it has stood all along.
+  // Posts the notice, or renews it when due. Fails if the notice has lapsed or is another's.
   Result<void> keep() {
     if (renewed_ && wall_time() < *renewed_ + notice_interval) return {};
     const Time began = wall_time();

@@ -9,9 +9,9 @@ namespace mm {
 namespace {
 
 constexpr Duration poll_interval = 1s;
-// There may be thousands of those, and S3 serves 5,500 reads a second of one name.
+// There may be thousands of read-only nodes, and S3 serves 5,500 reads a second of one name.
 constexpr Duration poll_interval_of_readers = 3s;
-// For hashes that they have had to learn for themselves.
+// How often read-only nodes compare the hashes that they learned locally with the fleet's.
 constexpr Duration claim_interval_of_readers = 1min;
 
 constexpr Duration queue_interval = 100ms;
@@ -61,7 +61,7 @@ Result<void> Fleet::connect(const Result<JoinResult>& joined) {
   if (joined->fleet.empty())
     spdlog::warn("{} has never been used by a mirror, so it has no files or pins; check --bucket",
                  bucket_.name());
-  // A job may be over before the chore has had its turn.
+  // A job may end before the periodic task first runs.
   if (bucket_.is_read_only()) settling_.note(claims_.settle());
   is_connected_ = true;
   return {};
@@ -121,7 +121,7 @@ Result<Fleet::Status> Fleet::status() {
   if (bucket_.is_read_only()) return status;
   MM_TRY(store_.catalog().read([&](Database& database) {
     status.waiting = upload_queue::waiting(database);
-    // Its last failure is old news once nothing is left of it.
+    // The uploader's last failure is irrelevant once the queue is empty.
     if (status.waiting != 0 && status.uploads) status.uploads = uploader_.state();
   }));
   const Result<std::size_t> unsettled = claims_.waiting();
@@ -145,7 +145,7 @@ Result<void> Fleet::catch_up() {
 Result<void> Fleet::prepare_change() {
   if (bucket_.is_read_only()) return read_only_error();
   if (!is_connected_) return health_.state();
-  // Whatever its health, since it may have come back this moment.
+  // Poll even an unhealthy bucket, since it may just have recovered.
   Result<void> polled = poll();
   health_.note(polled);
   return polled;

@@ -13,35 +13,36 @@ namespace mm {
 // This node's part in a fleet. Nodes know nothing of each other, only of the bucket.
 class Fleet {
  public:
-  // `ca` is null for a node that keeps to a CA of its own.
+  // `ca` is null for a node that uses its own CA.
   Fleet(Bucket& bucket, Store& store, NodeKeys node_keys, const Secrets& secrets, LiveMap& map,
         CaStorage* ca);
 
-  // Takes the outcome of join_fleet(). A node that has been here before, or only reads, goes on
-  // through an outage and connects later.
+  // Takes the result of join_fleet(). A node that has joined before, or is read-only, starts
+  // despite a bucket outage and connects later.
   Result<void> open(const Result<JoinResult>& joined);
-  // Once the store's hooks are attached.
+  // Call after the store's hooks are attached.
   void start();
-  // Waits for what is waiting to be uploaded, unless that keeps failing.
+  // Waits for the upload queue to empty, unless uploads keep failing.
   void finish_uploads(Instant deadline);
-  // Makes every call fail, and ends its threads.
+  // Makes every later call fail, and ends the background threads.
   void stop();
 
   struct Status {
     Result<void> bucket;
     Result<void> uploads;
-    std::uint64_t waiting = 0;  // Versions, and hashes that are not settled.
+    std::uint64_t waiting = 0;  // Queued versions, plus hashes not yet agreed with the fleet.
   };
-  // These block, and `workers` are for calling them.
+  // The calls below block; run them on workers().
   Result<Status> status();
   Result<void> catch_up();
-  // The same, and fails unless this node can write.
+  // Like catch_up(), but also fails unless this node can write to the bucket.
   Result<void> prepare_change();
   Result<std::size_t> audit();
   Result<void> claim(const std::string& key, const Sha256& sha256);
   // Returns once the bucket has the mapping's stored files, other than private ones.
   Result<void> upload_files_of(const Mapping& mapping);
-  // Whether a mapped file can do without its copy on this disk. Fails if the bucket cannot say.
+  // True if the bucket has the file, so the local copy may be evicted. Fails if the bucket cannot
+  // say.
   Result<bool> has_copy(const Sha256& sha256, std::uint64_t size);
 
   [[nodiscard]] Workers& workers() { return workers_; }
@@ -64,7 +65,7 @@ class Fleet {
   Health health_{"the bucket"};
   Health settling_{"agreeing on hashes"};
   BadBlobs bad_blobs_;
-  Workers workers_{16};  // Apart, so that no hit waits behind the bucket.
+  Workers workers_{16};  // A separate pool, so that no cache hit waits for the bucket.
   Replica replica_;
   Claims claims_;
   BucketTier bucket_tier_;

@@ -20,7 +20,7 @@ using layout::Json;
 // By the field of the document that each one opens.
 using Passphrases = std::map<std::string, std::string>;
 
-// Whoever reads the bucket can try passphrases at leisure, so each try is made costly.
+// Anyone who can read the bucket can guess passphrases offline, so each guess is made costly.
 std::string stretched(std::string_view passphrase, const std::string& salt) {
   const std::vector<unsigned char> salt_bytes(salt.begin(), salt.end());
   std::array<unsigned char, 32> key{};
@@ -55,8 +55,8 @@ Error nothing_to_seal_with(const Bucket& bucket) {
           200};
 }
 
-// Whoever seals the bucket decides who else can open it. So a job leaves that to the servers,
-// unless it has their token, or there is a secret in clear and no server has ever come.
+// The node that seals the bucket decides who else can open it. So a job leaves sealing to the
+// servers, unless it has their token, or the secret is unencrypted and no server has ever joined.
 Result<bool> should_seal(Bucket& bucket, const NodeKeys& node_keys, bool is_in_clear) {
   if (node_keys.role == Role::server) return true;
   if (!is_in_clear) return node_keys.role == Role::command || !node_keys.admin_token.empty();
@@ -71,8 +71,8 @@ Json sealed_document(const FleetKeys& keys, bool has_cas_in_clear) {
   return document;
 }
 
-// Opens the document, and lets each of this node's passphrases open it from then on. Only a server
-// takes the place of another's, which is how a token is changed.
+// Decrypts the document, and adds this node's passphrases to those that open it. Only a server
+// replaces an existing passphrase, which is how a token is changed.
 FleetKeys open_and_share(layout::Document& document, const Passphrases& passphrases,
                          std::string fleet_key, Role role) {
   Passphrases unlisted;
@@ -114,7 +114,7 @@ Result<std::optional<FleetKeys>> try_to_obtain(Bucket& bucket, const NodeKeys& n
   keys = open_and_share(document, passphrases, keys.fleet_key, node_keys.role);
   if (keys.secret.empty() && node_keys.role == Role::server) return locked_out(bucket);
 
-  // Only once the key is in the bucket may anything depend on it.
+  // Encrypt the CAs only once the fleet's key is stored in the bucket.
   const bool seals_cas =
       document.json == before && !keys.secret.empty() && before.contains("has_cas_in_clear");
   if (seals_cas) {

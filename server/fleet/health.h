@@ -11,14 +11,14 @@
 
 namespace mm {
 
-// Whether something works, and if not, why. Each change is logged once. Any thread may call it.
+// Whether a component works, and if not, why. Each change is logged once. Thread-safe.
 class Health {
  public:
   // `subject` starts a sentence.
   explicit Health(std::string_view subject) : subject_(subject) {}
 
   void note(const Result<void>& outcome);
-  // For shutting down, when everything fails.
+  // Stops the logging. For shutdown, when every call fails.
   void hush() { is_hushed_ = true; }
   [[nodiscard]] Result<void> state() const;
 
@@ -32,14 +32,14 @@ class Health {
 // Blobs in the bucket that have failed their check, or are missing.
 class BadBlobs {
  public:
-  // With the ETag of the bad object, if that is known; empty for one that is missing.
+  // `etag` is the bad object's ETag if known, or an empty string for a missing object.
   void add(const Sha256& sha256, std::optional<std::string> etag = std::nullopt);
-  // Clears it if the object is another by now.
+  // Clears the bad mark if the object has been replaced.
   void note_seen(const Sha256& sha256, const std::string& etag);
   void remove(const Sha256& sha256);
-  // It is to be uploaded again.
+  // True if the blob must be uploaded again.
   [[nodiscard]] bool has(const Sha256& sha256) const;
-  // It is not read for a while, so that a client that tries again gets upstream's.
+  // True while the blob is not to be read, so that a client's retry goes upstream.
   [[nodiscard]] bool is_shunned(const Sha256& sha256) const;
 
  private:

@@ -74,7 +74,7 @@ Result<JoinResult> join_fleet(Bucket& bucket, const NodeKeys& node_keys) {
   return JoinResult{*fleet, keys->secret, true, keys->fleet_key};
 }
 
-// The file is written last, and until then this can be done again.
+// The secret file is written last, so an interrupted call can be repeated.
 Result<void> change_secret(Store& store, const MappingTable& map_file, const std::string& from,
                            const std::string& to) {
   const Secrets old_secrets(from);

@@ -16,7 +16,7 @@ inline const std::string blobs = "blobs/sha256/";
 inline const std::string records = "urls/";
 inline const std::string claims = "claims/";
 inline const std::string ledger_snapshot = "ledger/snapshot.json";
-// Those who only read need nothing under private/, and can open nothing there.
+// Read-only nodes need nothing under private/, and can decrypt nothing there.
 inline const std::string secret = "private/secret.json";
 inline const std::string cas = "private/ca/";
 
@@ -30,7 +30,7 @@ std::string trial();
 
 // Every object but a blob is a document: a JSON object that gives the version of its format.
 std::string text_of(Json document, int version = 1);
-// That of the documents under private/ whose secrets are encrypted.
+// The format version of the documents under private/ whose secrets are encrypted.
 constexpr int sealed_version = 2;
 
 struct Document {
@@ -39,16 +39,16 @@ struct Document {
   std::string etag;
   Duration age{};
 
-  // For a field that is missing or is not text, nothing.
+  // Empty if the field is missing or is not a string.
   [[nodiscard]] std::string text(const char* field) const;
   [[nodiscard]] Error damaged() const;
 };
 Result<std::optional<Document>> read(Bucket& bucket, const std::string& name,
                                      int latest_version = 1);
-// The one that is there, which is the proposal if there was none.
+// Returns the stored document, first creating it from `proposal` if there is none.
 Result<Document> read_or_create(Bucket& bucket, const std::string& name, const Json& proposal);
 
-// For a compare-and-swap that has lost `max_races` times.
+// contended() is the error for a compare-and-swap that has lost `max_races` times.
 constexpr int max_races = 50;
 Error contended(const std::string& name);
 

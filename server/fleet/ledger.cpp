@@ -46,11 +46,11 @@ void fold(membership::LedgerCopy& copy, const membership::LedgerCopy& changes) {
   }
 }
 
-// A node that took a lost entry for the end would write another history from there.
+// A node that mistook a lost entry for the end of the log would fork the history there.
 Result<void> check_no_gap(Bucket& bucket, std::uint64_t missing) {
   Result<std::optional<Object>> entry = bucket.head(layout::ledger_entry(missing + 1));
   if (entry && !*entry) return {};
-  // Both may have been written just now.
+  // Both entries may have been written just now.
   if (entry) entry = bucket.head(layout::ledger_entry(missing));
   if (!entry) return entry.error();
   if (*entry) return {};
@@ -79,7 +79,7 @@ Result<void> Ledger::resume(membership::LedgerCopy copy, std::string fleet) {
   }
   if (!bucket_.is_read_only()) MM_TRY(check_no_gap(bucket_, end.position + 1));
   if (end.position == copy_.position && !copy_.is_unread) return {};
-  // In one step, since what has come and gone meanwhile must not touch what the folder has.
+  // Apply only the net change, so that values added and removed meanwhile do not affect the folder.
   return advance({end.position, changes_between(copy_.values, end.values)});
 }
 
@@ -104,7 +104,7 @@ Result<void> Ledger::append(const std::function<Result<Values>()>& decide) {
     if (!is_written) return is_written.error();
     if (!*is_written) continue;
     MM_TRY(advance(entry));
-    // One that is old, or missing, only means more entries to read.
+    // A stale or missing snapshot only means more entries to read.
     if (entry.position % snapshot_interval == 0)
       std::ignore = bucket_.put(layout::ledger_snapshot, text_of(copy_));
     return {};
@@ -112,7 +112,7 @@ Result<void> Ledger::append(const std::function<Result<Values>()>& decide) {
   return layout::contended("the ledger");
 }
 
-// An emptied bucket looks like one in which nothing is happening.
+// Without this check, an emptied bucket would look like an idle one.
 Result<void> Ledger::check_identity() {
   if (fleet_.empty()) return {};
   identity_due_ = Instant();

@@ -5,26 +5,26 @@
 
 namespace mm {
 
-// The named values that every node must know of: a numbered series of changes, of which each is
-// created by a conditional write. So the bucket puts them in one order, and a node learns of the
-// next by asking for it. Every call but value() and values() blocks.
+// Named values that every node must know, stored as a numbered log of changes. Each entry is
+// created by a conditional write, so all nodes see one order, and a node polls for the next number.
+// Every call but value() and values() blocks.
 class Ledger {
  public:
-  using Values = std::map<std::string, std::string>;  // As JSON. Among changes, empty removes.
-  // Puts changes in force, and stores them. The values are still those of before.
+  using Values = std::map<std::string, std::string>;  // JSON. In a change, "" removes the name.
+  // Applies and stores the changes. During the call, value() still returns the old values.
   using Apply = std::function<Result<void>(const membership::LedgerCopy& changes)>;
 
   Ledger(Bucket& bucket, Apply apply) : bucket_(bucket), apply_(std::move(apply)) {}
 
-  // Goes on from a stored copy to the end, by way of the snapshot if that is ahead.
-  // With the id of a fleet, it keeps checking that the bucket is that fleet's.
+  // Reads from a stored copy to the end of the log, using the snapshot if that is newer. Given a
+  // `fleet` id, the ledger keeps checking that the bucket belongs to that fleet.
   Result<void> resume(membership::LedgerCopy copy, std::string fleet);
   Result<void> catch_up();
-  // Appends the changes, if any, that `decide` makes once all before them are in force. They are
-  // in force on return. It may be asked several times.
+  // Catches up, then appends the changes, if any, that `decide` returns. They have been applied on
+  // return. `decide` may be called several times.
   Result<void> append(const std::function<Result<Values>()>& decide);
 
-  // Null if there is none.
+  // Null if the name has no value.
   [[nodiscard]] layout::Json value(const std::string& name) const;
   [[nodiscard]] Values values() const;
 
@@ -35,8 +35,8 @@ class Ledger {
 
   Bucket& bucket_;
   const Apply apply_;
-  std::mutex turn_;           // Held while the bucket is being asked.
-  mutable std::mutex mutex_;  // Changing the copy takes both.
+  std::mutex turn_;           // Held during requests to the bucket.
+  mutable std::mutex mutex_;  // Changing `copy_` needs both mutexes.
   membership::LedgerCopy copy_;
   std::string fleet_;
   Instant identity_due_;

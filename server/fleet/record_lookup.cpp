@@ -5,7 +5,7 @@
 namespace mm {
 
 Result<UrlRecord> record_for(Bucket& bucket, const Secrets& secrets, const FillSpec& spec) {
-  // No node has ever uploaded those.
+  // No node uploads a URL that contains a credential.
   if (sensitivity_of_query(spec.url.str()) == Sensitivity::credential) return UrlRecord();
   Result<UrlRecord> record = read_url_record(bucket, spec.entry.key);
   const std::optional<std::string> former = secrets.former_key(spec.url.str());

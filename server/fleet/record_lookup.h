@@ -5,8 +5,8 @@
 
 namespace mm {
 
-// The bucket's record of what is ordered: under its key, or else as an older node has written it
-// under the URL's former key. Empty if there is none. Blocks.
+// The bucket's record for a FillSpec: under its key, or else under the URL's former key, where an
+// older node wrote it. Empty if there is none. Blocks.
 Result<UrlRecord> record_for(Bucket& bucket, const Secrets& secrets, const FillSpec& spec);
 
 }  // namespace mm

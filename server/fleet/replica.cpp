@@ -20,17 +20,17 @@ using layout::Json;
 const std::string mapping_prefix = "mapping:";
 const std::string hold_prefix = "hold:";
 const std::string purge_prefix = "purge:";
-// Only the latest is kept, so the ledger does not grow by them.
+// Only the latest repair request is kept, so that these do not grow the ledger.
 const std::string mend_name = "mend";
 
-// Nodes that only read lack the secret, and go by as much of the mapping as can be shown.
+// Read-only nodes lack the secret, so they use the part of the mapping that has no secrets.
 std::string value_of(const Mapping& mapping, const Secrets& secrets, bool shows_url) {
   Json value = Json::object();
   if (has_secrets(mapping)) value["sealed"] = record_of(mapping, secrets);
   if (shows_url) {
     Mapping shown = mapping;
     std::erase_if(shown.sources, [](const Url& url) { return has_secret_query(url.str()); });
-    // With none, the URL would be its own source, which those have replaced.
+    // With no source left, the URL would become its own source, which the mapping ruled out.
     if (shown.sources.empty() && !mapping.sources.empty())
       shown.sources = {redacted(mapping.sources.front(), secrets)};
     value["mapping"] = json_of(shown);
@@ -38,7 +38,7 @@ std::string value_of(const Mapping& mapping, const Secrets& secrets, bool shows_
   return dump_json(value);
 }
 
-// Nothing if none of it is for this node to see.
+// Nothing if this node can read no part of the mapping.
 Result<std::optional<Mapping>> mapping_in(Json value, const Secrets& secrets) {
   if (!value.is_object()) return std::nullopt;
   std::optional<std::string> json = secrets.unseal(scalar_text(value["sealed"]));
@@ -178,10 +178,10 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
     if (name.starts_with(mapping_prefix)) MM_TRY(apply_mapping(name, value, amendment));
     if (name.starts_with(hold_prefix)) holds[key] = hash_in(parsed(value));
     if (name == mend_name) MM_TRY(mend(value));
-    // What a folder brings along is not what the fleet once removed.
+    // Purges from before the folder joined do not apply to the files that it already has.
     if (name.starts_with(purge_prefix) && !is_first_reading_) purges.push_back(key);
   }
-  // A snapshot does not show that a removal has taken the claim with it.
+  // A ledger snapshot does not show that a purge also removed the key's claim.
   for (const std::string& key : purges) holds.try_emplace(key, hold_on(key));
   amendment.alongside = [&](Database& database) {
     for (const auto& [key, hash] : holds) {
@@ -212,7 +212,7 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
     if (!verdict) return verdict.error();
     is_new = *verdict;
     if (!is_new) return Ledger::Values();
-    // An entry that no node could put in force would stop them all.
+    // An entry that cannot be applied would stop every node.
     MM_TRY(MappingTable(*map->added).put(mapping));
     const Result<std::string> value = value_for(mapping);
     Result<Ledger::Values> changes = value ? hold_for(mapping) : value.error();
@@ -225,7 +225,7 @@ Result<bool> Replica::put(const Mapping& mapping, const Check& is_change) {
   return done.error();
 }
 
-// A pin may be mistyped, so the fleet is held to it only once its bytes have been seen.
+// A pin may be mistyped, so it becomes the fleet's hash only once its bytes have been seen.
 Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
   const std::string key = secrets_.redact(mapping.url.str());
   const std::optional<Sha256> held = hold_on(key);
@@ -238,7 +238,7 @@ Result<Ledger::Values> Replica::hold_for(const Mapping& mapping) {
   });
 }
 
-// Fetching for a change that was then refused has made those bytes the key's here.
+// Undoes the hash that the key learned locally while fetching for a change that was then refused.
 void Replica::take_back(const std::string& key, const Sha256& sha256) {
   std::ignore =
       store_.catalog().write(Durability::full, membership::take_back, key, sha256, wall_time());
@@ -274,7 +274,7 @@ Result<void> Replica::accept(const Acceptance& acceptance, const Check& is_chang
     const std::shared_ptr<const EffectiveMap> map = map_.current();
     MM_TRY(is_change(*map));
     Ledger::Values changes;
-    // An entry that no node could put in force would stop them all.
+    // An entry that cannot be applied would stop every node.
     MappingTable table = *map->added;
     for (const Url& url : acceptance.erased) {
       table.erase(url.str());

@@ -7,26 +7,26 @@
 
 namespace mm {
 
-// What the ledger's values mean for this node: the mappings that came over the API, the hashes
-// that have replaced first claims, the URLs that have been removed, and the blobs that need
-// mending. Every call blocks.
+// Applies the ledger to this node: the mappings added through the API, the holds (hashes that
+// override first claims), the removed URLs, and the blobs to upload again. Every call blocks.
 class Replica {
  public:
   Replica(Bucket& bucket, Store& store, const Secrets& secrets, LiveMap& map, BadBlobs& bad_blobs);
 
-  // Catches up. Mappings that only this folder has become the fleet's.
+  // Catches up with the ledger, and adds to it the mappings that only this data folder has.
   Result<void> resume(const std::string& fleet, bool is_secret_shared);
   // Whether other nodes redact a URL's secrets as this one does.
   [[nodiscard]] bool is_secret_shared() const { return is_secret_shared_; }
 
-  // `is_change` sees the map as the fleet has it at that moment, and may refuse.
+  // A Check sees the fleet's current map. It returns false if there is nothing to change, or an
+  // error to refuse. put() returns whether the map changed.
   using Check = std::function<Result<bool>(const EffectiveMap& map)>;
   Result<bool> put(const Mapping& mapping, const Check& is_change);
   Result<void> erase(const Url& url);
-  // Erases it, unless another has taken its place.
+  // Erases the mapping, unless another has replaced it.
   Result<void> withdraw(const Mapping& mapping);
-  // Holds the key to this hash, whatever was claimed first, if that is still wanted once this
-  // node has caught up.
+  // Makes `sha256` the key's required hash, overriding the first claim, if `is_wanted` is still
+  // true once this node has caught up.
   Result<void> hold(const std::string& key, const Sha256& sha256,
                     const std::optional<Sha256>& replaced, const std::function<bool()>& is_wanted);
   // What accepting a set of files changes.
@@ -40,21 +40,21 @@ class Replica {
     std::vector<Url> erased;
     std::vector<Mapping> put;
   };
-  // All of it in one entry of the ledger, or else this node goes back to the hashes that it had.
+  // Writes all the changes as one ledger entry. On failure, this node restores its old hashes.
   Result<void> accept(const Acceptance& acceptance, const Check& is_change);
-  // Equal for keys whose present holds come from one acceptance. Empty if the hold comes from none.
+  // An id shared by the keys whose holds come from one acceptance. Empty for any other key.
   [[nodiscard]] std::string batch_of(const std::string& key) const;
-  // The last hash other than `present` that the fleet has held the key to.
+  // The last hash other than `present` that the fleet required for the key, if any.
   [[nodiscard]] std::optional<Sha256> hash_before(const std::string& key,
                                                   const std::optional<Sha256>& present) const;
-  // Whether a hold has taken the place of that hash.
+  // True if a hold has replaced the hash `from`.
   [[nodiscard]] bool has_moved_on(const std::string& key, const Sha256& from) const;
   [[nodiscard]] std::optional<Sha256> hold_on(const std::string& key) const;
-  // Has the bucket and every node forget an unmapped key.
+  // Makes the bucket and every node forget an unmapped key.
   Result<void> purge(const std::string& key);
   // Removes what the bucket has under the URL's former key; see Secrets::former_key.
   Result<void> purge_former(const Url& url);
-  // Has the nodes that hold these bytes upload them again.
+  // Asks the nodes that have this blob to upload it again.
   Result<void> ask_to_mend(const Sha256& sha256);
 
   [[nodiscard]] Ledger& ledger() { return ledger_; }
@@ -81,8 +81,8 @@ class Replica {
   Ledger ledger_;
   bool is_first_reading_ = false;
   std::atomic<bool> is_secret_shared_ = false;
-  // A value that an older node has named by a former key keeps that name, so that it is still one
-  // value, also for nodes that only read. By the name that it would get now.
+  // From a value's present name to the name that an older node gave it, by a former key. The old
+  // name stays in use, so that there is still one value, also for read-only nodes.
   std::map<std::string, std::string> former_names_;
   mutable std::mutex names_mutex_;
 };

@@ -88,7 +88,7 @@ Result<void> Uploader::upload_now(std::int64_t version_id) {
   wait_and_take(version.sha256);
   const OnExit done([&] { release(version.sha256); });
 
-  // It may be queued again while it is on its way, or turn out to have gone from the bucket.
+  // The version may be queued again during its upload, or turn out to be gone from the bucket.
   for (int round = 0; round < max_rounds; ++round) {
     const Result<std::optional<upload_queue::QueuedUpload>> queued =
         store_.catalog().read(mapped_uploads::waiting, version_id);
@@ -136,8 +136,8 @@ Result<void> Uploader::upload_queued(const upload_queue::QueuedUpload& queued) {
   }
   MM_TRY(add_to_url_record(bucket_, upload_item));
 
-  // A collection that begins from now on sees the record. One that began earlier may not have, so
-  // it must be over, and have left the blob, before our copy can go.
+  // A collection that starts now sees the record. An earlier one may not have, so it must have
+  // ended and left the blob in place before the local copy may be evicted.
   MM_TRY(check_no_collection(bucket_));
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(version.sha256));
   if (!object) return object.error();
@@ -149,7 +149,7 @@ Result<Uploader::BlobLocation> Uploader::place_blob(const Sha256& sha256, std::u
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
   if (!object) return object.error();
   if (*object && (*object)->size == size && !bad_blobs_.has(sha256)) {
-    // Or its record would name a blob that may be about to go.
+    // Otherwise the record could name a blob that a collection is about to remove.
     MM_TRY(check_no_collection(bucket_));
     MM_TRY(abandon_upload(bucket_, store_, sha256));
     return BlobLocation::there;
@@ -157,7 +157,7 @@ Result<Uploader::BlobLocation> Uploader::place_blob(const Sha256& sha256, std::u
   const Result<std::optional<Blob>> blob = store_.blobs().open(sha256);
   if (!blob) return blob.error();
   if (!*blob) return BlobLocation::nowhere;
-  // A part is a sign of recovery, unless uploads keep failing after their parts.
+  // An uploaded part shows recovery, unless uploads keep failing after their parts.
   const auto on_part = [this] {
     if (failures_in_a_row_ <= failures_forgiven) health_.note({});
   };

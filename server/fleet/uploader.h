@@ -8,20 +8,21 @@
 
 namespace mm {
 
-// Takes what is waiting in the catalog to the bucket: first the blob, then its record. Every call
-// blocks, and several threads may make them.
+// Uploads the versions in the upload queue: first the blob, then its URL record. Every call blocks.
+// Thread-safe.
 class Uploader {
  public:
   Uploader(Bucket& bucket, Store& store, BadBlobs& bad_blobs)
       : bucket_(bucket), store_(store), bad_blobs_(bad_blobs) {}
 
-  // False if none was due.
+  // False if no upload was due.
   bool upload_next();
-  // A blob that no URL has yet.
+  // Uploads a blob that no URL has yet.
   Result<void> upload_bytes(const Sha256& sha256);
-  // Out of turn. On return the bucket has been seen to have its bytes, and has its record.
+  // Bypasses the queue's order. On success the bucket has the record, and was seen to have the
+  // blob.
   Result<void> upload_now(std::int64_t version_id);
-  // Asks the bucket for a blob that was uploaded earlier, and queues it again if it has gone.
+  // True if the bucket still has a blob that was uploaded earlier. If not, queues it again.
   Result<bool> confirm(const Sha256& sha256, std::uint64_t size);
 
   [[nodiscard]] Result<void> state() const { return health_.state(); }

@@ -49,7 +49,7 @@ bool take_unscoped(UrlRecord& record, const upload_queue::UploadItem& upload_ite
   using Item = UrlRecord::Item;
   std::vector<Item>& items = record.items;
   const Item* const present = record.find(upload_item.entry.version.sha256);
-  // Of two nodes, the one that heard from upstream later is right.
+  // The node that checked upstream most recently decides the current version.
   const bool leads =
       items.empty() ||
       (upload_item.is_current && upload_item.entry.checked_at > items.front().entry.checked_at);
@@ -57,7 +57,7 @@ bool take_unscoped(UrlRecord& record, const upload_queue::UploadItem& upload_ite
   const bool needs_keeping = is_kept && (present == nullptr || !present->is_kept);
   if (!needs_keeping && (!leads || (present != nullptr && present == items.data()))) return false;
 
-  // Its description stays, since clients have been given that ETag.
+  // A listed version keeps its metadata, since clients have been given that ETag.
   Item item{present != nullptr ? present->entry : upload_item.entry, is_kept};
   if (leads) item.entry.checked_at = upload_item.entry.checked_at;
   const bool goes_first = leads || present == items.data();

@@ -5,24 +5,24 @@
 
 namespace mm {
 
-// What the bucket has of one public URL. Every version that it lists has its blob there.
+// The bucket's record of one public URL. Every version listed has its blob in the bucket.
 struct UrlRecord {
   struct Item {
     Entry entry;
-    bool is_kept = false;  // The URL was mapped, so this stays when a newer one comes.
-    std::string scope;     // Unless empty, only a job with that scope takes it for the URL's.
+    bool is_kept = false;  // The URL was mapped, so a newer version does not replace this one.
+    std::string scope;     // If set, the item is the URL's version only for jobs with this scope.
   };
-  std::vector<Item> items;         // The current one first, and those with a scope last.
-  std::optional<Sha256> replaced;  // The last to be dropped, which a node may still be reading.
+  std::vector<Item> items;         // The current version first, and scoped items last.
+  std::optional<Sha256> replaced;  // The version dropped last, which a node may still be reading.
 
   static Result<UrlRecord> parse(const layout::Document& document);
   [[nodiscard]] std::string text() const;
 
-  // The version with that hash. Without one, the first that the scope has had, or else the current
-  // version. May be null.
+  // The item with that hash. Without a hash, the scope's first item, or else the current version.
+  // Null if there is none.
   [[nodiscard]] const Item* find(const std::optional<Sha256>& sha256,
                                  const std::string& scope = "") const;
-  // False if it had nothing to learn.
+  // Merges an upload into the record. False if the record did not change.
   bool take(const upload_queue::UploadItem& upload_item);
 };
 

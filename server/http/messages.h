@@ -20,9 +20,9 @@ Response response_of(std::string_view content_type, std::string body, int status
 
 Task<> send(Responder& client, const Response& response);
 
-// Plain text with the URL, the cause and the remedy. Some scripts save whatever comes, so it is
-// chunked, which they cannot use, and empty for a Range, which they would append to the file.
-// A download that it leaves short is aborted after the head.
+// Sends plain text with the URL, the cause and the remedy. Some scripts save any body as the file,
+// so the body is chunked, which they cannot use, and is empty for a Range request, where they would
+// append it. If the error leaves a download incomplete, the response is aborted after the head.
 Task<> send_error(const Request& request, Responder& client, const Error& error,
                   std::string_view url);
 

@@ -12,7 +12,7 @@ namespace mm {
 struct Interception {
   std::string authority;
   std::string job;   // The proxy user name.
-  bool tls = false;  // Known once the client has spoken.
+  bool tls = false;  // Known once the client has sent its first bytes.
 };
 
 // What stays the same for every request of a connection.

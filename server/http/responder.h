@@ -21,13 +21,13 @@ struct ResponseHead {
   std::optional<std::uint64_t> length;  // Without one, the body is chunked.
 };
 
-// What can be said of a response before it may begin.
+// The status and length that a response is expected to have, before it can begin.
 struct ExpectedHead {
   int status = 200;
   std::optional<std::uint64_t> length;
 };
 
-// The client's end of one request. What returns false has lost the client.
+// The client's end of one request. A call returns false if the client is gone.
 //
 // A response that is begun and not finished is aborted in a way that no client takes for
 // success, so a handler fails visibly just by returning.
@@ -49,9 +49,9 @@ class Responder {
   virtual Task<bool> flush() = 0;
   virtual Task<bool> finish(std::string_view last_bytes) = 0;
 
-  // Shows a client that has to wait that its connection is alive, by a little more of the head.
-  // The first few calls leave the status open. After them it is `expected`, if given, and any other
-  // response is aborted.
+  // Keeps a waiting client from timing out, by sending a little more of the head. The first few
+  // calls leave the status open. Later calls commit to `expected`, if given, and any other response
+  // is then aborted.
   virtual Task<bool> keep_waiting(std::optional<ExpectedHead> /*expected*/) { co_return true; }
 
   // Two ways to accept a CONNECT: carry its bytes to a socket, or serve the requests inside.

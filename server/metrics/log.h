@@ -18,8 +18,8 @@ std::string log_line(LogFormat format, Time time, std::string_view level, std::s
 // In ASCII, with its quotes. Bytes that are not UTF-8 become U+FFFD.
 void append_json_string(fmt::memory_buffer& line, std::string_view text);
 
-// Where lines go. A pipe takes a long write in pieces, so those that share standard error's take
-// turns, and no line lands in the middle of another.
+// A destination for log lines. A pipe may split a long write, so outputs that share standard
+// error's pipe take turns, and no line lands in the middle of another.
 class LogOutput {
  public:
   explicit LogOutput(int fd);

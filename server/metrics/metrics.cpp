@@ -9,7 +9,7 @@
 namespace mm::metrics {
 namespace {
 
-// That of a host's name.
+// The longest host name.
 constexpr std::size_t max_value_length = 253;
 
 struct Registry {

@@ -43,7 +43,7 @@ Result<std::unique_ptr<Authority>> Authority::load(const PemPair& pem) {
   Result<PrivateKey> leaf_key = make_key();
   if (!leaf_key) return leaf_key.error();
   std::unique_ptr<Authority> authority(new Authority(std::move(*issuer), std::move(*leaf_key)));
-  // A CA that cannot sign should stop the start, and not the first job.
+  // A CA that cannot sign should fail at startup, not in the first job.
   MM_TRY(authority->context_for("localhost", std::min(wall_time(), authority->expires() - 1s)));
   return authority;
 }

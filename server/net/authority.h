@@ -32,7 +32,7 @@ class Authority {
   [[nodiscard]] const std::string& certificate_pem() const { return certificate_pem_; }
   [[nodiscard]] Time expires() const { return expires_; }
 
-  // A server context that passes for `host`, a name or an address. Thread-safe.
+  // A server context with a certificate for `host`, a name or an address. Thread-safe.
   Result<std::shared_ptr<SSL_CTX>> context_for(std::string_view host, Time now = wall_time());
 
  private:

@@ -7,7 +7,7 @@
 namespace mm {
 
 void skip_pacing(const Fd& socket) {
-  constexpr std::string_view reno = "reno";  // It is always allowed.
+  constexpr std::string_view reno = "reno";  // Reno is always allowed.
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, reno.data(), reno.size());
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr char tls_handshake_record = 0x16;
 constexpr Duration linger_limit = 2s;
-// What is inside a tunnel may think for a long time between bytes.
+// A tunnelled protocol may be silent for a long time between bytes.
 constexpr int tunnel_timeout = 10;
 
 metrics::Counter failed_handshakes("intercept_failures_total",
@@ -136,7 +136,7 @@ Task<> Connection::close() {
 
 void Connection::check_timeout(Instant time) {
   switch (phase_) {
-    case Phase::idle:  // A limit for the whole head, so that a trickle cannot hold the place.
+    case Phase::idle:  // Limits the whole head, so that a trickle cannot hold a connection slot.
       if (time - phase_began_ > service_.idle_timeout) socket_.close();
       break;
     case Phase::busy:

@@ -21,7 +21,7 @@ class Connection final : public Responder {
 
   // Ends the connection if its client has kept it waiting too long.
   void check_timeout(Instant time);
-  // Ends it now if it is between requests, and else after the response.
+  // Closes the connection now if it is between requests, and else after the response.
   void drain();
   // Aborts the response at its next write.
   void cut_short() { writer_.cut_short(); }
@@ -57,7 +57,7 @@ class Connection final : public Responder {
 
   const Service& service_;
   SocketTransport socket_;
-  std::vector<std::unique_ptr<TlsTransport>> layers_;  // The listener's, then a tunnel's.
+  std::vector<std::unique_ptr<TlsTransport>> layers_;  // The listener's TLS, then a tunnel's.
   RequestReader reader_;
   ResponseWriter writer_;
   Request request_;

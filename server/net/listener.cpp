@@ -47,7 +47,7 @@ bool is_local(const Peer& peer) {
   return peer.remote.address.is_loopback() || peer.remote.address == peer.local.address;
 }
 
-// Costs nothing that is short: no buffer, no task, and the descriptor only for a moment.
+// Refuses a connection cheaply: no buffer, no task, and the descriptor only for a moment.
 void turn_away(const Fd& socket, bool speaks_tls) {
   constexpr std::string_view internal_error_alert("\x15\x03\x03\x00\x02\x02\x50", 7);
   constexpr std::string_view status =
@@ -122,12 +122,12 @@ class Listener::State {
     while (acceptor.is_open()) {
       if (Fd client = accept_from(acceptor)) {
         admit(std::move(client));
-        // Not after each: every turn that others get would delay all who are still in the queue.
+        // Yielding after every accept would delay all the clients still in the queue.
         if (admitted_ % accepts_in_a_turn == 0) co_await yield();
       } else if (errno == EAGAIN) {
         co_await acceptor.async_wait(Acceptor::wait_read, as_values);
       } else if (errno != ECONNABORTED && errno != EINTR) {
-        // Out of descriptors: the spare one lets a waiting client hear so.
+        // Out of descriptors: free the spare one, to accept a waiting client and refuse it.
         spare = Fd();
         turn_away(accept_from(acceptor), service_.tls != nullptr);
         spare = spare_descriptor();

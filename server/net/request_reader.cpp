@@ -15,7 +15,7 @@ namespace http = beast::http;
 constexpr std::size_t head_read_size = 2 * kib;
 constexpr std::size_t body_read_size = 64 * kib;
 
-// Fills a Request in, and hands each piece of the body over where it lies.
+// Fills in a Request, and hands over each piece of the body without copying it.
 class Parser final : public http::basic_parser<true> {
  public:
   explicit Parser(Request& request) : request_(request) {

@@ -22,7 +22,7 @@ class RequestReader {
 
   // Forgets the last request, and parses the next one into `request`.
   void start(Request& request);
-  // Whether the head is complete; if not, receive() more.
+  // True if the head is complete; if false, receive() more.
   Result<bool> parse_head();
   Task<Result<std::string_view>> read_body(Transport& transport);
 

@@ -15,8 +15,8 @@ constexpr std::uint64_t read_ahead = 2 * mib;
 
 thread_local std::uint64_t files_being_sent = 0;
 
-// How much of a file is sent before the others on this thread have a turn. A lap of them all stays
-// short, since a new request waits for several.
+// How much of a file is sent before yielding to the thread's other connections. A round of all
+// transfers stays short, since a new request waits for several rounds.
 std::uint64_t turn_size() {
   constexpr std::uint64_t page = 4 * kib;
   return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, Responder::longest_turn);
@@ -37,9 +37,9 @@ void append(std::string& text, std::uint64_t number) {
 
 constexpr std::string_view protocol_name = "HTTP/1.1 ";
 
-// Before Python 3.13, urllib takes a TLS stream that is cut for the end of the body, whatever its
-// length, and a killed server can send no alert. It does miss the last chunk. Programs give it
-// their own User-Agent, so it is known by its other fields.
+// Before Python 3.13, urllib takes a cut TLS stream for the end of the body, whatever its length,
+// and a killed server can send no alert. urllib does notice a missing last chunk. Programs replace
+// its User-Agent, so it is recognised by its other fields.
 bool overlooks_cuts(const Request& request) {
   const std::optional<Interception>& tunnel = request.peer.interception;
   return (tunnel ? tunnel->tls : request.peer.tls) &&
@@ -72,7 +72,7 @@ void ResponseWriter::add_status_line(int status, std::string_view reason) {
   pending_.append(" ").append(reason.empty() ? usual_reason(status) : reason).append("\r\n");
 }
 
-// urllib goes by the chunks where it gets both, and its callers still find the length.
+// Given both a length and chunks, urllib uses the chunks, and its callers still find the length.
 void ResponseWriter::add_framing(const ExpectedHead& head) {
   if (head.length) {
     append(pending_.append("Content-Length: "), *head.length);
@@ -127,7 +127,7 @@ void ResponseWriter::begin(const Request& request, const ResponseHead& head, boo
   pending_ += "\r\n";
 }
 
-// Whether that many bytes may follow; if so, their framing is pending.
+// True if that many bytes may follow; if so, their framing has been queued.
 bool ResponseWriter::announce(std::uint64_t count) {
   if (length_ && count > *length_ - body_bytes_) failed_ = true;
   if (framing_ == Framing::chunks && count != 0) pending_ += fmt::format("{:x}\r\n", count);

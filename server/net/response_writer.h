@@ -14,7 +14,7 @@ class ResponseWriter {
   explicit ResponseWriter(Workers& disk) : disk_(disk) {}
 
   void start(Transport& transport);
-  // Makes a little more of the head pending, for Responder::keep_waiting(). False if there is none.
+  // Queues a little more of the head, for Responder::keep_waiting(). False if no more can be sent.
   bool advance_head(const Request& request, const std::optional<ExpectedHead>& expected);
   void begin(const Request& request, const ResponseHead& head, bool keep_alive);
 
@@ -44,7 +44,7 @@ class ResponseWriter {
   std::string pending_;  // The head or a chunk's framing, which goes out with the next bytes.
   Framing framing_ = Framing::no_body;
   std::optional<std::uint64_t> length_;
-  // What has gone out before begin(): this much of the protocol's name, or else the status and
+  // What was sent before begin(): this many bytes of the protocol's name, or else the status and
   // the framing.
   std::size_t early_bytes_ = 0;
   std::optional<ExpectedHead> early_head_;

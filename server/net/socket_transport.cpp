@@ -35,15 +35,15 @@ SocketTransport::SocketTransport(const Executor& executor, Fd socket) : socket_(
   reset_on_close(true);
 }
 
-// Set behind Asio's back, because it turns lingering off again in its destructor.
+// Set directly, because Asio would turn lingering off again in its destructor.
 void SocketTransport::reset_on_close(bool enabled) {
   const linger option{.l_onoff = enabled ? 1 : 0, .l_linger = 0};
   ::setsockopt(socket_.native_handle(), SOL_SOCKET, SO_LINGER, &option, sizeof option);
 }
 
 Task<std::optional<std::size_t>> SocketTransport::read_some(std::span<char> into) {
-  // By the time that the others have had their turn, a busy client has usually spoken again. Asking
-  // at once would cost a system call in vain.
+  // Yield first: by the time other connections have run, a busy client has usually sent more.
+  // Reading at once would waste a system call.
   co_await asio::post(use_task);
   if (const ssize_t count = ::recv(socket_.native_handle(), into.data(), into.size(), 0);
       count >= 0)

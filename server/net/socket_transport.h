@@ -23,7 +23,7 @@ class SocketTransport final : public Transport {
 
   [[nodiscard]] bool has_peer_closed();
 
-  // Both fail whatever is waiting.
+  // Both make any pending read or write fail.
   void close();
   void reset();
 

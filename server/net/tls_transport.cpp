@@ -50,7 +50,7 @@ TlsTransport::TlsTransport(Transport& lower, SSL_CTX& context, std::string_view 
 }
 
 Task<std::optional<std::size_t>> TlsTransport::receive(std::span<char> scratch) {
-  SSL_free_buffers(ssl_.get());  // An idle connection holds none.
+  SSL_free_buffers(ssl_.get());  // An idle connection holds no buffers.
   const std::optional<std::size_t> count = co_await lower_.read_some(scratch);
   BIO_write(SSL_get_rbio(ssl_.get()), scratch.data(), static_cast<int>(count.value_or(0)));
   co_return count;

@@ -21,9 +21,9 @@ class Transport {
   // The range should be in the page cache, or this thread waits for the disk.
   virtual Task<bool> write(std::string_view head, const File& file, ByteRange range) = 0;
 
-  // Tells the peer that all was sent.
+  // Closes in order, telling the peer that the data is complete.
   virtual Task<> end() = 0;
-  // Tells the peer that what was sent is not all.
+  // Closes so that the peer sees that the data is incomplete.
   virtual Task<> abort() = 0;
 };
 

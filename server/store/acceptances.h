@@ -8,24 +8,24 @@
 #include "common/clock.h"
 #include "common/sqlite.h"
 
-// Which pin has taken the place of which, so that an acceptance can be undone. A pin is a hash, or
-// the commit of a snapshot.
+// Which pin replaced which, so that an acceptance can be undone. A pin is a hash, or the commit of
+// a snapshot.
 namespace mm::acceptances {
 
 struct Step {
   std::string key;
-  std::string previous;  // Empty if it had none.
+  std::string previous;  // Empty if the key had no pin.
   std::string accepted;
 };
 
-// The steps of one set, with those of the files that stayed as they were. Each change is an event.
+// Records the steps of one set, including its unchanged files. Each change is logged as an event.
 void record(Database& database, const std::vector<Step>& steps, Time now);
 
 // The pins that a set had at one time, by key.
 using Pins = std::map<std::string, std::string>;
-// Just before the key last moved to this pin. Empty if that is not on record.
+// The set's pins just before the key last moved to `pin`. Empty if that is not on record.
 Pins before(Database& database, const std::string& key, const std::string& pin);
-// When the key last had this pin. Empty if that is not on record.
+// The set's pins when the key last had `pin`. Empty if that is not on record.
 Pins alongside(Database& database, const std::string& key, const std::string& pin);
 
 std::vector<std::string> all_pins(Database& database, const std::string& key);

@@ -6,7 +6,7 @@
 #include "server/store/event_kind.h"
 #include "server/store/records.h"
 
-// What has happened, for the operator. The oldest rows go once a table is at its limit.
+// The operator's logs of events and unmapped requests. A full table drops its oldest rows.
 namespace mm::activity {
 
 constexpr int retained_rows = 10'000;
@@ -44,7 +44,7 @@ void forget_unmapped(Database& database, const std::string& key);
 std::vector<Event> events(Database& database, const PageRequest& page);
 std::vector<Unmapped> unmapped(Database& database, const PageRequest& page);
 
-// The id that a page stays below.
+// The exclusive upper bound on the ids of a page.
 std::int64_t id_bound(const PageRequest& page);
 
 }  // namespace mm::activity

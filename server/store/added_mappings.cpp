@@ -23,7 +23,7 @@ void put(Database& database, const std::string& key, const std::string& json, Ti
 
 void erase(Database& database, const std::string& key, Time now) {
   database.run("DELETE FROM mappings WHERE key = ?", key);
-  // Eviction marks them again if the map file has that URL too.
+  // Eviction marks the versions again if the map file has that URL too.
   database.run("UPDATE versions SET kept = 0 WHERE key = ?", key);
   activity::note_event(database, {now, EventKind::mapping_removed, key, ""});
 }

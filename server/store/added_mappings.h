@@ -5,7 +5,7 @@
 
 #include "common/sqlite.h"
 
-// The mappings that came over the API, each as its JSON.
+// The mappings added through the API, each as JSON.
 namespace mm::added_mappings {
 
 std::vector<std::string> all(Database& database);

@@ -5,7 +5,7 @@
 #include "common/sqlite.h"
 #include "server/store/activity.h"
 
-// What the catalog knows to be wrong, and nobody has mended or dismissed.
+// The open problems that the catalog knows of: neither fixed nor dismissed.
 namespace mm::attention {
 
 // The most urgent first.
@@ -31,17 +31,17 @@ struct Concern {
   std::optional<Sha256> checked_sha256;  // What jobs got when a drift was found.
 };
 
-// Of the URLs that have never been stored under a mapping, only so many failures are kept.
+// The limit on failures kept for URLs that have never been stored under a mapping.
 constexpr int retained_failures = 100'000;
 
-// Opens or closes what the event speaks of. That lasts when the event has left the log.
+// Opens or closes the problem that the event reports. The state outlasts the event's log row.
 void follow(Database& database, const activity::NewEvent& event);
-// Forgets what has healed, and the dismissals of what is gone.
+// Deletes resolved problems, and the dismissals of problems that no longer exist.
 void prune(Database& database);
 
-// Whether each still applies under the map in force is for the caller to say.
+// The caller decides whether each problem still applies under the current map.
 std::vector<Concern> find(Database& database);
-// Until it is seen again; a dead source, for as long as it stays dead.
+// Hides a problem until it is seen again. A dead source is hidden for as long as it stays dead.
 void dismiss(Database& database, const Concern& concern, Time now);
 
 }  // namespace mm::attention

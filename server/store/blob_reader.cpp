@@ -39,7 +39,7 @@ void CheckedBlocks::prepare_for_read(const File& file, const CachedPages& cached
   const ByteRange blocks =
       blocks_of({range.begin, std::min(size_, range.end + reach_of_read_ahead)});
   for (std::uint64_t first = blocks.begin; first < blocks.end; ++first) {
-    // The kernel is asked once for each row of blocks that have passed.
+    // Ask the kernel once for each run of checked blocks.
     std::uint64_t end = first;
     while (end < blocks.end && valid_until_[end].load() != Instant()) ++end;
     if (!cached.include(file, {first * checksum_block_size, end * checksum_block_size}))
@@ -76,7 +76,7 @@ void CheckedBlocks::forget(ByteRange blocks) {
     valid_until_[block] = Instant();
 }
 
-// In this order, because a block is forgotten before its pages are brought back.
+// Test the page cache first: a block is marked unchecked before its pages are reloaded.
 bool BlobReader::has_passed(const File& file, ByteRange range) const {
   if (!cached_.include(file, range)) return false;
   const Result<FileStatus> status = file.status();
@@ -90,7 +90,7 @@ Result<void> BlobReader::check(const File& file, ByteRange range) const {
   blocks_->prepare_for_read(file, cached_, range);
   const Result<bool> is_sound = blocks_->check(file, *status, range);
   if (is_sound && *is_sound) return {};
-  // First, so that whoever learns of the damage finds a miss.
+  // Report first, so that a reader who sees the damage and retries gets a miss.
   on_damage_(file, is_sound ? "no longer has that hash" : "cannot be read");
   blocks_->note_damage();
   return stored_file_damaged(file);

@@ -12,19 +12,19 @@
 
 namespace mm {
 
-// Which blocks of one stored file have matched their checksums. That holds for a block until it
-// leaves the page cache or the file is written to. All readers of the file share one.
+// Which blocks of one stored file have matched their checksums. A block stays checked until it
+// leaves the page cache or the file is written to. All readers of the file share one instance.
 class CheckedBlocks {
  public:
   CheckedBlocks(BlockChecksums checksums, const FileStatus& status);
 
   [[nodiscard]] bool are_of(const FileStatus& status) const;
-  // Takes no lock.
+  // True if every block of the range is still checked. Takes no lock.
   [[nodiscard]] bool include(ByteRange range, const FileStatus& status) const;
 
-  // To be called before any read of the range, since that hides which pages came from the disk.
+  // Call before any read of the range, since a read hides which pages came from the disk.
   void prepare_for_read(const File& file, const CachedPages& cached, ByteRange range);
-  // Reads the blocks of the range that have not passed. False if one is wrong. Blocks.
+  // Checks the range's unchecked blocks. False if a checksum does not match. Blocks.
   Result<bool> check(const File& file, const FileStatus& status, ByteRange range);
 
   void note_damage();

@@ -100,7 +100,7 @@ Result<std::optional<Blob>> Blobs::open(const Sha256& sha256) {
   return blob.file.is_damaged() ? std::nullopt : std::optional(std::move(blob));
 }
 
-// One caller at a time for each file, so that a crowd hashes it once.
+// One caller at a time for each file, so that concurrent requests hash it only once.
 Result<void> Blobs::find_blocks(const Sha256& sha256, Blob& blob) {
   std::unique_lock waiting(readers_mutex_);
   opened_.wait(waiting, [&] { return being_opened_.insert(sha256).second; });
@@ -108,7 +108,7 @@ Result<void> Blobs::find_blocks(const Sha256& sha256, Blob& blob) {
   BlobDigest digest;
   Result<void> read;
   {
-    // Let go before the lock on the blobs is taken, whose holder may be among those who wait.
+    // Release before taking lock(), whose holder may be waiting for this file.
     const OnExit done([&] {
       const std::scoped_lock held(readers_mutex_);
       being_opened_.erase(sha256);
@@ -118,7 +118,7 @@ Result<void> Blobs::find_blocks(const Sha256& sha256, Blob& blob) {
     if (blob.blocks && blob.blocks->are_of(blob.status)) return {};
 
     Result<std::optional<BlockChecksums>> stored = catalog_.read([&](Database& database) {
-      // With another size it is hashed too, since the catalog may be what is damaged.
+      // If the size differs, hash the file too, since the catalog may be what is damaged.
       const std::optional<blob_rows::Row> row = blob_rows::find(database, sha256);
       return row && row->size == blob.status.size && row->verified_at > blob_rows::unverified
                  ? blob_rows::checksums(database, *row)
@@ -203,7 +203,7 @@ Result<void> Blobs::note_missing(const Sha256& sha256) {
   return catalog_.write(Durability::relaxed, note_loss, sha256, std::string("is missing"));
 }
 
-// Not deleted: most of what may be the last copy is better than none.
+// The file is not deleted: it may be the last copy, and most of it may be intact.
 Result<void> Blobs::quarantine(const Sha256& sha256, const File& file, const std::string& why) {
   const auto held = lock();
   const fs::path path = path_of(sha256);
@@ -219,7 +219,7 @@ Result<void> Blobs::quarantine(const Sha256& sha256, const File& file, const std
 
 Result<void> Blobs::make_folder_for(const Sha256& sha256, const FileArea& area) {
   const fs::path folder = area.blob(sha256).parent_path();
-  // That the folder is there does not show that it was ever synced.
+  // A folder that exists may never have been synced.
   if (std::error_code absent; synced_folders_.contains(folder) && fs::exists(folder, absent))
     return {};
   synced_folders_.erase(folder);
@@ -239,7 +239,7 @@ Result<void> Blobs::publish(const File& file, const NewVersion& new_version) {
   const bool is_public =
       version.visibility == Visibility::everyone || *has_public_version ||
       (before && before->world_readable && earlier == folder_.main().blob(version.sha256));
-  // Only a cache file that this very call brings may be removed again if it is never stored.
+  // Only a cache file that this call creates may be removed if its version is never inserted.
   const Time mark = !before && new_version.hash_policy == HashPolicy::none ? blob_rows::in_transit
                                                                            : blob_rows::unverified;
 
@@ -272,7 +272,7 @@ Result<void> Blobs::remove(const Sha256& sha256) {
   for (const FileArea& area : folder_.areas()) {
     const fs::path path = area.blob(sha256);
     MM_TRY(disk_.remove(path));
-    // Or a power cut could bring back a file that is no longer counted.
+    // Otherwise a power cut could bring back a file that is no longer counted.
     Result<void> synced = disk_.sync_directory(path.parent_path());
     if (!synced && synced.error().code != Errc::not_found) return synced;
   }

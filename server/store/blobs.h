@@ -27,7 +27,7 @@ std::vector<std::string> blob_prefixes();
 Result<std::vector<Sha256>> hashes_in(const fs::path& folder);
 
 struct Blob {
-  File file;  // From Blobs::open, it gives no byte that has not matched its checksum.
+  File file;  // If from Blobs::open, reads return only bytes that have matched their checksums.
   FileStatus status;
   std::shared_ptr<CheckedBlocks> blocks;
 };
@@ -40,8 +40,8 @@ struct BlobDigest {
   RunningChecksums blocks;
 };
 
-// The stored files, each named by its hash. A file is world-readable only if anyone may have it,
-// so that much is known even after the catalog is lost. Every call blocks.
+// The stored files, each named by its hash. A file is world-readable only if it is public, so its
+// visibility is known even after the catalog is lost. Every call blocks.
 class Blobs {
  public:
   using OnDamage = std::function<void(const Sha256& sha256)>;
@@ -49,31 +49,31 @@ class Blobs {
   Blobs(Disk& disk, const DataFolder& folder, Catalog& catalog, OnDamage on_damage)
       : disk_(disk), folder_(folder), catalog_(catalog), on_damage_(std::move(on_damage)) {}
 
-  // Nothing if it is missing or known to be damaged. A small file is checked at once, and a large
-  // one as it is read. One for which the catalog has no checksums is hashed first.
+  // Nothing if the file is missing or known to be damaged. A small file is checked at once, and a
+  // large one as it is read. A file with no checksums in the catalog is hashed first.
   Result<std::optional<Blob>> open(const Sha256& sha256);
-  // Gives a file that was opened without open() its check. Does not block.
+  // Adds the read check to a file that was opened without open(). Does not block.
   void add_check(File& file, const Sha256& sha256, std::shared_ptr<CheckedBlocks> blocks);
   // To be called before a range of a stored file is read without a check.
   void prepare_for_read(const Sha256& sha256, const Blob& blob, ByteRange range);
 
-  // For a stored file that has just been found to have its hash.
+  // Records that a stored file has just been hashed and found intact.
   void note_sound(const Sha256& sha256, const Blob& blob, const BlockChecksums& checksums);
-  // It stays where it is, and is hashed before it is next served.
+  // Leaves the file in place, but has it hashed before it is next served.
   Result<void> distrust(const Sha256& sha256);
-  // Moves it to damaged/, unless it has been replaced since it was opened. `why` ends a sentence.
+  // Moves the file to damaged/, unless it was replaced since it was opened. `why` ends a sentence.
   Result<void> quarantine(const Sha256& sha256, const File& file, const std::string& why);
   Result<void> note_missing(const Sha256& sha256);
-  // Whether it belongs in the private folder, which does not travel with the data folder.
+  // True if the blob belongs in the private folder, which is not copied with the data folder.
   [[nodiscard]] bool may_be_absent(const Sha256& sha256);
 
-  // Moves a file that is already synced into place. It is not trusted until it has been stored.
+  // Moves an already synced file into place. It is not trusted until its version is inserted.
   Result<void> publish(const File& file, const NewVersion& new_version);
   Result<void> make_public(const Sha256& sha256, const Blob& blob);
-  // To the same place in that area.
+  // Moves the blob to the same relative path in `area`.
   Result<void> move(const Sha256& sha256, const FileArea& area);
   Result<void> remove(const Sha256& sha256);
-  // Ends the commits and evictions that a crash or an error has left half done.
+  // Cleans up the commits and evictions that a crash or an error left half done.
   Result<void> remove_stranded();
 
   // The files under one of blob_prefixes().
@@ -83,7 +83,7 @@ class Blobs {
   [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
   [[nodiscard]] fs::path path_of(const Sha256& sha256) const;
-  // The same, but it takes no look at the disk for a file that is for everyone.
+  // Like the overload above, but does not touch the disk for a public file.
   [[nodiscard]] fs::path path_of(const Version& version) const;
 
  private:
@@ -97,7 +97,7 @@ class Blobs {
   Catalog& catalog_;
   const OnDamage on_damage_;
 
-  std::mutex readers_mutex_;  // For the next four.
+  std::mutex readers_mutex_;  // Guards the next four members.
   std::set<Sha256> being_opened_;
   std::condition_variable opened_;
   std::map<Sha256, std::weak_ptr<CheckedBlocks>> in_use_;

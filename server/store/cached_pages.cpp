@@ -18,7 +18,7 @@ std::uint64_t page_size() {
   return size;
 }
 
-// It is the quicker of the two ways, but counts nothing on an overlay file system.
+// cachestat() is faster than mincore(), but counts nothing on an overlay file system.
 bool are_all_counted(const File& file, ByteRange pages) {
   static std::atomic<bool> is_available = true;
   if (!is_available.load(std::memory_order_relaxed)) return false;

@@ -7,8 +7,8 @@
 
 namespace mm {
 
-// Tells which pages of one file are in the page cache. Unlike a trial read, it sees every page of
-// a range and brings none in. It never waits for the disk. For any thread.
+// Tells which pages of one file are in the page cache. Unlike a trial read, this sees every page of
+// a range, loads none, and never waits for the disk. Thread-safe.
 class CachedPages {
  public:
   explicit CachedPages(std::uint64_t file_size) : size_(file_size) {}

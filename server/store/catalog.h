@@ -31,8 +31,8 @@ class Catalog {
     });
   }
 
-  // The same, in one transaction on the writer. A durable one fails once the files are not in
-  // place.
+  // Like read(), but in one transaction on the writer. A Durability::full write fails if the
+  // catalog's files have been deleted or replaced.
   template <class Function, class... Args>
   auto write(Durability durability, Function function, const Args&... args) {
     return guarded([&] {
@@ -50,7 +50,7 @@ class Catalog {
     });
   }
 
-  // Whether any call has found it corrupt. That does not mend by itself.
+  // True once any call has found the database corrupt. The flag is never cleared.
   [[nodiscard]] bool is_damaged() const { return is_damaged_; }
 
  private:
@@ -87,7 +87,8 @@ class Catalog {
       inodes_;  // Of the files that the writer has open.
   std::atomic<bool> is_damaged_ = false;
   std::mutex writer_mutex_;
-  std::unique_ptr<Database> writer_;  // Before the readers, so that it closes last and tidies up.
+  // Declared before the readers, so that it closes last and cleans up.
+  std::unique_ptr<Database> writer_;
   Durability durability_ = Durability::full;
   std::mutex readers_mutex_;
   std::vector<std::unique_ptr<Database>> idle_readers_;

@@ -48,7 +48,7 @@ Result<std::uint64_t> read_checksum(const File& file, ByteRange block) {
   return checksum_of({buffer.data(), block.size()});
 }
 
-// The text ends with a checksum of its own, so that a sound file is never blamed for the catalog.
+// The text ends with its own checksum, so that catalog damage is not mistaken for file damage.
 std::string encode_checksums(const BlockChecksums& checksums) {
   std::string text;
   for (const std::uint64_t checksum : checksums)
@@ -131,7 +131,7 @@ bool WriteChecksums::restore(const File& file, std::string_view summary) {
 Result<BlockChecksums> WriteChecksums::finish(const File& file, std::uint64_t size) const {
   const std::scoped_lock lock(mutex_);
   BlockChecksums all(blocks_of({0, size}).size());
-  // A block that two stretches touch may have been written over.
+  // A block that two runs of writes touch may have been overwritten.
   enum class Seen : std::uint8_t { never, whole, in_parts };
   std::vector<Seen> seen(all.size(), Seen::never);
   for (const RunningChecksums& stretch : stretches_) {

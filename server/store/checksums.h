@@ -13,8 +13,7 @@
 
 struct XXH3_state_s;
 
-// Checksums find what a disk has done to a part of a file, many times faster than its SHA-256
-// would.
+// Block checksums detect disk damage in a part of a file, many times faster than its SHA-256 would.
 namespace mm {
 
 // Stored checksums depend on it.
@@ -28,14 +27,14 @@ std::uint64_t checksum_of(std::string_view bytes);
 // The numbers of the blocks that a range touches.
 ByteRange blocks_of(ByteRange range);
 ByteRange bytes_of_block(std::uint64_t block, std::uint64_t file_size);
-// Without the file's own check. Blocks.
+// Reads the block, bypassing the file's ReadCheck. Blocks.
 Result<std::uint64_t> read_checksum(const File& file, ByteRange block);
 
 std::string encode_checksums(const BlockChecksums& checksums);
 // Nothing if the text is damaged, or is not for a file of that size.
 std::optional<BlockChecksums> decode_checksums(std::string_view text, std::uint64_t file_size);
 
-// Takes consecutive bytes of a file.
+// Computes block checksums over consecutive bytes of a file.
 class RunningChecksums {
  public:
   explicit RunningChecksums(std::uint64_t offset = 0);
@@ -43,7 +42,7 @@ class RunningChecksums {
   void add(std::string_view bytes);
 
   [[nodiscard]] ByteRange range() const { return range_; }
-  // Of what it has taken of each block that it touches.
+  // One checksum for each block touched, over the bytes added to that block.
   [[nodiscard]] BlockChecksums checksums() const;
 
  private:
@@ -52,18 +51,18 @@ class RunningChecksums {
   std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> current_;
 };
 
-// Takes the writes to an unfinished file, in any order. For any thread.
+// Computes block checksums from the writes to an unfinished file, in any order. Thread-safe.
 class WriteChecksums {
  public:
   void add(std::uint64_t offset, std::string_view bytes);
 
-  // A few words for each stretch of consecutive writes.
+  // A short text with the range and checksum of each run of consecutive writes.
   [[nodiscard]] std::string summary() const;
   static std::uint64_t bytes_in(std::string_view summary);
-  // Takes up the writes of an earlier summary. False if the file no longer has them. Blocks.
+  // Resumes from an earlier summary. False if the file no longer has those bytes. Blocks.
   bool restore(const File& file, std::string_view summary);
 
-  // Reads only the blocks that no one stretch of writes has filled. Blocks.
+  // Reads back only the blocks that no single run of writes has filled. Blocks.
   [[nodiscard]] Result<BlockChecksums> finish(const File& file, std::uint64_t size) const;
 
  private:

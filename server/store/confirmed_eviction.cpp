@@ -5,7 +5,7 @@
 namespace mm::eviction {
 namespace {
 
-// A bucket that has lost many files is not asked about them all while a fill waits.
+// Limits the requests to a bucket that has lost many files, since a fill may be waiting.
 constexpr int max_choices = 4;
 
 bool is_marked(Database& database, const Sha256& sha256) {

@@ -88,7 +88,7 @@ Result<DataFolder> DataFolder::claim(Disk& disk, const fs::path& path, Role role
 Result<void> DataFolder::claim_private_folder(Disk& disk, PrivateRoots roots) {
   if (!PrivateFolder::find(path(), roots)) {
     if (role_ == Role::server) return {};
-    // What a command fetches for a server must outlast it.
+    // What a command fetches for a server must outlast the command.
     if (role_ == Role::command && is_servers_) roots.temporary.clear();
   }
   Result<PrivateFolder> claimed = PrivateFolder::claim(disk, path(), roots);
@@ -97,7 +97,7 @@ Result<void> DataFolder::claim_private_folder(Disk& disk, PrivateRoots roots) {
     private_ = std::move(*claimed);
     return {};
   }
-  // A folder that holds its secret already has nothing more to give away.
+  // A folder that already holds its secret exposes nothing more by holding private files.
   if (!is_there(path() / secret_name)) return claimed.error();
   is_servers_ = true;
   return {};
@@ -117,7 +117,7 @@ Result<void> DataFolder::place_keys(Disk& disk) const {
   const Result<void> marked = replace_file(
       disk, path() / server_mark,
       "A server keeps its keys in this folder. Never put it in a CI cache.\n", Readers::everyone);
-  // It must start on a full disk too.
+  // A server must start on a full disk too.
   if (!marked) spdlog::warn("{}", marked.error().message());
   return {};
 }
@@ -155,7 +155,7 @@ fs::path DataFolder::locate(const fs::path& name) const {
 Result<void> DataFolder::move(Disk& disk, const fs::path& from, const fs::path& to) const {
   Result<void> renamed = disk.rename(from, to);
   if (renamed || &area_of(from) == &area_of(to)) return renamed;
-  // Among the fills, where what a crash leaves is cleared away.
+  // Copy into fills/, where files left by a crash are removed.
   const fs::path copy = area_of(to).fills() / random_hex(12);
   const OnExit clear_away([&] { std::ignore = disk.remove(copy); });
   MM_TRY(copy_synced(disk, from, copy));

@@ -14,7 +14,7 @@ namespace mm {
 
 // A folder with stored files: the data folder, or its private folder.
 struct FileArea {
-  // Of a blob, from the root.
+  // A blob's path, relative to `root`.
   static fs::path name_of(const Sha256& sha256);
 
   [[nodiscard]] fs::path blob(const Sha256& sha256) const { return root / name_of(sha256); }
@@ -32,12 +32,12 @@ class DataFolder {
   static Result<DataFolder> claim(Disk& disk, const fs::path& path, Role role,
                                   const PrivateRoots& roots);
 
-  // Where the process that has that folder keeps its token, if it has been given none.
+  // Where the process that owns `folder` keeps its generated admin token.
   static fs::path admin_token_file(const fs::path& folder);
 
   // Moves the keys into a server's folder, and out of any other.
   Result<void> place_keys(Disk& disk) const;
-  // Whether it is a server's, and so keeps its keys and whatever private files it has.
+  // True for a server's folder, which holds its own keys and any private files that it has.
   [[nodiscard]] bool is_servers() const { return is_servers_; }
 
   [[nodiscard]] const fs::path& path() const { return main().root; }
@@ -50,7 +50,7 @@ class DataFolder {
   [[nodiscard]] const FileArea& main() const { return areas_.front(); }
   [[nodiscard]] const FileArea& area_for_private_files() const;
   [[nodiscard]] const FileArea& area_of(const fs::path& file) const;
-  // The file with this name under the root of an area: where it is, or else in the main one.
+  // The path of `name` in the area that has it, or else in the main area.
   [[nodiscard]] fs::path locate(const fs::path& name) const;
   // A rename that also works between areas on different disks.
   Result<void> move(Disk& disk, const fs::path& from, const fs::path& to) const;
@@ -69,7 +69,7 @@ class DataFolder {
   std::vector<FileArea> areas_;
 };
 
-// A random value in a file that only its owner can read, made the first time it is asked for.
+// Reads a random value from a file that only its owner can read, creating it on first use.
 Result<std::string> keep_secret(Disk& disk, const fs::path& file);
 
 }  // namespace mm

@@ -5,8 +5,8 @@
 
 namespace mm {
 
-// Uploads, and what a source was found to have, are stored under keys that no request leads to.
-// They can be had by hash, and are evicted like any cache entry unless a mapping takes them up.
+// Uploads, and samples of what a source serves, are stored under keys that no request leads to.
+// They are served by hash, and are evicted like any cache entry unless a mapping uses them.
 constexpr std::string_view detached_prefix = "aside:";
 
 inline std::string detached_key(std::string_view key) {

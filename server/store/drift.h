@@ -9,7 +9,7 @@ namespace mm::drift {
 constexpr std::string_view unchanged = "unchanged";
 constexpr std::string_view changed = "changed";
 constexpr std::string_view gone = "gone";
-constexpr std::string_view unreachable = "unreachable";  // So there is no telling.
+constexpr std::string_view unreachable = "unreachable";  // Whether it changed is unknown.
 
 struct Finding {
   std::string key;
@@ -24,8 +24,8 @@ struct Finding {
   [[nodiscard]] bool is_dead() const { return state == gone || state == unreachable; }
 };
 
-// An acknowledgement lasts for as long as the link stays dead, unless `acknowledge` says
-// otherwise. News becomes an event.
+// An acknowledgement lasts for as long as the link stays dead, unless `acknowledge` says otherwise.
+// A new `changed` or `gone` finding is logged as an event.
 Finding record(Database& database, Finding finding, std::optional<bool> acknowledge);
 void forget(Database& database, const std::string& key);
 // The cursor is an id.

@@ -27,7 +27,7 @@ enum class EventKind : std::uint8_t {
   wrong_source,
 };
 
-// As the catalog, the admin API and the metrics have it.
+// The name used by the catalog, the admin API and the metrics.
 std::string_view name_of(EventKind kind);
 
 }  // namespace mm

@@ -73,7 +73,7 @@ Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped
 void mark(Database& database, const std::vector<std::int64_t>& versions) {
   for (const std::int64_t id : versions) {
     database.run("UPDATE versions SET kept = 1 WHERE id = ?", id);
-    // While it was only cached, the bucket was free to drop it.
+    // Upload again: while the version was only cached, the bucket was free to drop it.
     database.run("UPDATE shipments SET due_at = coalesce(due_at, 0) WHERE version_id = ?", id);
   }
 }

@@ -17,11 +17,11 @@ struct Usage {
 
 Usage usage(Database& database);
 
-// How many bytes must go before `wanted` more fit under both the quota and the floor.
+// How many bytes must be freed before `wanted` more fit within both `max_size` and `min_free`.
 std::uint64_t shortfall(const StoreSettings& limits, const Usage& usage, const DiskSpace& space,
                         std::uint64_t wanted);
 
-// A blob that no mapped key has or has had, or that the bucket keeps.
+// A blob that may be evicted: no mapped key has or has had it, or the bucket has a copy.
 struct Victim {
   Sha256 sha256;
   std::uint64_t size = 0;
@@ -32,15 +32,15 @@ using IsMapped = std::function<bool(const std::string& key)>;
 
 struct Choice {
   std::vector<Victim> victims;
-  std::vector<std::int64_t> mapped;  // The versions that were stepped over.
+  std::vector<std::int64_t> mapped;  // The versions that were skipped because they are mapped.
 };
 
-// The least recently used blobs that add up to `bytes`, or all there are. Marked versions are
-// not looked at, unless they are safe in a bucket.
+// The least recently used blobs that add up to `bytes`, or all there are. Versions marked as mapped
+// are skipped, unless they are safe in a bucket.
 Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped, bool has_bucket);
 
 void mark(Database& database, const std::vector<std::int64_t>& versions);
-// Takes the mark off what is no longer mapped, and counts those versions.
+// Clears the mark of the versions that are no longer mapped, and returns their number.
 std::size_t unmark(Database& database, const IsMapped& is_mapped);
 
 // Removes the rows of the versions that have this blob.

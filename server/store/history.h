@@ -19,9 +19,9 @@ struct Period {
   std::optional<std::uint64_t> stored_bytes;  // At its end; unknown before the first record.
 };
 
-// Whether it has any request, or a change in what is stored.
+// True if the period has any request, or a change in the stored size.
 bool is_news(Database& database, const Period& period);
-// Adds it to the minute that its time is in.
+// Adds the period's counts to the minute that contains its time.
 void note(Database& database, const Period& period);
 // `count` periods in a row, the last of which has `end` in it. `step` is in whole minutes.
 std::vector<Period> periods(Database& database, Time end, Duration step, std::int64_t count);

@@ -4,7 +4,7 @@
 
 #include "common/sqlite.h"
 
-// Which fleet the data folder belongs to, and how far it agrees with it.
+// Which fleet the data folder belongs to, and how much of the fleet's state it has.
 namespace mm::membership {
 
 struct FleetId {
@@ -12,7 +12,7 @@ struct FleetId {
   std::string location;  // "s3://name/prefix"
 };
 std::optional<FleetId> find(Database& database);
-// For another fleet than before, all that is stored is queued to go there.
+// If the fleet differs from the last one joined, everything stored is queued for upload.
 void join(Database& database, const FleetId& fleet_id, Time now);
 
 // The copy of the fleet's ledger. Values are JSON.
@@ -25,15 +25,15 @@ LedgerCopy ledger(Database& database);
 // An empty value removes its name.
 void amend_ledger(Database& database, const LedgerCopy& changes);
 
-// Keys that have learned a hash here, and have yet to compare it with the fleet's.
+// An unsettled key has learned a hash locally that has yet to be compared with the fleet's.
 void unsettle(Database& database, const std::string& key, const std::optional<Sha256>& previous);
 std::optional<Sha256> previous_hash(Database& database, const std::string& key);
-// If that is such a key's hash, it gets the previous one again.
+// If the key is unsettled with this hash, restores its previous hash.
 void take_back(Database& database, const std::string& key, const Sha256& hash, Time now);
 std::map<std::string, Sha256> unsettled(Database& database);
 std::map<std::string, Sha256> settled(Database& database);
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key);
-// Holds the key to the fleet's hash, or to none.
+// Sets the key's learned hash to the fleet's, or clears it if `hash` is empty.
 void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,
             Time now);
 

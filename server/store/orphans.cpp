@@ -10,7 +10,7 @@ std::uint64_t size_of(const fs::path& file) {
 }
 
 Result<bool> is_unclaimed(Store& store, const Sha256& sha256) {
-  const auto held = store.blobs().lock();  // Or it could be in mid-commit.
+  const auto held = store.blobs().lock();  // Otherwise the blob could be in mid-commit.
   const auto holders = store.catalog().read(blob_rows::holders, sha256);
   if (!holders) return holders.error();
   std::error_code ignored;

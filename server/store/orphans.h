@@ -8,7 +8,7 @@ namespace mm {
 struct Orphan {
   enum class Kind : std::uint8_t {
     replaced,   // A damaged copy of a file that is stored again.
-    damaged,    // One that may be all there is.
+    damaged,    // A damaged copy that may be the only one.
     unclaimed,  // A blob that the catalog has no version of, as after the loss of a catalog.
   };
 
@@ -21,7 +21,7 @@ struct Orphan {
 Result<std::vector<Orphan>> damaged_copies(Store& store);
 // Under one of blob_prefixes().
 Result<std::vector<Orphan>> unclaimed_blobs(Store& store, const std::string& prefix);
-// Does nothing to a blob that has been claimed since.
+// Does nothing to a blob that has come into use since it was listed.
 Result<void> remove_orphan(Store& store, const Orphan& orphan);
 
 }  // namespace mm

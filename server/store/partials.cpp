@@ -119,7 +119,7 @@ Result<void> Partials::checkpoint(const Partial& partial, const std::string& sta
 Result<void> Partials::remove(const std::string& name) {
   Result<void> removed = disk_.remove(path_of(name));
   MM_TRY(catalog_.write(Durability::relaxed, [&](Database& database) {
-    // A file that would not go is still counted, but is never resumed.
+    // A file that could not be removed is still counted, but is never resumed.
     database.run(removed ? "DELETE FROM partials WHERE name = ?"
                          : "UPDATE partials SET state = '' WHERE name = ?",
                  name);

@@ -13,14 +13,14 @@
 
 namespace mm {
 
-// The file of a fill in progress. Once the last pointer to it goes, it counts as abandoned: it
-// can be resumed, or cleared away.
+// The file of a fill in progress. Once the last pointer to it is dropped, it counts as abandoned,
+// and can be resumed or removed.
 struct Partial {
   std::string name;
   std::shared_ptr<const File> file;  // Readers keep it open after the fill has ended.
   std::uint64_t reserved = 0;
   std::string state;              // As of the last checkpoint, when resumed.
-  std::uint64_t speculative = 0;  // Of the room, what was given for a file that may never be whole.
+  std::uint64_t speculative = 0;  // Bytes reserved for a file that may never be completed.
   WriteChecksums checksums;
 };
 
@@ -29,7 +29,7 @@ struct AbandonedPartial {
   std::uint64_t reserved = 0;
   Time updated_at;
   bool resumable = false;
-  bool is_mostly_empty = false;  // Its room was reserved for bytes that never came.
+  bool is_mostly_empty = false;  // Its space was reserved for bytes that never came.
 };
 
 // The unfinished fills. Every call blocks.
@@ -40,25 +40,25 @@ class Partials {
 
   Result<std::shared_ptr<Partial>> create(const std::string& fill_id,
                                           Visibility visibility = Visibility::everyone);
-  // Null if that fill has left nothing to resume, or what it left has changed since.
+  // Null if that fill left nothing to resume, or its file has changed since.
   Result<std::shared_ptr<Partial>> resume(const std::string& fill_id);
 
   Result<void> reserve(Partial& partial, std::uint64_t size, bool is_exact);
   void set_speculative(Partial& partial, std::uint64_t bytes);
-  // Of all that are in use.
+  // The total over all partials in use.
   [[nodiscard]] std::uint64_t speculative_bytes() const { return speculative_bytes_; }
 
-  // Takes the checksums of the bytes on their way, so that nothing has to read them for that.
+  // Computes the block checksums while writing, so that the bytes need not be read back.
   Result<void> write(Partial& partial, std::uint64_t offset, std::string_view bytes);
-  // `state` may speak of any byte that was written before the call.
+  // `state` may refer to any byte that was written before the call.
   Result<void> checkpoint(const Partial& partial, const std::string& state);
   Result<void> remove(const std::string& name);
 
   // Oldest first.
   Result<std::vector<AbandonedPartial>> abandoned();
-  // Does nothing if a fill has taken it up again.
+  // Does nothing if a fill has resumed the partial.
   Result<void> remove_abandoned(const std::string& name);
-  // Files that no row speaks of, as a power cut or a lost catalog leaves them.
+  // Removes files that have no catalog row, as left by a power cut or a lost catalog.
   Result<void> remove_strays();
 
  private:

@@ -3,7 +3,7 @@
 namespace mm {
 namespace {
 
-// Its versions stay, so that it is served again if its private folder comes back.
+// An absent blob keeps its versions, so that it is served again if its private folder returns.
 Result<void> settle_private_blob(Store& store, const Sha256& sha256) {
   Blobs& blobs = store.blobs();
   const DataFolder& folder = store.folder();
@@ -41,8 +41,8 @@ Result<void> settle_private_files(Store& store) {
     const Result<void> settled = settle_private_blob(store, sha256);
     if (!settled) outcome = settled;
   }
-  // A folder that still has its secret is from a time when these were not kept apart, and nothing
-  // says which of them are private.
+  // A folder that still holds its secret predates private folders, and nothing says which of its
+  // partials and damaged files are private. So all of them move out.
   if (&folder.area_of(folder.secret()) != &folder.main()) return outcome;
   const FileArea& outside = folder.area_for_private_files();
   MM_TRY(move_all_out(store, folder.main().fills(), outside.fills()));

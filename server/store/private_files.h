@@ -4,8 +4,8 @@
 
 namespace mm {
 
-// For a data folder that is not a server's, before anything uses it. Moves out the private files
-// that it holds, and stops counting those that have not come along with it. Blocks.
+// Call on a data folder that is not a server's, before anything uses it. Moves its private files to
+// the private folder, and stops counting private files that are absent. Blocks.
 Result<void> settle_private_files(Store& store);
 
 }  // namespace mm

@@ -20,7 +20,7 @@ constexpr std::string_view id_file = "private.id";
 constexpr std::string_view owner_file = "data-folder";
 constexpr std::size_t id_bytes = 16;
 
-// The data folder may have come from anywhere, so what it says must not lead out of a root.
+// The data folder is untrusted, so the id that it holds must not lead outside a root.
 std::string private_id_of(const fs::path& data_folder) {
   const Result<std::string> text = read_text(data_folder / id_file);
   const std::string id(text ? trim(*text) : "");
@@ -54,7 +54,7 @@ PrivateRoots PrivateRoots::from_environment() {
   PrivateRoots roots;
   const fs::path state = environment_variable("XDG_STATE_HOME");
   if (state.is_absolute()) roots.lasting.push_back(state / "modelmirror");
-  // Under sudo it may be another user's, who would be locked out of what we made there.
+  // Under sudo, HOME may be another user's, who would be locked out of what we made there.
   const fs::path home = environment_variable("HOME");
   if (home.is_absolute() && is_owned_by_user(home / ""))
     roots.lasting.push_back(home / ".local/state/modelmirror");
@@ -82,7 +82,7 @@ Result<PrivateFolder> PrivateFolder::claim(Disk& disk, const fs::path& data_fold
   if (const std::optional<fs::path> found = find(data_folder, roots)) {
     Result<PrivateFolder> folder = claim_at(disk, data_folder, *found);
     if (folder) return folder;
-    // A copy of this data folder is using it, so the two part ways.
+    // A copy of this data folder is using the private folder, so this copy gets a new one.
     if (folder.error().code == Errc::conflict) id.clear();
     secret = read_text(*found / "secret.key");
   }

@@ -7,7 +7,7 @@
 
 namespace mm {
 
-// The places where a user's private folders may lie, best first.
+// The directories that may hold a user's private folders, best first.
 struct PrivateRoots {
   static PrivateRoots from_environment();
 
@@ -15,11 +15,11 @@ struct PrivateRoots {
   std::vector<fs::path> temporary;
 };
 
-// Where jobs and commands keep the keys and the private files of one data folder. A CI cache hands
-// that folder to pull requests, so it holds only this one's name.
+// Where jobs and commands keep the keys and private files of one data folder. A CI cache exposes
+// the data folder to pull requests, so the data folder holds only the private folder's name.
 class PrivateFolder {
  public:
-  // If this user has one for that data folder.
+  // Nothing if this user has no private folder for that data folder.
   static std::optional<fs::path> find(const fs::path& data_folder, const PrivateRoots& roots);
   // Makes it if need be. This process owns it for as long as the object lives.
   static Result<PrivateFolder> claim(Disk& disk, const fs::path& data_folder,
@@ -27,8 +27,8 @@ class PrivateFolder {
 
   [[nodiscard]] const fs::path& path() const { return path_; }
 
-  // Frees the room that the files of deleted data folders take beside it. Their keys stay, since a
-  // data folder may only have been moved.
+  // Removes the files of sibling private folders whose data folders are gone. Their keys stay,
+  // since a data folder may only have been moved.
   void remove_orphaned_files() const;
 
  private:
@@ -41,7 +41,7 @@ class PrivateFolder {
   File lock_;
 };
 
-// Takes the lock that is a file of this folder. Errc::conflict if another process has it.
+// Locks the folder's lock file. Errc::conflict if another process holds the lock.
 Result<File> lock_folder(Disk& disk, const fs::path& folder);
 
 bool is_owned_by_user(const fs::path& path);

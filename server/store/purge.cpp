@@ -18,13 +18,13 @@ struct Forgotten {
 
 using Sizes = std::map<Sha256, std::uint64_t>;
 
-// Its versions move under their own hashes, so that a file which a mapping pins is still on record.
+// The versions move to keys named by their hashes, so that a pinned file stays on record.
 std::uint64_t detach_versions(Database& database, const std::string& key, Sizes& files) {
   for (Rows rows = database.query("SELECT sha256, size FROM versions WHERE key = ?", key);
        rows.next();) {
     files.emplace(rows.sha256(0), rows.size(1));
   }
-  // A client may still hold part of one.
+  // A client may still hold part of one of these versions.
   database.run(
       "INSERT OR REPLACE INTO former_versions SELECT NULL, key, sha256, size, etag, used_at"
       " FROM versions WHERE key = ? AND status = 200",

@@ -24,7 +24,7 @@ struct Purged {
 Result<Purged> purge(Store& store, const std::vector<std::string>& keys);
 Result<Purged> purge(Store& store, const std::string& key);
 
-// Whether the key has a file of a mapping that may be in a map which this store does not know.
+// True if the key is mapped, or has a file that was mapped and this store has no map file.
 Result<bool> may_be_mapped_elsewhere(Store& store, const std::string& key);
 
 }  // namespace mm

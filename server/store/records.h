@@ -10,7 +10,7 @@
 
 namespace mm {
 
-// The key by which a blob itself is spoken of, whatever URLs have it.
+// The key that stands for a blob itself, whatever URLs have it.
 inline std::string blob_key(const Sha256& sha256) { return "sha256:" + sha256.hex(); }
 
 // Who may read a version. The numbers are stored.
@@ -20,10 +20,10 @@ enum class Visibility : std::uint8_t {
   accepted = 2,      // Only those whose own credentials upstream has accepted.
 };
 
-// What is known of a version from its first byte on.
+// The response metadata of a version, known from its first byte on.
 struct ResponseMeta {
   int status = 200;
-  std::string etag;  // Ours.
+  std::string etag;  // The ETag that we send to clients.
   Time last_modified;
   Headers headers;
   std::string source;
@@ -44,8 +44,8 @@ struct Version {
 
 struct EntryKey {
   std::string key;         // The normal URL, with its secrets redacted.
-  std::string auth_scope;  // A keyed hash of credentials; empty for everyone.
-  std::string scope;       // Empty unless one job's map has a say in the bytes; see Target::scope.
+  std::string auth_scope;  // A keyed hash of credentials; empty for public entries.
+  std::string scope;       // Empty unless one job's map decides the bytes; see Target::scope.
 
   // Tells apart the entries of one key.
   [[nodiscard]] std::string partition() const { return auth_scope + scope; }
@@ -56,7 +56,7 @@ struct EntryKey {
 struct Entry {
   Version version;
   Time checked_at;                  // When upstream last confirmed it.
-  bool is_in_set = false;           // The file names others, or is named by one.
+  bool is_in_set = false;           // The file has companions, or is a companion.
   bool has_other_versions = false;  // The key has had other bytes, which a client may hold.
 };
 
@@ -67,14 +67,14 @@ struct KeyRecord {
   std::optional<Time> latest_date;  // The last Last-Modified that any version of the key has had.
 };
 
-// What storing a version does to the hash that its key is held to.
+// What storing a version does to its key's learned hash.
 enum class HashPolicy : std::uint8_t { none, if_first, replace };
 
 struct NewVersion {
   std::string auth_scope;
   Version version;
   HashPolicy hash_policy = HashPolicy::none;
-  std::optional<Time> checked_at;  // Unless that is now.
+  std::optional<Time> checked_at;  // Unset means now.
   std::string scope;
 };
 

@@ -153,7 +153,7 @@ CREATE TABLE history (
   stored_bytes INTEGER NOT NULL
 );
 
--- These stay empty without a bucket. See membership.h and shipments.h.
+-- These stay empty without a bucket. See membership.h and upload_queue.h.
 CREATE TABLE membership (fleet TEXT NOT NULL, location TEXT NOT NULL, position INTEGER NOT NULL);
 CREATE TABLE ledger (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE unsettled (key TEXT PRIMARY KEY, previous TEXT) WITHOUT ROWID;
@@ -223,7 +223,7 @@ CREATE INDEX private_versions ON versions (sha256) WHERE visibility > 0;
 CREATE TABLE pending_upgrades (name TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO pending_upgrades VALUES ('keys');
 
--- These three outlast the events that they come from. See acceptances.h and concerns.h.
+-- These three outlast the events that they come from. See acceptances.h and attention.h.
 CREATE TABLE acceptances (
   key TEXT NOT NULL,
   batch INTEGER NOT NULL,

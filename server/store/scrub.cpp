@@ -18,7 +18,7 @@ class Throttle {
 
   [[nodiscard]] std::uint64_t step() const { return std::clamp(rate_ / 10, kib, mib); }
 
-  // False if the stop came first.
+  // Sleeps to keep to the rate. False if a stop was requested first.
   bool pay_for(std::uint64_t bytes) {
     const std::chrono::duration<double> cost(static_cast<double>(bytes) /
                                              static_cast<double>(rate_));
@@ -32,7 +32,7 @@ class Throttle {
   Instant paid_until_ = now();
 };
 
-// False if it was stopped.
+// False if a stop was requested.
 Result<bool> scrub_one(Store& store, const Sha256& sha256, Throttle& throttle) {
   Result<BlobScrub> blob_scrub = BlobScrub::begin(store, sha256);
   if (!blob_scrub) return blob_scrub.error();
@@ -78,7 +78,7 @@ bool BlobScrub::advance(std::uint64_t limit) {
   is_unreadable_ = !digest_.read_to(blob_->file, range.end);
   position_ = range.end;
   if (!was_cached_) {
-    // Or a pass over the store would push the files that are in demand out of memory.
+    // Otherwise a scrub would push the files that are in demand out of the page cache.
     ::posix_fadvise(blob_->file.fd(), static_cast<off_t>(range.begin),
                     static_cast<off_t>(range.size()), POSIX_FADV_DONTNEED);
   }
@@ -107,7 +107,7 @@ Result<Damage> BlobScrub::diagnose() {
   }
   const auto holders = store_->catalog().read(blob_rows::holders, sha256_);
   if (!holders) return holders.error();
-  // The first is all that a commit had done when it was cut short.
+  // A row with no version is what an interrupted commit leaves behind.
   if ((row && holders->empty()) || store_->blobs().may_be_absent(sha256_)) {
     MM_TRY(store_->catalog().write(Durability::relaxed, blob_rows::erase, sha256_));
     return Damage::none;
@@ -148,7 +148,7 @@ Result<void> scrub(Store& store, const std::stop_token& stop) {
   Throttle throttle(settings.scrub_rate, stop);
   const Time cutoff = wall_time() - std::max(settings.scrub_interval, 1ms);
   Result<void> outcome;
-  // From just after the files in transit, which are some commit's business.
+  // Skip the files in transit, which a running commit owns.
   blob_rows::Row last{.verified_at = blob_rows::unverified};
   while (true) {
     const Result<std::vector<blob_rows::Row>> batch =
@@ -156,7 +156,7 @@ Result<void> scrub(Store& store, const std::stop_token& stop) {
     if (!batch) return batch.error();
     if (batch->empty()) return outcome;
     for (const blob_rows::Row& row : *batch) {
-      // One file's trouble must not keep the others from their turn.
+      // An error on one file must not stop the scrub of the others.
       const Result<bool> goes_on = scrub_one(store, row.sha256, throttle);
       if (!goes_on) outcome = goes_on.error();
       if (goes_on ? !*goes_on : !throttle.pay_for(cost_of_a_file)) return outcome;

@@ -14,7 +14,7 @@ std::string_view name_of(Damage damage);
 class BlobScrub {
  public:
   enum class Treatment : std::uint8_t {
-    distrust,  // A damaged file stays where it is, until the next request sets it aside.
+    distrust,  // A damaged file stays where it is, until the next request quarantines it.
     quarantine,
   };
 
@@ -44,7 +44,7 @@ class BlobScrub {
 // The files under one of blob_prefixes() that are there or should be.
 Result<std::vector<Sha256>> files_to_scrub(Store& store, const std::string& prefix);
 
-// Inspects the files whose turn has come, no faster than the store's settings allow.
+// Rehashes the files that are due, no faster than the store's settings allow.
 Result<void> scrub(Store& store, const std::stop_token& stop);
 
 }  // namespace mm

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_words = 8;
 constexpr std::size_t max_word_size = 4096;
-// Or "face" and "2022" would match hashes by chance.
+// With fewer digits, words like "face" and "2022" would match hashes by chance.
 constexpr std::size_t min_hash_digits = 6;
 
 // Keys have all but ASCII escaped.
@@ -71,7 +71,7 @@ Rows candidates(Database& database, const Query& query, const PageRequest& page)
   return rows;
 }
 
-// Apart from the search, so that only the rows of one page pay for the joins.
+// A separate query, so that the joins run only for the rows of one page.
 std::optional<Match> match_with_id(Database& database, std::int64_t id) {
   Rows row = database.query(
       "SELECT key, v.sha256, v.size, source, fetched_at, used_at, hits,"

@@ -33,7 +33,7 @@ struct Page {
   std::string next;  // Empty on the last page.
 };
 
-// Only versions whose bytes are stored, and none that is aside.
+// Finds only versions whose bytes are stored, and none under a detached key.
 Page find(Database& database, Query query, const PageRequest& page);
 
 }  // namespace mm::search

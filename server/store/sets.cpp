@@ -6,7 +6,7 @@ namespace mm::sets {
 
 namespace {
 
-// A query that has the keys which are tied to ?1 as the table `tied`.
+// Prefixes a query with the table `tied`: the keys in the same set as ?1.
 std::string from_tied(std::string_view query) {
   return std::string(
              "WITH RECURSIVE tied (key) AS (SELECT ?1"

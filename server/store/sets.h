@@ -10,11 +10,11 @@
 // Files that are of use only together, such as a model and its weights.
 namespace mm::sets {
 
-// Replaces what the file under `key` was known to name.
+// Replaces the recorded companions of `key`.
 void record(Database& database, const std::string& key, const std::vector<std::string>& companions);
 
-// Visits the keys that are tied to this one, directly or through others, and itself. All that is
-// read meanwhile is of one moment.
+// Visits `key` and the keys linked to it, directly or through others. All reads during the visit
+// see one snapshot of the catalog.
 void for_each_member(Database& database, const std::string& key,
                      const std::function<void(const std::string&)>& visit);
 
@@ -29,10 +29,10 @@ std::vector<Stored> stored_beside(Database& database, const EntryKey& key);
 // Makes them due for revalidation.
 void expire(Database& database, const std::vector<std::string>& keys, const std::string& scope);
 
-// A version that is stored for this auth scope is stored, but is nobody's until its set switches.
+// The auth scope of versions that are stored but not served until their set switches to them.
 inline const std::string staged = "backstage";
 
-// Makes these versions everyone's.
+// Makes these versions the public entries of their keys.
 void switch_to(Database& database, const std::vector<NewVersion>& new_versions, Time now);
 
 }  // namespace mm::sets

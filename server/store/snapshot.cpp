@@ -2,7 +2,7 @@
 
 namespace mm {
 
-// It is made as a partial, so that one which a crash leaves behind is cleared away.
+// The copy is made as a partial, so that it is removed if a crash leaves it behind.
 Result<std::shared_ptr<const File>> snapshot_catalog(Store& store) {
   const Result<std::shared_ptr<Partial>> made = store.partials().create("snapshot");
   if (!made) return made.error();

@@ -4,8 +4,7 @@
 
 namespace mm {
 
-// A copy of the catalog as of one moment, in a file that has no name. Writers go on meanwhile.
-// Blocks.
+// A consistent copy of the catalog, in an unlinked file. Writers are not held up. Blocks.
 Result<std::shared_ptr<const File>> snapshot_catalog(Store& store);
 
 }  // namespace mm

@@ -36,7 +36,7 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
   if (!catalog) return catalog.error();
   std::unique_ptr<Store> store(new Store(disk, std::move(*claimed), std::move(*catalog), settings));
   if (store->folder().is_servers()) return store;
-  // Or `gc` could not be run on a full disk.
+  // Only a warning, so that `gc` can run on a full disk.
   if (const Result<void> settled = settle_private_files(*store); !settled) {
     spdlog::warn("{} may still hold private files: {}", folder.string(), settled.error().message());
   }
@@ -89,7 +89,7 @@ Result<bool> Store::reuse(const NewVersion& new_version) {
   if (new_version.version.visibility == Visibility::everyone)
     MM_TRY(blobs_.make_public(new_version.version.sha256, *found));
   if (new_version.hash_policy != HashPolicy::none) {
-    // A commit that failed half-way may have left it there under a name that is not yet durable.
+    // A commit that failed half-way may have left the blob under a name that is not yet durable.
     const fs::path folder = blobs_.path_of(new_version.version.sha256).parent_path();
     MM_TRY(disk_.sync_directory(folder));
     MM_TRY(disk_.sync_directory(folder.parent_path()));
@@ -142,11 +142,11 @@ Result<std::optional<Version>> Store::find_readable(const Sha256& sha256, const 
   if (!found) return std::nullopt;
   const bool is_in_data_folder = &folder_.area_of(found->file.path()) == &folder_.main();
   if (*version || !found->status.world_readable || !is_in_data_folder) return version;
-  // A copy may have lost its mode, so the catalog has the last word.
+  // A copied file may have lost its mode, so the catalog takes precedence.
   const Result<std::vector<blob_rows::Holder>> holders = catalog_->read(blob_rows::holders, sha256);
   if (!holders) return holders.error();
   if (!holders->empty()) return std::nullopt;
-  // The catalog has been lost, but the file is here and says who may read it.
+  // The catalog has been lost, but the file's mode shows that it is public.
   return std::optional(Version{
       .sha256 = sha256,
       .size = found->status.size,

@@ -12,19 +12,19 @@
 
 namespace mm {
 
-// What the store needs to know from above, and has to tell. Called on any thread.
+// The store's callbacks into the layers above it. Called on any thread.
 struct StoreHooks {
   eviction::IsMapped is_mapped = [](const std::string&) { return false; };
   std::function<std::vector<AccessRecord>()> take_uses = [] { return std::vector<AccessRecord>(); };
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
-  // Without a map file there is no telling what has left the map, so whatever was mapped stays.
+  // False without a map file. What has left the map is then unknown, so whatever was mapped stays.
   bool knows_map = true;
-  // A command's map may be another project's, so it gives up what was mapped only to `gc`.
+  // True for a command. Its map may be another project's, so only `gc` evicts what was mapped.
   bool is_guest = false;
 
-  // With a bucket: whether a key's first hash is the one that the fleet has agreed on. May block.
+  // With a bucket: fails unless a key's first hash is the one the fleet agrees on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
-  // With a bucket: whether it has this blob now. If not, its upload is due again. May block.
+  // With a bucket: true if it has this blob now. If not, the upload is queued again. May block.
   std::function<Result<bool>(const Sha256& sha256, std::uint64_t size)> is_in_bucket;
 };
 
@@ -33,8 +33,8 @@ Error learned_otherwise();
 
 struct GcOptions {
   bool dry_run = false;
-  std::optional<std::uint64_t> max_size;  // In place of the setting.
-  bool is_routine = false;                // Nobody has asked for it.
+  std::optional<std::uint64_t> max_size;  // Overrides the setting.
+  bool is_routine = false;                // True if automatic, not requested by a user.
 };
 
 // What gc has removed, or would.
@@ -43,10 +43,10 @@ struct GcPlan {
   std::vector<eviction::Victim> victims;
 };
 
-// What a partial needs room for.
+// How much space a partial needs.
 struct Growth {
-  std::uint64_t bytes = 0;            // Those that it has, and those that are about to be written.
-  std::optional<std::uint64_t> size;  // What its sender says that it will have in the end.
+  std::uint64_t bytes = 0;            // The bytes written so far, plus those about to be written.
+  std::optional<std::uint64_t> size;  // The final size, if the sender announced one.
 };
 
 // Keeps the files of a data folder and its catalog in step. Every call blocks.
@@ -61,41 +61,41 @@ class Store {
   void attach(StoreHooks hooks) { hooks_ = std::move(hooks); }
   void note_map_changed() { marks_outdated_ = true; }
 
-  // While one lives, its key counts as mapped. It spans the time from storing a file to recording
-  // its mapping. Does not block.
+  // While a lease lives, its key counts as mapped. A lease spans the time from storing a file to
+  // recording its mapping. Does not block.
   using EvictionLease = std::shared_ptr<const void>;
   [[nodiscard]] EvictionLease hold(const std::string& key);
   [[nodiscard]] bool is_held(const std::string& key) const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
   [[nodiscard]] bool must_keep(const blob_rows::Holder& holder) const;
 
-  // Returns how many bytes the partial may now hold, evicting if it must. Only a share of the cache
-  // goes for a file of unknown size, or for bytes that are only announced. Errc::no_space if the
-  // file cannot be stored.
+  // Returns how many bytes the partial may now hold, evicting if necessary. Only a share of the
+  // cache is evicted for a file of unknown size, or for bytes that are only announced.
+  // Errc::no_space if the file cannot be stored.
   Result<std::uint64_t> make_room(Partial& partial, const Growth& growth);
 
-  // Makes a finished partial the version that is stored. Durable on return.
+  // Stores a finished partial as the new version. Durable on return.
   Result<void> commit(const Partial& partial, const NewVersion& new_version);
-  // The same for bytes that are stored already. False if they are not.
+  // Like commit(), for a blob that is already stored. False if the blob is not stored.
   Result<bool> reuse(const NewVersion& new_version);
-  // The same for bytes that are in the bucket. `is_recorded` if their record has nothing to learn.
+  // Like commit(), for a blob in the bucket. `is_recorded`: the bucket's record is up to date.
   Result<void> insert_absent(const NewVersion& new_version, bool is_recorded);
-  // Those three begin with this, which has a fleet agree on a first hash.
+  // Has the fleet agree on a key's first hash. The three calls above begin with this.
   Result<void> claim(const NewVersion& new_version);
 
   // A stored version with these bytes that anyone who knows `key` may read.
   Result<std::optional<Version>> find_readable(const Sha256& sha256, const std::string& key);
 
   Result<void> revoke(const EntryKey& key);
-  // Takes the hash that a stored file was found to have. False if the file was quarantined.
+  // Records the hash that a stored file was found to have. False if the file was quarantined.
   Result<bool> record_check(const Sha256& sha256, const Blob& blob, const Sha256& found);
-  // Tells those above that what they hold of this blob is out of date.
+  // Tells the layers above that their cached copies of this blob are out of date.
   Result<void> invalidate(const Sha256& sha256);
   void invalidate(const std::string& key) const { hooks_.on_changed(key); }
   Result<void> note_event(EventKind kind, const std::string& key, const std::string& detail);
   Result<void> flush_uses();
 
-  // Clears expired partials away, and evicts until the limits hold.
+  // Removes expired partials, and evicts until the limits hold.
   Result<GcPlan> gc(const GcOptions& how);
   Result<void> gc();
   Result<void> evict(const eviction::Victim& victim);
@@ -131,7 +131,7 @@ class Store {
   Partials partials_;
   StoreHooks hooks_;
   std::mutex space_mutex_;
-  std::shared_mutex commits_;  // Shared by each commit, so that they can be waited for.
+  std::shared_mutex commits_;  // Each commit holds it shared, so locking it waits for them all.
   std::atomic<bool> marks_outdated_ = true;
   mutable std::mutex holds_mutex_;
   std::multiset<std::string> holds_;

@@ -14,12 +14,11 @@ namespace {
 metrics::Counter evicted_files("evicted_files_total", "Stored files removed to make room.");
 metrics::Counter evicted_bytes("evicted_bytes_total", "Size of the files removed to make room.");
 
-// Files that may never be whole get room by eviction only while they all take less than one part
-// in so many of the cache. So a second try finds the room that the first has made, and gets no
-// more.
+// Files that may never be completed may evict others only while together they take less than 1/N of
+// the cache. So a retry reuses the space that the first attempt freed, and evicts no more.
 constexpr std::uint64_t parts_of_the_cache = 10;
 
-// Room is given a little ahead, so that not every write has to ask.
+// Space is reserved a little ahead, so that not every write has to ask for more.
 std::uint64_t with_margin(const Growth& growth) {
   return std::min(growth.bytes + std::min(growth.bytes / 4, 64 * mib),
                   growth.size.value_or(open_end));
@@ -51,7 +50,7 @@ bool Store::is_held(const std::string& key) const {
   return holds_.contains(key);
 }
 
-// In this order, because a hold is let go only after its mapping has been recorded.
+// Test the lease first, because a lease is released only after its mapping has been recorded.
 bool Store::is_mapped(const std::string& key) const {
   return is_held(key) || hooks_.is_mapped(key);
 }
@@ -65,7 +64,7 @@ Result<std::uint64_t> Store::make_room(Partial& partial, const Growth& growth) {
   if (growth.bytes != 0 && growth.bytes <= partial.reserved) return partial.reserved;
   Result<bool> fits = grow(partial, growth);
   if (fits && !*fits) {
-    // What is being committed right now is about to become evictable.
+    // Wait for the running commits, whose files are about to become evictable.
     std::ignore = std::unique_lock(commits_);
     fits = grow(partial, growth);
   }
@@ -89,7 +88,7 @@ Result<bool> Store::grow(Partial& partial, const Growth& growth) {
   if (growth.size && partial.reserved == 0) {
     Result<bool> has_all = reserve(partial, *growth.size, growth, true);
     if (!has_all || *has_all) return has_all;
-    // It gets its room as its bytes come, but none at all if it could not have it all.
+    // Space is reserved as the bytes arrive, but fail now if the whole file could never fit.
     const auto held = blobs_.lock();
     const Result<std::optional<GcPlan>> gc_plan = plan_room(*growth.size);
     if (!gc_plan) return gc_plan.error();
@@ -127,13 +126,13 @@ Result<bool> Store::reserve(Partial& partial, std::uint64_t room, const Growth& 
   }
   if (Result<bool> fits = has_room_outside(partial, more); !fits || !*fits) return fits;
   MM_TRY(partials_.reserve(partial, room, room == growth.size));
-  // A file of known size that has found free room is in nobody's way.
+  // A file of known size that fits without eviction does not count as speculative.
   if (is_speculative && (*missing != 0 || !growth.size)) partials_.set_speculative(partial, room);
   return true;
 }
 
-// What would have to go, or nothing if all that can go is not enough. The blobs are locked, since
-// a file in mid-commit is counted twice.
+// What would have to be removed, or nothing if removing all we can is not enough. The caller holds
+// the blob lock, since a file in mid-commit is counted twice.
 Result<std::optional<GcPlan>> Store::plan_room(std::uint64_t wanted) {
   if (wanted > settings_.max_size.value_or(open_end)) return std::nullopt;
   MM_TRY(blobs_.remove_stranded());
@@ -178,7 +177,7 @@ Result<std::uint64_t> Store::shortfall(const StoreSettings& limits, std::uint64_
   return eviction::shortfall(limits, *usage, *space, wanted);
 }
 
-// It goes on when a write fails, since a full disk is when it is needed most.
+// Continues when a catalog write fails, since eviction is needed most on a full disk.
 Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes, bool is_routine) {
   if (bytes == 0) return std::vector<eviction::Victim>();
   std::ignore = flush_uses();
@@ -190,7 +189,7 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
   const bool may_unmark = hooks_.knows_map && !(hooks_.is_guest && is_routine);
   if (choice && eviction::size_of(choice->victims) < bytes && may_unmark &&
       marks_outdated_.exchange(false)) {
-    // What has left the map goes last, in case that was a mistake.
+    // Files that have left the map are evicted last, in case the map edit was a mistake.
     const Result<std::size_t> count =
         catalog_->write(Durability::relaxed, eviction::unmark, mapped);
     if (!count) marks_outdated_ = true;
@@ -206,8 +205,8 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
   return std::move(choice->victims);
 }
 
-// The partials that are of no more use. Then, to make up `bytes`: those that are mostly empty,
-// cache entries, and the other partials.
+// Plans to remove the partials not worth resuming. Then, until `bytes` are freed: mostly empty
+// partials, cache entries, and the other partials.
 Result<GcPlan> Store::plan_gc(std::uint64_t bytes, bool is_routine) {
   Result<std::vector<AbandonedPartial>> abandoned = partials_.abandoned();
   if (!abandoned) return abandoned.error();
@@ -246,7 +245,7 @@ Result<void> Store::remove(const GcPlan& gc_plan) {
   return {};
 }
 
-// Whoever is reading the file keeps it open, and is not disturbed.
+// Readers keep the file open, so they are not disturbed.
 Result<void> Store::evict(const eviction::Victim& victim) {
   const auto held = blobs_.lock();
   const auto let_go = [&](Database& database) {
@@ -254,7 +253,7 @@ Result<void> Store::evict(const eviction::Victim& victim) {
     blob_rows::mark(database, victim.sha256, blob_rows::in_transit);
   };
   const bool is_noted = catalog_->write(Durability::relaxed, let_go).has_value();
-  // A disk that is too full for that has room once the file has gone and nobody holds it open.
+  // If the disk is too full for that write, remove the file first; its last close frees space.
   if (!is_noted) MM_TRY(disk_.remove(blobs_.path_of(victim.sha256)));
   hooks_.on_changed(blob_key(victim.sha256));
   for (const std::string& key : victim.keys) hooks_.on_changed(key);

@@ -3,7 +3,7 @@
 #include "common/sqlite.h"
 #include "server/store/records.h"
 
-// What each job has asked for. The rows that were used longest ago go at the limit.
+// What each job has requested. At the limit, the least recently used rows are dropped.
 namespace mm::traffic {
 
 constexpr int retained_rows = 100'000;
@@ -19,7 +19,7 @@ enum class Kind : std::uint8_t {
   failed = 6,     // A GET or HEAD that broke off, or that upstream refused.
 };
 
-// A revision of a repository, and the commit that has answered for it.
+// A revision of a repository, and the commit that it resolved to.
 inline std::string snapshot_key(const std::string& name, const std::string& commit) {
   return name + " " + commit;
 }
@@ -58,7 +58,7 @@ void note(Database& database, const std::vector<Item>& seen, Time spared_since);
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter);
 // By name, which is the cursor.
 std::vector<Job> jobs(Database& database, const PageRequest& page);
-// By that key, or by the hash of one of its versions.
+// True if the key, or the hash of one of its versions, was requested since that time.
 bool was_used(Database& database, const std::string& key, Time since);
 
 }  // namespace mm::traffic

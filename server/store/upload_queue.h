@@ -13,9 +13,9 @@ struct QueuedUpload {
   Time due_at;
 };
 
-// `is_news` has the record written again for a version that has gone already.
+// With `is_news`, an already uploaded version is queued too, so that its record is rewritten.
 void queue(Database& database, const Version& version, bool is_news, Time now);
-// What is stored, when the folder joins: each key's entry, and the history of mapped ones.
+// For when the folder joins a fleet: queues each key's entry, and mapped keys' old versions.
 void queue_all(Database& database, Time now);
 
 // The next few, longest waiting first.
@@ -26,19 +26,19 @@ struct UploadItem {
   Entry entry;
   bool is_current = false;
   bool is_kept = false;
-  std::vector<std::string> scopes;  // Those of jobs' own maps in which it is the entry.
+  std::vector<std::string> scopes;  // The job scopes in which this version is the entry.
 };
 
-// These pass over a queued upload that has been finished, or queued again, since it was found due.
+// These four ignore an upload that has been finished, or queued again, since due() returned it.
 std::optional<UploadItem> upload_item_of(Database& database, const QueuedUpload& queued);
 void finish(Database& database, const QueuedUpload& queued);
 void postpone(Database& database, const QueuedUpload& queued, Time until);
 void drop(Database& database, const QueuedUpload& queued);
 
-// In case the clock has been set back.
+// Makes postponed uploads due now, in case the clock has been set back.
 void hurry(Database& database, Time now);
 
-// For a version that was found there. `is_recorded` is false if its record has more to learn.
+// Notes a version found in the bucket. `is_recorded` is false if its record needs updating.
 void note_arrived(Database& database, std::int64_t version_id, bool is_recorded);
 bool has_arrived(Database& database, std::int64_t version_id);
 struct Arrival {
@@ -47,8 +47,8 @@ struct Arrival {
   std::uint64_t size = 0;
 };
 std::vector<Arrival> arrivals(Database& database);
-// The bucket has turned out to lack these bytes, so any copy here is the last again.
-// Whether it was thought to have them.
+// Call when the bucket turns out to lack this blob, so that a local copy may be the last again.
+// True if the blob was marked as uploaded.
 bool doubt(Database& database, const Sha256& sha256, Time now);
 
 // The multipart upload that has been begun for a blob; empty for none.

@@ -82,7 +82,7 @@ std::int64_t upsert(Database& database, const NewVersion& new_version, bool is_c
         about.last_modified, about.headers.wire(), about.source, about.upstream_etag,
         about.upstream_last_modified, now);
   }
-  // One job's map does not change how others' copy is described.
+  // One job's map must not change the metadata of a version that other scopes use.
   if (!new_version.scope.empty() &&
       database.number(
           "SELECT count(*) FROM entries WHERE key = ? AND version_id = ? AND scope != ?",

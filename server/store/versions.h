@@ -11,16 +11,16 @@ namespace mm::versions {
 KeyRecord record_of_key(Database& database, const EntryKey& key);
 std::optional<Version> with_id(Database& database, std::int64_t id);
 
-// What the same auth scope gets for the key in another scope.
+// The entry for the same key and auth scope in another job scope.
 struct Neighbour {
   Entry entry;
   std::string scope;
-  bool is_held = false;  // It has the hash that was learned there.
+  bool is_held = false;  // True if the entry has the hash that was learned in that scope.
 };
-// Those that are held come first, and of them the oldest.
+// Entries with `is_held` come first, oldest first.
 std::vector<Neighbour> in_other_scopes(Database& database, const EntryKey& key);
 
-// A version with these bytes that anyone who knows `key` may read; its own if there is one.
+// A version with these bytes that anyone who knows `key` may read, preferably one of `key`.
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key);
 
 // The key under which an auth scope has been given these bytes.
@@ -33,11 +33,11 @@ std::optional<Version> likeliest(Database& database, const std::string& key);
 // last served.
 std::vector<Entry> history_of(Database& database, const std::string& key);
 
-// Holds the key to the version's hash, as far as the filing's HashPolicy says. False if it is held
-// to another.
+// Makes the version's hash the key's learned hash, as its HashPolicy allows. False if the key has
+// learned another hash.
 bool learn(Database& database, const NewVersion& new_version, Time now);
-// Makes the version its auth scope's entry. False, changing nothing, if the key is held to another
-// hash.
+// Makes the version the entry for its auth scope. False, changing nothing, if the key has learned
+// another hash.
 bool file(Database& database, const NewVersion& new_version, Time now);
 
 void revoke(Database& database, const EntryKey& key);

@@ -11,8 +11,8 @@
 
 namespace mm {
 
-// Blocking requests that fit in memory, to a service that the operator has named: it may be at
-// any address, and its connections are kept. Any thread may call it.
+// Blocking requests that fit in memory, to a service that the operator has named. The service may
+// be at any address, and connections are reused. Thread-safe.
 class BlockingHttpClient {
  public:
   struct Message {

@@ -13,7 +13,8 @@ namespace mm {
 // One libcurl transfer, set up to reach a URL as the operator allows.
 class CurlEasy : public CurlMulti::Owner {
  public:
-  CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url, Purpose purpose);
+  CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url,
+           Purpose purpose);
   CurlEasy(const CurlEasy&) = delete;
   ~CurlEasy() override;
 
@@ -27,7 +28,7 @@ class CurlEasy : public CurlMulti::Owner {
   // Nothing is called back after this.
   void stop() { multi_.remove(handle()); }
   void fail(Error error);
-  // Ends it with an error that is not upstream's.
+  // Ends the transfer with an error that is not blamed on upstream.
   void cancel();
 
   // Waits for a callback or the end. At the deadline the transfer fails.
@@ -36,7 +37,7 @@ class CurlEasy : public CurlMulti::Owner {
 
   [[nodiscard]] const Url& url() const { return url_; }
   [[nodiscard]] CURL* handle() const { return handle_.get(); }
-  // Empty while it runs.
+  // Empty while the transfer runs.
   [[nodiscard]] const std::optional<Result<void>>& outcome() const { return outcome_; }
 
  private:

@@ -15,7 +15,7 @@ CURLM* new_multi() {
   return multi;
 }
 
-// Connections are never reused, but a resumed session spares the next one its certificates.
+// Connections are never reused, but resuming a TLS session skips the certificate exchange.
 CURLSH* new_sessions() {
   CURLSH* sessions = curl_share_init();
   curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
@@ -31,7 +31,9 @@ int curl_events(std::uint32_t events) {
 
 asio::io_context::id CurlMulti::id;
 
-CurlMulti& CurlMulti::of(const Executor& executor) { return asio::use_service<CurlMulti>(executor.context()); }
+CurlMulti& CurlMulti::of(const Executor& executor) {
+  return asio::use_service<CurlMulti>(executor.context());
+}
 
 CurlMulti::CurlMulti(asio::io_context& context)
     : service(context),

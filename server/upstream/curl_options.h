@@ -15,7 +15,7 @@ namespace mm {
 using CurlList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 CurlList curl_list(const std::vector<std::string>& items);
 
-// Only a --connect-to that names a host applies to the parent or the bucket.
+// The --connect-to entries that apply to the parent or the bucket: only those that name a host.
 std::vector<std::string> routes_to_own(const UpstreamSettings& settings);
 
 // Has libcurl sign the request, and adds the fields that this needs to `lines`. libcurl 7.88 signs

@@ -7,7 +7,7 @@
 namespace mm {
 
 Task<Result<Fd>> dial(const UpstreamConfig& upstream_config, const Url& authority) {
-  // For an https URL, libcurl would shake hands itself.
+  // For an https URL, libcurl would do the TLS handshake itself.
   const std::string_view host = split_authority(authority.authority()).host;
   const Url plain = Url::parse(fmt::format("http://{}:{}", host, authority.port())).value();
   CurlEasy easy(co_await this_executor(), upstream_config, plain, Purpose::tunnel);

@@ -12,8 +12,8 @@ namespace mm {
 namespace {
 
 constexpr std::size_t receive_size = 128 * kib;
-// What may wait for a slow reader before the transfer is paused. More arrives while even a quick
-// one is being woken, and libcurl copies twice over whatever a pause makes it keep.
+// How much may wait for a slow reader before the transfer is paused. More arrives while even a fast
+// reader is being woken, and libcurl copies twice whatever a pause makes it keep.
 constexpr std::size_t backlog_limit = 4 * receive_size;
 constexpr std::size_t head_limit = 100 * kib;
 

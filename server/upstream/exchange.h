@@ -26,7 +26,7 @@ struct Outgoing {
   Headers headers;  // Sent as they are; nothing is added but Host, Via and framing.
   bool has_body = false;
   std::optional<std::uint64_t> body_size;
-  bool is_for_parent = false;  // Or for the bucket.
+  bool is_for_parent = false;  // Also true for the bucket.
   Signing signing;
 };
 
@@ -40,7 +40,7 @@ class Exchange {
   Exchange& operator=(Exchange&&) noexcept;
   ~Exchange();
 
-  // Sends a piece of the request's body, or with nothing, its end. False when upstream wants no
+  // Sends a piece of the request's body; an empty piece ends it. False when upstream accepts no
   // more; head() then tells why.
   Task<bool> write(std::string_view piece, Duration timeout);
 
@@ -49,7 +49,7 @@ class Exchange {
   // The next piece of the answer's body, valid until the next call; empty at its end.
   Task<Result<std::string_view>> read(Duration timeout);
 
-  // Makes what is waiting fail.
+  // Makes any pending call fail.
   void cancel();
 
  private:
@@ -60,7 +60,7 @@ class Exchange {
 // A connected socket for a blind tunnel, under the same rules as any request.
 Task<Result<Fd>> dial(const UpstreamConfig& upstream_config, const Url& authority);
 
-// Has that thread open the descriptors that all its exchanges share, while there are some.
+// Opens the descriptors that the executor's exchanges share, before descriptors can run out.
 void prepare_for_exchanges(const Executor& executor);
 
 }  // namespace mm

@@ -18,7 +18,7 @@ std::string packet(std::string_view line) {
   return fmt::format("{:04x}{}\n", length_digits + line.size() + 1, line);
 }
 
-// Up to the first that is cut off or malformed. Separators are left out.
+// The packets up to the first that is cut off or malformed. Separators are left out.
 std::vector<std::string_view> packets_in(std::string_view body) {
   std::vector<std::string_view> lines;
   while (body.size() >= length_digits) {
@@ -48,7 +48,7 @@ std::vector<GitRef> refs_in(std::string_view body) {
   return refs;
 }
 
-// A pack is not wanted, only what is said before it.
+// Reads only the part of the response before the packfile.
 Task<Result<std::string>> read_answer(Exchange& exchange, Duration timeout) {
   const std::string start_of_pack = packet("packfile");
   std::string body;
@@ -62,7 +62,7 @@ Task<Result<std::string>> read_answer(Exchange& exchange, Duration timeout) {
   co_return Error{Errc::protocol, "the repository has too many refs", "name the commit"};
 }
 
-// A command of version 2, or without one, a GET.
+// Sends a protocol version 2 command, or a GET if `command` is empty.
 Task<Result<std::string>> ask(const UpstreamConfig& upstream_config, std::string address,
                               std::string command) {
   const Duration timeout = upstream_config.settings.stall_timeout;

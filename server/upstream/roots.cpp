@@ -11,7 +11,7 @@
 namespace mm {
 namespace {
 
-// So long after a change to the roots, a connection may still go by the old ones.
+// For this long after a change to the roots, a connection may still use the old ones.
 constexpr long seconds_kept = 60;
 
 }  // namespace

@@ -42,7 +42,7 @@ Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
   // As a plain field: libcurl's option would turn decoding on.
   request_.headers.set("Accept-Encoding", "identity");
   if (!fields.has("Accept")) request_.headers.add("Accept", "*/*");
-  // A parent's answer is read as that of the site which it mirrors.
+  // A parent's response is interpreted as that of the origin which it mirrors.
   return ask({.url = source.url, .asked = source.mirrored.value_or(source.url)}, until);
 }
 

@@ -6,18 +6,18 @@
 
 namespace mm {
 
-// Somewhere that gives a file, or ranges of it.
+// A location from which a file, or ranges of it, can be fetched.
 struct Source {
   enum class Kind : std::uint8_t { origin, parent, bucket };
 
   Url url;
-  std::string name;     // Fit for the catalog and the log.
+  std::string name;     // Safe for the catalog and the log.
   Headers credentials;  // For the URL's own origin, and no other.
   Kind kind = Kind::origin;
   std::optional<Url> mirrored;       // For a parent: the URL that it is asked to give.
   std::function<Signing()> signing;  // For the bucket.
 
-  // The operator has named it, and it is asked before the file's own sources.
+  // True for the parent or the bucket, which are tried before the file's own sources.
   [[nodiscard]] bool is_ours() const { return kind != Kind::origin; }
   [[nodiscard]] bool is_bucket() const { return kind == Kind::bucket; }
 };
@@ -34,11 +34,11 @@ class Fetch {
   enum class Until : std::uint8_t { end, announced };
   Task<Result<UpstreamResponse>> open(const Source& source, Method method, const Headers& fields,
                                       Until until = Until::end);
-  // Goes on from there. The source must still exist.
+  // Continues from a redirect at which open() stopped. The Source must still exist.
   Task<Result<UpstreamResponse>> follow(UpstreamResponse redirect);
 
-  // The next piece of the body, valid until the next call; empty at its end. Fails when the
-  // source has been silent, or next to it, for the stall timeout.
+  // The next piece of the body, valid until the next call; empty at its end. Fails when the source
+  // has sent nothing, or almost nothing, for the stall timeout.
   Task<Result<std::string_view>> read();
   [[nodiscard]] bool trickled() const { return trickled_; }
 
@@ -53,7 +53,7 @@ class Fetch {
   const Source* source_ = nullptr;
   Outgoing request_;
   std::optional<Exchange> exchange_;
-  Instant::duration waited_{};  // For the last `gained_` bytes.
+  Instant::duration waited_{};  // The time spent waiting for the last `gained_` bytes.
   std::size_t gained_ = 0;
   bool trickled_ = false;
   bool cancelled_ = false;

@@ -9,7 +9,7 @@ namespace mm::upstream_metrics {
 
 void request(const Url& url);
 void received(std::size_t bytes);
-// These count only what is the fault of the host or of the way to it; a 404 is not.
+// These count only faults of the host or of the network path to it; a 404 is neither.
 void answer(const Url& url, int status);
 void failure(const Url& url, Errc code);
 

@@ -171,7 +171,7 @@ def test_a_snapshot_names_its_changed_files_and_moves_their_pins(mirror, model):
     assert mappings_in(mirror) == {}
 
 
-def test_undo_and_open_concerns_outlast_the_event_log(mirror, model, zoo):
+def test_undo_and_open_problems_outlast_the_event_log(mirror, model, zoo):
     first = model.head
     mirror.start(*GIVE_UP_SOON)
     succeed(mirror, "add", HUB, "--include", "config.json")

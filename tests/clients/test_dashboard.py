@@ -53,7 +53,7 @@ def test_an_outage_and_a_changed_token_are_told(mirror, page):
     page.lacks("does not answer")
 
 
-def test_an_empty_mirror_shows_a_way_in_that_works(mirror, zoo, page):
+def test_an_empty_mirror_shows_an_entry_point_that_works(mirror, zoo, page):
     zoo.files["/a.bin"] = b"bytes"
     mirror.start("--client-token", "the-secret-of-the-runners")
     page.open()

@@ -123,7 +123,7 @@ def test_a_broken_map_stays_until_it_is_mended(mirror):
     assert eventually(lambda: not concerns(mirror))
 
 
-def test_a_url_with_a_secret_goes_by_its_concealed_form(mirror, zoo):
+def test_a_url_with_a_secret_goes_by_its_redacted_form(mirror, zoo):
     zoo.files["/a.bin"] = b"old"
     mirror.start(url_map={"mappings": {URL + "?token=hush": {"sha256": sha256(b"old")}}})
     assert mirror.fetch(URL + "?token=hush") == b"old"
@@ -138,7 +138,7 @@ def test_a_url_with_a_secret_goes_by_its_concealed_form(mirror, zoo):
     assert mirror.fetch(URL + "?token=hush") == b"old"
 
 
-def test_a_source_that_is_back_leaves_no_concern(mirror, zoo):
+def test_a_source_that_is_back_leaves_no_open_problem(mirror, zoo):
     zoo.files["/a.bin"] = b"old"
     mirror.start(*GIVE_UP_SOON)
     mapping = {"id": mirror.api("POST", "mappings?wait=true", {"url": URL}).json()["id"]}
@@ -149,7 +149,7 @@ def test_a_source_that_is_back_leaves_no_concern(mirror, zoo):
         assert concerns(mirror) == expected
 
 
-def test_damage_to_an_upload_is_a_concern_of_each_url_that_maps_it(mirror):
+def test_damage_to_an_upload_is_reported_for_each_url_that_maps_it(mirror):
     data, urls = content("upload", 1000), [URL, URL + "?v=2"]
     digest = sha256(data)
     mirror.start(*GIVE_UP_SOON)

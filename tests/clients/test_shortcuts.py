@@ -56,15 +56,15 @@ class TestOnOneCore:
 
 
 @pytest.mark.parametrize("size", [4000, 100_000], ids=["small", "large"])
-class TestAFileThatWasPutAway:
-    """The shelf has dropped its bytes or closed it, and has kept only a card."""
+class TestAFileWithOnlyAPackedEntry:
+    """The memory cache has dropped its bytes or closed it, and has kept only a PackedEntry."""
 
     @pytest.fixture(autouse=True)
     def stored(self, mirror, zoo, size):
         self.data = zoo.files["/file.bin"] = content("file", size)
         digest = sha256(self.data)
         self.blob = mirror.data / "blobs" / "sha256" / digest[:2] / digest
-        # With so few descriptors, one open file fills its drawer.
+        # With so few descriptors, one open file fills its cache shard.
         mirror.launcher = ["prlimit", "--nofile=127"]
         mirror.start()
         mirror.ask(SITE + "/file.bin")

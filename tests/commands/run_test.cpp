@@ -115,7 +115,7 @@ TEST_F(EnvCommand, SetsAShellUp) {
   EXPECT_TRUE(eventually([&] { return contains(mirror.access_log(), "job=\"nightly\""); }));
 }
 
-TEST_F(EnvCommand, GivesAContainerAWayInAndTheCa) {
+TEST_F(EnvCommand, GivesAContainerAnEntryPointAndTheCa) {
   // No server runs, so nothing listens there.
   EXPECT_TRUE(exited(
       cli({"env", "--format", "docker", "--listen", ":8123", "--allow-client", "172.17.0.0/16"}), 0,

@@ -16,7 +16,7 @@ Reply connect_to(const Server& mirror, const std::string& authority, Headers hea
   return mirror.connect().ask({"CONNECT", authority, std::move(headers)});
 }
 
-TEST_F(Access, AClientOutsideTheListGetsNothingByAnyWayIn) {
+TEST_F(Access, AClientOutsideTheListGetsNothingByAnyEntryPoint) {
   mirror.start_with(map_with_mapping(url_of(0), {{"path", "a.bin"}}));
   store({0});
   mirror.restart({"--allow-client", "127.0.0.2/32"});

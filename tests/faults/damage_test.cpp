@@ -5,7 +5,7 @@ namespace {
 
 using Damage = Stocked;
 
-TEST_F(Damage, IsNoticedOnTheRequestSetAsideAndFetchedAgain) {
+TEST_F(Damage, IsNoticedOnTheRequestQuarantinedAndFetchedAgain) {
   mirror.start();
   store({0, 1, 2, 3, 0, 1, 2, 3});
   fs::remove(blob_of(0));

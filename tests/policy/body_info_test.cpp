@@ -16,7 +16,7 @@ Result<BodyInfo> offered(int status, Headers headers) {
   return body_info_of(answer_with(status, std::move(headers)), "source");
 }
 
-TEST(OfferOf, PlacesBytesByTheirLabelAndNotByTheStatus) {
+TEST(BodyInfoOf, PlacesBytesByTheirLabelAndNotByTheStatus) {
   for (const int status : {200, 206}) {
     const BodyInfo part = offered(status, {{"Content-Range", "bytes 10-19/100"}}).value();
     EXPECT_EQ(part.range, (ByteRange{10, 20}));
@@ -26,7 +26,7 @@ TEST(OfferOf, PlacesBytesByTheirLabelAndNotByTheStatus) {
   }
 }
 
-TEST(OfferOf, RefusesWhatCannotBePlaced) {
+TEST(BodyInfoOf, RefusesWhatCannotBePlaced) {
   EXPECT_FALSE(offered(206, {}));
   EXPECT_FALSE(offered(206, {{"Content-Range", "bytes 10-19/15"}}));
   EXPECT_FALSE(offered(206, {{"Content-Range", "bytes 10-19/100"}, {"Content-Length", "100"}}));
@@ -36,7 +36,7 @@ TEST(OfferOf, RefusesWhatCannotBePlaced) {
   EXPECT_FALSE(offered(204, {}));
 }
 
-TEST(OfferOf, ADateIsStrongOnlyOnceItIsAMinuteOld) {
+TEST(BodyInfoOf, ADateIsStrongOnlyOnceItIsAMinuteOld) {
   const auto is_strong = [](const char* modified) {
     return offered(200, {{"Date", "Tue, 01 Sep 2026 12:01:00 GMT"}, {"Last-Modified", modified}})
         .value()

@@ -5,7 +5,7 @@
 namespace mm {
 namespace {
 
-TEST(Conceal, HidesTheValuesThatSignALinkAndKeepsThemApart) {
+TEST(Redact, HidesTheValuesThatSignALinkAndKeepsThemApart) {
   const Secrets secrets("key");
 
   for (const std::string name : {"token", "X-Amz-Signature", "X-Amz-Credential", "sig", "%74oken",
@@ -19,13 +19,13 @@ TEST(Conceal, HidesTheValuesThatSignALinkAndKeepsThemApart) {
   }
 }
 
-TEST(Conceal, LeavesOtherUrlsAlone) {
+TEST(Redact, LeavesOtherUrlsAlone) {
   for (const char* url : {"https://zoo.test/token", "https://zoo.test/a?download=1&raw=true"}) {
     EXPECT_EQ(Secrets("key").redact(url), url);
   }
 }
 
-TEST(Conceal, HidesWhatIsNotKnownToBeHarmless) {
+TEST(Redact, HidesWhatIsNotKnownToBeHarmless) {
   for (const std::string query :
        {"dl_pass=s3cr3t", "x=s3cr3t", "s3cr3t", "private_link=s3cr3t", "v=1;ticket=s3cr3t",
         "path=%2Fa%3Fz%3Ds3cr3t", "s3cr3tAAAAAAAAAAAAAAAA==", "=s3cr3t", "a[]=s3cr3t"}) {
@@ -37,7 +37,7 @@ TEST(Conceal, HidesWhatIsNotKnownToBeHarmless) {
   }
 }
 
-TEST(Conceal, LeavesTheQueriesOfModelHostsAlone) {
+TEST(Redact, LeavesTheQueriesOfModelHostsAlone) {
   for (const std::string query :
        {"v=2", "raw=True", "download",
         "recursive=true&expand=false&cursor=ZXlKbWFXeGxYMjVoYldV%3D%3D", "expand%5B%5D=siblings",
@@ -49,13 +49,13 @@ TEST(Conceal, LeavesTheQueriesOfModelHostsAlone) {
   }
 }
 
-TEST(Conceal, TellsALikelyCredentialFromAnUnknownName) {
+TEST(Redact, TellsALikelyCredentialFromAnUnknownName) {
   EXPECT_FALSE(has_credential_query("https://zoo.test/a?flavour=large"));
   EXPECT_TRUE(has_credential_query("https://zoo.test/a?dl_pass=large"));
   EXPECT_TRUE(has_credential_query("https://zoo.test/a?k=0f8fad5b-d9cb-469f-a165-70867728950e"));
 }
 
-TEST(Conceal, TurnsAFormerKeyIntoThePresentOne) {
+TEST(Redact, TurnsAFormerKeyIntoThePresentOne) {
   const Secrets secrets("key");
   for (const std::string query : {"flavour=large", "flavour=large&token=s3cr3t&v=1", "bare-word"}) {
     const std::string url = "https://zoo.test/a?" + query;

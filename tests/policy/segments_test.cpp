@@ -7,7 +7,7 @@
 namespace mm {
 namespace {
 
-TEST(StretchesOf, CutsHolesWhereConnectionsAre) {
+TEST(GapsOf, CutsHolesWhereConnectionsAre) {
   const std::vector<ByteRange> holes = {{10, 50}, {60, 100}};
   const std::vector<std::uint64_t> fronts = {80, 10, 55};
 

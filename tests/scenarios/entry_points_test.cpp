@@ -3,9 +3,9 @@
 namespace mm::test {
 namespace {
 
-using WaysIn = Scenario;
+using EntryPoints = Scenario;
 
-TEST_F(WaysIn, AllLeadToOneStoredFile) {
+TEST_F(EntryPoints, AllLeadToOneStoredFile) {
   origin.on("/2024/resnet.weights", file(model));
   Json map = map_with_mapping(secure_url, "{BASE}/2024/resnet.weights");
   map["base"] = "https://bucket.test";
@@ -27,7 +27,7 @@ TEST_F(WaysIn, AllLeadToOneStoredFile) {
   EXPECT_EQ(origin.requests()[0].headers["Host"], "bucket.test");
 }
 
-TEST_F(WaysIn, AMirrorUrlIsMirroredWithoutBeingInTheMap) {
+TEST_F(EntryPoints, AMirrorUrlIsMirroredWithoutBeingInTheMap) {
   origin.on(path, file(model));
   mirror.start_with(empty_map());
 
@@ -36,7 +36,7 @@ TEST_F(WaysIn, AMirrorUrlIsMirroredWithoutBeingInTheMap) {
   EXPECT_EQ(origin.requests().size(), 1U);
 }
 
-TEST_F(WaysIn, FilesFetchesAMappingByItsPath) {
+TEST_F(EntryPoints, FilesFetchesAMappingByItsPath) {
   origin.on(path, file(model));
   mirror.start_with(map_with_mapping(url, {{"path", "vision/res net.weights"}}));
 
@@ -44,7 +44,7 @@ TEST_F(WaysIn, FilesFetchesAMappingByItsPath) {
   EXPECT_TRUE(has_status(mirror.get("/files/vision/unknown.weights"), 404));
 }
 
-TEST_F(WaysIn, Sha256FetchesAPinnedFileAndKnowsNoOther) {
+TEST_F(EntryPoints, Sha256FetchesAPinnedFileAndKnowsNoOther) {
   origin.on(path, file(model));
   mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));
 
@@ -52,7 +52,7 @@ TEST_F(WaysIn, Sha256FetchesAPinnedFileAndKnowsNoOther) {
   EXPECT_TRUE(has_status(mirror.get("/sha256/" + sha256_hex(other_model)), 404));
 }
 
-TEST_F(WaysIn, AProxyRequestForTheMirrorItselfIsAnsweredThere) {
+TEST_F(EntryPoints, AProxyRequestForTheMirrorItselfIsAnsweredThere) {
   origin.on(path, file(model));
   mirror.start();
 
@@ -61,7 +61,7 @@ TEST_F(WaysIn, AProxyRequestForTheMirrorItselfIsAnsweredThere) {
   EXPECT_EQ(origin.requests().size(), 1U);
 }
 
-TEST_F(WaysIn, OneConnectionCarriesMissesHitsAndErrors) {
+TEST_F(EntryPoints, OneConnectionCarriesMissesHitsAndErrors) {
   origin.on(path, file(model));
   mirror.start();
 
@@ -72,7 +72,7 @@ TEST_F(WaysIn, OneConnectionCarriesMissesHitsAndErrors) {
   EXPECT_TRUE(delivered(client.ask({.target = url}), model));
 }
 
-TEST_F(WaysIn, SpellingsOfOneUrlShareAnEntry) {
+TEST_F(EntryPoints, SpellingsOfOneUrlShareAnEntry) {
   origin.on("/~zoo/a.weights", file(model));
   mirror.start();
 
@@ -84,7 +84,7 @@ TEST_F(WaysIn, SpellingsOfOneUrlShareAnEntry) {
   EXPECT_EQ(origin.requests().size(), 1U);
 }
 
-TEST_F(WaysIn, UrlsThatOnlyLookAlikeDoNot) {
+TEST_F(EntryPoints, UrlsThatOnlyLookAlikeDoNot) {
   const Words targets = {"/net?rev=1", "/net?rev=2", "/net%3Frev=1", "/v1/net",
                          "/v1%2Fnet",  "/my%20net",  "/my+net",      "/Net?rev=1"};
   for (const std::string& target : targets) origin.on(target, file("bytes of " + target));
@@ -98,7 +98,7 @@ TEST_F(WaysIn, UrlsThatOnlyLookAlikeDoNot) {
   EXPECT_EQ(origin.requests().size(), targets.size());
 }
 
-TEST_F(WaysIn, AClientTokenIsThePasswordOrAPathPrefix) {
+TEST_F(EntryPoints, AClientTokenIsThePasswordOrAPathPrefix) {
   origin.on(path, file(model));
   mirror.start({"--client-token", "runner-secret"});
   const std::string job_and_token = "Basic am9iLTc6cnVubmVyLXNlY3JldA==";  // job-7:runner-secret

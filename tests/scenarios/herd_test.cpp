@@ -28,7 +28,7 @@ TEST_F(Herd, SharesOneFetchAndReadsWhileItRuns) {
   EXPECT_EQ(origin.requests().size(), 1U);
 }
 
-TEST_F(Herd, SharesAcrossWaysIn) {
+TEST_F(Herd, SharesAcrossEntryPoints) {
   const Gate rest;
   origin.on(path, file(model, {.pause = {{512 * kib, rest}}}));
   mirror.start();

@@ -5,7 +5,7 @@ namespace {
 
 using Refusals = Scenario;
 
-TEST_F(Refusals, StrictNamesTheUrlAndTheRemedyByEveryWayIn) {
+TEST_F(Refusals, StrictNamesTheUrlAndTheRemedyByEveryEntryPoint) {
   mirror.start_with(empty_map(), {"--strict"});
 
   for (const std::string& target : {secure_url, "/https/zoo.test" + path}) {

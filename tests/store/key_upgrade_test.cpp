@@ -6,7 +6,7 @@
 namespace mm::test {
 namespace {
 
-TEST_F(Scenario, QueriesThatAnOlderCatalogHasInClearAreConcealedAndStillServed) {
+TEST_F(Scenario, QueriesThatAnOlderCatalogHasInClearAreRedactedAndStillServed) {
   std::filesystem::copy(MODELMIRROR_SOURCE_DIR "/tests/store/fixtures/schema-2", mirror.data_dir(),
                         std::filesystem::copy_options::recursive);
   {
