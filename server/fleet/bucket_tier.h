@@ -12,7 +12,7 @@ namespace mm {
 class BucketTier final : public RemoteTier {
  public:
   BucketTier(Bucket& bucket, Store& store, const Secrets& secrets, Replica& replica, Claims& claims,
-         Health& health, BadBlobs& bad_blobs, Workers& workers)
+             Health& health, BadBlobs& bad_blobs, Workers& workers)
       : bucket_(bucket),
         store_(store),
         secrets_(secrets),

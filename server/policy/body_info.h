@@ -2,8 +2,8 @@
 
 #include "common/byte_range.h"
 #include "common/units.h"
-#include "server/protocols/checksum.h"
 #include "server/policy/upstream_errors.h"
+#include "server/protocols/checksum.h"
 
 namespace mm {
 
@@ -59,7 +59,8 @@ enum class ResumeAction : std::uint8_t {
 };
 
 // `hash_known` means that the result will be held to a hash that does not come from upstream.
-ResumeAction join(const Validators& held, bool hash_known, ByteRange asked, const BodyInfo& body_info);
+ResumeAction join(const Validators& held, bool hash_known, ByteRange asked,
+                  const BodyInfo& body_info);
 
 // Whether pieces from several answers could ever be told to belong together.
 bool can_join(const Validators& validators, bool hash_known);

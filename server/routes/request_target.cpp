@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/url_syntax.h"
 #include "server/protocols/adapters.h"
-#include <fmt/format.h>
 
 namespace mm {
 namespace {
@@ -46,14 +46,16 @@ Result<Url> intercepted_url(const Interception& tunnel, const std::string& targe
 std::string_view RequestTarget::path() const { return cut(target, '?').first; }
 std::string_view RequestTarget::query() const { return cut(target, '?').second; }
 
-Result<RequestTarget> request_target_of(const Request& request, std::span<const std::string> aliases) {
+Result<RequestTarget> request_target_of(const Request& request,
+                                        std::span<const std::string> aliases) {
   if (request.method == std::string_view("CONNECT")) return tunnel_address(request);
   const std::optional<Interception>& tunnel = request.peer.interception;
   if (!tunnel && request.target.starts_with('/')) return local_address(request.target);
 
   Result<Url> url = tunnel ? intercepted_url(*tunnel, request.target) : Url::parse(request.target);
   if (!url) return url.error();
-  if (!is_own_address(*url, request.peer.local, aliases)) return RequestTarget{.url = std::move(*url)};
+  if (!is_own_address(*url, request.peer.local, aliases))
+    return RequestTarget{.url = std::move(*url)};
   const std::string_view spelling = url->spelling();
   return local_address(spelling.substr(spelling.find('/', url->scheme().size() + 3)));
 }
@@ -75,7 +77,8 @@ Url own_url(const Request& request) {
 std::string mirrored_url(std::string_view target) {
   auto [scheme, rest] = cut(target.substr(1), '/');
   for (const RepositoryProtocol* protocol : repository_protocols()) {
-    if (scheme == protocol->names().mount) return fmt::format("{}/{}", protocol->names().origin, rest);
+    if (scheme == protocol->names().mount)
+      return fmt::format("{}/{}", protocol->names().origin, rest);
   }
   if (scheme.ends_with(':')) {
     scheme.remove_suffix(1);

@@ -20,13 +20,15 @@ struct RequestTarget {
 };
 
 // `aliases` are the host names, besides its address, by which clients know this server.
-Result<RequestTarget> request_target_of(const Request& request, std::span<const std::string> aliases);
+Result<RequestTarget> request_target_of(const Request& request,
+                                        std::span<const std::string> aliases);
 bool is_own_address(const Url& url, const Endpoint& local, std::span<const std::string> aliases);
 
 // The address that has worked for this client, which is the one to give back to it.
 Url own_url(const Request& request);
 
-// The URL that a mirror URL or a protocol's own path stands for, unparsed. Empty for any other target.
+// The URL that a mirror URL or a protocol's own path stands for, unparsed. Empty for any other
+// target.
 std::string mirrored_url(std::string_view target);
 
 }  // namespace mm

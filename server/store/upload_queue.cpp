@@ -6,7 +6,8 @@
 namespace mm::upload_queue {
 
 void queue(Database& database, const Version& version, bool is_news, Time now) {
-  if (version.visibility != Visibility::everyone || version.key.starts_with(detached_prefix)) return;
+  if (version.visibility != Visibility::everyone || version.key.starts_with(detached_prefix))
+    return;
   database.run(
       "INSERT INTO shipments SELECT ?1, 0, ?2 FROM membership WHERE true ON CONFLICT DO UPDATE"
       " SET due_at = iif(due_at = ?2, ?2 - 1, ?2) WHERE ?3 OR NOT arrived",
@@ -46,8 +47,9 @@ std::optional<UploadItem> upload_item_of(Database& database, const QueuedUpload&
   if (!version) return std::nullopt;
   const std::optional<Entry> entry = versions::record_of_key(database, {version->key}).entry;
   const bool is_current = entry && entry->version.id == version_id;
-  UploadItem upload_item{is_current ? *entry : Entry{*version, version->fetched_at}, is_current,
-              database.number("SELECT kept FROM versions WHERE id = ?", version_id) != 0};
+  UploadItem upload_item{
+      is_current ? *entry : Entry{*version, version->fetched_at}, is_current,
+      database.number("SELECT kept FROM versions WHERE id = ?", version_id) != 0};
   for (const versions::Neighbour& other : versions::in_other_scopes(database, {version->key})) {
     if (other.entry.version.id == version_id) upload_item.scopes.push_back(other.scope);
   }

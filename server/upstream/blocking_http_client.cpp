@@ -29,7 +29,8 @@ int on_progress(void* state, curl_off_t /*to_get*/, curl_off_t got, curl_off_t /
 
 std::size_t on_header(char* bytes, std::size_t /*one*/, std::size_t count, void* reply) {
   const auto [name, value] = cut({bytes, count}, ':');
-  if (!value.empty()) static_cast<BlockingHttpClient::Reply*>(reply)->headers.add(trim(name), trim(value));
+  if (!value.empty())
+    static_cast<BlockingHttpClient::Reply*>(reply)->headers.add(trim(name), trim(value));
   return count;
 }
 

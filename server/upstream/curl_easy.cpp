@@ -8,7 +8,8 @@
 
 namespace mm {
 
-CurlEasy::CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url, Purpose purpose)
+CurlEasy::CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url,
+                   Purpose purpose)
     : multi_(CurlMulti::of(executor)),
       upstream_config_(upstream_config),
       url_(std::move(url)),

@@ -4,16 +4,17 @@
 
 #include "common/async_event.h"
 #include "server/policy/address_filter.h"
+#include "server/upstream/curl_multi.h"
 #include "server/upstream/curl_options.h"
 #include "server/upstream/exchange.h"
-#include "server/upstream/curl_multi.h"
 
 namespace mm {
 
 // One libcurl transfer, set up to reach a URL as the operator allows.
 class CurlEasy : public CurlMulti::Owner {
  public:
-  CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url, Purpose purpose);
+  CurlEasy(const Executor& executor, const UpstreamConfig& upstream_config, Url url,
+           Purpose purpose);
   CurlEasy(const CurlEasy&) = delete;
   ~CurlEasy() override;
 

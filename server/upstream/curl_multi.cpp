@@ -31,7 +31,9 @@ int curl_events(std::uint32_t events) {
 
 asio::io_context::id CurlMulti::id;
 
-CurlMulti& CurlMulti::of(const Executor& executor) { return asio::use_service<CurlMulti>(executor.context()); }
+CurlMulti& CurlMulti::of(const Executor& executor) {
+  return asio::use_service<CurlMulti>(executor.context());
+}
 
 CurlMulti::CurlMulti(asio::io_context& context)
     : service(context),

@@ -43,10 +43,10 @@ TEST(Json, RefusesWhatItWouldHaveToGuessAt) {
 
 TEST(Json, NamesTheLineAndTheFixButNoValue) {
   EXPECT_THAT(refusal("/* 1\n2 */ {\"a\": 1\n\"b\": 2}"),
-              AllOf(HasSubstr("line 3"), HasSubstr("missing comma")));
+              AllOf(HasSubstr("line 3"), HasSubstr("commas")));
   EXPECT_THAT(refusal("{'a': 1}"),
               AllOf(HasSubstr("line 1, column 2"), HasSubstr("double quotes")));
-  EXPECT_THAT(refusal("{\"a\": [1"), HasSubstr("ends too early"));
+  EXPECT_THAT(refusal("{\"a\": [1"), HasSubstr("unexpected end of input"));
   EXPECT_THAT(refusal("{\"token\": \"secret\n}"), Not(HasSubstr("secret")));
 }
 

@@ -47,7 +47,9 @@ TEST(RateLimiter, ChargesAddUpAndIdleTimeIsNotSavedUp) {
   EXPECT_GT(limiter.charge(1000, morning + 1h), morning + 1h + 900ms);
 }
 
-TEST(RateLimiter, WithoutARateNobodyWaits) { EXPECT_EQ(RateLimiter(0).charge(1U << 30U, morning), morning); }
+TEST(RateLimiter, WithoutARateNobodyWaits) {
+  EXPECT_EQ(RateLimiter(0).charge(1U << 30U, morning), morning);
+}
 
 }  // namespace
 }  // namespace mm

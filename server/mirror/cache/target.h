@@ -17,7 +17,7 @@ struct Target {
   const Rule* rule = nullptr;
   std::optional<Sha256> pin;
   Duration ttl = forever;
-  Duration timeout = 3s;   // How long upstream may be silent before a stale copy is served.
+  Duration timeout = 3s;    // How long upstream may be silent before a stale copy is served.
   bool has_sources = true;  // Without them, only a bucket can give it.
   // Jobs with different maps share a store, so what a job's map has a say in is kept under a name
   // for that say: its pin, or its sources. Empty for the URL's own bytes, and for a server's map.

@@ -12,10 +12,10 @@ Checkpoint read(const json& state) {
   const auto text = [&](const char* name) { return state.at(name).get<std::string>(); };
   Checkpoint checkpoint{
       .validators = {.source = text("source"),
-                   .etag = text("upstream_etag"),
-                   .last_modified = text("upstream_last_modified"),
-                   .encoding = text("encoding"),
-                   .strong = state.at("strong").get<bool>()},
+                     .etag = text("upstream_etag"),
+                     .last_modified = text("upstream_last_modified"),
+                     .encoding = text("encoding"),
+                     .strong = state.at("strong").get<bool>()},
       .description = {
           .etag = text("etag"),
           .last_modified = Time(Duration(state.at("last_modified").get<std::int64_t>())),
@@ -23,8 +23,8 @@ Checkpoint read(const json& state) {
   if (state.contains("size")) checkpoint.validators.size = state["size"].get<std::uint64_t>();
   if (state.contains("digest")) {
     checkpoint.validators.checksum = {state.at("algorithm").get<Algorithm>(),
-                                    from_hex(text("digest")).value_or(""),
-                                    state.value("git_id", false)};
+                                      from_hex(text("digest")).value_or(""),
+                                      state.value("git_id", false)};
   }
   for (const json& range : state.at("extents")) {
     checkpoint.extents.add({range.at(0).get<std::uint64_t>(), range.at(1).get<std::uint64_t>()});

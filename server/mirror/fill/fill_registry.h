@@ -12,8 +12,9 @@ namespace mm {
 class FillRegistry {
  public:
   // They run on `executor`, whose event loop must be destroyed before this.
-  FillRegistry(Executor executor, Store& store, MemoryCache& memory_cache, const LiveMap& map, Workers& workers,
-        Workers* idle_workers, const UpstreamConfig& upstream_config, RemoteTier* remote, std::size_t limit)
+  FillRegistry(Executor executor, Store& store, MemoryCache& memory_cache, const LiveMap& map,
+               Workers& workers, Workers* idle_workers, const UpstreamConfig& upstream_config,
+               RemoteTier* remote, std::size_t limit)
       : executor_(std::move(executor)),
         context_{store, memory_cache, map, workers, idle_workers, upstream_config, remote},
         limit_(limit) {}
@@ -37,7 +38,8 @@ class FillRegistry {
   [[nodiscard]] HostBackoff& backoff() { return context_.backoff; }
 
   // Upstream has described a file in answer to HEAD, and its GET may never come.
-  void note_described(const FillSpec& spec, const ResponseMeta& about, const Validators& validators);
+  void note_described(const FillSpec& spec, const ResponseMeta& about,
+                      const Validators& validators);
 
   // Stops every fill at a point from which it can be resumed. Blocks until they have.
   void close(Instant deadline);

@@ -2,8 +2,9 @@
 
 namespace mm {
 
-InFlightBody::InFlightBody(std::string name, std::shared_ptr<const File> file, ResponseMeta description,
-             HashTrust hash_trust, const std::optional<Sha256>& expected)
+InFlightBody::InFlightBody(std::string name, std::shared_ptr<const File> file,
+                           ResponseMeta description, HashTrust hash_trust,
+                           const std::optional<Sha256>& expected)
     : name_(std::move(name)),
       file_(std::move(file)),
       description_(std::move(description)),

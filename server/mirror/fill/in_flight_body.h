@@ -4,9 +4,9 @@
 #include <mutex>
 #include <set>
 
+#include "common/async_event.h"
 #include "common/extents.h"
 #include "common/file.h"
-#include "common/async_event.h"
 #include "server/policy/selection.h"
 #include "server/store/records.h"
 
@@ -34,7 +34,7 @@ class InFlightBody {
   };
 
   InFlightBody(std::string name, std::shared_ptr<const File> file, ResponseMeta description,
-        HashTrust hash_trust, const std::optional<Sha256>& expected);
+               HashTrust hash_trust, const std::optional<Sha256>& expected);
 
   // It stays the same when the fill is resumed.
   [[nodiscard]] const std::string& name() const { return name_; }

@@ -2,19 +2,19 @@
 
 #include "server/mirror/fill/checkpoint.h"
 #include "server/mirror/fill/fill.h"
-#include "server/mirror/fill/verifier.h"
 #include "server/mirror/fill/fill_context.h"
+#include "server/mirror/fill/verifier.h"
 #include "server/policy/content_sniff.h"
 
 namespace mm {
 
-// Puts one in-flight body together from the pieces that arrive, and hashes it and makes it durable as it
-// grows. It lives on the fill thread.
+// Puts one in-flight body together from the pieces that arrive, and hashes it and makes it durable
+// as it grows. It lives on the fill thread.
 class PartialWriter : public std::enable_shared_from_this<PartialWriter> {
  public:
   // `start` has no extents unless the partial is being resumed.
-  PartialWriter(FillContext& fill_context, std::shared_ptr<Fill> fill, std::shared_ptr<Partial> partial,
-           Checkpoint start);
+  PartialWriter(FillContext& fill_context, std::shared_ptr<Fill> fill,
+                std::shared_ptr<Partial> partial, Checkpoint start);
 
   void run(const Executor& executor);
 
@@ -50,7 +50,8 @@ class PartialWriter : public std::enable_shared_from_this<PartialWriter> {
 
  private:
   Result<bool> agrees(ByteRange range, std::string_view bytes) const;
-  [[nodiscard]] bool contradicts_uncounted_bytes(std::uint64_t offset, std::string_view bytes) const;
+  [[nodiscard]] bool contradicts_uncounted_bytes(std::uint64_t offset,
+                                                 std::string_view bytes) const;
   Result<void> show_if_recognised(bool is_all);
   [[nodiscard]] bool is_hash_incidental() const;
   void hash_in_place(ByteRange range, std::string_view bytes);

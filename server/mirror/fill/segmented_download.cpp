@@ -46,8 +46,8 @@ void SegmentedDownload::plan() {
     return;
   }
   // A small file is over too soon to be worth another fill's connection.
-  const bool is_large =
-      progress_.writer && progress_.writer->validators().size.value_or(open_end) >= smallest_parallel_file;
+  const bool is_large = progress_.writer && progress_.writer->validators().size.value_or(
+                                                open_end) >= smallest_parallel_file;
   if (is_large && !std::exchange(has_share_, true)) ++host_.fills;
   const bool by_ranges = progress_.writer && progress_.writer->takes_ranges();
   if (segments_.empty()) {
@@ -143,7 +143,8 @@ void SegmentedDownload::relieve_stragglers() {
 }
 
 void SegmentedDownload::launch(ByteRange wanted, bool for_reader) {
-  const std::uint64_t size = progress_.writer ? progress_.writer->validators().size.value_or(open_end) : 0;
+  const std::uint64_t size =
+      progress_.writer ? progress_.writer->validators().size.value_or(open_end) : 0;
   const ByteRange asked{wanted.begin - std::min(wanted.begin, overlap),
                         wanted.end >= size ? open_end : wanted.end};
   failed_attempt_.reset();
@@ -174,12 +175,14 @@ void SegmentedDownload::note_failure(const Segment& segment, const Error& error)
   if (is_hopeless_) return;
   is_hopeless_ = spoils_body(error.code);
   const bool is_refusal = error.code == Errc::upstream_refused || error.code == Errc::protocol;
-  failed_attempt_ = AttemptFailure{.error = error,
+  failed_attempt_ =
+      AttemptFailure{.error = error,
                      .retry_after = retry_after(error.headers, wall_time()),
                      .may_be_passing = is_refusal && (segment.redirected || progress_.writer)};
   if (segment.position <= segment.wanted.begin) {
     calm_until_ = now() + pause_after_failure;
-    if (segments_.size() > 1) concurrency_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
+    if (segments_.size() > 1)
+      concurrency_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
   }
   context_.backoff.note(host_name_, error);
   if (error.code == Errc::rate_limited) host_.slow_down(now());

@@ -18,12 +18,17 @@ struct FillProgress {
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
 };
 
-// One go at one source, over as many connections as help. It ends when the in-flight body is complete or
-// the last of them has failed.
+// One go at one source, over as many connections as help. It ends when the in-flight body is
+// complete or the last of them has failed.
 class SegmentedDownload {
  public:
-  SegmentedDownload(FillContext& fill_context, FillProgress& fill_progress, const Source& source, Host& host)
-      : context_(fill_context), progress_(fill_progress), spec_(fill_progress.fill->spec()), source_(source), host_(host) {}
+  SegmentedDownload(FillContext& fill_context, FillProgress& fill_progress, const Source& source,
+                    Host& host)
+      : context_(fill_context),
+        progress_(fill_progress),
+        spec_(fill_progress.fill->spec()),
+        source_(source),
+        host_(host) {}
 
   // Nothing if the job's in-flight body is complete, or the job is stored.
   Task<std::optional<AttemptFailure>> run();

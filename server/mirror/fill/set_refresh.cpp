@@ -1,9 +1,9 @@
 #include "server/mirror/fill/set_refresh.h"
 
+#include "server/mirror/cache/memory_cache.h"
 #include "server/mirror/fill/fill.h"
 #include "server/mirror/fill/fill_runner.h"
 #include "server/mirror/fill/model_check.h"
-#include "server/mirror/cache/memory_cache.h"
 #include "server/store/sets.h"
 #include "server/store/versions.h"
 
@@ -73,7 +73,8 @@ Task<Result<void>> refresh_set(FillContext& fill_context, const std::vector<Fill
   }
   // A file that the set still needs cannot be left behind.
   if (lost) {
-    const bool is_needed = co_await fill_context.workers.run(needs_more_than, fill_context.store, fetched);
+    const bool is_needed =
+        co_await fill_context.workers.run(needs_more_than, fill_context.store, fetched);
     if (is_needed) co_return *lost;
   }
   co_return co_await fill_context.workers.run(switch_set, fill_context, fetched);

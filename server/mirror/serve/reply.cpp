@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
+#include "server/mirror/cache/memory_cache.h"
 #include "server/mirror/serve/refetch.h"
 #include "server/mirror/serve/resume_guard.h"
-#include "server/mirror/cache/memory_cache.h"
 
 namespace mm {
 namespace {
@@ -76,8 +76,8 @@ bool is_checked_first(const RequestContext& context, HashTrust hash_trust, bool 
   return verify_first && hash_trust == HashTrust::announced_hash;
 }
 
-bool mixes_versions(const RequestContext& context, const ContentId& content, const Selection& selection,
-                    std::optional<std::uint64_t> size) {
+bool mixes_versions(const RequestContext& context, const ContentId& content,
+                    const Selection& selection, std::optional<std::uint64_t> size) {
   return context.guarded != nullptr && size &&
          context.guarded->mixes_versions(content, selection, *size);
 }
@@ -93,7 +93,8 @@ Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>
                          std::string_view fields, const Selection& selection,
                          std::optional<std::uint64_t> size) {
   context.file_size = size;
-  if (content && context.guarded != nullptr) MM_TRY(context.guarded->begin(*content, selection, size));
+  if (content && context.guarded != nullptr)
+    MM_TRY(context.guarded->begin(*content, selection, size));
   if (selection.status >= 400) return unmet(selection, size.value_or(0));
   ResponseHead head{.status = selection.status,
                     .fields = fields,
@@ -123,9 +124,10 @@ Error absence_of(const Version& version) {
 Task<Result<void>> send_head(RequestContext& context, const Version& version) {
   const ResponseMeta& about = version.description;
   const std::string fields = fields_of(about, version.sha256, version.visibility);
-  Result<void> begun = begin_reply(
-      context, std::nullopt, fields,
-      select(context.request.headers, {about.etag, about.last_modified, version.size}), version.size);
+  Result<void> begun =
+      begin_reply(context, std::nullopt, fields,
+                  select(context.request.headers, {about.etag, about.last_modified, version.size}),
+                  version.size);
   context.sha256 = version.sha256;
   if (begun) co_await context.client.finish("");
   co_return begun;
@@ -144,7 +146,8 @@ Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_en
   context.sha256 = version.sha256;
   const ByteRange range = selection.range;
   if (!open_entry.file) {
-    co_await context.client.finish(std::string_view(open_entry.body).substr(range.begin, range.size()));
+    co_await context.client.finish(
+        std::string_view(open_entry.body).substr(range.begin, range.size()));
   } else {
     const bool sent = co_await context.client.write(*open_entry.file, range);
     if (sent) co_await context.client.finish("");

@@ -2,12 +2,12 @@
 
 #include "common/units.h"
 #include "common/workers.h"
+#include "server/http/messages.h"
 #include "server/http/responder.h"
 #include "server/mirror/mirror.h"
-#include "server/policy/upstream_errors.h"
 #include "server/policy/secrets.h"
+#include "server/policy/upstream_errors.h"
 #include "server/routes/pass_through.h"
-#include "server/http/messages.h"
 
 namespace mm::driver {
 namespace {
@@ -102,7 +102,7 @@ Task<> send_document(Responder& client, Document& document) {
 }
 
 Task<Result<StoredDocument>> read_document(const Services& services, const Request& request,
-                                     const Target& target, const BodyFilter& wants_body) {
+                                           const Target& target, const BodyFilter& wants_body) {
   const Request plain{
       .method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
   StoredDocument document;
@@ -116,14 +116,16 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
   co_return document;
 }
 
-Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context, const Url& url) {
+Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,
+                                               const Url& url) {
   Request plain = context.request;
   plain.headers.set("Accept-Encoding", "identity");
   StoredDocument document;
   document.outcome = Outcome::passed;
   Collector collector(services.disk, document, any_body(), &context.client);
   RequestContext call{plain, collector};
-  const Result<void> passed = co_await pass_through(call, url, EntryPoint::mirror_url, services.upstream_config);
+  const Result<void> passed =
+      co_await pass_through(call, url, EntryPoint::mirror_url, services.upstream_config);
   if (!passed) co_return passed.error();
   if (!collector.finished()) co_return incomplete(url);
   co_return document;
