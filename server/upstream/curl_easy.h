@@ -4,9 +4,9 @@
 
 #include "common/async_event.h"
 #include "server/policy/address_filter.h"
+#include "server/upstream/curl_multi.h"
 #include "server/upstream/curl_options.h"
 #include "server/upstream/exchange.h"
-#include "server/upstream/curl_multi.h"
 
 namespace mm {
 
