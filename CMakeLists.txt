@@ -13,7 +13,7 @@ layer(common USES Boost::url ICU::uc OpenSSL::Crypto SQLite::SQLite3 fmt::fmt sp
 layer(server/protocols USES mm_common)
 layer(config USES mm_protocols)
 layer(server/metrics USES mm_config)
-layer(server/formats USES mm_common EXPAT::EXPAT ZLIB::ZLIB)
+layer(server/formats USES mm_common EXPAT::EXPAT LibArchive::LibArchive ZLIB::ZLIB)
 layer(server/http USES mm_common)
 layer(server/policy USES mm_config ZLIB::ZLIB)
 layer(server/store USES mm_metrics ${XXHASH_LIBRARY})
@@ -24,7 +24,7 @@ layer(server/bucket USES mm_upstream EXPAT::EXPAT)
 layer(server/fleet USES mm_bucket mm_mirror)
 layer(server/routes USES mm_fleet)
 layer(server/app USES mm_net mm_routes)
-layer(cli USES mm_app CLI11::CLI11 LibArchive::LibArchive)
+layer(cli USES mm_app CLI11::CLI11)
 
 set_property(SOURCE common/version.cpp
   PROPERTY COMPILE_DEFINITIONS MODELMIRROR_VERSION="${PROJECT_VERSION}")

@@ -110,8 +110,8 @@ Result<void> AdminClient::find_server(const Settings& settings) {
   own.store.scrub_rate = 0;
   Result<std::unique_ptr<Server>> started = Server::start(own, {});
   if (started) {
-    stand_in_ = std::move(*started);
-    server_ = stand_in_->url();
+    embedded_server_ = std::move(*started);
+    server_ = embedded_server_->url();
     return {};
   }
   server_ = first_line(Server::url_file(settings.data_dir));

@@ -43,7 +43,7 @@ class AdminClient {
   // With no final slash.
   [[nodiscard]] const std::string& server() const { return server_; }
   // The in-process server. Null if a server was running already.
-  [[nodiscard]] const Server* stand_in() const { return stand_in_.get(); }
+  [[nodiscard]] const Server* embedded_server() const { return embedded_server_.get(); }
 
  private:
   struct Message {
@@ -58,7 +58,7 @@ class AdminClient {
   [[nodiscard]] Error refusal(const UpstreamHead& head, std::string_view body) const;
   [[nodiscard]] Error unreachable(const Error& error) const;
 
-  std::unique_ptr<Server> stand_in_;
+  std::unique_ptr<Server> embedded_server_;
   std::string server_;
   std::string token_;
   UpstreamConfig upstream_config_ = direct_upstream();

@@ -28,10 +28,10 @@ void FillWatch::poll() {
   if (!fills) return;
   std::map<std::string, TransferState> running;
   for (const Json& fill : *fills) {
-    TransferState& headway = running[fill.value("id", "")];
-    headway.done = fill.value("received", std::uint64_t{0});
+    TransferState& state = running[fill.value("id", "")];
+    state.done = fill.value("received", std::uint64_t{0});
     if (fill.contains("size") && fill["size"].is_number())
-      headway.total = fill["size"].get<std::uint64_t>();
+      state.total = fill["size"].get<std::uint64_t>();
   }
   for (const auto& [id, before] : running_) {
     if (!running.contains(id)) ended_bytes_ += before.total.value_or(before.done);
@@ -40,10 +40,10 @@ void FillWatch::poll() {
   std::uint64_t done = ended_bytes_;
   std::uint64_t total = ended_bytes_;
   bool knows_total = false;
-  for (const auto& [id, headway] : running_) {
-    done += headway.done;
-    total += headway.total.value_or(headway.done);
-    knows_total = knows_total || headway.total;
+  for (const auto& [id, state] : running_) {
+    done += state.done;
+    total += state.total.value_or(state.done);
+    knows_total = knows_total || state.total;
   }
   progress_.update(done, knows_total ? std::optional(total) : std::nullopt);
 }

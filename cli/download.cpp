@@ -89,7 +89,7 @@ Result<Downloaded> Downloader::fetch(Download download) const {
   const Result<DownloadRoute> route = route_for(download);
   if (!route) return route.error();
   if (!download.sha256) download.sha256 = as_hash(download.what);
-  return run_here(retrieve(download, *route));
+  return run_here(download_file(download, *route));
 }
 
 }  // namespace mm::cli

@@ -63,7 +63,7 @@ class FileDownload final : public VerifiedStream::Sink {
 
   [[nodiscard]] std::string label_prefix() const { return Sha256::of(download_.what).hex() + " "; }
 
-  [[nodiscard]] bool may_pass(const Error& error) const {
+  [[nodiscard]] bool may_be_transient(const Error& error) const {
     // A mirror has done its own retrying by the time that it answers.
     if (error.upstream_status != 0 && route_.is_mirror) return error.upstream_status == 503;
     return error.code == Errc::broken_off || error.code == Errc::timeout ||
@@ -99,7 +99,7 @@ class FileDownload final : public VerifiedStream::Sink {
                                                ? Checkpoint::parse(cut(label, ' ').second)
                                                : std::nullopt;
     if (part_.size() == 0 || (!left && !download_.sha256)) return {};
-    return stream_->take_up(part_.file(), part_.size(), left.value_or(Checkpoint()).validators);
+    return stream_->resume_from(part_.file(), part_.size(), left.value_or(Checkpoint()).validators);
   }
 
   Task<Result<void>> download() {
@@ -122,7 +122,7 @@ class FileDownload final : public VerifiedStream::Sink {
       }
       fruitless = stream_->received() > furthest ? 0 : fruitless + 1;
       furthest = std::max(furthest, stream_->received());
-      if (!may_pass(error) || fruitless == max_fruitless_tries) co_return error;
+      if (!may_be_transient(error) || fruitless == max_fruitless_tries) co_return error;
       const std::optional<Duration> asked = retry_after(error.headers, wall_time());
       co_await sleep_until(now() + std::min(asked.value_or(fruitless * 500ms), longest_pause));
     }
@@ -177,7 +177,7 @@ class FileDownload final : public VerifiedStream::Sink {
 
 }  // namespace
 
-Task<Result<Downloaded>> retrieve(const Download& download, const DownloadRoute& route) {
+Task<Result<Downloaded>> download_file(const Download& download, const DownloadRoute& route) {
   Result<PartFile> part = PartFile::open(download.file);
   if (!part) co_return part.error();
   FileDownload file_download(download, route, *part);

@@ -12,6 +12,6 @@ struct DownloadRoute {
   bool is_mirror = false;
 };
 
-Task<Result<Downloaded>> retrieve(const Download& download, const DownloadRoute& route);
+Task<Result<Downloaded>> download_file(const Download& download, const DownloadRoute& route);
 
 }  // namespace mm::cli

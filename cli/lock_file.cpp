@@ -26,16 +26,10 @@ bool have_other_pins(const Mapping& one, const Mapping& other) {
 
 // An empty list includes every file already.
 void widen_include(Mapping& own, const Mapping& recorded) {
-  std::vector<std::string>& include = own.snapshot->include;
-  if (include.empty()) return;
-  const std::set<std::string> listed(include.begin(), include.end());
-  Mapping by_glob = own;
-  std::erase_if(by_glob.snapshot->include, [](const std::string& glob) {
-    return glob.find_first_of("*?[") == npos && !glob.ends_with('/');
-  });
+  const std::vector<std::string> included = included_among(own, recorded.snapshot->include);
+  const std::set<std::string_view> known(included.begin(), included.end());
   for (const std::string& file : recorded.snapshot->include) {
-    const bool is_matched = !by_glob.snapshot->include.empty() && includes(by_glob, file);
-    if (!listed.contains(file) && !is_matched) include.push_back(file);
+    if (!known.contains(file)) own.snapshot->include.push_back(file);
   }
 }
 

@@ -36,21 +36,21 @@ std::string time_left(double seconds) {
 
 }  // namespace
 
-std::string progress_line(const TransferState& headway, std::optional<std::size_t> width) {
-  const std::string rate = format_size(static_cast<std::uint64_t>(headway.rate));
-  std::string figures = fmt::format("{}, {}/s", format_size(headway.done), rate);
-  if (const std::uint64_t total = headway.total.value_or(0); total != 0) {
-    const std::uint64_t done = std::min(headway.done, total);
+std::string progress_line(const TransferState& state, std::optional<std::size_t> width) {
+  const std::string rate = format_size(static_cast<std::uint64_t>(state.rate));
+  std::string figures = fmt::format("{}, {}/s", format_size(state.done), rate);
+  if (const std::uint64_t total = state.total.value_or(0); total != 0) {
+    const std::uint64_t done = std::min(state.done, total);
     const double share = static_cast<double>(done) / static_cast<double>(total);
     figures = fmt::format("{}% {} of {}, {}/s", static_cast<int>(share * 100), format_size(done),
                           format_size(total), rate);
-    if (headway.rate >= 1) {
-      figures += ", " + time_left(static_cast<double>(total - done) / headway.rate) + " left";
+    if (state.rate >= 1) {
+      figures += ", " + time_left(static_cast<double>(total - done) / state.rate) + " left";
     }
     const std::string bar(static_cast<std::size_t>(share * bar_width), '=');
     if (width) figures = fmt::format("[{:<{}}] {}", bar, bar_width, figures);
   }
-  const std::string label = printable(headway.label);
+  const std::string label = printable(state.label);
   if (!width) return fmt::format("{} {}", label, figures);
   // A line that wraps cannot be redrawn.
   const std::size_t room = *width - std::min(*width, figures.size() + 2);

@@ -16,7 +16,7 @@ struct TransferState {
 };
 
 // "a.onnx [=====     ] 50% 1 MiB of 2 MiB, 512 KiB/s, 2s left". Without a width there is no bar.
-std::string progress_line(const TransferState& headway, std::optional<std::size_t> width);
+std::string progress_line(const TransferState& state, std::optional<std::size_t> width);
 
 // Shows long work on standard error: a bar on a terminal, and a line now and then elsewhere.
 // Short work shows nothing. Any thread may call it.

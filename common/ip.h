@@ -10,7 +10,7 @@
 
 struct sockaddr;
 namespace boost::asio::ip {
-class address;
+class address;  // NOLINT(readability-identifier-naming)
 }
 
 namespace mm {

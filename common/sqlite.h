@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "common/clock.h"
 #include "common/sha256.h"
 #include "common/text.h"
@@ -41,6 +42,14 @@ class Rows {
   [[nodiscard]] std::string text(int column) const;
   [[nodiscard]] Time time(int column) const { return Time(Duration(integer(column))); }
   [[nodiscard]] Sha256 sha256(int column) const;
+
+  // The first column of every row, as in `.all(&Rows::text)`.
+  template <class T>
+  std::vector<T> all(T (Rows::*read)(int) const) {
+    std::vector<T> values;
+    while (next()) values.push_back((this->*read)(0));
+    return values;
+  }
 
   void bind(std::string_view text);
   void bind(Time time) { bind(time.time_since_epoch().count()); }

@@ -249,20 +249,6 @@ Result<std::string> with_mappings(std::string_view text, std::span<const Mapping
   });
 }
 
-Result<std::string> without_mapping(std::string_view text, const Url& url) {
-  return edited(text, [&](std::string& changed, const UrlMap& map) -> Result<void> {
-    if (map.mappings.find(url.str()) == nullptr) {
-      return Error{Errc::not_found, "it has no mapping of " + quoted_url(url.str()),
-                   "see which it has with: modelmirror ls --map FILE"};
-    }
-    const auto places = places_in(outline_of_mappings(changed));
-    for (const std::size_t place : places.at(url.str())) {
-      erase_member(changed, outline_of_mappings(changed), place);
-    }
-    return {};
-  });
-}
-
 Result<std::string> without_mappings(std::string_view text, std::span<const Url> urls) {
   std::set<std::string> unwanted;
   for (const Url& url : urls) unwanted.insert(url.str());

@@ -20,7 +20,6 @@ std::string map_text(const nlohmann::json& document);
 // These change a map's text and leave the rest of it, comments included, as it is. Empty text
 // stands for a new map. They fail rather than give a map that cannot be read.
 Result<std::string> with_mappings(std::string_view text, std::span<const Mapping> mappings);
-Result<std::string> without_mapping(std::string_view text, const Url& url);
 // Ignores URLs that the map lacks.
 Result<std::string> without_mappings(std::string_view text, std::span<const Url> urls);
 // Appends the rules whose pattern the map lacks.

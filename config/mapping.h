@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "common/sha256.h"
 #include "common/url.h"
 
@@ -30,6 +31,9 @@ struct Mapping {
   // From one job's map, so what it fetches is kept apart from other jobs'. See Target::scope.
   bool is_scoped = false;
 
+  [[nodiscard]] std::span<const Url> sources_or_url() const {
+    return sources.empty() ? std::span(&url, 1) : std::span(sources);
+  }
   bool operator==(const Mapping&) const = default;
 };
 

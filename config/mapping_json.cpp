@@ -73,8 +73,7 @@ std::string normal_path(std::string_view path) {
 }
 
 std::string default_path(const Mapping& mapping, std::string_view base) {
-  const std::span<const Url> sources =
-      mapping.sources.empty() ? std::span(&mapping.url, 1) : std::span(mapping.sources);
+  const std::span<const Url> sources = mapping.sources_or_url();
   for (const Url& source : sources) {
     const std::string_view location = cut(source.str(), '?').first;
     if (!location.starts_with(base) || !location.substr(base.size()).starts_with('/')) continue;

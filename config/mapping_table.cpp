@@ -27,8 +27,8 @@ std::span<const Url> sources_of(const Mapping& mapping) {
 bool is_same_file(const Mapping& a, const Mapping& b) {
   if (a.size && b.size && a.size != b.size) return false;
   if (a.sha256 && b.sha256) return a.sha256 == b.sha256;
-  const std::span<const Url> sources = sources_of(a);
-  return std::ranges::find_first_of(sources, sources_of(b)) != sources.end();
+  const std::span<const Url> sources = a.sources_or_url();
+  return std::ranges::find_first_of(sources, b.sources_or_url()) != sources.end();
 }
 
 void add(auto& index, KeyOf key_of, const Mapping* mapping) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include <set>
 #include "common/text.h"
 #include "config/fields.h"
 #include "server/protocols/adapters.h"
@@ -57,12 +58,22 @@ Result<Url> url_named(std::string_view name) {
 }
 
 // `*` crosses slashes and "folder/" means all that is in it.
-bool includes(const Mapping& snapshot, std::string_view path) {
-  const std::vector<std::string>& globs = snapshot.snapshot->include;
-  return globs.empty() || std::ranges::any_of(globs, [name = std::string(path)](std::string glob) {
-           if (glob.ends_with('/')) glob += '*';
-           return ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-         });
+std::vector<std::string> included_among(const Mapping& snapshot, std::vector<std::string> files) {
+  const std::vector<std::string>& include = snapshot.snapshot->include;
+  if (include.empty()) return files;
+  // A lock names each of its files, so plain names are looked up and not matched.
+  const std::set<std::string_view> names(include.begin(), include.end());
+  std::vector<std::string> globs;
+  for (const std::string& pattern : include) {
+    if (pattern.ends_with('/')) globs.push_back(pattern + '*');
+    if (pattern.find_first_of("*?[\\") != npos) globs.push_back(pattern);
+  }
+  std::erase_if(files, [&](const std::string& file) {
+    return !names.contains(file) && std::ranges::none_of(globs, [&](const std::string& glob) {
+      return ::fnmatch(glob.c_str(), file.c_str(), 0) == 0;
+    });
+  });
+  return files;
 }
 
 }  // namespace mm

@@ -20,7 +20,7 @@ std::string name_of(const Mapping& mapping);
 // The URL under which the mapping of that name is found.
 Result<Url> url_named(std::string_view name);
 
-// Whether the snapshot's "include" selects this file for fetching ahead.
-bool includes(const Mapping& snapshot, std::string_view path);
+// Those of the files that the snapshot's "include" selects for fetching ahead.
+std::vector<std::string> included_among(const Mapping& snapshot, std::vector<std::string> files);
 
 }  // namespace mm

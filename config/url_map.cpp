@@ -73,7 +73,7 @@ const Rule* UrlMap::rule_for(const Url& url) const {
   return rule == rules.end() ? nullptr : &*rule;
 }
 
-bool UrlMap::concerns(std::string_view host, std::uint16_t port) const {
+bool UrlMap::may_intercept(std::string_view host, std::uint16_t port) const {
   const Rule* rule = deciding_rule(rules, host, port);
   return mappings.has_host(host, port) || (rule != nullptr && rule->action != Action::pass);
 }

@@ -50,7 +50,7 @@ struct UrlMap {
   [[nodiscard]] const Rule* rule_for(const Url& url) const;
 
   // Whether anything on that host could be mirrored or denied, under either scheme.
-  [[nodiscard]] bool concerns(std::string_view host, std::uint16_t port) const;
+  [[nodiscard]] bool may_intercept(std::string_view host, std::uint16_t port) const;
 
   // Whether a host-wide `pass` rule covers it, with no mapping or earlier rule in the way.
   [[nodiscard]] bool passes_all_of(std::string_view host, std::uint16_t port) const;

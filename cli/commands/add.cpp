@@ -38,7 +38,7 @@ Result<Mapping> wanted_mapping(const Arguments& arguments, const MapEditor& edit
 // A source is asked even if its bytes are stored, since other mirrors will depend on it.
 Result<Stored> fetch_from_sources(const MapEditor& editor, const Mapping& mapping) {
   std::vector<Error> failures;
-  for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
+  for (const Url& source : mapping.sources_or_url()) {
     Result<Stored> stored = editor.sample(source, mapping.sha256);
     if (!stored && stored.error().code == Errc::unprocessable) {
       failures.push_back(stored.error());

@@ -24,7 +24,7 @@ Result<Json> wait_for_uploads(const AdminClient& admin, const Settings& settings
     if (bucket.is_null() || bucket.at("read_only") == true ||
         (named && bucket.at("name") != name_of(*named))) {
       return invalid("the mirror has no bucket to write to, or has another",
-                     admin.stand_in() != nullptr
+                     admin.embedded_server() != nullptr
                          ? "name one with --bucket"
                          : "stop it first, or restart it with that --bucket");
     }

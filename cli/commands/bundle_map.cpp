@@ -25,7 +25,7 @@ bool mentions_secret(std::string_view text, const UrlMap& map) {
     at = std::min(text.find_first_of("\" \t\r\n", at), text.size());
     const std::string word(text.substr(begin, at - begin));
     const Result<Url> url = Url::parse(word);
-    if (template_has_secret(word) && !(url && map.mappings.find(url->str()) != nullptr))
+    if (template_has_secret(word) && (!url || map.mappings.find(url->str()) == nullptr))
       return true;
   }
   return false;

@@ -18,7 +18,7 @@ constexpr std::string_view folder_in_container = "/etc/modelmirror";
 Result<MirrorAccess> access_to(const AdminClient& admin, const Settings& settings,
                                std::string job) {
   std::string server = admin.server();
-  if (admin.stand_in() != nullptr) {
+  if (admin.embedded_server() != nullptr) {
     server = settings.listen.address.is_unspecified()
                  ? fmt::format("http://127.0.0.1:{}", settings.listen.port)
                  : "http://" + settings.listen.str();
@@ -39,7 +39,7 @@ std::vector<std::string> reach_from_container(const AdminClient& admin, const Se
                                               MirrorAccess& access) {
   if (!is_loopback(access.server)) return {};
   Result<Endpoint> listen = settings.listen;
-  if (admin.stand_in() == nullptr) {
+  if (admin.embedded_server() == nullptr) {
     const Result<Json> status = admin.call("GET", "/status");
     listen = status ? Endpoint::parse(text_of(*status, "listen")) : status.error();
   }

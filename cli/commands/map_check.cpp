@@ -48,7 +48,7 @@ Result<Remarks> review_sources(const MapEditor& editor, const Mapping& mapping) 
   const bool is_known_dead = mapping.note.find(dead_link_mark) != std::string::npos;
   std::optional<Sha256> expected = mapping.sha256;
   Remarks remarks;
-  for (const Url& source : mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources) {
+  for (const Url& source : mapping.sources_or_url()) {
     const Result<Stored> found = editor.sample(source, expected, false);
     const std::string name = "the source " + shown(source);
     if (!found && found.error().code != Errc::unprocessable) return found.error();

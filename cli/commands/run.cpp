@@ -81,7 +81,7 @@ Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
 }
 
 // What a command must be given to work on this job's map and data folder.
-std::string flags_to_mend(const Arguments& arguments, const JobFiles& files, std::string_view url) {
+std::string flags_for_fix(const Arguments& arguments, const JobFiles& files, std::string_view url) {
   const bool is_locked = files.locked && files.locked->mappings.find(url) != nullptr;
   const fs::path& map = is_locked || files.map.empty() ? files.lock : files.map;
   std::string flags = map.empty() ? "" : " --map " + shell_word(map.string());
@@ -158,7 +158,7 @@ Exit conclude(const Arguments& arguments, const JobLog& log, int command_status,
 }
 
 Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const JobFiles& files) {
-  JobLog log([&](std::string_view url) { return flags_to_mend(arguments, files, url); });
+  JobLog log([&](std::string_view url) { return flags_for_fix(arguments, files, url); });
   hold_signals_for_child();
   Result<std::unique_ptr<Server>> server = Server::start(settings, {.job_log = &log});
   // A folder or port in use is a failure to run, and must not look like a failed test.

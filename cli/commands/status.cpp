@@ -50,8 +50,8 @@ Result<Exit> status(const Arguments& arguments) {
   const Result<AdminClient> admin = AdminClient::connect(arguments);
   Result<Json> state = admin ? admin->call("GET", "/status") : admin.error();
   if (!state) return state.error();
-  (*state)["running"] = admin->stand_in() == nullptr;
-  if (admin->stand_in() != nullptr) (*state)["listen"] = (*state)["started_at"] = nullptr;
+  (*state)["running"] = admin->embedded_server() == nullptr;
+  if (admin->embedded_server() != nullptr) (*state)["listen"] = (*state)["started_at"] = nullptr;
   if (arguments.wants_json()) {
     print_json(*state);
   } else {

@@ -244,7 +244,7 @@ std::optional<Digest> digest_in(std::string_view word) {
   std::string algorithm = lower(word.substr(0, mark == npos ? 0 : mark));
   const std::size_t size = digits.size();
   const bool is_usual = size == 32 || size == 40 || size == 64 || size == 96 || size == 128;
-  if (!(is_usual || (size >= 16 && !algorithm.empty())) || !from_hex(digits) ||
+  if ((!is_usual && (size < 16 || algorithm.empty())) || !from_hex(digits) ||
       !is_alphanumeric(algorithm, "-_"))
     return std::nullopt;
   std::erase_if(algorithm, [](char c) { return c == '-' || c == '_'; });

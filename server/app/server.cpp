@@ -154,14 +154,14 @@ class Server::Parts {
       : base(std::move(resources)),
         upstream_config_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
         log_(options.access_log, settings_.log_format),
-        is_passing_(settings_.role != Role::server),
+        is_short_lived_(settings_.role != Role::server),
         job_log_(options.job_log) {
     StoreHooks hooks{
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
-        .take_uses = [this] { return memory_.take_uses(); },
+        .take_accesses = [this] { return memory_.take_accesses(); },
         .on_changed = [this](const std::string& key) { memory_.forget(key); },
         .knows_map = !settings_.map_file.empty(),
-        .is_guest = is_passing_};
+        .is_short_lived = is_short_lived_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
     if (fleet_ != nullptr) hooks.is_in_bucket = std::bind_front(&Fleet::has_copy, fleet_);
     store_.attach(std::move(hooks));
@@ -189,7 +189,7 @@ class Server::Parts {
     listener_->cut_short();
     fills_.close(now() + 5s);
     listener_->wait_until_empty(now() + 500ms);
-    if (fleet_ != nullptr) fleet_->finish_uploads(is_passing_ ? Instant::max() : deadline);
+    if (fleet_ != nullptr) fleet_->finish_uploads(is_short_lived_ ? Instant::max() : deadline);
     periodic_tasks_.clear();
 
     // A worker may be using a task's frame, and a task may be using any other part. So tasks are
@@ -201,7 +201,7 @@ class Server::Parts {
     idle_pool_.stop();
     loops_.clear();
     fills_.resume_guard().flush();
-    write_down_counts();
+    flush_counts();
   }
 
   const std::unique_ptr<Resources> base;
@@ -212,7 +212,7 @@ class Server::Parts {
                                  [this](const auto&) { base->map_file.poll(*base->map, store_); });
     periodic_tasks_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
     // Lists and eviction flush the counts themselves when they need them.
-    periodic_tasks_.emplace_back(15s, [this](const auto&) { write_down_counts(); });
+    periodic_tasks_.emplace_back(15s, [this](const auto&) { flush_counts(); });
   }
 
   void start_upkeep() {
@@ -230,8 +230,8 @@ class Server::Parts {
     });
   }
 
-  void write_down_counts() {
-    report(store_.flush_uses());
+  void flush_counts() {
+    report(store_.flush_accesses());
     report(unmapped_.flush());
     report(traffic_.flush());
     usage_.send();
@@ -243,7 +243,7 @@ class Server::Parts {
   RemoteTier* const remote_ = fleet_ != nullptr ? &fleet_->remote() : nullptr;
   const UpstreamConfig upstream_config_;
   AccessLog log_;
-  const bool is_passing_;  // Short-lived: there may be no later start to finish its uploads.
+  const bool is_short_lived_;  // Short-lived: there may be no later start to finish its uploads.
   JobLog* const job_log_;
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Separate, so a lookup never queues behind a sync.
@@ -255,7 +255,7 @@ class Server::Parts {
                       memory_,
                       *base->map,
                       fill_pool_,
-                      is_passing_ ? nullptr : &idle_pool_,
+                      is_short_lived_ ? nullptr : &idle_pool_,
                       upstream_config_,
                       remote_,
                       settings_.max_fills};

@@ -26,7 +26,7 @@ Result<aws::Keys> run_process(const aws::Process& process, const std::stop_token
   return aws::keys_from_process(*output);
 }
 
-Result<aws::Keys> assume_role(const aws::WebIdentity& identity, BlockingHttpClient& caller) {
+Result<aws::Keys> assume_role(const aws::WebIdentity& identity, BlockingHttpClient& http) {
   // Read each time, since whoever writes it rotates it.
   const Result<std::string> token = read_text(identity.token_file);
   if (!token) return located("the web identity token", token.error());
@@ -41,11 +41,11 @@ Result<aws::Keys> assume_role(const aws::WebIdentity& identity, BlockingHttpClie
       .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
       .body = form,
       .timeout = 10s};
-  Result<BlockingHttpClient::Reply> reply = caller.call(message);
+  Result<BlockingHttpClient::Reply> reply = http.call(message);
   for (int retry = 1; retry <= 2 && reply && (reply->status >= 500 || reply->status == 429);
        ++retry) {
     std::this_thread::sleep_for(retry * 100ms);
-    reply = caller.call(message);
+    reply = http.call(message);
   }
   if (!reply)
     return Error{Errc::bucket, fmt::format("{}: {}", identity.sts_url, reply.error().cause),

@@ -12,8 +12,7 @@ namespace mm {
 // The keys that sign requests to the bucket. Thread-safe.
 class Keyring {
  public:
-  Keyring(aws::Config config, BlockingHttpClient& caller)
-      : config_(std::move(config)), http_(caller) {}
+  Keyring(aws::Config config, BlockingHttpClient& http) : config_(std::move(config)), http_(http) {}
 
   // Returns valid keys, and renews in the background those about to expire. Blocks only while no
   // keys are valid, and after the first call for a few seconds at most.

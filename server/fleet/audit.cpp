@@ -18,7 +18,7 @@ Result<Sizes> objects_in(Bucket& bucket) {
   return sizes;
 }
 
-bool has_all_of(const Sizes& objects, const upload_queue::Arrival& arrival) {
+bool has_all_of(const Sizes& objects, const upload_queue::Uploaded& arrival) {
   const auto blob = objects.find(layout::blob(arrival.sha256));
   return blob != objects.end() && blob->second == arrival.size &&
          objects.contains(layout::record(arrival.key));
@@ -32,9 +32,9 @@ Result<std::size_t> audit(Bucket& bucket, Store& store, const Replica& replica) 
   // A blob uploaded since the listing is queued needlessly, which costs only another check.
   return store.catalog().write(Durability::relaxed, [&](Database& database) {
     std::size_t lost = 0;
-    for (const upload_queue::Arrival& arrival : upload_queue::arrivals(database)) {
+    for (const upload_queue::Uploaded& arrival : upload_queue::arrivals(database)) {
       if (!has_all_of(*objects, arrival) &&
-          upload_queue::doubt(database, arrival.sha256, wall_time()))
+          upload_queue::mark_not_uploaded(database, arrival.sha256, wall_time()))
         ++lost;
     }
     for (const auto& [key, hash] : membership::settled(database)) {

@@ -67,7 +67,7 @@ Result<bool> BucketTier::look_up(const Target& target, bool may_ask) {
   const Result<void> health = health_.state();
   if (target.is_frozen() && target.scope.empty() && !expected_hash(target, *known) && may_ask) {
     const Result<std::optional<Sha256>> claimed =
-        health ? claims_.look_up_remote(target.key) : health.error();
+        health ? claims_.fetch_claim(target.key) : health.error();
     if (!claimed && claimed.error().code == Errc::forbidden) return claimed.error();
     if (!claimed) return unclaimable(went_wrong(claimed.error()));
     known->learned = *claimed;
@@ -126,14 +126,14 @@ Task<std::vector<Entry>> BucketTier::versions_of(const std::string& key) {
 }
 
 bool BucketTier::is_still_bad(const Sha256& sha256) {
-  if (!bad_blobs_.is_shunned(sha256)) return false;
+  if (!bad_blobs_.is_in_backoff(sha256)) return false;
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
   if (object && *object) bad_blobs_.note_seen(sha256, (*object)->etag);
-  return bad_blobs_.is_shunned(sha256);
+  return bad_blobs_.is_in_backoff(sha256);
 }
 
 std::optional<Source> BucketTier::source_of(const Sha256& sha256) {
-  if (!health_.state() || bad_blobs_.is_shunned(sha256)) return std::nullopt;
+  if (!health_.state() || bad_blobs_.is_in_backoff(sha256)) return std::nullopt;
   return bucket_.source_of(layout::blob(sha256));
 }
 
@@ -148,8 +148,8 @@ Result<void> BucketTier::note_failure(const FillSpec& spec, const Error& error) 
       spdlog::warn("the bucket has not given a file: {}", without_controls(error.cause));
     return {};
   }
-  const Result<bool> was_expected =
-      store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time());
+  const Result<bool> was_expected = store_.catalog().write(
+      Durability::relaxed, upload_queue::mark_not_uploaded, sha256, wall_time());
   if (!was_expected) return was_expected.error();
   return *was_expected ? suspect(sha256, "") : Result<void>();
 }
@@ -163,15 +163,15 @@ Result<void> BucketTier::note_damage(const FillSpec& spec, const Sha256& sha256,
     return {};
   spdlog::warn("{}; it will be uploaded again", error.cause);
   std::ignore = store_.note_event(EventKind::bucket_damaged, "", error.cause);
-  std::ignore =
-      store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time());
+  std::ignore = store_.catalog().write(Durability::relaxed, upload_queue::mark_not_uploaded, sha256,
+                                       wall_time());
   return suspect(sha256, object.etag);
 }
 
 Result<void> BucketTier::suspect(const Sha256& sha256, const std::string& etag) {
   // Otherwise the next lookup would trust the blob's record again.
   bad_blobs_.add(sha256, etag);
-  return bucket_.is_read_only() ? Result<void>() : replica_.ask_to_mend(sha256);
+  return bucket_.is_read_only() ? Result<void>() : replica_.request_repair(sha256);
 }
 
 }  // namespace mm

@@ -58,7 +58,7 @@ Result<void> Claims::learn_first(const std::string& key, const Sha256& sha256) {
   return {};
 }
 
-Result<std::optional<Sha256>> Claims::look_up_remote(const std::string& key) {
+Result<std::optional<Sha256>> Claims::fetch_claim(const std::string& key) {
   Result<std::optional<Sha256>> hash = agreed_hash(key, std::nullopt);
   if (hash && *hash) MM_TRY(learn_first(key, **hash));
   if (hash && !*hash && !can_share(key)) {
@@ -78,11 +78,11 @@ Result<void> Claims::claim(const std::string& key, const Sha256& sha256) {
   return claimed_otherwise(**hash);
 }
 
-Result<std::vector<Claims::Question>> Claims::open_questions() const {
+Result<std::vector<Claims::UnsettledKey>> Claims::unsettled_keys() const {
   const Result<std::map<std::string, Sha256>> unsettled =
       store_.catalog().read(membership::unsettled);
   if (!unsettled) return unsettled.error();
-  std::vector<Question> questions;
+  std::vector<UnsettledKey> questions;
   for (const auto& [key, own] : *unsettled) {
     const bool pinned = is_pinned(key, own);
     // An old map file must not undo a later change. The key is skipped until the pin is removed.
@@ -94,16 +94,16 @@ Result<std::vector<Claims::Question>> Claims::open_questions() const {
 }
 
 Result<std::size_t> Claims::waiting() const {
-  const Result<std::vector<Question>> questions = open_questions();
+  const Result<std::vector<UnsettledKey>> questions = unsettled_keys();
   if (!questions) return questions.error();
   return questions->size();
 }
 
 Result<void> Claims::settle() {
-  const Result<std::vector<Question>> questions = open_questions();
+  const Result<std::vector<UnsettledKey>> questions = unsettled_keys();
   if (!questions) return questions.error();
   Result<void> outcome;
-  for (const Question& question : *questions) {
+  for (const UnsettledKey& question : *questions) {
     // An admin's change is under way, and will settle the key itself.
     if (store_.is_held(question.key)) continue;
     Result<void> settled = settle(question);
@@ -113,7 +113,7 @@ Result<void> Claims::settle() {
   return outcome;
 }
 
-Result<void> Claims::settle(const Question& question) {
+Result<void> Claims::settle(const UnsettledKey& question) {
   const std::string& key = question.key;
   // The key may have been settled while earlier keys were being handled.
   const Result<std::optional<Sha256>> own = store_.catalog().read(membership::unsettled_hash, key);

@@ -13,7 +13,7 @@ class Claims {
 
   // Learns and returns the fleet's hash, or nothing if the key has none. Errc::forbidden if this
   // node cannot tell.
-  Result<std::optional<Sha256>> look_up_remote(const std::string& key);
+  Result<std::optional<Sha256>> fetch_claim(const std::string& key);
   // Errc::conflict if another hash was claimed first; this node then learns that hash.
   Result<void> claim(const std::string& key, const Sha256& sha256);
   // Reconciles with the fleet the hashes that were learned locally, from a pin or before joining.
@@ -21,7 +21,7 @@ class Claims {
   [[nodiscard]] Result<std::size_t> waiting() const;
 
  private:
-  struct Question {
+  struct UnsettledKey {
     std::string key;
     Sha256 own;
     bool is_pinned = false;
@@ -33,8 +33,8 @@ class Claims {
   Result<std::optional<layout::Document>> former_claim(const std::string& key);
   [[nodiscard]] bool can_share(const std::string& key) const;
   Result<void> learn_first(const std::string& key, const Sha256& sha256);
-  [[nodiscard]] Result<std::vector<Question>> open_questions() const;
-  Result<void> settle(const Question& question);
+  [[nodiscard]] Result<std::vector<UnsettledKey>> unsettled_keys() const;
+  Result<void> settle(const UnsettledKey& question);
   [[nodiscard]] bool is_added(const std::string& key) const;
   [[nodiscard]] bool is_pinned(const std::string& key, const Sha256& sha256) const;
 

@@ -53,7 +53,7 @@ Result<void> Fleet::connect(const Result<JoinResult>& joined) {
                  "restart this node to join it", 200};
   MM_TRY(store_.catalog().write(Durability::full, membership::join,
                                 membership::FleetId{joined->fleet, bucket_.name()}, wall_time()));
-  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::hurry, wall_time()));
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::make_all_due, wall_time()));
   MM_TRY(keep_fleet_key(store_, node_keys_, joined->fleet_key));
   MM_TRY(replica_.resume(joined->fleet, joined->is_secret_shared));
   if (ca_) ca_->set_fleet_key(joined->fleet_key);
@@ -109,8 +109,8 @@ void Fleet::finish_uploads(Instant deadline) {
 }
 
 void Fleet::stop() {
-  for (Health* health : {&health_, &settling_}) health->hush();
-  uploader_.hush();
+  for (Health* health : {&health_, &settling_}) health->mute();
+  uploader_.mute();
   bucket_.cancel();
   periodic_tasks_.clear();
   workers_.stop();

@@ -28,31 +28,30 @@ Result<void> Health::state() const {
 
 void BadBlobs::add(const Sha256& sha256, std::optional<std::string> etag) {
   const std::scoped_lock lock(mutex_);
-  if (suspicions_.size() >= max_bad_blobs) suspicions_.erase(suspicions_.begin());
-  suspicions_[sha256] = {now(), std::move(etag)};
+  if (bad_.size() >= max_bad_blobs) bad_.erase(bad_.begin());
+  bad_[sha256] = {now(), std::move(etag)};
 }
 
 void BadBlobs::note_seen(const Sha256& sha256, const std::string& etag) {
   const std::scoped_lock lock(mutex_);
-  const auto found = suspicions_.find(sha256);
-  if (found != suspicions_.end() && found->second.etag.value_or(etag) != etag)
-    suspicions_.erase(found);
+  const auto found = bad_.find(sha256);
+  if (found != bad_.end() && found->second.etag.value_or(etag) != etag) bad_.erase(found);
 }
 
 void BadBlobs::remove(const Sha256& sha256) {
   const std::scoped_lock lock(mutex_);
-  suspicions_.erase(sha256);
+  bad_.erase(sha256);
 }
 
 bool BadBlobs::has(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
-  return suspicions_.contains(sha256);
+  return bad_.contains(sha256);
 }
 
-bool BadBlobs::is_shunned(const Sha256& sha256) const {
+bool BadBlobs::is_in_backoff(const Sha256& sha256) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = suspicions_.find(sha256);
-  return found != suspicions_.end() && now() < found->second.since + shunned_for;
+  const auto found = bad_.find(sha256);
+  return found != bad_.end() && now() < found->second.since + shunned_for;
 }
 
 }  // namespace mm

@@ -19,7 +19,7 @@ class Health {
 
   void note(const Result<void>& outcome);
   // Stops the logging. For shutdown, when every call fails.
-  void hush() { is_hushed_ = true; }
+  void mute() { is_hushed_ = true; }
   [[nodiscard]] Result<void> state() const;
 
  private:
@@ -40,7 +40,7 @@ class BadBlobs {
   // True if the blob must be uploaded again.
   [[nodiscard]] bool has(const Sha256& sha256) const;
   // True while the blob is not to be read, so that a client's retry goes upstream.
-  [[nodiscard]] bool is_shunned(const Sha256& sha256) const;
+  [[nodiscard]] bool is_in_backoff(const Sha256& sha256) const;
 
  private:
   struct BadBlob {
@@ -49,7 +49,7 @@ class BadBlobs {
   };
 
   mutable std::mutex mutex_;
-  std::map<Sha256, BadBlob> suspicions_;
+  std::map<Sha256, BadBlob> bad_;
 };
 
 }  // namespace mm

@@ -335,7 +335,7 @@ Result<void> Replica::purge_former(const Url& url) {
   return bucket_.remove(layout::claim(*key));
 }
 
-Result<void> Replica::ask_to_mend(const Sha256& sha256) {
+Result<void> Replica::request_repair(const Sha256& sha256) {
   return ledger_.append([&] {
     return Ledger::Values{
         {mend_name, dump_json({{"sha256", sha256.hex()}, {"id", random_hex(8)}})}};
@@ -348,7 +348,8 @@ Result<void> Replica::mend(const std::string& value) {
   if (!row) return row.error();
   if (!*row) return {};
   bad_blobs_.add(sha256);
-  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time()));
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::mark_not_uploaded, sha256,
+                                wall_time()));
   return {};
 }
 

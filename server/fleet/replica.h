@@ -55,7 +55,7 @@ class Replica {
   // Removes what the bucket has under the URL's former key; see Secrets::former_key.
   Result<void> purge_former(const Url& url);
   // Asks the nodes that have this blob to upload it again.
-  Result<void> ask_to_mend(const Sha256& sha256);
+  Result<void> request_repair(const Sha256& sha256);
 
   [[nodiscard]] Ledger& ledger() { return ledger_; }
 

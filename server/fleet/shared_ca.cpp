@@ -27,7 +27,7 @@ Result<CaFiles> read_ca(Bucket& bucket, const std::string& name, const std::stri
       layout::read(bucket, name, layout::sealed_version);
   if (!stored) return stored.error();
   const layout::Document document = stored->value_or(layout::Document());
-  const CaFiles in_clear{document.text("key"), document.text("roots")};
+  CaFiles in_clear{document.text("key"), document.text("roots")};
   if (in_clear.key.empty())
     return CaFiles{decrypt(fleet_key, document.text("sealed")).value_or(""), in_clear.roots};
   MM_TRY(write_ca(bucket, name, in_clear, fleet_key));

@@ -76,7 +76,8 @@ Result<bool> Uploader::confirm(const Sha256& sha256, std::uint64_t size) {
   const Result<std::optional<Object>> object = bucket_.head(layout::blob(sha256));
   if (!object) return object.error();
   if (*object && (*object)->size == size && !bad_blobs_.has(sha256)) return true;
-  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::doubt, sha256, wall_time()));
+  MM_TRY(store_.catalog().write(Durability::relaxed, upload_queue::mark_not_uploaded, sha256,
+                                wall_time()));
   return false;
 }
 

@@ -26,7 +26,7 @@ class Uploader {
   Result<bool> confirm(const Sha256& sha256, std::uint64_t size);
 
   [[nodiscard]] Result<void> state() const { return health_.state(); }
-  void hush() { health_.hush(); }
+  void mute() { health_.mute(); }
 
  private:
   enum class BlobLocation : std::uint8_t { there, nowhere };

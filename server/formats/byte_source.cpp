@@ -19,23 +19,6 @@ class FileSource : public ByteSource {
   std::uint64_t size_;
 };
 
-class MemorySource : public ByteSource {
- public:
-  explicit MemorySource(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  std::uint64_t size() const override { return bytes_.size(); }
-  Result<void> read(std::uint64_t offset, std::span<char> into) const override {
-    if (offset > size() || into.size() > size() - offset) {
-      return Error{Errc::internal, "a read went past the end of a file"};
-    }
-    std::copy_n(bytes_.data() + offset, into.size(), into.data());
-    return {};
-  }
-
- private:
-  std::string bytes_;
-};
-
 }  // namespace
 
 Result<SharedSource> source_of(const File& file, std::uint64_t size) {
@@ -56,20 +39,6 @@ Result<SharedSource> open_source(const fs::path& path) {
   const Result<FileStatus> status = file->status();
   if (!status) return status.error();
   return std::make_shared<FileSource>(std::move(*file), status->size);
-}
-
-SharedSource source_in_memory(std::string bytes) {
-  return std::make_shared<MemorySource>(std::move(bytes));
-}
-
-OpenCompanion companions_in(const fs::path& folder) {
-  return [folder](const std::string& name) -> Result<SharedSource> {
-    Result<SharedSource> source = open_source(folder / name);
-    if (source) return source;
-    const Errc code = source.error().code;
-    if (code == Errc::not_found || code == Errc::invalid) return SharedSource();
-    return source;
-  };
 }
 
 }  // namespace mm::formats

@@ -26,7 +26,6 @@ using SharedSource = std::shared_ptr<const ByteSource>;
 Result<SharedSource> source_of(const File& file, std::uint64_t size);
 // Errc::invalid for anything but a regular file.
 Result<SharedSource> open_source(const fs::path& path);
-SharedSource source_in_memory(std::string bytes);
 
 // Opens a file by a name that has passed safe_name(), relative to the inspected file's folder.
 // Null says that there is no such file, and an error that this cannot be told.

@@ -1,7 +1,8 @@
 #include "server/formats/npz_writer.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
 
@@ -10,28 +11,7 @@
 namespace mm::formats {
 namespace {
 
-constexpr std::uint16_t zip64_version = 45;
-constexpr std::uint16_t sizes_follow_and_names_are_utf8 = 0x0808;
-constexpr std::uint16_t first_of_1980 = 0x0021;  // So that equal weights give equal files.
-constexpr std::uint32_t in_zip64 = UINT32_MAX;
 constexpr std::size_t max_name_size = 4096;
-
-using U16 = std::uint16_t;
-using U32 = std::uint32_t;
-using U64 = std::uint64_t;
-
-template <class... Numbers>
-std::string pack(Numbers... numbers) {
-  std::string bytes;
-  (bytes.append(reinterpret_cast<const char*>(&numbers), sizeof numbers), ...);
-  return bytes;
-}
-
-// What a local header and a directory entry share.
-std::string entry_fields(U32 crc, std::string_view name, std::string_view extra) {
-  return pack(zip64_version, sizes_follow_and_names_are_utf8, U16{0}, U16{0}, first_of_1980, crc,
-              in_zip64, in_zip64, static_cast<U16>(name.size()), static_cast<U16>(extra.size()));
-}
 
 std::string npy_header(const NumpyForm& form) {
   std::string literal =
@@ -39,14 +19,29 @@ std::string npy_header(const NumpyForm& form) {
                   fmt::join(form.shape(), ", "), form.shape().size() == 1 ? "," : "");
   // The values start at a multiple of 64, after the 10 bytes in front of the literal.
   literal.append(63 - (10 + literal.size()) % 64, ' ').append("\n");
-  return std::string("\x93NUMPY\1\0", 8) + pack(static_cast<U16>(literal.size())) + literal;
+  const std::string size = {static_cast<char>(literal.size()),
+                            static_cast<char>(literal.size() >> 8U)};
+  return std::string("\x93NUMPY\1\0", 8) + size + literal;
 }
 
 }  // namespace
 
-Result<void> NpzWriter::put(std::string_view bytes) {
-  written_ += bytes.size();
-  return write_(bytes);
+NpzWriter::NpzWriter(Write write)
+    : write_(std::move(write)), zip_(archive_write_new(), archive_write_free) {
+  const auto on_write = [](archive* /*zip*/, void* writer, const void* bytes, std::size_t size) {
+    NpzWriter& self = *static_cast<NpzWriter*>(writer);
+    if (self.written_) self.written_ = self.write_({static_cast<const char*>(bytes), size});
+    return self.written_ ? static_cast<la_ssize_t>(size) : -1;
+  };
+  archive_write_set_format_zip(zip_.get());
+  archive_write_set_options(zip_.get(), "compression=store,hdrcharset=UTF-8");
+  archive_write_set_bytes_per_block(zip_.get(), 0);
+  archive_write_open(zip_.get(), this, nullptr, on_write, nullptr);
+}
+
+Result<void> NpzWriter::outcome_of(int status) const {
+  if (!written_ || status >= ARCHIVE_WARN) return written_;
+  return Error{Errc::internal, archive_error_string(zip_.get()), "try again"};
 }
 
 // A name may start with a slash, as PyTorch's do, and unzippers drop that. But none may climb out
@@ -67,53 +62,33 @@ std::string NpzWriter::name_for(std::string_view tensor) {
 
 Result<std::string> NpzWriter::add(const Tensor& tensor, NumpyForm form, TensorData& data) {
   std::string name = name_for(tensor.name);
-  const std::string path = name + ".npy";
   const std::string header = npy_header(form);
-  const U64 offset = written_;
-  const U64 size = header.size() + form.size();
-  const std::string local_extra = pack(U16{1}, U16{16}, size, size);
-  MM_TRY(put("PK\3\4" + entry_fields(0, path, local_extra) + path + local_extra));
+  std::uint64_t left = header.size() + form.size();
+  // It has no date, so that equal weights give equal files.
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                       archive_entry_free);
+  archive_entry_set_pathname_utf8(entry.get(), (name + ".npy").c_str());
+  archive_entry_set_size(entry.get(), static_cast<la_int64_t>(left));
+  archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+  MM_TRY(outcome_of(archive_write_header(zip_.get(), entry.get())));
 
-  U32 crc = 0;
-  U64 left = size;
-  Result<void> outcome;
   // A range may be longer than its shape needs.
   const auto append = [&](std::string_view bytes) {
-    bytes = bytes.substr(0, left);
-    if (!outcome || bytes.empty()) return;
-    left -= bytes.size();
-    crc =
-        static_cast<U32>(crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-    outcome = put(bytes);
+    const std::size_t count = std::min<std::uint64_t>(bytes.size(), left);
+    left -= count;
+    archive_write_data(zip_.get(), bytes.begin(), count);
   };
   append(header);
   MM_TRY(data.read(tensor, [&](std::string_view raw) { append(form.convert(raw)); }));
-  MM_TRY(outcome);
+  MM_TRY(written_);
   if (left > 0) {
     return Error{Errc::unprocessable,
                  fmt::format("tensor {} has fewer values than its shape needs", tensor.name),
                  "leave it out, by naming the others with --tensor"};
   }
-  MM_TRY(put("PK\7\10" + pack(crc, size, size)));
-
-  const std::string extra = pack(U16{1}, U16{24}, size, size, offset);
-  directory_ += "PK\1\2" + pack(zip64_version) + entry_fields(crc, path, extra) +
-                pack(U16{0}, U16{0}, U16{0}, U32{0}, in_zip64) + path + extra;
   return name;
 }
 
-Result<void> NpzWriter::finish() {
-  const U64 offset = written_;
-  const U64 count = names_.size();
-  const U64 size = directory_.size();
-  MM_TRY(put(directory_));
-  // NumPy knows an archive without entries only by a plain end record.
-  if (count == 0) return put("PK\5\6" + std::string(18, '\0'));
-  MM_TRY(put("PK\6\6" + pack(U64{44}, zip64_version, zip64_version, U32{0}, U32{0}, count, count,
-                             size, offset)));
-  MM_TRY(put("PK\6\7" + pack(U32{0}, offset + size, U32{1})));
-  return put("PK\5\6" +
-             pack(U16{0}, U16{0}, U16{UINT16_MAX}, U16{UINT16_MAX}, in_zip64, in_zip64, U16{0}));
-}
+Result<void> NpzWriter::finish() { return outcome_of(archive_write_close(zip_.get())); }
 
 }  // namespace mm::formats

@@ -34,7 +34,7 @@ struct ExpectedHead {
 class Responder {
  public:
   // A file goes out in writes of at most this size, and body_bytes() counts those that succeed.
-  static constexpr std::uint64_t longest_turn = 2 * mib;
+  static constexpr std::uint64_t max_write_size = 2 * mib;
 
   virtual ~Responder() = default;
 

@@ -53,7 +53,7 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
                                             everyone);
   }
   // On the heap, to keep the frame of a hit small.
-  const auto handler = std::make_unique<MissHandler>(uses_, context, target);
+  const auto handler = std::make_unique<MissHandler>(dependencies_, context, target);
   co_return co_await handler->run();
 }
 

@@ -22,8 +22,8 @@ class Mirror {
         memory_(memory_cache),
         cache_(settings, secrets, store, map, disk, memory_cache, fills, remote),
         job_versions_(settings.role),
-        uses_{settings, secrets, upstream_config, cache_, memory_cache,
-              fills,    disk,    job_versions_} {}
+        dependencies_{settings, secrets, upstream_config, cache_, memory_cache,
+                      fills,    disk,    job_versions_} {}
 
   Task<Result<void>> serve(RequestContext& context, const Target& target);
 
@@ -53,7 +53,7 @@ class Mirror {
   MemoryCache& memory_;
   CacheLookup cache_;
   JobVersions job_versions_;
-  const MissHandler::Dependencies uses_;
+  const MissHandler::Dependencies dependencies_;
 };
 
 }  // namespace mm

@@ -61,7 +61,7 @@ Result<std::shared_ptr<SSL_CTX>> Authority::context_for(std::string_view host, T
                  .remedy = "replace the CA and set the runners up again"};
   }
   const std::string name = certificate_name(host);
-  if (std::shared_ptr<SSL_CTX> known = look_up_remote(name, now)) return known;
+  if (std::shared_ptr<SSL_CTX> known = cached_context(name, now)) return known;
 
   // Signed outside the lock, so that a new host does not hold up handshakes on other threads.
   const Validity validity{.from = now - clock_skew,
@@ -73,7 +73,7 @@ Result<std::shared_ptr<SSL_CTX>> Authority::context_for(std::string_view host, T
   return context;
 }
 
-std::shared_ptr<SSL_CTX> Authority::look_up_remote(const std::string& host, Time now) {
+std::shared_ptr<SSL_CTX> Authority::cached_context(const std::string& host, Time now) {
   const std::scoped_lock lock(mutex_);
   const auto found = leaves_.find(host);
   if (found == leaves_.end()) return nullptr;

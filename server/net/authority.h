@@ -44,7 +44,7 @@ class Authority {
 
   Authority(Credentials issuer, PrivateKey leaf_key);
 
-  std::shared_ptr<SSL_CTX> look_up_remote(const std::string& host, Time now);
+  std::shared_ptr<SSL_CTX> cached_context(const std::string& host, Time now);
   void remember(const std::string& host, std::shared_ptr<SSL_CTX> context, Time now);
 
   const Credentials issuer_;

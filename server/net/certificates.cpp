@@ -51,7 +51,8 @@ bool set_time(ASN1_TIME* field, Time time) {
 }
 
 // Null on failure.
-Certificate in_flight(const std::string& common_name, const PrivateKey& key, Validity validity) {
+Certificate unsigned_certificate(const std::string& common_name, const PrivateKey& key,
+                                 Validity validity) {
   const Certificate certificate(X509_new(), X509_free);
   X509* const x = certificate.get();
   const auto* name = reinterpret_cast<const unsigned char*>(common_name.c_str());
@@ -96,8 +97,9 @@ Result<Credentials> make_root(Validity validity) {
   const Result<PrivateKey> key = make_key();
   if (!key) return key.error();
   // Verifiers look a root up by its name, so two mirrors in one bundle need different ones.
-  Credentials root{.chain = {in_flight("modelmirror CA " + random_hex(4), *key, validity)},
-                   .key = *key};
+  Credentials root{
+      .chain = {unsigned_certificate("modelmirror CA " + random_hex(4), *key, validity)},
+      .key = *key};
   const std::vector<Extension> extensions = {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                                              {NID_key_usage, "critical,keyCertSign,cRLSign"},
                                              {NID_subject_key_identifier, "hash"}};
@@ -112,7 +114,7 @@ Result<Credentials> make_leaf(const Credentials& issuer, const PrivateKey& key,
   const Result<std::string> name = alternative_name(std::string(host));
   if (!name) return name.error();
   // Clients match the alternative name. The common name holds only 64 characters, so it is fixed.
-  Credentials leaf{.chain = {in_flight("modelmirror", key, validity)}, .key = key};
+  Credentials leaf{.chain = {unsigned_certificate("modelmirror", key, validity)}, .key = key};
   const std::vector<Extension> extensions = {{NID_basic_constraints, "critical,CA:FALSE"},
                                              {NID_key_usage, "critical,digitalSignature"},
                                              {NID_ext_key_usage, "serverAuth"},

@@ -16,7 +16,7 @@ namespace {
 constexpr char tls_handshake_record = 0x16;
 constexpr Duration linger_limit = 2s;
 // A tunnelled protocol may be silent for a long time between bytes.
-constexpr int tunnel_timeout = 10;
+constexpr int tunnel_timeout_factor = 10;
 
 metrics::Counter failed_handshakes("intercept_failures_total",
                                    "Failed TLS handshakes with clients, in intercepted tunnels.");
@@ -181,7 +181,8 @@ Task<> Connection::tunnel(Fd upstream) {
   phase_ = Phase::tunnel;
   Tunnel tunnel(transport(), socket_, far_end);
   std::string received = reader_.take_unread();
-  tunnelled_ = co_await tunnel.run(std::move(received), tunnel_timeout * service_.idle_timeout);
+  tunnelled_ =
+      co_await tunnel.run(std::move(received), tunnel_timeout_factor * service_.idle_timeout);
 }
 
 Task<> Connection::intercept(Interception interception) {

@@ -19,7 +19,7 @@ thread_local std::uint64_t files_being_sent = 0;
 // transfers stays short, since a new request waits for several rounds.
 std::uint64_t turn_size() {
   constexpr std::uint64_t page = 4 * kib;
-  return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, Responder::longest_turn);
+  return std::clamp(32 * mib / files_being_sent / page * page, 64 * kib, Responder::max_write_size);
 }
 
 std::string_view date_field() {

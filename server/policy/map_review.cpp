@@ -12,10 +12,6 @@
 namespace mm {
 namespace {
 
-std::span<const Url> sources_of(const Mapping& mapping) {
-  return mapping.sources.empty() ? std::span(&mapping.url, 1) : std::span(mapping.sources);
-}
-
 // URLs that a pattern matches, with text for its wildcards that no other pattern would name.
 std::vector<Url> witnesses_of(const Pattern& pattern) {
   const std::string text = pattern.str() == "**" ? "*://**" : pattern.str();
@@ -67,7 +63,7 @@ class MappingReview {
     }
     if (has_credential_query(mapping.url.str()))
       warn("secret", "its query holds a secret, which may expire");
-    for (const Url& source : sources_of(mapping)) review_source(mapping, source);
+    for (const Url& source : mapping.sources_or_url()) review_source(mapping, source);
   }
 
  private:

@@ -8,7 +8,7 @@ namespace mm {
 // Which copy a lookup has found for the client.
 enum class Copy : std::uint8_t {
   none,
-  for_strangers,  // An anonymous copy; upstream may send another for this client's credentials.
+  anonymous_only,  // An anonymous copy; upstream may send another for this client's credentials.
   in_bucket,
   local,
 };

@@ -92,10 +92,10 @@ bool fills_last_gap(const RangeRequest& request, std::span<const Delivery> unfin
     sent.add(old.earlier);
   }
   // A client asks for bytes that it already has only to inspect the file, or to start again.
-  const bool is_look = request.form == RangeForm::suffix;
+  const bool is_peek = request.form == RangeForm::suffix;
   const bool asks_again =
-      sent.ranges().empty() || sent.covers(is_look ? request.range.first(1) : request.range);
-  if (asks_again && (is_look || request.range.begin <= evidence.ranges.prefix())) return false;
+      sent.ranges().empty() || sent.covers(is_peek ? request.range.first(1) : request.range);
+  if (asks_again && (is_peek || request.range.begin <= evidence.ranges.prefix())) return false;
   return completes(std::move(held), request);
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int max_second_chances = 2;
 // Another source may have other bytes, so the source that has delivered gets this many tries first.
-constexpr int loyalty = 3;
+constexpr int tries_before_switching = 3;
 
 bool is_transient(Errc code) {
   return code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
@@ -20,9 +20,9 @@ bool is_our_own(Errc code) {
          code == Errc::bucket || code == Errc::conflict || code == Errc::internal;
 }
 
-Duration back_off(int strikes) {
-  if (strikes == 0) return 0ms;
-  return std::min<Duration>(100ms * (1U << std::min(strikes - 1, 6)), 4s);
+Duration back_off(int failures) {
+  if (failures == 0) return 0ms;
+  return std::min<Duration>(100ms * (1U << std::min(failures - 1, 6)), 4s);
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ std::optional<Retries::NextAttempt> Retries::next() const {
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const Record& record = records_[source];
     if (record.given_up) continue;
-    if (source == productive_ && record.strikes < loyalty)
+    if (source == productive_ && record.failures < tries_before_switching)
       return NextAttempt{source, record.not_before};
     if (!turn || record.not_before < turn->not_before)
       turn = NextAttempt{source, record.not_before};
@@ -51,9 +51,9 @@ void Retries::note(std::size_t source, const AttemptFailure& failed_attempt, Ins
   Record& record = records_[source];
   record.error = failed_attempt.error;
   record.is_cache_tier = failed_attempt.is_cache_tier;
-  record.strikes = failed_attempt.progress ? 0 : record.strikes + 1;
+  record.failures = failed_attempt.progress ? 0 : record.failures + 1;
   record.not_before =
-      now + std::max(back_off(record.strikes), failed_attempt.retry_after.value_or(0ms));
+      now + std::max(back_off(record.failures), failed_attempt.retry_after.value_or(0ms));
   if (failed_attempt.progress) {
     last_progress_ = *failed_attempt.progress;
     productive_ = source;
@@ -67,9 +67,10 @@ void Retries::note(std::size_t source, const AttemptFailure& failed_attempt, Ins
   } else if (is_transient(failed_attempt.error.code) && !failed_attempt.is_final) {
     record.given_up = record.not_before > now && record.not_before > last_progress_ + window_;
   } else {
-    const bool may_pass = failed_attempt.may_be_passing || failed_attempt.error.code == Errc::dns;
-    record.given_up =
-        failed_attempt.is_final || !may_pass || ++record.second_chances > max_second_chances;
+    const bool may_be_transient =
+        failed_attempt.may_be_transient || failed_attempt.error.code == Errc::dns;
+    record.given_up = failed_attempt.is_final || !may_be_transient ||
+                      ++record.second_chances > max_second_chances;
   }
 }
 

@@ -14,7 +14,7 @@ struct AttemptFailure {
   std::optional<Instant> progress;  // When the attempt last brought new bytes, if it did.
   std::optional<Duration> retry_after;
   // The error may be transient: a redirect's link expired, or a bad join caused a wrong hash.
-  bool may_be_passing = false;
+  bool may_be_transient = false;
   bool is_final = false;  // Do not retry, even after a transient error.
   // The failure of a parent or a bucket says nothing about the file, and is not waited out.
   bool is_cache_tier = false;
@@ -43,7 +43,7 @@ class Retries {
   struct Record {
     Instant not_before;
     Error error;
-    int strikes = 0;         // Failures since the last progress.
+    int failures = 0;        // Failures since the last progress.
     int second_chances = 0;  // Retries after errors that would otherwise be final.
     bool given_up = false;
     bool is_cache_tier = false;

@@ -113,7 +113,7 @@ std::optional<Problem> problem_of(const FailedRequest& failure) {
 }
 
 bool is_outside_include(const Mapping& snapshot, const Resource& path) {
-  return path.kind == Resource::Kind::file && !includes(snapshot, path.path());
+  return path.kind == Resource::Kind::file && included_among(snapshot, {path.path()}).empty();
 }
 
 }  // namespace mm

@@ -47,13 +47,12 @@ Pins alongside(Database& database, const std::string& key, const std::string& pi
 }
 
 std::vector<std::string> all_pins(Database& database, const std::string& key) {
-  std::vector<std::string> pins;
-  Rows rows = database.query(
-      "SELECT accepted FROM acceptances WHERE key = ?1"
-      " UNION SELECT previous FROM acceptances WHERE key = ?1 AND previous != ''",
-      key);
-  while (rows.next()) pins.push_back(rows.text(0));
-  return pins;
+  return database
+      .query(
+          "SELECT accepted FROM acceptances WHERE key = ?1"
+          " UNION SELECT previous FROM acceptances WHERE key = ?1 AND previous != ''",
+          key)
+      .all(&Rows::text);
 }
 
 void forget(Database& database, const std::string& key) {

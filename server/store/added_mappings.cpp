@@ -5,11 +5,7 @@
 namespace mm::added_mappings {
 
 std::vector<std::string> all(Database& database) {
-  std::vector<std::string> mappings;
-  for (Rows rows = database.query("SELECT mapping FROM mappings"); rows.next();) {
-    mappings.push_back(rows.text(0));
-  }
-  return mappings;
+  return database.query("SELECT mapping FROM mappings").all(&Rows::text);
 }
 
 void put(Database& database, const std::string& key, const std::string& json, Time now) {

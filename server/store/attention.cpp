@@ -37,7 +37,7 @@ bool settles_its_key(EventKind event) {
          event == EventKind::map_reloaded;
 }
 
-bool has_healed(Database& database, const Concern& concern) {
+bool has_healed(Database& database, const AttentionItem& concern) {
   if (concern.kind == Kind::damaged) {
     return database.number(
                "SELECT count(*) FROM entries e JOIN versions v ON v.id = e.version_id"
@@ -52,8 +52,8 @@ bool has_healed(Database& database, const Concern& concern) {
              concern.key, concern.time) != 0;
 }
 
-std::vector<Concern> raised(Database& database) {
-  std::vector<Concern> found;
+std::vector<AttentionItem> raised(Database& database) {
+  std::vector<AttentionItem> found;
   for (Rows rows = database.query("SELECT kind, key, detail, time FROM concerns"); rows.next();) {
     const auto kind = std::ranges::find(kind_names, rows.text(0)) - kind_names.begin();
     if (kind == std::ssize(kind_names)) continue;
@@ -62,12 +62,12 @@ std::vector<Concern> raised(Database& database) {
   return found;
 }
 
-void close(Database& database, const Concern& concern) {
+void close(Database& database, const AttentionItem& concern) {
   database.run("DELETE FROM concerns WHERE key = ? AND kind = ?", concern.key,
                name_of(concern.kind));
 }
 
-void add_drift(Database& database, std::vector<Concern>& found) {
+void add_drift(Database& database, std::vector<AttentionItem>& found) {
   Rows rows = database.query(
       "SELECT state, key, detail, checked_at, sha256 FROM drift"
       " WHERE state != ? AND NOT acknowledged",
@@ -78,7 +78,7 @@ void add_drift(Database& database, std::vector<Concern>& found) {
   }
 }
 
-void add_refusals(Database& database, std::vector<Concern>& found) {
+void add_refusals(Database& database, std::vector<AttentionItem>& found) {
   Rows rows = database.query("SELECT key, refused, last_seen FROM unmapped WHERE refused > 0");
   while (rows.next()) {
     const std::uint64_t count = rows.size(1);
@@ -88,11 +88,11 @@ void add_refusals(Database& database, std::vector<Concern>& found) {
   }
 }
 
-void drop_dismissed(Database& database, std::vector<Concern>& found) {
+void drop_dismissed(Database& database, std::vector<AttentionItem>& found) {
   std::map<std::pair<std::string, std::string>, Time> latest;
   Rows rows = database.query("SELECT kind, key, time FROM dismissals");
   while (rows.next()) latest[{rows.text(0), rows.text(1)}] = rows.time(2);
-  std::erase_if(found, [&](const Concern& concern) {
+  std::erase_if(found, [&](const AttentionItem& concern) {
     const auto dismissal = latest.find({std::string(name_of(concern.kind)), concern.key});
     return dismissal != latest.end() && concern.time <= dismissal->second;
   });
@@ -111,7 +111,7 @@ void follow(Database& database, const activity::NewEvent& event) {
 }
 
 void prune(Database& database) {
-  for (const Concern& concern : raised(database)) {
+  for (const AttentionItem& concern : raised(database)) {
     if (has_healed(database, concern)) close(database, concern);
   }
   // Clients can make up any number of URLs that fail.
@@ -125,16 +125,16 @@ void prune(Database& database) {
       " AND key NOT IN (SELECT key FROM unmapped) AND key NOT IN (SELECT key FROM concerns)");
 }
 
-std::vector<Concern> find(Database& database) {
-  std::vector<Concern> found = raised(database);
-  std::erase_if(found, [&](const Concern& concern) { return has_healed(database, concern); });
+std::vector<AttentionItem> find(Database& database) {
+  std::vector<AttentionItem> found = raised(database);
+  std::erase_if(found, [&](const AttentionItem& concern) { return has_healed(database, concern); });
   add_drift(database, found);
   add_refusals(database, found);
   drop_dismissed(database, found);
   return found;
 }
 
-void dismiss(Database& database, const Concern& concern, Time now) {
+void dismiss(Database& database, const AttentionItem& concern, Time now) {
   if (concern.kind == Kind::dead_source) {
     database.run("UPDATE drift SET acknowledged = 1 WHERE key = ?", concern.key);
   }

@@ -23,7 +23,7 @@ enum class Kind : std::uint8_t {
 
 std::string_view name_of(Kind kind);
 
-struct Concern {
+struct AttentionItem {
   Kind kind = Kind::drift;
   std::string key;
   std::string detail;
@@ -40,8 +40,8 @@ void follow(Database& database, const activity::NewEvent& event);
 void prune(Database& database);
 
 // The caller decides whether each problem still applies under the current map.
-std::vector<Concern> find(Database& database);
+std::vector<AttentionItem> find(Database& database);
 // Hides a problem until it is seen again. A dead source is hidden for as long as it stays dead.
-void dismiss(Database& database, const Concern& concern, Time now);
+void dismiss(Database& database, const AttentionItem& concern, Time now);
 
 }  // namespace mm::attention

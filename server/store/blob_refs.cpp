@@ -31,20 +31,16 @@ std::vector<Provenance> provenance(Database& database, const Sha256& sha256) {
 }
 
 std::vector<std::string> keys_under(Database& database, const std::string& prefix) {
-  std::vector<std::string> keys;
   // Keys are ASCII.
-  Rows rows = database.query(
-      "SELECT DISTINCT key FROM versions WHERE key >= ?1 AND key < ?1 || char(127)", prefix);
-  while (rows.next()) keys.push_back(rows.text(0));
-  return keys;
+  return database
+      .query("SELECT DISTINCT key FROM versions WHERE key >= ?1 AND key < ?1 || char(127)", prefix)
+      .all(&Rows::text);
 }
 
 std::vector<std::string> public_keys_with(Database& database, const std::string& text) {
-  std::vector<std::string> keys;
-  Rows rows = database.query(
-      "SELECT DISTINCT key FROM entries WHERE audience = '' AND instr(key, ?)", text);
-  while (rows.next()) keys.push_back(rows.text(0));
-  return keys;
+  return database
+      .query("SELECT DISTINCT key FROM entries WHERE audience = '' AND instr(key, ?)", text)
+      .all(&Rows::text);
 }
 
 bool has_entry(Database& database, const std::string& key) {

@@ -36,16 +36,15 @@ std::vector<Row> due(Database& database, const Row& last, Time cutoff) {
 }
 
 std::vector<Sha256> expected(Database& database, const std::string& prefix) {
-  std::vector<Sha256> found;
-  Rows rows = database.query(
-      "SELECT sha256 FROM blobs WHERE sha256 BETWEEN ?1 AND ?2"
-      " UNION SELECT v.sha256 FROM versions v"
-      " CROSS JOIN entries e ON e.key = v.key AND e.version_id = v.id"
-      " WHERE v.sha256 BETWEEN ?1 AND ?2"
-      " AND NOT EXISTS (SELECT 1 FROM shipments s WHERE s.version_id = v.id AND arrived)",
-      prefix, prefix + "g");
-  while (rows.next()) found.push_back(rows.sha256(0));
-  return found;
+  return database
+      .query(
+          "SELECT sha256 FROM blobs WHERE sha256 BETWEEN ?1 AND ?2"
+          " UNION SELECT v.sha256 FROM versions v"
+          " CROSS JOIN entries e ON e.key = v.key AND e.version_id = v.id"
+          " WHERE v.sha256 BETWEEN ?1 AND ?2"
+          " AND NOT EXISTS (SELECT 1 FROM shipments s WHERE s.version_id = v.id AND arrived)",
+          prefix, prefix + "g")
+      .all(&Rows::sha256);
 }
 
 void put(Database& database, const Sha256& sha256, std::uint64_t size, Time verified_at) {
@@ -89,12 +88,11 @@ bool needs_no_credentials(Database& database, const Sha256& sha256) {
 }
 
 std::vector<Sha256> all_private(Database& database) {
-  std::vector<Sha256> found;
-  Rows rows = database.query(
-      "SELECT DISTINCT sha256 FROM versions v INDEXED BY private_versions WHERE visibility > 0"
-      " AND NOT EXISTS (SELECT 1 FROM versions WHERE sha256 = v.sha256 AND visibility = 0)");
-  while (rows.next()) found.push_back(rows.sha256(0));
-  return found;
+  return database
+      .query(
+          "SELECT DISTINCT sha256 FROM versions v INDEXED BY private_versions WHERE visibility > 0"
+          " AND NOT EXISTS (SELECT 1 FROM versions WHERE sha256 = v.sha256 AND visibility = 0)")
+      .all(&Rows::sha256);
 }
 
 std::vector<Holder> holders(Database& database, const Sha256& sha256) {

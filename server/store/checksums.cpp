@@ -16,9 +16,9 @@ namespace {
 constexpr std::size_t checksum_digits = 16;
 
 // "BEGIN-END:CHECKSUM"
-std::string summary_of(const RunningChecksums& stretch) {
-  const BlockChecksums checksums = stretch.checksums();
-  return fmt::format("{}-{}:{:x}", stretch.range().begin, stretch.range().end,
+std::string summary_of(const RunningChecksums& span) {
+  const BlockChecksums checksums = span.checksums();
+  return fmt::format("{}-{}:{:x}", span.range().begin, span.range().end,
                      XXH3_64bits(checksums.data(), checksums.size() * sizeof(std::uint64_t)));
 }
 
@@ -99,20 +99,20 @@ BlockChecksums RunningChecksums::checksums() const {
 void WriteChecksums::add(std::uint64_t offset, std::string_view bytes) {
   const std::scoped_lock lock(mutex_);
   const auto before = std::ranges::find(
-      stretches_, offset, [](const RunningChecksums& stretch) { return stretch.range().end; });
-  (before != stretches_.end() ? *before : stretches_.emplace_back(offset)).add(bytes);
+      spans_, offset, [](const RunningChecksums& span) { return span.range().end; });
+  (before != spans_.end() ? *before : spans_.emplace_back(offset)).add(bytes);
 }
 
 std::string WriteChecksums::summary() const {
   const std::scoped_lock lock(mutex_);
   std::string text;
-  for (const RunningChecksums& stretch : stretches_) text += summary_of(stretch) + " ";
+  for (const RunningChecksums& span : spans_) text += summary_of(span) + " ";
   return text;
 }
 
 std::uint64_t WriteChecksums::bytes_in(std::string_view summary) {
   std::uint64_t bytes = 0;
-  for (const std::string_view stretch : split(summary, ' ')) bytes += range_in(stretch).size();
+  for (const std::string_view span : split(summary, ' ')) bytes += range_in(span).size();
   return bytes;
 }
 
@@ -120,10 +120,10 @@ bool WriteChecksums::restore(const File& file, std::string_view summary) {
   const std::scoped_lock lock(mutex_);
   for (const std::string_view expected : split(summary, ' ')) {
     const ByteRange range = range_in(expected);
-    RunningChecksums& stretch = stretches_.emplace_back(range.begin);
+    RunningChecksums& span = spans_.emplace_back(range.begin);
     const Result<void> read =
-        file.for_each_block(range, [&](std::string_view bytes) { stretch.add(bytes); });
-    if (!read || summary_of(stretch) != expected) return false;
+        file.for_each_block(range, [&](std::string_view bytes) { span.add(bytes); });
+    if (!read || summary_of(span) != expected) return false;
   }
   return true;
 }
@@ -134,12 +134,12 @@ Result<BlockChecksums> WriteChecksums::finish(const File& file, std::uint64_t si
   // A block that two runs of writes touch may have been overwritten.
   enum class Seen : std::uint8_t { never, whole, in_parts };
   std::vector<Seen> seen(all.size(), Seen::never);
-  for (const RunningChecksums& stretch : stretches_) {
-    const BlockChecksums checksums = stretch.checksums();
-    const ByteRange blocks = blocks_of(stretch.range().within({0, size}));
+  for (const RunningChecksums& span : spans_) {
+    const BlockChecksums checksums = span.checksums();
+    const ByteRange blocks = blocks_of(span.range().within({0, size}));
     for (std::uint64_t block = blocks.begin; block < blocks.end; ++block) {
       const bool is_whole =
-          bytes_of_block(block, open_end).within(stretch.range()) == bytes_of_block(block, size);
+          bytes_of_block(block, open_end).within(span.range()) == bytes_of_block(block, size);
       seen[block] = is_whole && seen[block] == Seen::never ? Seen::whole : Seen::in_parts;
       all[block] = checksums[block - blocks.begin];
     }

@@ -67,7 +67,7 @@ class WriteChecksums {
 
  private:
   mutable std::mutex mutex_;
-  std::vector<RunningChecksums> stretches_;
+  std::vector<RunningChecksums> spans_;
 };
 
 }  // namespace mm

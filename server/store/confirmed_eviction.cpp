@@ -17,9 +17,9 @@ Result<bool> are_all_safe(Catalog& catalog, const std::vector<Victim>& victims,
   bool are_safe = true;
   for (const Victim& victim : victims) {
     if (safe.contains(victim.sha256)) continue;
-    const Result<bool> marked = catalog.read(is_marked, victim.sha256);
+    Result<bool> marked = catalog.read(is_marked, victim.sha256);
     if (!marked) return marked;
-    const Result<bool> is_safe = *marked ? is_in_bucket(victim.sha256, victim.size) : true;
+    Result<bool> is_safe = *marked ? is_in_bucket(victim.sha256, victim.size) : true;
     if (!is_safe) return is_safe;
     if (*is_safe) safe.insert(victim.sha256);
     are_safe = are_safe && *is_safe;

@@ -1,25 +1,18 @@
 #include "server/store/mapped_uploads.h"
 
 namespace mm::mapped_uploads {
-namespace {
-
-std::vector<std::int64_t> version_ids(Rows rows) {
-  std::vector<std::int64_t> ids;
-  while (rows.next()) ids.push_back(rows.integer(0));
-  return ids;
-}
-
-}  // namespace
 
 std::vector<std::int64_t> of_key(Database& database, const std::string& key) {
-  return version_ids(database.query(
-      "SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE key = ?", key));
+  return database
+      .query("SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE key = ?", key)
+      .all(&Rows::integer);
 }
 
 std::vector<std::int64_t> of_commit(Database& database, const std::string& commit) {
-  return version_ids(database.query(
-      "SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE instr(key, ?)",
-      commit));
+  return database
+      .query("SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE instr(key, ?)",
+             commit)
+      .all(&Rows::integer);
 }
 
 std::optional<upload_queue::QueuedUpload> waiting(Database& database, std::int64_t version_id) {

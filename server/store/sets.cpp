@@ -53,7 +53,7 @@ void expire(Database& database, const std::vector<std::string>& keys, const std:
 
 void switch_to(Database& database, const std::vector<NewVersion>& new_versions, Time now) {
   for (const NewVersion& new_version : new_versions) {
-    versions::file(database, new_version, now);
+    versions::insert(database, new_version, now);
     versions::revoke(database, {new_version.version.key, staged});
   }
 }

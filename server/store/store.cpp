@@ -71,7 +71,7 @@ Result<void> Store::commit(const Partial& partial, const NewVersion& new_version
   const auto held = blobs_.lock();
   MM_TRY(blobs_.publish(*partial.file, new_version));
   MM_TRY(partials_.remove(partial.name));
-  return file(new_version, Durability::full, [&](Database& database) {
+  return insert(new_version, Durability::full, [&](Database& database) {
     blob_rows::mark(database, version.sha256, wall_time());
     blob_rows::put_checksums(database, version.sha256, *checksums);
   });
@@ -94,17 +94,17 @@ Result<bool> Store::reuse(const NewVersion& new_version) {
     MM_TRY(disk_.sync_directory(folder));
     MM_TRY(disk_.sync_directory(folder.parent_path()));
   }
-  MM_TRY(file(new_version, new_version.hash_policy == HashPolicy::none ? Durability::relaxed
-                                                                       : Durability::full));
+  MM_TRY(insert(new_version, new_version.hash_policy == HashPolicy::none ? Durability::relaxed
+                                                                         : Durability::full));
   return true;
 }
 
 Result<void> Store::insert_absent(const NewVersion& new_version, bool is_recorded) {
   MM_TRY(claim(new_version));
-  return file(new_version, Durability::relaxed, [&](Database& database) {
+  return insert(new_version, Durability::relaxed, [&](Database& database) {
     const KeyRecord known =
         versions::record_of_key(database, {new_version.version.key, "", new_version.scope});
-    upload_queue::note_arrived(database, known.entry->version.id, is_recorded);
+    upload_queue::mark_uploaded(database, known.entry->version.id, is_recorded);
   });
 }
 
@@ -120,16 +120,16 @@ Result<void> Store::claim(const NewVersion& new_version) {
                                                       : claimed_otherwise(*known->learned);
 }
 
-Result<void> Store::file(const NewVersion& new_version, Durability durability,
-                         const std::function<void(Database&)>& alongside) {
-  const Result<bool> filed = catalog_->write(durability, [&](Database& database) {
-    if (!versions::file(database, new_version, wall_time())) return false;
+Result<void> Store::insert(const NewVersion& new_version, Durability durability,
+                           const std::function<void(Database&)>& alongside) {
+  const Result<bool> is_inserted = catalog_->write(durability, [&](Database& database) {
+    if (!versions::insert(database, new_version, wall_time())) return false;
     if (alongside) alongside(database);
     return true;
   });
-  if (!filed) return filed.error();
+  if (!is_inserted) return is_inserted.error();
   hooks_.on_changed(new_version.version.key);
-  if (*filed) return {};
+  if (*is_inserted) return {};
   return learned_otherwise();
 }
 
@@ -180,10 +180,10 @@ Result<void> Store::note_event(EventKind kind, const std::string& key, const std
                          activity::NewEvent{wall_time(), kind, key, detail});
 }
 
-Result<void> Store::flush_uses() {
-  const std::vector<AccessRecord> uses = hooks_.take_uses();
+Result<void> Store::flush_accesses() {
+  const std::vector<AccessRecord> uses = hooks_.take_accesses();
   if (uses.empty()) return {};
-  return catalog_->write(Durability::relaxed, versions::note_uses, uses);
+  return catalog_->write(Durability::relaxed, versions::note_accesses, uses);
 }
 
 }  // namespace mm

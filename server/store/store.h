@@ -15,12 +15,14 @@ namespace mm {
 // The store's callbacks into the layers above it. Called on any thread.
 struct StoreHooks {
   eviction::IsMapped is_mapped = [](const std::string&) { return false; };
-  std::function<std::vector<AccessRecord>()> take_uses = [] { return std::vector<AccessRecord>(); };
+  std::function<std::vector<AccessRecord>()> take_accesses = [] {
+    return std::vector<AccessRecord>();
+  };
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
   // False without a map file. What has left the map is then unknown, so whatever was mapped stays.
   bool knows_map = true;
   // True for a command. Its map may be another project's, so only `gc` evicts what was mapped.
-  bool is_guest = false;
+  bool is_short_lived = false;
 
   // With a bucket: fails unless a key's first hash is the one the fleet agrees on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
@@ -93,7 +95,7 @@ class Store {
   Result<void> invalidate(const Sha256& sha256);
   void invalidate(const std::string& key) const { hooks_.on_changed(key); }
   Result<void> note_event(EventKind kind, const std::string& key, const std::string& detail);
-  Result<void> flush_uses();
+  Result<void> flush_accesses();
 
   // Removes expired partials, and evicts until the limits hold.
   Result<GcPlan> gc(const GcOptions& how);
@@ -110,8 +112,8 @@ class Store {
  private:
   Store(Disk& disk, DataFolder folder, std::unique_ptr<Catalog> catalog, StoreSettings settings);
 
-  Result<void> file(const NewVersion& new_version, Durability durability,
-                    const std::function<void(Database&)>& alongside = nullptr);
+  Result<void> insert(const NewVersion& new_version, Durability durability,
+                      const std::function<void(Database&)>& alongside = nullptr);
   Result<std::uint64_t> shortfall(const StoreSettings& limits, std::uint64_t wanted);
   Result<std::vector<eviction::Victim>> choose_victims(std::uint64_t bytes, bool is_routine);
   Result<GcPlan> plan_gc(std::uint64_t bytes, bool is_routine);

@@ -180,13 +180,13 @@ Result<std::uint64_t> Store::shortfall(const StoreSettings& limits, std::uint64_
 // Continues when a catalog write fails, since eviction is needed most on a full disk.
 Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes, bool is_routine) {
   if (bytes == 0) return std::vector<eviction::Victim>();
-  std::ignore = flush_uses();
+  std::ignore = flush_accesses();
   const eviction::IsMapped mapped = [this](const std::string& key) { return is_mapped(key); };
   const auto choose = [&] {
     return eviction::choose_confirmed(*catalog_, bytes, mapped, hooks_.is_in_bucket);
   };
   Result<eviction::Choice> choice = choose();
-  const bool may_unmark = hooks_.knows_map && !(hooks_.is_guest && is_routine);
+  const bool may_unmark = hooks_.knows_map && !(hooks_.is_short_lived && is_routine);
   if (choice && eviction::size_of(choice->victims) < bytes && may_unmark &&
       marks_outdated_.exchange(false)) {
     // Files that have left the map are evicted last, in case the map edit was a mistake.

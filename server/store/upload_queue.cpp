@@ -68,7 +68,7 @@ void postpone(Database& database, const QueuedUpload& queued, Time until) {
                queued.version_id, queued.due_at);
 }
 
-void hurry(Database& database, Time now) {
+void make_all_due(Database& database, Time now) {
   database.run("UPDATE shipments SET due_at = ?1 WHERE due_at > ?1", now);
 }
 
@@ -77,7 +77,7 @@ void drop(Database& database, const QueuedUpload& queued) {
                queued.due_at);
 }
 
-void note_arrived(Database& database, std::int64_t version_id, bool is_recorded) {
+void mark_uploaded(Database& database, std::int64_t version_id, bool is_recorded) {
   database.run(
       "UPDATE shipments SET arrived = 1, due_at = iif(?, NULL, due_at) WHERE version_id = ?",
       is_recorded, version_id);
@@ -87,15 +87,15 @@ bool has_arrived(Database& database, std::int64_t version_id) {
   return database.number("SELECT arrived FROM shipments WHERE version_id = ?", version_id) != 0;
 }
 
-std::vector<Arrival> arrivals(Database& database) {
-  std::vector<Arrival> found;
+std::vector<Uploaded> arrivals(Database& database) {
+  std::vector<Uploaded> found;
   Rows rows = database.query(
       "SELECT key, sha256, size FROM shipments JOIN versions ON id = version_id WHERE arrived");
   while (rows.next()) found.push_back({rows.text(0), rows.sha256(1), rows.size(2)});
   return found;
 }
 
-bool doubt(Database& database, const Sha256& sha256, Time now) {
+bool mark_not_uploaded(Database& database, const Sha256& sha256, Time now) {
   return database.run(
              "UPDATE shipments SET arrived = 0, due_at = ? WHERE arrived AND version_id IN"
              " (SELECT id FROM versions WHERE sha256 = ?)",

@@ -36,20 +36,20 @@ void postpone(Database& database, const QueuedUpload& queued, Time until);
 void drop(Database& database, const QueuedUpload& queued);
 
 // Makes postponed uploads due now, in case the clock has been set back.
-void hurry(Database& database, Time now);
+void make_all_due(Database& database, Time now);
 
 // Notes a version found in the bucket. `is_recorded` is false if its record needs updating.
-void note_arrived(Database& database, std::int64_t version_id, bool is_recorded);
+void mark_uploaded(Database& database, std::int64_t version_id, bool is_recorded);
 bool has_arrived(Database& database, std::int64_t version_id);
-struct Arrival {
+struct Uploaded {
   std::string key;
   Sha256 sha256;
   std::uint64_t size = 0;
 };
-std::vector<Arrival> arrivals(Database& database);
+std::vector<Uploaded> arrivals(Database& database);
 // Call when the bucket turns out to lack this blob, so that a local copy may be the last again.
 // True if the blob was marked as uploaded.
-bool doubt(Database& database, const Sha256& sha256, Time now);
+bool mark_not_uploaded(Database& database, const Sha256& sha256, Time now);
 
 // The multipart upload that has been begun for a blob; empty for none.
 std::string upload_of(Database& database, const Sha256& sha256);

@@ -183,7 +183,7 @@ bool learn(Database& database, const NewVersion& new_version, Time now) {
   return true;
 }
 
-bool file(Database& database, const NewVersion& new_version, Time now) {
+bool insert(Database& database, const NewVersion& new_version, Time now) {
   Version version = new_version.version;
   const EntryKey key{version.key, new_version.auth_scope, new_version.scope};
   const bool learns =
@@ -214,26 +214,20 @@ void revoke(Database& database, const EntryKey& key) {
   database.run("DELETE FROM entries WHERE key = ? AND audience = ?", key.key, key.auth_scope);
 }
 
-void note_uses(Database& database, const std::vector<AccessRecord>& uses) {
+void note_accesses(Database& database, const std::vector<AccessRecord>& uses) {
   for (const AccessRecord& use : uses) {
     database.run("UPDATE versions SET hits = hits + ?, used_at = ? WHERE id = ?", use.hits, use.at,
                  use.version_id);
   }
 }
 
-std::vector<Artifact> list(Database& database, const PageRequest& page) {
-  const std::string sql = select(fmt::format(
-      ", v.used_at, v.hits, EXISTS (SELECT 1 FROM entries WHERE key = v.key AND version_id = v.id)"
-      " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256"
-      " WHERE {} AND v.status = 200 AND v.id < ?2 ORDER BY v.id DESC LIMIT ?3",
-      page.key.empty() ? "?1 = ''" : "v.key = ?1"));
-  std::vector<Artifact> artifacts;
-  for (Rows rows = database.query(sql, page.key, activity::id_bound(page), page.limit);
-       rows.next();) {
-    artifacts.push_back({version_in(rows), rows.time(version_columns),
-                         rows.size(version_columns + 1), rows.integer(version_columns + 2) != 0});
-  }
-  return artifacts;
+std::vector<Sha256> stored_hashes(Database& database, const std::string& key) {
+  return database
+      .query(
+          "SELECT sha256 FROM versions CROSS JOIN blobs USING (sha256)"
+          " WHERE key = ? AND status = 200 ORDER BY used_at DESC, id DESC",
+          key)
+      .all(&Rows::sha256);
 }
 
 }  // namespace mm::versions

@@ -38,20 +38,13 @@ std::vector<Entry> history_of(Database& database, const std::string& key);
 bool learn(Database& database, const NewVersion& new_version, Time now);
 // Makes the version the entry for its auth scope. False, changing nothing, if the key has learned
 // another hash.
-bool file(Database& database, const NewVersion& new_version, Time now);
+bool insert(Database& database, const NewVersion& new_version, Time now);
 
 void revoke(Database& database, const EntryKey& key);
 
-void note_uses(Database& database, const std::vector<AccessRecord>& uses);
+void note_accesses(Database& database, const std::vector<AccessRecord>& uses);
 
-struct Artifact {
-  Version version;
-  Time used_at;
-  std::uint64_t hits = 0;
-  bool current = false;
-};
-
-// The versions whose bytes are stored, newest first. The cursor is a version's id.
-std::vector<Artifact> list(Database& database, const PageRequest& page);
+// The hashes of the key's stored versions. The one that was used last comes first.
+std::vector<Sha256> stored_hashes(Database& database, const std::string& key);
 
 }  // namespace mm::versions

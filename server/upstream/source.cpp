@@ -56,14 +56,15 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
   const Executor executor = co_await this_executor();
   const UpstreamSettings& settings = upstream_config_.settings;
   const Url home = real_url(source_->url, settings);
-  const Duration timeout = source_->is_ours() ? std::min(settings.stall_timeout, timeout_for_parent)
-                                              : settings.stall_timeout;
+  const Duration timeout = source_->is_cache_tier()
+                               ? std::min(settings.stall_timeout, timeout_for_parent)
+                               : settings.stall_timeout;
   while (!cancelled_) {
     Outgoing request = request_;
     request.url = real_url(answer.url, settings);
     if (request.url.origin() == home.origin()) {
       request.headers.add(source_->credentials);
-      request.is_for_parent = source_->is_ours();
+      request.is_for_parent = source_->is_cache_tier();
       if (source_->is_bucket()) request.signing = source_->signing();
     }
     Exchange& exchange = exchange_.emplace(executor, upstream_config_, request);

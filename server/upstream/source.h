@@ -18,7 +18,7 @@ struct Source {
   std::function<Signing()> signing;  // For the bucket.
 
   // True for the parent or the bucket, which are tried before the file's own sources.
-  [[nodiscard]] bool is_ours() const { return kind != Kind::origin; }
+  [[nodiscard]] bool is_cache_tier() const { return kind != Kind::origin; }
   [[nodiscard]] bool is_bucket() const { return kind == Kind::bucket; }
 };
 

@@ -15,7 +15,7 @@ std::string with(std::string_view text, const Mapping& mapping) {
 }
 
 std::string without(std::string_view text, const std::string& name) {
-  return without_mapping(text, noted(name).url).value();
+  return without_mappings(text, std::array{noted(name).url}).value();
 }
 
 TEST(MapText, AddsOneLineInOrderAndKeepsComments) {

@@ -85,10 +85,10 @@ TEST(Rules, AHostIsLeftAloneOnlyIfNothingComesBeforeItsPass) {
       {"match": "https://part/a/**", "action": "pass"},
       {"match": "**", "action": "deny"}])");
   EXPECT_TRUE(map.passes_all_of("whole", 443));
-  EXPECT_FALSE(map.concerns("whole", 443));
+  EXPECT_FALSE(map.may_intercept("whole", 443));
   for (const char* host : {"mapped", "part", "other"}) {
     EXPECT_FALSE(map.passes_all_of(host, 443)) << host;
-    EXPECT_TRUE(map.concerns(host, 443)) << host;
+    EXPECT_TRUE(map.may_intercept(host, 443)) << host;
   }
 }
 
@@ -116,7 +116,7 @@ TEST(Presets, ModelsLeavesPagesIndexesApisAndGitAlone) {
         "https://storage.googleapis.com/other-bucket/a"}) {
     EXPECT_EQ(action(map, url), std::nullopt) << url;
   }
-  EXPECT_FALSE(map.concerns("pypi.org", 443));
+  EXPECT_FALSE(map.may_intercept("pypi.org", 443));
 }
 
 TEST(Presets, GitAndPackagesPass) {

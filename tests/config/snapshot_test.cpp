@@ -52,8 +52,8 @@ TEST(Snapshot, NeedsItsCommitInAMapButNotInTheApi) {
       parse_mapping(R"({"url": "hf://o/r", "include": ["*.json", "onnx/"]})", "").value();
 
   EXPECT_EQ(parse_mapping(json_of(asked).dump(), "").value(), asked);
-  EXPECT_TRUE(includes(asked, "sub/config.json") && includes(asked, "onnx/a/b"));
-  EXPECT_FALSE(includes(asked, "model.bin"));
+  EXPECT_EQ(included_among(asked, {"sub/config.json", "model.bin", "onnx/a/b"}),
+            (std::vector<std::string>{"sub/config.json", "onnx/a/b"}));
 }
 
 }  // namespace

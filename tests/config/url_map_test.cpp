@@ -141,7 +141,7 @@ TEST(UrlMap, RefusesOnePathForTwoFiles) {
 
 TEST(UrlMap, TheExampleLoads) {
   const UrlMap map = load_url_map(example_file("url_map.json")).value();
-  EXPECT_TRUE(map.concerns("download.pytorch.org", 443));
+  EXPECT_TRUE(map.may_intercept("download.pytorch.org", 443));
   EXPECT_FALSE(map.mappings.items().empty());
 }
 

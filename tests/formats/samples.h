@@ -6,6 +6,7 @@
 
 #include "server/formats/inspect.h"
 #include "server/formats/report_view.h"
+#include "tests/formats/memory_source.h"
 #include "tests/support/scratch.h"
 
 namespace mm::formats {

@@ -10,7 +10,7 @@ namespace {
 
 void check_mapping(const UrlMap& map, const Mapping& mapping) {
   require(map.mappings.find(mapping.url.str()) == &mapping, "a mapping is found by its URL");
-  require(map.concerns(mapping.url.host(), mapping.url.port()), "its host is intercepted");
+  require(map.may_intercept(mapping.url.host(), mapping.url.port()), "its host is intercepted");
   const Result<Mapping> again = parse_mapping(dump_json(json_of(mapping)), "");
   require(again && *again == mapping, "it survives being written as JSON");
   if (mapping.path.empty()) return;

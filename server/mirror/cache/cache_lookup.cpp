@@ -39,14 +39,14 @@ Task<Result<Found>> CacheLookup::load(const EntryKey& key) {
 
 Task<Result<CacheLookup::LookupResult>> CacheLookup::look_up(const Target& target,
                                                              const std::string& auth_scope) {
-  Result<LookupResult> held = co_await look_here(target, auth_scope);
+  Result<LookupResult> held = co_await look_up_local(target, auth_scope);
   if (remote_ == nullptr || !held || held->open_entry || !auth_scope.empty()) co_return held;
 
   // Skip the bucket while a fill runs; its response could start a duplicate fill.
   const bool may_ask = fills_.find(target.entry()) == nullptr;
   const Result<bool> is_there = co_await remote_->look_up_remote(target, may_ask);
   if (!is_there) co_return is_there.error();
-  held = co_await look_here(target, auth_scope);
+  held = co_await look_up_local(target, auth_scope);
   if (held && !held->open_entry && held->known.entry) {
     held->is_in_bucket =
         *is_there && is_usable(target, held->known.entry->version, held->known.learned);
@@ -54,8 +54,8 @@ Task<Result<CacheLookup::LookupResult>> CacheLookup::look_up(const Target& targe
   co_return held;
 }
 
-Task<Result<CacheLookup::LookupResult>> CacheLookup::look_here(const Target& target,
-                                                               const std::string& auth_scope) {
+Task<Result<CacheLookup::LookupResult>> CacheLookup::look_up_local(const Target& target,
+                                                                   const std::string& auth_scope) {
   const EntryKey key = target.entry(auth_scope);
   const std::uint64_t generation = memory_.generation(key.key);
   Result<Found> found = co_await load(key);
@@ -202,7 +202,7 @@ Task<Result<FillSpec>> CacheLookup::spec(const Target& target, const LookupResul
 }
 
 Result<FillRegistry::Joined> CacheLookup::join_or_start(const FillSpec& spec,
-                                                        const LookupResult& held, bool insist) {
+                                                        const LookupResult& held, bool force) {
   // Join a running first fetch, even if another node has claimed a hash since it began. The fetch
   // is checked against the fleet's hash at commit.
   if (remote_ != nullptr && spec.hash_policy == HashPolicy::if_first) {
@@ -211,7 +211,7 @@ Result<FillRegistry::Joined> CacheLookup::join_or_start(const FillSpec& spec,
       return FillRegistry::Joined{first, true};
   }
   return fills_.join_or_start(
-      spec, [&] { return insist || memory_.generation(spec.entry.key) == held.generation; });
+      spec, [&] { return force || memory_.generation(spec.entry.key) == held.generation; });
 }
 
 Error CacheLookup::explained(const FillSpec& spec, const Error& error) const {
@@ -250,7 +250,7 @@ Task<Result<Entry>> CacheLookup::ensure(const Target& target) {
 Task<Result<Entry>> CacheLookup::ensure_for(const Target& target, const Headers& credentials) {
   const std::string auth_scope = credentials.empty() ? "" : secrets_.auth_scope_of(credentials);
   bool trusts_bucket = true;
-  for (int look = 1; look <= max_looks + 1; ++look) {
+  for (int look = 1; look <= max_lookups + 1; ++look) {
     Result<LookupResult> held = co_await look_up(target, auth_scope);
     if (!held) co_return held.error();
     held->is_in_bucket = held->is_in_bucket && std::exchange(trusts_bucket, target.is_frozen());
@@ -261,7 +261,7 @@ Task<Result<Entry>> CacheLookup::ensure_for(const Target& target, const Headers&
     if (action == MissAction::restore) wanted = restoration(target, *held);
     if (action == MissAction::fetch) wanted = co_await spec(target, *held, credentials);
     if (!wanted) co_return wanted.error();
-    const Result<FillRegistry::Joined> joined = join_or_start(*wanted, *held, look >= max_looks);
+    const Result<FillRegistry::Joined> joined = join_or_start(*wanted, *held, look >= max_lookups);
     if (!joined) co_return joined.error();
     if (!joined->fill) continue;
 

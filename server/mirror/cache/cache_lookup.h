@@ -36,8 +36,8 @@ class CacheLookup {
   };
 
   // Looks in the local store. Adopts bytes stored under another name if they are the target's.
-  Task<Result<LookupResult>> look_here(const Target& target, const std::string& auth_scope);
-  // Like look_here(), but falls back to the bucket.
+  Task<Result<LookupResult>> look_up_local(const Target& target, const std::string& auth_scope);
+  // Like look_up_local(), but falls back to the bucket.
   Task<Result<LookupResult>> look_up(const Target& target, const std::string& auth_scope);
 
   // The FillSpec that fetches or revalidates the target with these credentials, given `held`.
@@ -46,11 +46,11 @@ class CacheLookup {
 
   // The FillSpec that restores the entry in `held` from the bucket.
   Result<FillSpec> restoration(const Target& target, const LookupResult& held) const;
-  // Joins a running fill, or starts one. Unless `insist` is set, starts none if the entry may have
+  // Joins a running fill, or starts one. Unless `force` is set, starts none if the entry may have
   // changed since the lookup, as when a fill has just ended. The result's fill is then null, and
   // the caller looks up again.
   Result<FillRegistry::Joined> join_or_start(const FillSpec& spec, const LookupResult& held,
-                                             bool insist);
+                                             bool force);
   // What to tell a client whose fill has failed.
   [[nodiscard]] Error explained(const FillSpec& spec, const Error& error) const;
 
@@ -103,7 +103,7 @@ class CacheLookup {
 };
 
 // How often a request repeats its lookup before it gives up on a store that keeps changing.
-constexpr int max_looks = 4;
+constexpr int max_lookups = 4;
 
 Error evicted_at_once();
 

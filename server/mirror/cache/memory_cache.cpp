@@ -23,12 +23,12 @@ std::string fields_of(const Version& version) {
 
 }  // namespace
 
-MemoryCache::MemoryCache(Store& store) : store_(store), shards_(MemoryCacheShard::per_cache) {}
+MemoryCache::MemoryCache(Store& store) : store_(store), shards_(MemoryCacheShard::shard_count) {}
 
 MemoryCache::~MemoryCache() = default;
 
 MemoryCacheShard& MemoryCache::shard_of(std::string_view key) {
-  return shards_[TextHash()(key) % MemoryCacheShard::per_cache];
+  return shards_[TextHash()(key) % MemoryCacheShard::shard_count];
 }
 
 std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
@@ -51,7 +51,7 @@ std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
   MemoryCacheShard::Kept kept = shard.find(key, auth_scope);
   if (kept.packed) {
     std::shared_ptr<const OpenEntry> open_entry = restore(*kept.packed);
-    if (open_entry) shard.put_back(key, auth_scope, open_entry, kept.generation);
+    if (open_entry) shard.promote(key, auth_scope, open_entry, kept.generation);
     return open_entry;
   }
   if (!kept.open_entry || (!kept.open_entry->file && !is_thorough))
@@ -180,7 +180,7 @@ void MemoryCache::note_hit(const OpenEntry& open_entry, Time now) {
   used_.push_back(open_entry.counter);
 }
 
-std::vector<AccessRecord> MemoryCache::take_uses() {
+std::vector<AccessRecord> MemoryCache::take_accesses() {
   std::unique_lock lock(used_mutex_);
   const auto used = std::exchange(used_, {});
   lock.unlock();

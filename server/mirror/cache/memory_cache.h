@@ -66,7 +66,7 @@ class MemoryCache {
                                const std::function<Result<void>()>& change);
 
   void note_hit(const OpenEntry& open_entry, Time now);
-  std::vector<AccessRecord> take_uses();
+  std::vector<AccessRecord> take_accesses();
 
  private:
   std::shared_ptr<const OpenEntry> find(std::string_view key, std::string_view auth_scope,

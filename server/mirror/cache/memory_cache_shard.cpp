@@ -5,15 +5,15 @@
 namespace mm {
 namespace {
 
-constexpr std::size_t open_capacity = 16 * mib / MemoryCacheShard::per_cache;
-constexpr std::size_t packed_capacity = 80 * mib / MemoryCacheShard::per_cache;
+constexpr std::size_t open_capacity = 16 * mib / MemoryCacheShard::shard_count;
+constexpr std::size_t packed_capacity = 80 * mib / MemoryCacheShard::shard_count;
 
 // At most 256 over all shards, which leaves most descriptors to the clients.
 std::size_t open_files_allowed() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::clamp<rlim_t>(files.rlim_cur / 4 / MemoryCacheShard::per_cache, 1,
-                            256 / MemoryCacheShard::per_cache);
+  return std::clamp<rlim_t>(files.rlim_cur / 4 / MemoryCacheShard::shard_count, 1,
+                            256 / MemoryCacheShard::shard_count);
 }
 
 std::size_t weight_of(const OpenEntry& open_entry) {
@@ -45,20 +45,20 @@ void MemoryCacheShard::keep(const EntryKey& key, const std::shared_ptr<const Ope
   const std::scoped_lock lock(mutex_);
   if (generation_ != as_of) return;
   if (const auto old = look_up(key.key, key.auth_scope); old != index_.end()) erase(old);
-  const auto slot = put_away_.insert(put_away_.begin(), {key, std::move(packed)});
+  const auto slot = packed_.insert(packed_.begin(), {key, std::move(packed)});
   index_.emplace(slot->key.key, slot);
   packed_weight_ += weight_of(slot->key, slot->packed);
   make_open(slot, open_entry);
   // The checksums of a huge file may outweigh all else, and it must still be kept.
   while (packed_weight_ > packed_capacity && index_.size() > 1) {
-    const EntryKey& oldest = (put_away_.empty() ? open_ : put_away_).back().key;
+    const EntryKey& oldest = (packed_.empty() ? open_ : packed_).back().key;
     erase(look_up(oldest.key, oldest.auth_scope));
   }
 }
 
-void MemoryCacheShard::put_back(std::string_view key, std::string_view auth_scope,
-                                const std::shared_ptr<const OpenEntry>& open_entry,
-                                std::uint64_t as_of) {
+void MemoryCacheShard::promote(std::string_view key, std::string_view auth_scope,
+                               const std::shared_ptr<const OpenEntry>& open_entry,
+                               std::uint64_t as_of) {
   const std::scoped_lock lock(mutex_);
   const auto item = look_up(key, auth_scope);
   if (generation_ != as_of || item == index_.end() || item->second->open_entry) return;
@@ -89,22 +89,22 @@ void MemoryCacheShard::make_open(Slots::iterator slot,
                                  const std::shared_ptr<const OpenEntry>& open_entry) {
   slot->open_entry = open_entry;
   open_weight_ += weight_of(*open_entry);
-  open_.splice(open_.begin(), put_away_, slot);
-  while (open_weight_ > open_capacity) put_away(std::prev(open_.end()));
+  open_.splice(open_.begin(), packed_, slot);
+  while (open_weight_ > open_capacity) demote(std::prev(open_.end()));
 }
 
-void MemoryCacheShard::put_away(Slots::iterator slot) {
+void MemoryCacheShard::demote(Slots::iterator slot) {
   open_weight_ -= weight_of(*slot->open_entry);
   slot->open_entry.reset();
-  put_away_.splice(put_away_.begin(), open_, slot);
+  packed_.splice(packed_.begin(), open_, slot);
 }
 
 void MemoryCacheShard::erase(Index::iterator item) {
   const Slots::iterator slot = item->second;
-  if (slot->open_entry) put_away(slot);
+  if (slot->open_entry) demote(slot);
   packed_weight_ -= weight_of(slot->key, slot->packed);
   index_.erase(item);
-  put_away_.erase(slot);
+  packed_.erase(slot);
 }
 
 }  // namespace mm

@@ -12,7 +12,7 @@ namespace mm {
 // entries, and only a PackedEntry for many more.
 class MemoryCacheShard {
  public:
-  static constexpr std::size_t per_cache = 16;
+  static constexpr std::size_t shard_count = 16;
 
   // At most one of `open_entry` and `packed` is set.
   struct Kept {
@@ -22,11 +22,11 @@ class MemoryCacheShard {
   };
   Kept find(std::string_view key, std::string_view auth_scope);
 
-  // keep() and put_back() do nothing if forget() has been called since generation `as_of`.
+  // keep() and promote() do nothing if forget() has been called since generation `as_of`.
   void keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
             std::uint64_t as_of);
-  void put_back(std::string_view key, std::string_view auth_scope,
-                const std::shared_ptr<const OpenEntry>& open_entry, std::uint64_t as_of);
+  void promote(std::string_view key, std::string_view auth_scope,
+               const std::shared_ptr<const OpenEntry>& open_entry, std::uint64_t as_of);
 
   void forget(std::string_view key);
   [[nodiscard]] std::uint64_t generation();
@@ -42,13 +42,13 @@ class MemoryCacheShard {
 
   Index::iterator look_up(std::string_view key, std::string_view auth_scope);
   void make_open(Slots::iterator slot, const std::shared_ptr<const OpenEntry>& open_entry);
-  void put_away(Slots::iterator slot);
+  void demote(Slots::iterator slot);
   void erase(Index::iterator item);
 
   std::mutex mutex_;
-  // A slot is in `open_` if it has an OpenEntry, else in `put_away_`. Most recently used first.
+  // A slot is in `open_` if it has an OpenEntry, else in `packed_`. Most recently used first.
   Slots open_;
-  Slots put_away_;
+  Slots packed_;
   Index index_;
   std::size_t open_weight_ = 0;
   std::size_t packed_weight_ = 0;

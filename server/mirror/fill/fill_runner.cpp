@@ -37,13 +37,13 @@ class FillRunner {
       std::optional<AttemptFailure> failed_attempt = co_await try_source(*attempt);
       if (!failed_attempt) co_return Result<void>();
       failed_attempt->is_final =
-          spec_.has_fallback && !progress_.writer && !failed_attempt->may_be_passing;
+          spec_.has_fallback && !progress_.writer && !failed_attempt->may_be_transient;
       const Source& source = spec_.sources[attempt->source];
       if (is_denied_by_parent(spec_, source, failed_attempt->error)) {
         co_return Error{Errc::denied, "the parent mirror denies it: " + failed_attempt->error.cause,
                         "use another file, or ask the parent's operator"};
       }
-      failed_attempt->is_cache_tier = source.is_ours();
+      failed_attempt->is_cache_tier = source.is_cache_tier();
       failed_attempt->may_be_last_copy = source.is_bucket();
       if (!failed_attempt->is_cache_tier) progress_.fill->report(failed_attempt->error);
       const Errc code = failed_attempt->error.code;
@@ -52,7 +52,7 @@ class FillRunner {
       if (source.is_bucket()) {
         co_await context_.workers.run(&RemoteTier::note_failure, *context_.remote, spec_,
                                       failed_attempt->error);
-      } else if (source.is_ours() && (code == Errc::timeout || code == Errc::dns)) {
+      } else if (source.is_cache_tier() && (code == Errc::timeout || code == Errc::dns)) {
         parent_down_ = failed_attempt;
       }
       retries.note(attempt->source, *failed_attempt, now());
@@ -82,7 +82,7 @@ class FillRunner {
 
   Task<std::optional<AttemptFailure>> try_source(Retries::NextAttempt attempt) {
     const Source& source = spec_.sources[attempt.source];
-    if (source.is_ours() && parent_down_) co_return AttemptFailure{parent_down_->error};
+    if (source.is_cache_tier() && parent_down_) co_return AttemptFailure{parent_down_->error};
     const std::string name = host_name_for(spec_, source);
     const std::shared_ptr<Host> host = context_.hosts.named(name, now());
     if (now() < context_.backoff.end_of(name)) {
@@ -103,22 +103,23 @@ class FillRunner {
       const Result<void> stored = co_await progress_.writer->conclude();
       if (!stored) failed_attempt = AttemptFailure{stored.error()};
     }
-    if (failed_attempt && spoils_body(failed_attempt->error.code))
+    if (failed_attempt && invalidates_body(failed_attempt->error.code))
       co_await start_afresh(*failed_attempt);
     co_return failed_attempt;
   }
 
   Task<> start_afresh(AttemptFailure& failed_attempt) {
-    const std::shared_ptr<PartialWriter> spoilt = std::exchange(progress_.writer, nullptr);
+    const std::shared_ptr<PartialWriter> discarded = std::exchange(progress_.writer, nullptr);
     progress_.unconfirmed_end.reset();
     failed_attempt.progress.reset();
-    if (spoilt) {
+    if (discarded) {
       // Wrong bytes from one response are final. Bytes from several may only be badly joined.
-      failed_attempt.may_be_passing = spoilt->is_joined() && ++fresh_starts_ <= max_fresh_starts;
-      if (spoilt->is_complete()) progress_.distrusts_ranges = failed_attempt.may_be_passing;
-      co_await spoilt->discard(failed_attempt.error.code);
+      failed_attempt.may_be_transient =
+          discarded->is_joined() && ++fresh_starts_ <= max_fresh_starts;
+      if (discarded->is_complete()) progress_.distrusts_ranges = failed_attempt.may_be_transient;
+      co_await discarded->discard(failed_attempt.error.code);
     }
-    if (failed_attempt.error.code == Errc::wrong_bytes && spoilt && spec_.sources.size() > 1) {
+    if (failed_attempt.error.code == Errc::wrong_bytes && discarded && spec_.sources.size() > 1) {
       spdlog::warn("{}: {}", spec_.entry.key, without_controls(failed_attempt.error.cause));
       co_await context_.workers.run(&Store::note_event, context_.store, EventKind::wrong_source,
                                     spec_.entry.key, failed_attempt.error.cause);

@@ -210,14 +210,14 @@ Result<void> check_source(const FillSpec& spec, const Source& source,
   const std::optional<Sha256> announced = validators.announced_sha256();
   // Trust the hash that a parent announces. Failing now spares clients a response aborted at its
   // end.
-  if (source.is_ours() && announced && spec.sha256 && announced != spec.sha256) {
+  if (source.is_cache_tier() && announced && spec.sha256 && announced != spec.sha256) {
     return Error{Errc::wrong_bytes, fmt::format("{} has {}", source.name, announced->hex()),
                  "add a source that has the pinned bytes"};
   }
   return check_size(spec, validators);
 }
 
-bool is_vouched_for(const FillSpec& spec, const Validators& validators) {
+bool is_settled_by_hash(const FillSpec& spec, const Validators& validators) {
   return spec.sha256 || (validators.checksum && protocol_for(spec.url).vouches_for_content());
 }
 
@@ -231,12 +231,12 @@ HashTrust hash_trust_of(const FillSpec& spec, const Validators& validators) {
   return validators.checksum ? HashTrust::announced_hash : HashTrust::none;
 }
 
-bool spoils_body(Errc code) {
+bool invalidates_body(Errc code) {
   return code == Errc::wrong_bytes || code == Errc::wrong_content || code == Errc::no_space ||
          code == Errc::disk || code == Errc::internal || code == Errc::conflict;
 }
 
-bool discredits(Errc why, HashTrust hash_trust) {
+bool marks_bytes_bad(Errc why, HashTrust hash_trust) {
   // Bytes that were waiting for a hash check can no longer be verified.
   return why == Errc::wrong_bytes || why == Errc::conflict || hash_trust != HashTrust::none;
 }

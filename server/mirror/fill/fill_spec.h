@@ -91,15 +91,15 @@ std::string etag_of(const Sha256& sha256);
 Result<void> check_size(const FillSpec& spec, const Validators& validators);
 Result<void> check_source(const FillSpec& spec, const Source& source, const Validators& validators);
 // Whether a hash identifies the file, so that content sniffing is not needed.
-bool is_vouched_for(const FillSpec& spec, const Validators& validators);
+bool is_settled_by_hash(const FillSpec& spec, const Validators& validators);
 
 Error file_changed(std::string_view source);
 
 HashTrust hash_trust_of(const FillSpec& spec, const Validators& validators);
 // Whether an error means that the bytes so far are wrong, or cannot be kept.
-bool spoils_body(Errc code);
+bool invalidates_body(Errc code);
 // Whether bytes that are discarded for this reason must be treated as wrong.
-bool discredits(Errc why, HashTrust hash_trust);
+bool marks_bytes_bad(Errc why, HashTrust hash_trust);
 
 // Whether upstream has refused credentials that it accepted before.
 bool withdraws_access(const FillSpec& spec, const Error& error);

@@ -25,7 +25,7 @@ Result<void> check_format(const FillSpec& spec, const formats::ByteSource& file,
   return report ? check_format(*report, source) : Result<void>();
 }
 
-Error with_ways_round(Error refusal, const Sha256& sha256) {
+Error with_remedy(Error refusal, const Sha256& sha256) {
   refusal.remedy = fmt::format(
       R"(repair it there; to serve it anyway, pin {} or give its rule "validate": false)",
       sha256.hex());

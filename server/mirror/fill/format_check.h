@@ -16,6 +16,6 @@ Result<void> check_format(const FillSpec& spec, const formats::ByteSource& file,
                           std::string_view source);
 
 // Adds the remedy to an error from check_format().
-Error with_ways_round(Error refusal, const Sha256& sha256);
+Error with_remedy(Error refusal, const Sha256& sha256);
 
 }  // namespace mm

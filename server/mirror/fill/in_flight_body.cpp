@@ -11,7 +11,7 @@ InFlightBody::InFlightBody(std::string name, std::shared_ptr<const File> file,
       hash_trust_(hash_trust),
       progress_{.sha256 = expected} {}
 
-bool is_want_of_room(Errc code) { return code == Errc::no_space || code == Errc::disk; }
+bool is_out_of_space(Errc code) { return code == Errc::no_space || code == Errc::disk; }
 
 template <class Change>
 void InFlightBody::change(Change apply) {

@@ -13,7 +13,7 @@
 namespace mm {
 
 // Whether a fill failed for lack of space, in which case the file can still be relayed.
-bool is_want_of_room(Errc code);
+bool is_out_of_space(Errc code);
 
 // One version of a file while it arrives, as its readers see it. Readers may be on any thread.
 class InFlightBody {

@@ -144,8 +144,9 @@ Result<void> PartialWriter::show_if_recognised(bool is_all) {
   const FillSpec& spec = fill_->spec();
   std::string start(std::min<std::uint64_t>(extents().prefix(), sniff_size), '\0');
   MM_TRY(partial_->file->read(0, start));
-  content_ = is_vouched_for(spec, validators()) ? BodyKind::file
-                                                : sniff(start, is_all, state_.description.headers);
+  content_ = is_settled_by_hash(spec, validators())
+                 ? BodyKind::file
+                 : sniff(start, is_all, state_.description.headers);
   if (content_ == BodyKind::undecided) return {};
   if (content_ != BodyKind::file && (spec.has_fallback || !has_page_name(spec.url))) {
     return wrong_content_error(content_, validators().source);
@@ -204,7 +205,7 @@ Task<> PartialWriter::keep_hashing(std::shared_ptr<PartialWriter> /*self*/) {
 Task<> PartialWriter::keep_durable(std::shared_ptr<PartialWriter> /*self*/) {
   Instant due = now() + checkpoint_interval;
   while (!stopping_) {
-    co_await stop_ordered_.wait(stop_ordered_.epoch(), std::max(due, now() + 5ms));
+    co_await stop_requested_.wait(stop_requested_.epoch(), std::max(due, now() + 5ms));
     if (should_give_way(due)) continue;
     ++checkpoints_under_way;
     const OnExit ended([] { --checkpoints_under_way; });
@@ -237,7 +238,7 @@ Task<> PartialWriter::wait_for_hash() {
 
 Task<> PartialWriter::stop_upkeep() {
   stopping_ = true;
-  stop_ordered_.notify();
+  stop_requested_.notify();
   in_flight_->changes().notify();
   while (upkeep_tasks_ > 0) co_await upkeep_changed_.wait(upkeep_changed_.epoch());
 }
@@ -268,7 +269,7 @@ Task<Result<void>> PartialWriter::check_content() {
                                                         *partial_->file, size, validators());
   if (admitted || admitted.error().code != Errc::wrong_bytes) co_return admitted;
   co_await wait_for_hash();
-  co_return failure_ ? *failure_ : with_ways_round(admitted.error(), verifier_.sha256());
+  co_return failure_ ? *failure_ : with_remedy(admitted.error(), verifier_.sha256());
 }
 
 Task<Result<void>> PartialWriter::conclude() {
@@ -302,7 +303,7 @@ Task<Result<void>> PartialWriter::conclude() {
 Task<> PartialWriter::discard(Errc why) {
   in_flight_->fail(why);
   // If only space ran out, a relay may still verify the bytes that were sent.
-  if (!is_want_of_room(why) && discredits(why, in_flight_->hash_trust()))
+  if (!is_out_of_space(why) && marks_bytes_bad(why, in_flight_->hash_trust()))
     context_.resume_guard.mark_bad(in_flight_->name());
   co_await stop_upkeep();
   // If this fails, the store's next gc tries again.

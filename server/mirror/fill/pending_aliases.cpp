@@ -28,11 +28,11 @@ void PendingAliases::note(const FillSpec& spec, const NewVersion& new_version) {
   resolve(new_version.version.sha256);
 }
 
-void PendingAliases::resolve(const Sha256& sha256, std::string_view filed_key) {
+void PendingAliases::resolve(const Sha256& sha256, std::string_view stored_key) {
   const std::scoped_lock lock(mutex_);
   for (auto [item, last] = open_.equal_range(sha256); item != last;) {
     const PendingAlias& alias = item->second;
-    bool is_kept = alias.spec.entry.key == filed_key;
+    bool is_kept = alias.spec.entry.key == stored_key;
     if (!is_kept && may_read(store_, alias.spec, sha256)) {
       const Result<bool> reused = store_.reuse(alias.new_version);
       is_kept = reused && *reused;

@@ -18,9 +18,9 @@ class PendingAliases {
   explicit PendingAliases(Store& store) : store_(store) {}
 
   void note(const FillSpec& spec, const NewVersion& new_version);
-  // If these bytes are stored, adds an entry for each alias that waits for them. `filed_key` is the
-  // key that has just stored them, whose alias is simply dropped.
-  void resolve(const Sha256& sha256, std::string_view filed_key = "");
+  // If these bytes are stored, adds an entry for each alias that waits for them. `stored_key` is
+  // the key that has just stored them, whose alias is simply dropped.
+  void resolve(const Sha256& sha256, std::string_view stored_key = "");
 
  private:
   struct PendingAlias {

@@ -53,7 +53,7 @@ void SegmentedDownload::plan() {
   if (segments_.empty()) {
     if (!failed_attempt_) launch(by_ranges ? gaps().front().range : whole_file);
   } else if (by_ranges && progress_.writer->validators().size && source_takes_ranges_ &&
-             now() >= std::max(calm_until_, context_.backoff.end_of(host_name_))) {
+             now() >= std::max(no_new_connection_until_, context_.backoff.end_of(host_name_))) {
     serve_readers();
     relieve_stragglers();
     adjust_connections();
@@ -174,14 +174,14 @@ void SegmentedDownload::fall_back_to_whole() {
 
 void SegmentedDownload::note_failure(const Segment& segment, const Error& error) {
   if (is_hopeless_) return;
-  is_hopeless_ = spoils_body(error.code);
+  is_hopeless_ = invalidates_body(error.code);
   const bool is_refusal = error.code == Errc::upstream_refused || error.code == Errc::protocol;
   failed_attempt_ =
       AttemptFailure{.error = error,
                      .retry_after = retry_after(error.headers, wall_time()),
-                     .may_be_passing = is_refusal && (segment.redirected || progress_.writer)};
+                     .may_be_transient = is_refusal && (segment.redirected || progress_.writer)};
   if (segment.position <= segment.wanted.begin) {
-    calm_until_ = now() + pause_after_failure;
+    no_new_connection_until_ = now() + pause_after_failure;
     if (segments_.size() > 1)
       concurrency_.retreat(static_cast<unsigned>(segments_.size() - 1), now());
   }

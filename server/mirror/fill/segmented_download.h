@@ -99,7 +99,7 @@ class SegmentedDownload {
   Duration latency_{};
   bool has_share_ = false;  // This download is counted in Host::fills.
   bool source_takes_ranges_ = false;
-  Instant calm_until_;       // No new connection before this.
+  Instant no_new_connection_until_;  // No new connection before this.
   Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.
   std::optional<AttemptFailure> failed_attempt_;
   bool is_hopeless_ = false;

@@ -134,9 +134,9 @@ Task<Result<bool>> SegmentedDownload::reuse(const ResponseMeta& description, con
   const auto* revalidation = spec_.goal_if<goal::Revalidate>();
   if (revalidation != nullptr && revalidation->copy == Copy::in_bucket &&
       spec_.previous->sha256 == sha256) {
-    const Result<void> filed =
+    const Result<void> is_inserted =
         co_await context_.workers.run(&Store::insert_absent, context_.store, new_version, false);
-    progress_.is_stored = filed.has_value();
+    progress_.is_stored = is_inserted.has_value();
     co_return progress_.is_stored;
   }
   Result<bool> reused = co_await context_.workers.run(&Store::reuse, context_.store, new_version);

@@ -47,8 +47,8 @@ Task<Error> with_mirrors_remedy(Error error, const UpstreamResponse& answer, Fet
 
 }  // namespace
 
-Result<void> VerifiedStream::take_up(const File& file, std::uint64_t length,
-                                     const Validators& validators) {
+Result<void> VerifiedStream::resume_from(const File& file, std::uint64_t length,
+                                         const Validators& validators) {
   validators_ = validators;
   verifier_.emplace(spec_, validators);
   takes_ranges_ = can_join(validators, has_own_hash());
@@ -191,7 +191,7 @@ void VerifiedStream::add(std::string_view bytes) {
 }
 
 Task<Result<VerifiedStream::Next>> VerifiedStream::deliver_start(bool is_all) {
-  const bool is_trusted = checks_ == Checks::hashes || is_vouched_for(spec_, *validators_);
+  const bool is_trusted = checks_ == Checks::hashes || is_settled_by_hash(spec_, *validators_);
   const BodyKind content = is_trusted ? BodyKind::file : sniff(head_, is_all, kept_);
   if (content == BodyKind::undecided) co_return Next::read_on;
   if (content != BodyKind::file && !has_page_name(spec_.url))
@@ -237,7 +237,7 @@ Result<void> VerifiedStream::check_whole() const {
   if (checks_ == Checks::hashes || !is_format_checked(spec_, *validators_)) return {};
   const Result<void> sound =
       check_format(spec_, FileEnds(head_, tail_, position()), validators_->source);
-  return sound ? sound : with_ways_round(sound.error(), sha256());
+  return sound ? sound : with_remedy(sound.error(), sha256());
 }
 
 }  // namespace mm

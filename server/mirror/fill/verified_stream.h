@@ -30,17 +30,17 @@ class VerifiedStream {
       : spec_(spec), upstream_config_(upstream_config), sink_(sink), checks_(checks) {}
 
   // Call before run() if the sink already has the first `length` bytes, in `file`. Blocks.
-  Result<void> take_up(const File& file, std::uint64_t length, const Validators& validators);
+  Result<void> resume_from(const File& file, std::uint64_t length, const Validators& validators);
 
   // One attempt at a source, continuing where the last attempt stopped. Returns true once the whole
   // file has passed, and false if the sink has stopped the stream. After an error that
-  // spoils_body(), the bytes so far are wrong, and the caller needs a new stream.
+  // invalidates_body(), the bytes so far are wrong, and the caller needs a new stream.
   Task<Result<bool>> run(const Source& source);
 
   [[nodiscard]] std::uint64_t received() const { return confirm_ ? confirm_->length : position(); }
   // Whether more than one response has contributed, so that a fresh start may do better.
   [[nodiscard]] bool is_joined() const { return is_joined_; }
-  // The next three are valid only after an accepted response, or take_up().
+  // The next three are valid only after an accepted response, or resume_from().
   [[nodiscard]] const Validators& validators() const { return *validators_; }
   [[nodiscard]] Sha256 sha256() const { return verifier_->sha256(); }
   [[nodiscard]] bool has_expected_hash() const {

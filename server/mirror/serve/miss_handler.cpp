@@ -13,7 +13,7 @@ namespace mm {
 namespace {
 
 // A login page, or a limit on anonymous requests, is a refusal too.
-bool is_for_want_of_credentials(const Fill::State& state) {
+bool is_refused_anonymously(const Fill::State& state) {
   if (state.is_page || (state.failed_attempt && state.failed_attempt->code == Errc::rate_limited))
     return true;
   return state.outcome && state.outcome->has_error() &&
@@ -32,11 +32,11 @@ Task<Result<void>> MissHandler::run() {
   const Request& request = context_.request;
   untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
                              settings_.upstream);
-  for (int look = 1; look <= 2 * max_looks; ++look) {
+  for (int look = 1; look <= 2 * max_lookups; ++look) {
     Result<CacheLookup::LookupResult> held = co_await look_up(look == 1);
     if (!held) co_return held.error();
     held->is_in_bucket = held->is_in_bucket && trusts_bucket_;
-    const Result<Step> step = co_await advance(*held, look >= max_looks);
+    const Result<Step> step = co_await advance(*held, look >= max_lookups);
     if (!step) co_return step.error();
     if (*step == Step::answered) {
       note_for_job();
@@ -56,22 +56,22 @@ void MissHandler::note_for_job() {
   const bool has_arrived =
       context_.outcome == Outcome::miss || context_.outcome == Outcome::collapsed;
   if (has_arrived && context_.sha256 && credentials_.empty() &&
-      uses_.job_versions.covers(context_) && can_change(target_) &&
+      dependencies_.job_versions.covers(context_) && can_change(target_) &&
       formats::may_belong_to_set(formats::file_name_of(target_.url))) {
-    uses_.job_versions.note_file(context_, target_.key, *context_.sha256, now());
+    dependencies_.job_versions.note_file(context_, target_.key, *context_.sha256, now());
   }
 }
 
 // The first lookup also finds a private copy stored for the client's credentials.
 Task<Result<CacheLookup::LookupResult>> MissHandler::look_up(bool is_first) {
   const std::string auth_scope =
-      credentials_.empty() ? "" : uses_.secrets.auth_scope_of(credentials_);
+      credentials_.empty() ? "" : dependencies_.secrets.auth_scope_of(credentials_);
   if (is_first && !untried_.empty()) {
-    Result<CacheLookup::LookupResult> held = co_await cache_.look_here(target_, auth_scope);
-    if (!held || (held->open_entry && !is_for_strangers(*held))) co_return held;
+    Result<CacheLookup::LookupResult> held = co_await cache_.look_up_local(target_, auth_scope);
+    if (!held || (held->open_entry && !is_anonymous_only(*held))) co_return held;
     for (auto offer = untried_.begin(); offer != untried_.end(); ++offer) {
-      const std::string own = uses_.secrets.auth_scope_of(*offer);
-      Result<CacheLookup::LookupResult> private_copy = co_await cache_.look_here(target_, own);
+      const std::string own = dependencies_.secrets.auth_scope_of(*offer);
+      Result<CacheLookup::LookupResult> private_copy = co_await cache_.look_up_local(target_, own);
       if (!private_copy || !private_copy->open_entry) continue;
       credentials_ = std::move(*offer);
       untried_.erase(untried_.begin(), std::next(offer));
@@ -97,26 +97,30 @@ bool MissHandler::needs_own_answer(const FillSpec& spec) const {
   return credentials_.empty() && !spec.sha256 && could_use_credentials(spec);
 }
 
-bool MissHandler::is_for_strangers(const CacheLookup::LookupResult& held) const {
+bool MissHandler::is_anonymous_only(const CacheLookup::LookupResult& held) const {
   if (untried_.empty() || !held.has_copy() ||
       !varies_by_caller(held.known.entry->version.description.headers)) {
     return false;
   }
-  const Result<FillSpec> spec = spec_for(target_, held.known, uses_.secrets, "", {});
+  const Result<FillSpec> spec = spec_for(target_, held.known, dependencies_.secrets, "", {});
   return spec && needs_own_answer(*spec);
+}
+
+bool MissHandler::is_anonymous_only(const FillSpec& spec, const InFlightBody& body) const {
+  return needs_own_answer(spec) && varies_by_caller(body.description().headers);
 }
 
 bool MissHandler::is_held_for_job(const CacheLookup::LookupResult& held) const {
   return held.open_entry && credentials_.empty() && held.open_entry->entry.is_in_set &&
-         can_change(target_) && uses_.job_versions.covers(context_);
+         can_change(target_) && dependencies_.job_versions.covers(context_);
 }
 
 std::optional<Sha256> MissHandler::version_held_by_job(
     const CacheLookup::LookupResult& held) const {
   const bool is_alone = held.known.entry && !held.known.entry->is_in_set;
-  if (!credentials_.empty() || !uses_.job_versions.covers(context_) || is_alone)
+  if (!credentials_.empty() || !dependencies_.job_versions.covers(context_) || is_alone)
     return std::nullopt;
-  return uses_.job_versions.find(context_, target_.key, now());
+  return dependencies_.job_versions.find(context_, target_.key, now());
 }
 
 // A job's first file of a set decides the version of all of them, so all must be fresh.
@@ -132,7 +136,7 @@ Task<Freshness> MissHandler::freshness_of(const CacheLookup::LookupResult& held)
 
 MissAction MissHandler::action_for(const CacheLookup::LookupResult& held,
                                    Freshness freshness) const {
-  const Copy copy = is_for_strangers(held) ? Copy::for_strangers : held.copy();
+  const Copy copy = is_anonymous_only(held) ? Copy::anonymous_only : held.copy();
   const bool is_absence = held.has_copy() && held.known.entry->version.description.status != 200;
   const Wanted wanted = context_.request.is_head() || is_absence ? Wanted::head : Wanted::body;
   return next_action(copy, freshness, wanted, cache_.network());
@@ -145,9 +149,9 @@ Outcome MissHandler::outcome_for(const CacheLookup::LookupResult& held, Freshnes
 }
 
 Task<Result<MissHandler::Step>> MissHandler::advance(const CacheLookup::LookupResult& held,
-                                                     bool insist) {
+                                                     bool force) {
   const std::optional<Sha256> held_version =
-      is_for_strangers(held) ? std::nullopt : version_held_by_job(held);
+      is_anonymous_only(held) ? std::nullopt : version_held_by_job(held);
   if (held_version) {
     const Result<bool> sent = co_await send_version(held, *held_version);
     if (!sent) co_return sent.error();
@@ -165,34 +169,35 @@ Task<Result<MissHandler::Step>> MissHandler::advance(const CacheLookup::LookupRe
   }
   Target wanted = target_;
   if (held_version && !target_.is_frozen()) wanted.pin = held_version;
-  co_return co_await ask_upstream(wanted, held, action, insist);
+  co_return co_await ask_upstream(wanted, held, action, force);
 }
 
 Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
                                                           const CacheLookup::LookupResult& held,
-                                                          MissAction action, bool insist) {
+                                                          MissAction action, bool force) {
   const Result<FillSpec> spec = co_await cache_.spec(wanted, held, credentials_);
   if (!spec) co_return spec.error();
-  if (action == MissAction::ask_for_head && !uses_.fills.find(spec->id)) {
-    const Result<bool> answered = co_await head_request(context_, *spec, uses_.upstream_config,
-                                                        uses_.fills, needs_own_answer(*spec));
+  if (action == MissAction::ask_for_head && !dependencies_.fills.find(spec->id)) {
+    const Result<bool> answered =
+        co_await head_request(context_, *spec, dependencies_.upstream_config, dependencies_.fills,
+                              needs_own_answer(*spec));
     if (!answered) co_return answered.error();
     if (*answered) co_return Step::answered;
   }
 
-  const Result<FillRegistry::Joined> joined = cache_.join_or_start(*spec, held, insist);
+  const Result<FillRegistry::Joined> joined = cache_.join_or_start(*spec, held, force);
   if (!joined && spec->has_fallback) co_return co_await send_copy(held, Outcome::stale);
   if (!joined) co_return joined.error();
-  if (!joined->fill) co_return Step::look_again;
+  if (!joined->fill) co_return Step::retry_lookup;
 
   context_.outcome = joined->was_running ? Outcome::collapsed : Outcome::miss;
   if (spec->has_fallback) co_return co_await revalidate(*joined->fill, held);
-  if (joined->was_running) co_return co_await follow_late(*joined->fill, insist);
+  if (joined->was_running) co_return co_await follow_late(*joined->fill, force);
   co_return co_await follow(*joined->fill);
 }
 
 // Follows a fill that was running already, and may be about to end.
-Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool insist) {
+Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool force) {
   const std::shared_ptr<InFlightBody> in_flight = fill.state().in_flight;
   const InFlightBody::Verdict verdict =
       in_flight ? in_flight->progress().verdict : InFlightBody::Verdict::pending;
@@ -201,8 +206,8 @@ Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool insist
   Result<Step> step = co_await follow(fill);
   // A client that retries at once may have found the fill that has just aborted it.
   if (!step && !is_about_request(step.error()) && verdict == InFlightBody::Verdict::failed &&
-      !insist && context_.client.status() == 0) {
-    co_return Step::look_again;
+      !force && context_.client.status() == 0) {
+    co_return Step::retry_lookup;
   }
   co_return step;
 }
@@ -215,20 +220,20 @@ Task<Result<MissHandler::Step>> MissHandler::send_copy(const CacheLookup::Lookup
     const CacheLookup::SetState set = co_await cache_.set_of(target_.key);
     const auto own = set.hashes.find(target_.key);
     // The set has switched versions since the lookup.
-    if (own != set.hashes.end() && own->second != version.sha256) co_return Step::look_again;
+    if (own != set.hashes.end() && own->second != version.sha256) co_return Step::retry_lookup;
     const Result<void> noted =
-        uses_.job_versions.note_set(context_, target_.key, set.hashes, now());
+        dependencies_.job_versions.note_set(context_, target_.key, set.hashes, now());
     if (!noted) co_return noted.error();
   }
 
   if (action_for(held, Freshness::fresh) == MissAction::restore) co_return co_await restore(held);
   Result<void> sent;
   if (held.open_entry) {
-    uses_.memory_cache.note_hit(*held.open_entry, wall_time());
+    dependencies_.memory_cache.note_hit(*held.open_entry, wall_time());
     sent = co_await send_stored(context_, *held.open_entry);
     if (has_met_damage(context_, *held.open_entry)) {
       const std::string auth_scope =
-          credentials_.empty() ? "" : uses_.secrets.auth_scope_of(credentials_);
+          credentials_.empty() ? "" : dependencies_.secrets.auth_scope_of(credentials_);
       sent = co_await finish_from_new_copy(cache_, context_, target_, *held.open_entry,
                                            credentials_, auth_scope);
     }
@@ -257,7 +262,7 @@ Task<Result<bool>> MissHandler::send_version(const CacheLookup::LookupResult& he
                     "run the job again"};
   }
   if (!confirmed_as_) context_.outcome = Outcome::hit;
-  uses_.memory_cache.note_hit(**open_entry, wall_time());
+  dependencies_.memory_cache.note_hit(**open_entry, wall_time());
   const Result<void> sent = co_await send_stored(context_, **open_entry);
   if (!sent) co_return sent.error();
   co_return true;
@@ -267,7 +272,7 @@ Task<Result<MissHandler::Step>> MissHandler::restore(const CacheLookup::LookupRe
   const Result<FillSpec> spec = cache_.restoration(target_, held);
   const Result<FillRegistry::Joined> joined =
       spec ? cache_.join_or_start(*spec, held, false) : spec.error();
-  if (joined && !joined->fill) co_return Step::look_again;
+  if (joined && !joined->fill) co_return Step::retry_lookup;
   Result<Step> step = joined ? Result<Step>() : joined.error();
   if (joined) step = co_await follow(*joined->fill);
   // For a mapping, the fill has already tried the mapping's sources too.
@@ -276,7 +281,7 @@ Task<Result<MissHandler::Step>> MissHandler::restore(const CacheLookup::LookupRe
     co_return step;
   trusts_bucket_ = false;
   confirmed_as_.reset();
-  co_return Step::look_again;
+  co_return Step::retry_lookup;
 }
 
 Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
@@ -284,7 +289,7 @@ Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
   const Fill::State state = co_await fill.wait(fill.began() + target_.timeout);
   if (state.outcome && state.outcome->has_value()) {
     confirmed_as_ = state.in_flight ? context_.outcome : Outcome::revalidated;
-    co_return Step::look_again;
+    co_return Step::retry_lookup;
   }
   if (state.outcome && withdraws_access(fill.spec(), state.outcome->error())) {
     co_return state.outcome->error();
@@ -297,8 +302,7 @@ Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
       co_return relayed;
   } else if (!state.outcome && state.in_flight && !target_.is_frozen() &&
              is_worth_following(state.in_flight->progress())) {
-    if (needs_own_answer(fill.spec()) && varies_by_caller(state.in_flight->description().headers))
-      co_return Step::needs_credentials;
+    if (is_anonymous_only(fill.spec(), *state.in_flight)) co_return Step::needs_credentials;
     const Result<bool> sent = co_await read(*state.in_flight, fill.spec());
     if (!sent) co_return sent.error();
     if (*sent) co_return Step::answered;
@@ -311,13 +315,12 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
   while (true) {
     const AsyncEvent::Epoch seen = fill.changes().epoch();
     const Fill::State state = fill.state();
-    if (could_use_credentials(fill.spec()) && is_for_want_of_credentials(state)) {
+    if (could_use_credentials(fill.spec()) && is_refused_anonymously(state)) {
       co_return Step::needs_credentials;
     }
     if (state.in_flight != tried) {
       tried = state.in_flight;
-      if (needs_own_answer(fill.spec()) && varies_by_caller(tried->description().headers))
-        co_return Step::needs_credentials;
+      if (is_anonymous_only(fill.spec(), *tried)) co_return Step::needs_credentials;
       const Result<bool> sent = co_await read(*tried, fill.spec());
       if (!sent) co_return sent.error();
       if (*sent) co_return Step::answered;
@@ -330,7 +333,7 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
       co_return co_await recover(fill.spec(), state.outcome->error());
     } else {
       confirmed_as_ = stale_hash_ && !state.in_flight ? Outcome::revalidated : context_.outcome;
-      co_return Step::look_again;
+      co_return Step::retry_lookup;
     }
   }
 }
@@ -338,7 +341,7 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
 Task<Result<bool>> MissHandler::read(InFlightBody& in_flight, const FillSpec& spec) {
   InFlightReader reader(context_, in_flight, spec.visibility, settings_.verify_first);
   Result<bool> sent = co_await reader.send();
-  if (sent || context_.client.status() == 0 || !is_want_of_room(sent.error().code)) co_return sent;
+  if (sent || context_.client.status() == 0 || !is_out_of_space(sent.error().code)) co_return sent;
 
   Result<void> rest =
       Error{Errc::no_space, "room ran out in the middle of this range", "ask again"};
@@ -351,9 +354,9 @@ Task<Result<bool>> MissHandler::read(InFlightBody& in_flight, const FillSpec& sp
 RelayContext MissHandler::relay_context(const FillSpec& spec) const {
   return {context_,
           cache_,
-          uses_.fills,
-          uses_.disk,
-          uses_.upstream_config,
+          dependencies_.fills,
+          dependencies_.disk,
+          dependencies_.upstream_config,
           settings_.verify_first,
           needs_own_answer(spec)};
 }
@@ -367,8 +370,8 @@ Task<Result<MissHandler::Step>> MissHandler::relay(const FillSpec& spec) {
 
 Task<Result<MissHandler::Step>> MissHandler::recover(const FillSpec& spec, const Error& error) {
   // Another node has claimed the URL with another hash. The next lookup uses that hash.
-  if (error.code == Errc::conflict) co_return Step::look_again;
-  if (!is_want_of_room(error.code)) co_return cache_.explained(spec, error);
+  if (error.code == Errc::conflict) co_return Step::retry_lookup;
+  if (!is_out_of_space(error.code)) co_return cache_.explained(spec, error);
   co_return co_await relay(spec);
 }
 

@@ -22,19 +22,20 @@ class MissHandler {
     JobVersions& job_versions;
   };
 
-  MissHandler(const Dependencies& uses, RequestContext& context, const Target& target)
-      : uses_(uses), context_(context), target_(target) {}
+  MissHandler(const Dependencies& dependencies, RequestContext& context, const Target& target)
+      : dependencies_(dependencies), context_(context), target_(target) {}
 
   Task<Result<void>> run();
 
  private:
   // The result of one step. `answered` ends the request, as does an error.
-  enum class Step : std::uint8_t { answered, look_again, needs_credentials };
+  enum class Step : std::uint8_t { answered, retry_lookup, needs_credentials };
 
   [[nodiscard]] Duration ttl() const;
   [[nodiscard]] bool could_use_credentials(const FillSpec& spec) const;
   [[nodiscard]] bool needs_own_answer(const FillSpec& spec) const;
-  [[nodiscard]] bool is_for_strangers(const CacheLookup::LookupResult& held) const;
+  [[nodiscard]] bool is_anonymous_only(const CacheLookup::LookupResult& held) const;
+  [[nodiscard]] bool is_anonymous_only(const FillSpec& spec, const InFlightBody& body) const;
   [[nodiscard]] bool is_held_for_job(const CacheLookup::LookupResult& held) const;
   [[nodiscard]] RelayContext relay_context(const FillSpec& spec) const;
 
@@ -49,21 +50,21 @@ class MissHandler {
 
   Task<Freshness> freshness_of(const CacheLookup::LookupResult& held);
   Task<Result<CacheLookup::LookupResult>> look_up(bool is_first);
-  Task<Result<Step>> advance(const CacheLookup::LookupResult& held, bool insist);
+  Task<Result<Step>> advance(const CacheLookup::LookupResult& held, bool force);
   Task<Result<Step>> ask_upstream(const Target& wanted, const CacheLookup::LookupResult& held,
-                                  MissAction action, bool insist);
+                                  MissAction action, bool force);
   Task<Result<Step>> send_copy(const CacheLookup::LookupResult& held, Outcome outcome);
   Task<Result<Step>> restore(const CacheLookup::LookupResult& held);
   Task<Result<Step>> revalidate(Fill& fill, const CacheLookup::LookupResult& stale);
   Task<Result<Step>> follow(Fill& fill);
-  Task<Result<Step>> follow_late(Fill& fill, bool insist);
+  Task<Result<Step>> follow_late(Fill& fill, bool force);
   Task<Result<bool>> read(InFlightBody& in_flight, const FillSpec& spec);
   Task<Result<Step>> relay(const FillSpec& spec);
   Task<Result<Step>> recover(const FillSpec& spec, const Error& error);
 
-  const Dependencies& uses_;
-  const Settings& settings_ = uses_.settings;
-  CacheLookup& cache_ = uses_.cache;
+  const Dependencies& dependencies_;
+  const Settings& settings_ = dependencies_.settings;
+  CacheLookup& cache_ = dependencies_.cache;
   RequestContext& context_;
   const Target& target_;
 

@@ -19,7 +19,7 @@ Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& cont
     error.cause = "the stored file is damaged, and " + error.cause;
     co_return error;
   }
-  const Result<CacheLookup::LookupResult> held = co_await cache.look_here(target, auth_scope);
+  const Result<CacheLookup::LookupResult> held = co_await cache.look_up_local(target, auth_scope);
   if (!held) co_return held.error();
   const std::shared_ptr<const OpenEntry> open_entry = held->open_entry;
   if (!open_entry || !open_entry->file || open_entry->entry.version.sha256 != version.sha256) {

@@ -15,26 +15,26 @@ namespace {
 // twice.
 constexpr std::size_t largest_kept = 4 * mib;
 // Of a file with an announced hash, only a range as small as a header is sent unchecked.
-constexpr std::uint64_t largest_look = 128 * kib;
+constexpr std::uint64_t largest_peek = 128 * kib;
 // Nearer the start, reading up to a range is as quick as asking for it.
 constexpr std::uint64_t worth_skipping = mib;
 
 class Relay final : public VerifiedStream::Sink {
  public:
-  Relay(const RelayContext& task, FillSpec spec)
-      : task_(task), context_(task.context), spec_(std::move(spec)) {}
+  Relay(const RelayContext& relay_context, FillSpec spec)
+      : relay_(relay_context), context_(relay_context.context), spec_(std::move(spec)) {}
 
   Task<Result<bool>> run() {
     const Result<void> done = co_await serve();
     if (!done && pass_ == Pass::sending && has_begun() &&
-        discredits(done.error().code, hash_trust_))
-      task_.fills.resume_guard().mark_bad(name_);
+        marks_bytes_bad(done.error().code, hash_trust_))
+      relay_.fills.resume_guard().mark_bad(name_);
     if (!done) co_return done.error();
-    co_return !is_for_strangers_;
+    co_return !is_anonymous_only_;
   }
 
   // Blocks.
-  Result<void> take_up(const InFlightBody& in_flight) {
+  Result<void> resume_from(const InFlightBody& in_flight) {
     name_ = in_flight.name();
     about_ = in_flight.description();
     hash_trust_ = in_flight.hash_trust();
@@ -43,21 +43,21 @@ class Relay final : public VerifiedStream::Sink {
     // Without validators, the file is read from its start again and must begin with these bytes.
     const Validators validators{.size = context_.file_size,
                                 .encoding = lower(about_.headers.get("Content-Encoding"))};
-    stream_.emplace(spec_, task_.upstream_config, *this);
-    return stream_->take_up(in_flight.file(), next_, validators);
+    stream_.emplace(spec_, relay_.upstream_config, *this);
+    return stream_->resume_from(in_flight.file(), next_, validators);
   }
 
   Result<bool> begin(const UpstreamResponse& answer, const Validators& validators) override {
     if (pass_ == Pass::sending_checked) return true;
     about_ = describe(spec_, answer, validators, wall_time());
-    is_for_strangers_ = task_.needs_own_answer && varies_by_caller(about_.headers);
+    is_anonymous_only_ = relay_.needs_own_answer && varies_by_caller(about_.headers);
     hash_trust_ = hash_trust_of(spec_, validators);
     name_ = random_hex(12);
     select_for(validators.size);
     pass_ = needs_check_first() ? Pass::checking : Pass::sending;
     may_skip_ = pass_ == Pass::sending && !runs_on(form()) && can_join(validators, false) &&
                 selection_.range.begin > worth_skipping;
-    return !is_for_strangers_;
+    return !is_anonymous_only_;
   }
 
   Task<Result<bool>> write(std::uint64_t offset, std::string_view bytes) override {
@@ -77,7 +77,7 @@ class Relay final : public VerifiedStream::Sink {
 
   [[nodiscard]] bool has_begun() const { return context_.client.status() != 0; }
   [[nodiscard]] bool is_over() const {
-    return context_.client.finished() || has_client_gone_ || is_for_strangers_;
+    return context_.client.finished() || has_client_gone_ || is_anonymous_only_;
   }
   [[nodiscard]] RangeForm form() const {
     return range_form(context_.request.headers, size_.value_or(open_end));
@@ -103,14 +103,14 @@ class Relay final : public VerifiedStream::Sink {
 
   [[nodiscard]] bool needs_check_first() const {
     if (context_.request.is_head() || selection_.status == 304) return false;
-    if (is_checked_first(context_, hash_trust_, task_.verify_first)) return true;
+    if (is_checked_first(context_, hash_trust_, relay_.verify_first)) return true;
     if (form() == RangeForm::none) return false;
-    const bool is_look = !runs_on(form()) && !body().empty() && body().size() <= largest_look;
+    const bool is_peek = !runs_on(form()) && !body().empty() && body().size() <= largest_peek;
     const bool is_resume = runs_on(form()) && !body().empty();
     // Each range is a separate fetch, so later ranges would not be checked against the same hash.
     const bool has_hash_to_come = spec_.hash_policy == HashPolicy::if_first
                                       ? !is_resume
-                                      : hash_trust_ != HashTrust::none && !is_look && !is_resume;
+                                      : hash_trust_ != HashTrust::none && !is_peek && !is_resume;
     return !size_ || has_hash_to_come || mixes_versions(context_, content(), selection_, size_);
   }
 
@@ -120,10 +120,10 @@ class Relay final : public VerifiedStream::Sink {
     const Sha256 sha256 = stream_->sha256();
     const std::uint64_t size = stream_->received();
     const NewVersion new_version = spec_.new_version(about_, sha256, size);
-    done = co_await task_.cache.learn(new_version);
+    done = co_await relay_.cache.learn(new_version);
     if (!done) co_return done;
     context_.sha256 = sha256;
-    task_.fills.resume_guard().confirm(name_, sha256);
+    relay_.fills.resume_guard().confirm(name_, sha256);
 
     if (pass_ == Pass::checking) {
       const std::uint64_t kept_from = selection_.range.begin;
@@ -146,8 +146,8 @@ class Relay final : public VerifiedStream::Sink {
 
   // Reads until the file has passed its checks, or the client needs no more.
   Task<Result<void>> read_file() {
-    HostBackoff& backoff = task_.fills.backoff();
-    Retries retries(spec_.sources.size(), task_.upstream_config.settings.retry_window, now());
+    HostBackoff& backoff = relay_.fills.backoff();
+    Retries retries(spec_.sources.size(), relay_.upstream_config.settings.retry_window, now());
     while (const std::optional<Retries::NextAttempt> attempt =
                backoff.next_attempt(spec_, retries)) {
       has_client_gone_ = !co_await sleep_alive(context_, attempt->not_before, expected());
@@ -161,11 +161,11 @@ class Relay final : public VerifiedStream::Sink {
       const Error& error = done.error();
       backoff.note(host_name_for(spec_, source), error);
       AttemptFailure failed_attempt{error, {}, retry_after(error.headers, wall_time())};
-      failed_attempt.is_cache_tier = source.is_ours();
-      if (spoils_body(error.code)) {
+      failed_attempt.is_cache_tier = source.is_cache_tier();
+      if (invalidates_body(error.code)) {
         // Unchecked bytes that were already sent cannot be taken back.
         if (pass_ == Pass::sending && has_begun()) co_return done;
-        failed_attempt.may_be_passing = stream_->is_joined();
+        failed_attempt.may_be_transient = stream_->is_joined();
         stream_.reset();
       } else if (stream_->received() > before) {
         failed_attempt.progress = now();
@@ -176,7 +176,7 @@ class Relay final : public VerifiedStream::Sink {
   }
 
   void start_stream() {
-    stream_.emplace(spec_, task_.upstream_config, *this);
+    stream_.emplace(spec_, relay_.upstream_config, *this);
     if (pass_ == Pass::sending_checked) blocks_.rewind();
     matched_ = 0;
   }
@@ -186,7 +186,7 @@ class Relay final : public VerifiedStream::Sink {
     if (has_passed && !*has_passed && !is_over()) {
       // The stream paused to fetch a range far ahead. If that fetch fails, the stream continues.
       const ByteRange wanted = body();
-      co_await fetch_range(task_.upstream_config, source, stream_->validators(), start_, wanted,
+      co_await fetch_range(relay_.upstream_config, source, stream_->validators(), start_, wanted,
                            *this);
       if (!is_over()) has_passed = co_await stream_->run(source);
     }
@@ -255,7 +255,7 @@ class Relay final : public VerifiedStream::Sink {
     co_return begun;
   }
 
-  const RelayContext& task_;
+  const RelayContext& relay_;
   RequestContext& context_;
   FillSpec spec_;
   std::optional<VerifiedStream> stream_;
@@ -275,26 +275,26 @@ class Relay final : public VerifiedStream::Sink {
   std::uint64_t next_ = 0;  // The offset that follows `unsent_`.
   bool may_skip_ = false;
   bool has_client_gone_ = false;
-  bool is_for_strangers_ = false;
+  bool is_anonymous_only_ = false;
 };
 
 }  // namespace
 
-Task<Result<bool>> relay(const RelayContext& task, const FillSpec& spec) {
-  const auto relay = std::make_unique<Relay>(task, spec);
+Task<Result<bool>> relay(const RelayContext& relay_context, const FillSpec& spec) {
+  const auto relay = std::make_unique<Relay>(relay_context, spec);
   co_return co_await relay->run();
 }
 
-Task<Result<void>> relay_rest(const RelayContext& task, const FillSpec& spec,
+Task<Result<void>> relay_rest(const RelayContext& relay_context, const FillSpec& spec,
                               const InFlightBody& in_flight) {
   FillSpec rest = spec;
   // The sources before the in-flight body's have failed.
   const auto own = std::ranges::find(rest.sources, in_flight.description().source, &Source::name);
   if (own != rest.sources.end()) rest.sources.erase(rest.sources.begin(), own);
-  task.context.outcome = Outcome::relayed;
+  relay_context.context.outcome = Outcome::relayed;
 
-  const auto relay = std::make_unique<Relay>(task, std::move(rest));
-  Result<void> taken = co_await task.disk.run(&Relay::take_up, *relay, in_flight);
+  const auto relay = std::make_unique<Relay>(relay_context, std::move(rest));
+  Result<void> taken = co_await relay_context.disk.run(&Relay::resume_from, *relay, in_flight);
   if (!taken) co_return taken;
   const Result<bool> sent = co_await relay->run();
   co_return sent ? Result<void>() : sent.error();

@@ -19,10 +19,10 @@ struct RelayContext {
 };
 
 // Returns false, with nothing sent, if `needs_own_answer` rejects upstream's response.
-Task<Result<bool>> relay(const RelayContext& task, const FillSpec& spec);
+Task<Result<bool>> relay(const RelayContext& relay_context, const FillSpec& spec);
 
 // Continues a 200 whose start was sent from `in_flight` before the store ran out of room.
-Task<Result<void>> relay_rest(const RelayContext& task, const FillSpec& spec,
+Task<Result<void>> relay_rest(const RelayContext& relay_context, const FillSpec& spec,
                               const InFlightBody& in_flight);
 
 }  // namespace mm

@@ -131,7 +131,7 @@ GuardedResponse::~GuardedResponse() {
   const ByteRange reached =
       client.finished()
           ? sent
-          : planned_->first(sent.size() + Responder::longest_turn)
+          : planned_->first(sent.size() + Responder::max_write_size)
                 .within({0, std::min(planned_->end, context_.file_size.value_or(open_end)) - 1});
   delivery.note_end(*planned_, reached, is_range,
                     has_ended_file ? sent.size() : context_.file_size);

@@ -160,7 +160,7 @@ Replica::Acceptance changes_of(const Services& services, const AcceptRequest& re
   return changes;
 }
 
-void write_down(Database& database, const Secrets& secrets, const AcceptPlan& plan) {
+void record_acceptance(Database& database, const Secrets& secrets, const AcceptPlan& plan) {
   std::vector<acceptances::Step> steps;
   for (const Move& move : plan.moves) {
     steps.push_back({secrets.redact(move.after.url.str()), move.previous, move.pin()});
@@ -178,7 +178,8 @@ Result<void> commit_plan(const Services& services, const AcceptRequest& request,
   };
   if (services.fleet != nullptr) {
     MM_TRY(services.fleet->replica().accept(changes, check));
-    return services.store.catalog().write(Durability::full, write_down, services.secrets, plan);
+    return services.store.catalog().write(Durability::full, record_acceptance, services.secrets,
+                                          plan);
   }
   MM_TRY(check(*services.map.current()));
   const auto alongside = [&](Database& database) {
@@ -186,7 +187,7 @@ Result<void> commit_plan(const Services& services, const AcceptRequest& request,
       membership::settle(database, hold.key, hold.sha256, wall_time());
       membership::unsettle(database, hold.key, hold.replaced);
     }
-    write_down(database, services.secrets, plan);
+    record_acceptance(database, services.secrets, plan);
   };
   std::vector<std::string> keys;
   keys.reserve(changes.holds.size());

@@ -12,7 +12,7 @@
 namespace mm::api {
 namespace {
 
-using attention::Concern;
+using attention::AttentionItem;
 
 bool is_still_refused(const Services& services, const EffectiveMap& map, const std::string& key) {
   Result<Url> url = Url::parse(key);
@@ -24,12 +24,12 @@ bool is_still_refused(const Services& services, const EffectiveMap& map, const s
 }
 
 // For a mapping in the map file, a drift is accepted by editing the file, so compare with its pin.
-bool is_drift_of(const Mapping& mapping, const Concern& concern) {
+bool is_drift_of(const Mapping& mapping, const AttentionItem& concern) {
   if (mapping.snapshot) return !concern.detail.ends_with(mapping.snapshot->commit);
   return !mapping.sha256 || mapping.sha256 == concern.checked_sha256;
 }
 
-bool applies(const Services& services, const EffectiveMap& map, const Concern& concern) {
+bool applies(const Services& services, const EffectiveMap& map, const AttentionItem& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
   switch (concern.kind) {
     // The server would not have started on a map that was still broken.
@@ -41,22 +41,23 @@ bool applies(const Services& services, const EffectiveMap& map, const Concern& c
   }
 }
 
-Result<std::vector<Concern>> open_concerns(const Services& services, const EffectiveMap& map) {
+Result<std::vector<AttentionItem>> open_items(const Services& services, const EffectiveMap& map) {
   std::ignore = services.unmapped.flush();
-  Result<std::vector<Concern>> found = services.store.catalog().read(attention::find);
+  Result<std::vector<AttentionItem>> found = services.store.catalog().read(attention::find);
   if (!found) return found;
-  std::erase_if(*found, [&](const Concern& concern) { return !applies(services, map, concern); });
+  std::erase_if(*found,
+                [&](const AttentionItem& concern) { return !applies(services, map, concern); });
   if (const Time end = services.ca_control.expires();
       end <= wall_time() + CaControl::warning_period) {
     found->push_back({attention::Kind::ca_expiring, "", "the CA expires on " + iso_date(end), end});
   }
-  std::ranges::sort(*found, [](const Concern& a, const Concern& b) {
+  std::ranges::sort(*found, [](const AttentionItem& a, const AttentionItem& b) {
     return std::tie(a.kind, b.time, a.key) < std::tie(b.kind, a.time, b.key);
   });
   return found;
 }
 
-std::string id_of_concern(const Concern& concern) {
+std::string id_of_item(const AttentionItem& concern) {
   return id_of(std::string(name_of(concern.kind)) + " " + concern.key);
 }
 
@@ -68,9 +69,9 @@ Json name_to_map(const std::string& key) {
   return path ? path->name() : key;
 }
 
-Json concern_json(const Services& services, const EffectiveMap& map, const Concern& concern) {
+Json item_json(const Services& services, const EffectiveMap& map, const AttentionItem& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
-  return {{"id", id_of_concern(concern)},
+  return {{"id", id_of_item(concern)},
           {"kind", name_of(concern.kind)},
           {"url", mapping != nullptr && mapping->snapshot ? name_of(*mapping) : concern.key},
           {"detail", concern.detail},
@@ -81,27 +82,27 @@ Json concern_json(const Services& services, const EffectiveMap& map, const Conce
 
 }  // namespace
 
-Result<Response> list_concerns(const Call& call) {
+Result<Response> list_attention(const Call& call) {
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
   const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
-  const Result<std::vector<Concern>> found = open_concerns(call.services, *map);
+  const Result<std::vector<AttentionItem>> found = open_items(call.services, *map);
   if (!found) return found.error();
   std::map<std::string, std::size_t> counts;
   Json items = Json::array();
-  for (const Concern& concern : *found) {
+  for (const AttentionItem& concern : *found) {
     if (!page->key.empty() && concern.key != page->key) continue;
     if (++counts[std::string(name_of(concern.kind))] > page->limit) continue;
-    items.push_back(concern_json(call.services, *map, concern));
+    items.push_back(item_json(call.services, *map, concern));
   }
   return json_response({{"counts", counts}, {"items", std::move(items)}});
 }
 
-Result<Response> dismiss_concern(const Call& call) {
+Result<Response> dismiss_item(const Call& call) {
   const Services& services = call.services;
-  const Result<std::vector<Concern>> found = open_concerns(services, *services.map.current());
+  const Result<std::vector<AttentionItem>> found = open_items(services, *services.map.current());
   if (!found) return found.error();
-  const auto concern = std::ranges::find(*found, call.id, id_of_concern);
+  const auto concern = std::ranges::find(*found, call.id, id_of_item);
   if (concern == found->end()) {
     return Error{Errc::not_found, "no open concern has this id", "list them at /api/v1/attention"};
   }

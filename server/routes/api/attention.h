@@ -5,7 +5,7 @@
 // Open problems that need an operator. Both functions block.
 namespace mm::api {
 
-Result<Response> list_concerns(const Call& call);
-Result<Response> dismiss_concern(const Call& call);
+Result<Response> list_attention(const Call& call);
+Result<Response> dismiss_item(const Call& call);
 
 }  // namespace mm::api

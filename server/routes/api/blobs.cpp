@@ -36,7 +36,7 @@ class Upload {
     if (*stored) {
       // Mark the bytes as just used, or the next uploads of a bundle could evict them.
       const std::vector<AccessRecord> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
-      return store_.catalog().write(Durability::relaxed, versions::note_uses, uses);
+      return store_.catalog().write(Durability::relaxed, versions::note_accesses, uses);
     }
     const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
     if (!partial) return partial.error();
@@ -56,15 +56,15 @@ class Upload {
 
   // Stores the file if `received` is a success. On any failure, removes the partial file.
   Result<Response> end(const Result<void>& received) {
-    const Result<void> filed = received ? file() : received;
-    if (filed)
+    const Result<void> is_inserted = received ? commit() : received;
+    if (is_inserted)
       return json_response({{"sha256", sha256_.hex()}, {"size", size_}}, partial_ ? 201 : 200);
     if (partial_) std::ignore = store_.partials().remove(partial_->name);
-    return filed.error();
+    return is_inserted.error();
   }
 
  private:
-  Result<void> file() {
+  Result<void> commit() {
     if (hasher_.sha256() != sha256_) {
       return Error{Errc::unprocessable,
                    fmt::format("the bytes that were sent have the SHA-256 {}, not {}",

@@ -63,7 +63,7 @@ Result<Response> list(const Call& call) {
 
 // A failure to flush the hit counts does not fail the list.
 Result<Response> list_artifacts(const Call& call) {
-  std::ignore = call.services.store.flush_uses();
+  std::ignore = call.services.store.flush_accesses();
   const Result<PageRequest> page = call.page();
   const Result<search::Query> query =
       page ? search::parse_query(call.parameter("q"), call.parameter("sort")) : page.error();

@@ -32,7 +32,7 @@ bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   return rule != nullptr ? rule->action == Action::mirror : kind != traffic::Kind::passed_read;
 }
 
-bool is_want_of_login(const Error& error) {
+bool needs_login(const Error& error) {
   return error.code == Errc::upstream_refused &&
          (error.upstream_status == 401 || error.upstream_status == 403);
 }
@@ -145,19 +145,24 @@ class Lock {
       notes_.insert(without_query(url) +
                     " is left out, since its query may hold a secret; if it holds none, copy its "
                     "line from the map");
-      return;
+    } else if (has_only_failed(item)) {
+      leave_out(url, "the job's download of it failed");
+    } else if (names_credential(url.str())) {
+      pass_file(url, "its query holds a secret");
+    } else {
+      notes_.insert(without_query(url) +
+                    " is not recorded, so --strict will refuse it: its query may hold a secret; if "
+                    "it holds none, pin it with: modelmirror add URL --map FILE");
     }
-    if (has_only_failed(item)) return leave_out(url, "the job's download of it failed");
-    if (names_credential(url.str())) return pass_file(url, "its query holds a secret");
-    notes_.insert(without_query(url) +
-                  " is not recorded, so --strict will refuse it: its query may hold a secret; if "
-                  "it holds none, pin it with: modelmirror add URL --map FILE");
   }
 
   // A file gets a pass rule only if the job could fetch it and the mirror lacks the login.
   void add_unpinned(const traffic::Item& item, const Url& url, const Error& error) {
-    if (is_want_of_login(error) && !has_only_failed(item)) return pass_file(url, error.cause);
-    leave_out(url, error.cause);
+    if (needs_login(error) && !has_only_failed(item)) {
+      pass_file(url, error.cause);
+    } else {
+      leave_out(url, error.cause);
+    }
   }
 
   // Whether the job got only the head or a part of a mirrored file, and then an error.
@@ -260,15 +265,13 @@ class Lock {
   }
 
   Task<bool> has_source_of(const Mapping& mapping, std::optional<Sha256> sha256) {
-    const std::vector<Url> sources =
-        mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources;
-    for (const Url& source : sources) {
+    for (const Url& source : mapping.sources_or_url()) {
       Target target = target_of(source, Routing(), services_.secrets);
       target.ttl = 0s;
       target.timeout = 24h;
       const Result<driver::StoredDocument> file = co_await fetch_digest(target);
       // Only the job has the login for a private file.
-      if (file ? file->sha256 == sha256 : is_want_of_login(file.error())) co_return true;
+      if (file ? file->sha256 == sha256 : needs_login(file.error())) co_return true;
     }
     co_return false;
   }

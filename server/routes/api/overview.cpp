@@ -181,8 +181,8 @@ Routes overview_routes() {
   return {{"GET", "/openapi.json", on_worker<describe_api>},
           {"GET", "/status", on_worker<status>},
           {"GET", "/history", on_worker<list_history>},
-          {"GET", "/attention", on_worker<list_concerns>},
-          {"DELETE", "/attention/{id}", on_worker<dismiss_concern>},
+          {"GET", "/attention", on_worker<list_attention>},
+          {"DELETE", "/attention/{id}", on_worker<dismiss_item>},
           {"GET", "/rules", on_worker<list_rules>},
           {"GET", "/explanation", on_worker<explain>},
           {"POST", "/explanation", explain_under_body}};

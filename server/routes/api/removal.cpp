@@ -22,14 +22,13 @@ Result<std::set<std::string>> revisions_of(const Call& call, const Resource& rev
   Store& store = call.services.store;
   const std::string key = revision.url().str();
   const Result<std::vector<std::string>> pins = store.catalog().read(acceptances::all_pins, key);
-  const Result<std::vector<versions::Artifact>> descriptions =
-      pins ? store.catalog().read(versions::list, PageRequest{.key = key, .limit = 100'000})
-           : pins.error();
+  const Result<std::vector<Sha256>> descriptions =
+      pins ? store.catalog().read(versions::stored_hashes, key) : pins.error();
   if (!descriptions) return descriptions.error();
   std::set<std::string> names(pins->begin(), pins->end());
   names.insert({revision.revision, call.parameter("commit")});
-  for (const versions::Artifact& description : *descriptions) {
-    const Result<std::string> text = read_text(store.blobs().path_of(description.version.sha256));
+  for (const Sha256& description : *descriptions) {
+    const Result<std::string> text = read_text(store.blobs().path_of(description));
     const Result<std::string> commit = text ? revision.protocol->commit_in(*text) : text.error();
     if (commit) names.insert(*commit);
   }

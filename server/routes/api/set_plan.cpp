@@ -39,13 +39,12 @@ Result<Sha256> version_before(const Services& services, const std::string& key,
   if (const std::optional<Sha256> before = hash_among(*pins, key)) return *before;
 
   // The pin was changed without an acceptance, so fall back to the version history.
-  MM_TRY(services.store.flush_uses());
-  Result<std::vector<versions::Artifact>> history =
-      catalog.read(versions::list, PageRequest{.key = key, .limit = 1000});
+  MM_TRY(services.store.flush_accesses());
+  const Result<std::vector<Sha256>> history = catalog.read(versions::stored_hashes, key);
   if (!history) return history.error();
-  std::erase_if(*history, [&](const auto& artifact) { return artifact.version.sha256 == held; });
-  const auto latest = std::ranges::max_element(*history, {}, &versions::Artifact::used_at);
-  if (latest != history->end()) return latest->version.sha256;
+  for (const Sha256& hash : *history) {
+    if (hash != held) return hash;
+  }
   return Error{Errc::not_found, "no other version of this URL is stored",
                "name the hash to go back to"};
 }
@@ -211,8 +210,7 @@ class SetPlanner {
       co_return Result<void>();
     }
     Error failure;
-    const std::vector<Url> sources = next->sources.empty() ? std::vector{next->url} : next->sources;
-    for (const Url& source : sources) {
+    for (const Url& source : next->sources_or_url()) {
       const Target detached{.url = source,
                             .key = detached_key(services_.secrets.redact(source.str())),
                             .pin = sha256};

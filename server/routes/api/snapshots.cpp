@@ -82,9 +82,10 @@ Result<Response> insert_record(const Call& call, const std::string& body) {
   const Result<std::optional<Version>> readable =
       call.services.store.find_readable(version->sha256, "");
   if (!readable) return readable.error();
-  const Result<bool> filed = *readable ? call.services.store.reuse({.version = *version}) : false;
-  if (!filed) return filed.error();
-  if (*filed) return json_response({{"url", version->key}}, 201);
+  const Result<bool> is_inserted =
+      *readable ? call.services.store.reuse({.version = *version}) : false;
+  if (!is_inserted) return is_inserted.error();
+  if (*is_inserted) return json_response({{"url", version->key}}, 201);
   return Error{Errc::unprocessable, "its file is not stored", "upload that first"};
 }
 

@@ -17,10 +17,6 @@ namespace {
 // What the sources must do for the check to pass.
 enum class Proof : std::uint8_t { nothing, no_other_bytes, same_bytes };
 
-std::vector<Url> sources_to_ask(const Mapping& mapping) {
-  return mapping.sources.empty() ? std::vector{mapping.url} : mapping.sources;
-}
-
 // Blocks.
 Result<Proof> proof_needed(const Services& services, const Mapping& mapping, const Sha256& sha256) {
   const std::string key = services.secrets.redact(mapping.url.str());
@@ -38,7 +34,7 @@ Result<Proof> proof_needed(const Services& services, const Mapping& mapping, con
   }
 
   std::set<std::string> names;
-  for (const Url& source : sources_to_ask(mapping))
+  for (const Url& source : mapping.sources_or_url())
     names.insert(services.secrets.redact(source.str()));
   const bool was_given = std::ranges::any_of(*history, [&](const blob_refs::Provenance& place) {
     return names.contains(place.source) ||
@@ -80,8 +76,7 @@ Task<Result<void>> check_sources(const Services& services, const Mapping& mappin
   if (*proof == Proof::nothing) co_return Result<void>();
 
   std::optional<Error> failure;
-  const std::vector<Url> sources = sources_to_ask(mapping);
-  for (const Url& source : sources) {
+  for (const Url& source : mapping.sources_or_url()) {
     const Sampling sampling{
         .url = source, .sha256 = mapping.sha256, .retries = *proof == Proof::same_bytes};
     const Result<Version> found = co_await take_sample(services, sampling);

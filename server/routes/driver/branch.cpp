@@ -81,10 +81,10 @@ Problem stale_commit(const Resource& branch, const std::string& commit) {
 }  // namespace
 
 Task<Result<std::string>> resolve_branch(const Services& services, const RequestContext& context,
-                                         const Resource& path, Target description) {
+                                         const Resource& resource, Target description) {
   const Settings& settings = services.settings;
   Revisions& revisions = services.revisions;
-  const std::string name = path.name();
+  const std::string name = resource.name();
   const bool is_held = revisions.holds(context.job);
   std::string private_name;  // Anyone can use a label, so a private commit is held for one caller.
   if (is_held) {
@@ -98,21 +98,21 @@ Task<Result<std::string>> resolve_branch(const Services& services, const Request
   if (settings.is_recording) description.ttl = 0s;
 
   const Result<Resolution> found =
-      co_await ask_for_commit(services, context.request, *path.protocol, description);
-  if (!found && !may_have_only_files(*path.protocol, found.error())) co_return found.error();
+      co_await ask_for_commit(services, context.request, *resource.protocol, description);
+  if (!found && !may_have_only_files(*resource.protocol, found.error())) co_return found.error();
   if (!found) {
     // Without a revision, the path may be another call of the API that looks like a repository.
-    if (!path.revision.empty()) co_await report_no_commit(services, path, found.error());
+    if (!resource.revision.empty()) co_await report_no_commit(services, resource, found.error());
     co_return std::string();
   }
   if (found->is_stale && settings.is_recording) {
     co_return Error{
         Errc::upstream_failed,
-        fmt::format("{} does not say where {} is now", path.protocol->names().title, name),
+        fmt::format("{} does not say where {} is now", resource.protocol->names().title, name),
         "record again when it can be reached"};
   }
   if (found->is_stale && services.job_log != nullptr && !settings.offline) {
-    services.job_log->note(stale_commit(path, found->commit));
+    services.job_log->note(stale_commit(resource, found->commit));
   }
   if (!is_held) co_return found->commit;
   const bool is_for_caller = found->is_private && settings.role != Role::job;

@@ -14,6 +14,6 @@ namespace mm::driver {
 // The commit of a branch or tag, for this request's job. `description` is the Target of the
 // document that describes the revision. Empty if upstream has its files, but names no commit.
 Task<Result<std::string>> resolve_branch(const Services& services, const RequestContext& context,
-                                         const Resource& path, Target description);
+                                         const Resource& resource, Target description);
 
 }  // namespace mm::driver

@@ -28,13 +28,13 @@ struct DriverRequest {
   const Services& services;
   const EffectiveMap& map;
   const Routing& routing;
-  const Resource& path;
+  const Resource& resource;
 };
 
 // What this client puts before the protocol's paths.
 std::string endpoint_of(const DriverRequest& routed, const Request& request) {
   const Settings& settings = routed.services.settings;
-  const RepositoryProtocol::Names& names = routed.path.protocol->names();
+  const RepositoryProtocol::Names& names = routed.resource.protocol->names();
   const RequestTarget address = request_target_of(request, settings.aliases).value();
   if (!address.url) {
     return fmt::format("{}{}{}/{}", own_url(request).origin(), address.token.empty() ? "" : "/t/",
@@ -58,24 +58,25 @@ Target target_for(const DriverRequest& routed, const Url& url) {
 
 // The commit to serve. Empty if the revision is to be left as the client gave it.
 Task<Result<std::string>> commit_for(const DriverRequest& routed, const RequestContext& context) {
-  const Resource& path = routed.path;
+  const Resource& resource = routed.resource;
   Revisions& revisions = routed.services.revisions;
   const Mapping* snapshot = routed.routing.snapshot;
-  if (path.is_at_commit()) co_return path.revision;
+  if (resource.is_at_commit()) co_return resource.revision;
   if (snapshot != nullptr) {
     // The pin may move while the job runs.
     const std::string& pinned = snapshot->snapshot->commit;
-    co_return revisions.holds(context.job) ? revisions.hold(context.job, path.name(), pinned, now())
-                                           : pinned;
+    co_return revisions.holds(context.job)
+        ? revisions.hold(context.job, resource.name(), pinned, now())
+        : pinned;
   }
   // These requests need no commit, but a job that is held to a commit must get that commit's
   // response.
-  const bool needs_none = path.revision.empty() || path.kind == Resource::Kind::call;
+  const bool needs_none = resource.revision.empty() || resource.kind == Resource::Kind::call;
   if (needs_none && !revisions.holds(context.job)) co_return std::string();
 
-  const Url url = path.description().url();
+  const Url url = resource.description().url();
   const Target target = target_for(routed, url);
-  Result<std::string> commit = co_await resolve_branch(routed.services, context, path, target);
+  Result<std::string> commit = co_await resolve_branch(routed.services, context, resource, target);
   if (commit || !needs_none) co_return commit;
   const Errc code = commit.error().code;
   if (code == Errc::upstream_refused || code == Errc::offline) co_return std::string();
@@ -83,11 +84,12 @@ Task<Result<std::string>> commit_for(const DriverRequest& routed, const RequestC
 }
 
 // The commit settles the bytes of such a file, but `sync` and bundles leave it out.
-void note_if_not_included(const DriverRequest& routed, const Resource& path, const Target& target) {
+void note_if_not_included(const DriverRequest& routed, const Resource& resource,
+                          const Target& target) {
   const Services& services = routed.services;
   const Mapping* snapshot = routed.routing.snapshot;
   if (services.job_log == nullptr || services.settings.is_recording || snapshot == nullptr ||
-      target.mapping != nullptr || !is_outside_include(*snapshot, path)) {
+      target.mapping != nullptr || !is_outside_include(*snapshot, resource)) {
     return;
   }
   services.job_log->note(
@@ -102,14 +104,15 @@ void note_if_not_included(const DriverRequest& routed, const Resource& path, con
 
 // Whether to try the stored listing. It stands in for an upstream that cannot be asked, or on which
 // a pinned snapshot must not depend.
-Task<bool> wants_listing(const DriverRequest& routed, const Resource& path, const Target& target) {
+Task<bool> wants_listing(const DriverRequest& routed, const Resource& resource,
+                         const Target& target) {
   const bool is_offline = routed.services.settings.offline;
-  if (!path.is_at_commit() || target.mapping != nullptr) co_return false;
-  if (path.kind == Resource::Kind::call) co_return is_offline;
+  if (!resource.is_at_commit() || target.mapping != nullptr) co_return false;
+  if (resource.kind == Resource::Kind::call) co_return is_offline;
   if (!is_offline && routed.routing.snapshot == nullptr) co_return false;
   const std::string everyone;
   const Result<CacheLookup::LookupResult> held =
-      co_await routed.services.mirror.cache().look_here(target, everyone);
+      co_await routed.services.mirror.cache().look_up_local(target, everyone);
   co_return held && !held->open_entry;
 }
 
@@ -158,25 +161,25 @@ Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) 
   const Services& services = routed.services;
   const Result<std::string> commit = co_await commit_for(routed, context);
   if (!commit) co_return commit.error();
-  const Resource path = commit->empty() ? routed.path : routed.path.at(*commit);
-  const Url url = path.url();
+  const Resource resource = commit->empty() ? routed.resource : routed.resource.at(*commit);
+  const Url url = resource.url();
   if (const Rule* ban = ban_on(*routed.map.file, url)) co_return denial_by(*ban);
   const Mapping* snapshot = routed.routing.snapshot;
   if (!commit->empty()) {
-    context.snapshot = {snapshot != nullptr ? name_of(*snapshot) : routed.path.name(), *commit};
+    context.snapshot = {snapshot != nullptr ? name_of(*snapshot) : routed.resource.name(), *commit};
   }
   const Target target = target_for(routed, url);
-  if (path.kind != Resource::Kind::call) context.url = target.key;
+  if (resource.kind != Resource::Kind::call) context.url = target.key;
 
-  const bool tries_listing = co_await wants_listing(routed, path, target);
+  const bool tries_listing = co_await wants_listing(routed, resource, target);
   if (tries_listing) {
-    const Result<bool> answered = co_await answer_from_listing(services, context, path);
+    const Result<bool> answered = co_await answer_from_listing(services, context, resource);
     if (!answered) co_return answered.error();
     if (*answered) co_return Result<void>();
   }
   Result<StoredDocument> document = offline_error();
-  switch (path.kind) {
-    case Resource::Kind::file: co_return co_await send_file(routed, context, path, target);
+  switch (resource.kind) {
+    case Resource::Kind::file: co_return co_await send_file(routed, context, resource, target);
     case Resource::Kind::document:
       document = co_await read_document(services, context.request, target, any_body());
       break;
@@ -184,7 +187,7 @@ Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) 
       if (!services.settings.offline) document = co_await call_for_document(services, context, url);
   }
   if (!document) co_return document.error();
-  co_return co_await send_rewritten(routed, context, path, *document);
+  co_return co_await send_rewritten(routed, context, resource, *document);
 }
 
 }  // namespace
@@ -193,7 +196,7 @@ Task<Result<void>> serve(const Services& services, RequestContext& context, cons
                          const Routing& routing) {
   const DriverRequest routed{services, map, routing, *routing.resource};
   const Result<void> answered = co_await answer(routed, context);
-  if (!answered) co_return routed.path.protocol->explain(answered.error());
+  if (!answered) co_return routed.resource.protocol->explain(answered.error());
   co_return answered;
 }
 

@@ -27,24 +27,12 @@ Task<Result<StoredDocument>> read_description(const Services& services, const Re
   co_return co_await read_document(services, request, target, any_body());
 }
 
-// A recorded snapshot names each of its files, so plain names are looked up and not matched.
 std::vector<std::string> included_files(const Mapping& snapshot, const FileListing& listing) {
   std::vector<std::string> files;
   for (const auto& [path, entry] : listing) {
     if (entry.is_file) files.push_back(path);
   }
-  const std::vector<std::string>& include = snapshot.snapshot->include;
-  if (include.empty()) return files;
-  const std::set<std::string_view> names(include.begin(), include.end());
-  Mapping by_glob = snapshot;
-  std::vector<std::string>& globs = by_glob.snapshot->include;
-  std::erase_if(globs, [](const std::string& glob) {
-    return glob.find_first_of("*?[\\") == std::string::npos && !glob.ends_with('/');
-  });
-  std::erase_if(files, [&](const std::string& file) {
-    return !names.contains(file) && (globs.empty() || !includes(by_glob, file));
-  });
-  return files;
+  return included_among(snapshot, std::move(files));
 }
 
 // Files that a few tasks on one thread work through.

@@ -9,6 +9,7 @@
 #include "server/formats/names.h"
 #include "server/formats/npz_writer.h"
 #include "server/formats/report_view.h"
+#include "tests/formats/memory_source.h"
 
 namespace mm::formats {
 namespace {
