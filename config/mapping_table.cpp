@@ -18,11 +18,6 @@ std::string host_key(std::string_view host, std::uint16_t port) {
   return std::string(host).append(" ").append(std::to_string(port));
 }
 
-std::span<const Url> sources_of(const Mapping& mapping) {
-  if (mapping.sources.empty()) return {&mapping.url, 1};
-  return mapping.sources;
-}
-
 // Without two pins to compare, a shared source is the only evidence.
 bool is_same_file(const Mapping& a, const Mapping& b) {
   if (a.size && b.size && a.size != b.size) return false;

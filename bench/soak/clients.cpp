@@ -79,7 +79,7 @@ class Download {
 
   bool check(const char* how, std::string_view bytes, const Reply& last, std::size_t from = 0) {
     const auto is = [&](std::string_view version) { return bytes == version.substr(from); };
-    if (!is(file_.versions[0]) && !(file_.kind == Kind::changing && is(file_.versions[1]))) {
+    if (!is(file_.versions[0]) && (file_.kind != Kind::changing || !is(file_.versions[1]))) {
       complain(tally_.wrong, how, last);
       return false;
     }

@@ -41,4 +41,14 @@ Result<SharedSource> open_source(const fs::path& path) {
   return std::make_shared<FileSource>(std::move(*file), status->size);
 }
 
+OpenCompanion companions_in(const fs::path& folder) {
+  return [folder](const std::string& name) -> Result<SharedSource> {
+    Result<SharedSource> source = open_source(folder / name);
+    if (source) return source;
+    const Errc code = source.error().code;
+    if (code == Errc::not_found || code == Errc::invalid) return SharedSource();
+    return source;
+  };
+}
+
 }  // namespace mm::formats

@@ -114,12 +114,21 @@ TEST(ImportList, SaysWhatIsWrongAndWhere) {
 
 TEST(ImportList, ReadsThePinOfAUrlInEveryFormOfList) {
   const std::string url = "http://h/zoo/a.onnx";
-  for (const std::string& text :
-       {url + " 1234 " + hash, url + "\t1234\t" + hash + "\tmy a.onnx", url + "," + hash,
-        "url;sha256\n" + url + ";" + hash + ";\n;;", url + ", " + hash, url + "|" + hash,
-        '"' + url + "\",\"" + hash + '"', hash + "," + url, url + "#sha256=" + hash,
-        url + "\n  out=b.onnx\n# why\n\tchecksum=sha-256=" + hash, "SHA256(a.onnx)= " + hash,
-        "SHA2-256(a.onnx)= " + hash, hash + "  .\\a.onnx", hash + "  " + url}) {
+  const std::vector<std::string> lists = {url + " 1234 " + hash,
+                                          url + "\t1234\t" + hash + "\tmy a.onnx",
+                                          url + "," + hash,
+                                          "url;sha256\n" + url + ";" + hash + ";\n;;",
+                                          url + ", " + hash,
+                                          url + "|" + hash,
+                                          '"' + url + "\",\"" + hash + '"',
+                                          hash + "," + url,
+                                          url + "#sha256=" + hash,
+                                          url + "\n  out=b.onnx\n# why\n\tchecksum=sha-256=" + hash,
+                                          "SHA256(a.onnx)= " + hash,
+                                          "SHA2-256(a.onnx)= " + hash,
+                                          hash + "  .\\a.onnx",
+                                          hash + "  " + url};
+  for (const std::string& text : lists) {
     EXPECT_EQ(mappings_in("list", text, "http://h/zoo"), Json({{url, {{"sha256", hash}}}})) << text;
   }
 }
@@ -135,16 +144,16 @@ TEST(ImportList, GivesAria2sChecksumToEachMirrorAndToNoOtherFile) {
 
 TEST(ImportList, ReadsNamesAsTheirToolsWriteThem) {
   const std::string md5(32, 'b');
-  for (const auto& [text, name] :
-       std::map<std::string, std::string>{{"a\\ b.npy " + hash, "a%20b.npy"},
-                                          {"m/\"a b\".npy " + hash, "m/a%20b.npy"},
-                                          {"\"it's, 2.npy\" " + hash, "it's,%202.npy"},
-                                          {"a%20b.npy " + hash, "a%20b.npy"},
-                                          {hash + "  a%20b.npy", "a%2520b.npy"},
-                                          {hash + "  2024 a.npy", "2024%20a.npy"},
-                                          {"\\" + hash + "  a\\\\b", "a%5Cb"},
-                                          {hash + "  " + md5, md5},
-                                          {md5 + " " + hash, md5}}) {
+  const std::map<std::string, std::string> lines = {{"a\\ b.npy " + hash, "a%20b.npy"},
+                                                    {"m/\"a b\".npy " + hash, "m/a%20b.npy"},
+                                                    {"\"it's, 2.npy\" " + hash, "it's,%202.npy"},
+                                                    {"a%20b.npy " + hash, "a%20b.npy"},
+                                                    {hash + "  a%20b.npy", "a%2520b.npy"},
+                                                    {hash + "  2024 a.npy", "2024%20a.npy"},
+                                                    {"\\" + hash + "  a\\\\b", "a%5Cb"},
+                                                    {hash + "  " + md5, md5},
+                                                    {md5 + " " + hash, md5}};
+  for (const auto& [text, name] : lines) {
     EXPECT_EQ(mappings_in("list", text, "http://h"),
               Json({{"http://h/" + name, {{"sha256", hash}}}}))
         << text;
