@@ -7,7 +7,7 @@ include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
 include(cmake/layer.cmake)
 
-# Each layer may use those above it, and no others.
+# A layer can use only layers that are listed before it.
 layer(common USES Boost::url ICU::uc OpenSSL::Crypto SQLite::SQLite3 fmt::fmt spdlog::spdlog
                   nlohmann_json::nlohmann_json Threads::Threads)
 layer(server/protocols USES mm_common)
