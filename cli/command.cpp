@@ -36,9 +36,9 @@ Result<Settings> Arguments::load_settings() const {
 std::vector<Parameter> parameters_of(const Command& command) {
   std::vector<Parameter> parameters = command.parameters;
   if (command.scope == Scope::client) {
-    parameters.push_back(
-        {"--server", "URL",
-         "The mirror to use (default: MODELMIRROR_SERVER, or else the data folder)"});
+    parameters.push_back({"--server", "URL",
+                          "The mirror to use (default: MODELMIRROR_SERVER, or else the data "
+                          "folder, with the settings of serve)"});
   }
   parameters.push_back({"--json", "", "Print the result as JSON"});
   return parameters;

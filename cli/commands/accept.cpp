@@ -60,7 +60,9 @@ void print_result(const Json& result) {
   if (before == text_of(result, field)) {
     print_note("it was that already");
   } else if (!before.empty()) {
-    print_note(fmt::format("it was {}, which --undo brings back", before));
+    print_note(fmt::format(
+        "it was {}, which --undo brings back if that file is stored or still has a source",
+        before));
   }
 }
 

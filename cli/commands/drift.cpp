@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
+#include "common/encoding.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
@@ -57,7 +58,7 @@ Result<void> mark_dead_links(const MapEditor& editor, const std::vector<Item>& i
                    [&](std::string_view text) { return with_mappings(text, marked); });
 }
 
-void print_findings(const Json& findings) {
+void print_findings(const Json& findings, const MapEditor& editor) {
   std::map<std::string, int> counts;
   for (const Json& finding : findings) {
     const std::string state = text_of(finding, "state");
@@ -71,7 +72,8 @@ void print_findings(const Json& findings) {
     print_changed_files(finding, 12);
   }
   if (counts.contains("changed")) {
-    print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL");
+    print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL" +
+               (editor.has_file() ? " --map " + shell_word(editor.file().string()) : ""));
   }
 }
 
@@ -102,7 +104,7 @@ Result<Exit> check_drift(const Arguments& arguments) {
   if (arguments.wants_json()) {
     print_json({{"items", findings}});
   } else {
-    print_findings(findings);
+    print_findings(findings, *editor);
   }
   return exit;
 }
@@ -112,11 +114,14 @@ Result<Exit> history(const Arguments& arguments) {
   const Result<MapEditor> editor = url ? MapEditor::open(arguments) : url.error();
   if (!editor) return editor.error();
   const std::string query = query_parameter("url", url->str());
-  const Result<Json> versions = editor->admin().list("/artifacts?" + query);
+  Result<Json> versions = editor->admin().list("/artifacts?" + query);
   const Result<Json> events = versions ? editor->admin().list("/events?" + query) : versions;
   if (!events) return events.error();
   if (versions->empty() && events->empty()) {
     return Error{Errc::not_found, "the mirror knows nothing of " + shown(*url), "check the URL"};
+  }
+  if (const Mapping* own = editor->map().mappings.find(url->str()); own != nullptr && own->sha256) {
+    for (Json& version : *versions) version["current"] = version["sha256"] == own->sha256->hex();
   }
   if (arguments.wants_json()) {
     print_json({{"url", shown(*url)}, {"items", *versions}, {"events", *events}});
@@ -158,7 +163,7 @@ Command history_command() {
           .summary = "List the versions that a URL has had, and what happened to it",
           .example = "modelmirror history https://example.com/a.onnx",
           .scope = Scope::client,
-          .parameters = {{"URL", "", "The URL", true}},
+          .parameters = {{"URL", "", "The URL", true}, map_parameter},
           .run = history};
 }
 

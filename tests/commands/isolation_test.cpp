@@ -106,6 +106,12 @@ TEST_F(MapHistory, HasOneCurrentVersionAfterAnAcceptance) {
   const std::string history = cli({"history", url}).out;
   EXPECT_TRUE(contains(history, "current"));
   EXPECT_EQ(history.find("current"), history.rfind("current"));
+
+  ASSERT_TRUE(exited(cli({"accept", url, "--undo", "--map", "a.json"}), 0));
+  const Json versions =
+      Json::parse(cli({"history", url, "--map", "a.json", "--json"}).out)["items"];
+  ASSERT_EQ(versions.size(), 2U);
+  for (const Json& version : versions) EXPECT_EQ(version["current"], version["sha256"] == hash);
 }
 
 }  // namespace

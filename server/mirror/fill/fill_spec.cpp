@@ -94,7 +94,8 @@ Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Se
   for (const Url& url : *urls) {
     spec.sources.push_back(
         {.url = url,
-         .name = url == target.url ? target.key : secrets.redact(url.str()),
+         .name =
+             url == target.url && target.rule != nullptr ? target.key : secrets.redact(url.str()),
          .credentials = url.origin() == target.url.origin() ? credentials : Headers()});
   }
   if (known.entry) spec.previous = known.entry->version;
@@ -199,10 +200,11 @@ std::string etag_of(const Sha256& sha256) { return fmt::format("\"{}\"", sha256.
 
 Result<void> check_size(const FillSpec& spec, const Validators& validators) {
   if (!spec.size || !validators.size || spec.size == validators.size) return {};
-  return Error{Errc::wrong_bytes,
-               fmt::format("{} has {} bytes, but the map says {}", validators.source,
-                           *validators.size, *spec.size),
-               "correct the size in the map, or use a source that has that file"};
+  return Error{
+      Errc::wrong_bytes,
+      fmt::format("{} has {} bytes, but the map says {}", validators.source, *validators.size,
+                  *spec.size),
+      "use a source that has that file, or run `modelmirror accept` if the file has changed"};
 }
 
 Result<void> check_source(const FillSpec& spec, const Source& source,

@@ -46,7 +46,7 @@ Result<Sha256> version_before(const Services& services, const std::string& key,
     if (hash != held) return hash;
   }
   return Error{Errc::not_found, "no other version of this URL is stored",
-               "name the hash to go back to"};
+               "name the hash to go back to with --sha256"};
 }
 
 // The other sources have the old bytes, so the URL itself goes first if it has the new, else last.
