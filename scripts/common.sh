@@ -80,7 +80,8 @@ configure() {
   local folder=$1
   shift
   CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$folder" \
-    ${MODELMIRROR_WERROR:+"-DMODELMIRROR_WERROR=$MODELMIRROR_WERROR"} "$@" >/dev/null
+    ${MODELMIRROR_WERROR:+"-DMODELMIRROR_WERROR=$MODELMIRROR_WERROR"} \
+    ${MODELMIRROR_BATCH:+"-DCMAKE_UNITY_BUILD_BATCH_SIZE=$MODELMIRROR_BATCH"} "$@" >/dev/null
 }
 
 # compile FOLDER [TARGET]

@@ -73,8 +73,10 @@ def test_counts_requests_bytes_fills_evictions_and_disk(mirror):
         'fills_total{result="done"}': 3, 'fills_total{result="refused"}': 1,
         "upstream_received_bytes_total": 3 * SIZE, "evicted_files_total": 1,
         "evicted_bytes_total": SIZE, "stored_files": 2, "stored_bytes": 2 * SIZE,
-        "max_size_bytes": 2**20, "min_free_bytes": 2**20, "fills_running": 0, "connections": 1,
+        "max_size_bytes": 2**20, "min_free_bytes": 2**20, "fills_running": 0,
         "aborted_responses_total": 0})
+    # The connection of the scrape before may still be closing.
+    assert eventually(lambda: scrape(mirror)["connections"] == 1)
     metrics = scrape(mirror)
     assert 0 < metrics["disk_available_bytes"] <= metrics["disk_capacity_bytes"]
     assert not [series for series in metrics if series.startswith("upstream_errors")]
