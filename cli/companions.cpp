@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <deque>
-#include <set>
 
 #include "cli/upload.h"
 #include "server/formats/names.h"

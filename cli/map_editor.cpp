@@ -8,7 +8,6 @@
 #include "common/units.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
-#include "server/policy/map_review.h"
 #include "server/protocols/adapters.h"
 
 namespace mm::cli {

@@ -4,7 +4,6 @@
 
 #include "cli/part_file.h"
 #include "config/fields.h"
-#include "config/machine.h"
 #include "config/url_map.h"
 
 namespace mm::cli {

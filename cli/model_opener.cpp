@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 
 #include "cli/remote_source.h"
-#include "common/text.h"
-#include "config/machine.h"
 #include "server/formats/names.h"
 
 namespace mm::cli {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "common/crypto.h"
-#include "server/store/blobs.h"
 
 namespace mm::cli {
 namespace {
@@ -24,7 +23,7 @@ Result<Sha256> hash_of(const File& file) {
   const Result<FileStatus> status = file.status();
   if (!status) return status.error();
   Hasher hasher(Algorithm::sha256);
-  MM_TRY(hash_range(file, {0, status->size}, hasher));
+  MM_TRY(file.for_each_block({0, status->size}, std::bind_front(&Hasher::update, &hasher)));
   return hasher.sha256();
 }
 

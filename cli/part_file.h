@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "common/disk.h"
 #include "common/sha256.h"
 

@@ -1,4 +1,3 @@
 // The one translation unit that holds Asio's non-template code.
-#include <utility>
 
 #include <boost/asio/impl/src.hpp>

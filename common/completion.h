@@ -8,8 +8,13 @@
 
 namespace mm {
 
-using Timer = asio::basic_waitable_timer<std::chrono::steady_clock,
-                                         asio::wait_traits<std::chrono::steady_clock>, Executor>;
+// A clock that may skip ahead has to be looked at often.
+struct WaitTraits {
+  static Clock::duration to_wait_duration(Clock::duration left) {
+    return Clock::skipped != nullptr ? std::min<Clock::duration>(left, 2ms) : left;
+  }
+};
+using Timer = asio::basic_waitable_timer<Clock, WaitTraits, Executor>;
 
 // Completion tokens for a Task. The second returns errors rather than throwing them.
 inline constexpr asio::use_awaitable_t<Executor> use_task;

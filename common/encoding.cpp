@@ -1,6 +1,5 @@
 #include "common/encoding.h"
 
-#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
@@ -10,7 +9,6 @@
 #include <boost/url/grammar/hexdig_chars.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <charconv>
-#include "common/url_syntax.h"
 
 namespace mm {
 namespace {

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <vector>
 
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include "common/units.h"
 
 namespace mm {
@@ -39,6 +41,13 @@ Result<File> File::open(const fs::path& path) {
   return File(std::move(fd), path);
 }
 
+Result<File> File::open_if_cached(fs::path path) {
+  const open_how how{.flags = O_RDONLY | O_CLOEXEC, .resolve = RESOLVE_CACHED};
+  Fd fd(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  if (!fd) return disk_error(errno, "open", path);
+  return File(std::move(fd), std::move(path));
+}
+
 Result<File> File::duplicate() const {
   Fd copy(::fcntl(fd(), F_DUPFD_CLOEXEC, 0));
   if (!copy) return disk_error(errno, "open", path_);
@@ -64,6 +73,11 @@ Result<void> File::read_unchecked(std::uint64_t offset, std::span<char> into) co
   return {};
 }
 
+bool File::read_if_cached(std::uint64_t offset, std::span<char> into) const {
+  const iovec room{into.data(), into.size()};
+  return ::preadv2(fd(), &room, 1, static_cast<off_t>(offset), RWF_NOWAIT) == std::ssize(into);
+}
+
 Result<void> File::for_each_block(ByteRange range,
                                   const std::function<void(std::string_view)>& visit) const {
   static thread_local std::vector<char> buffer(128 * kib);
@@ -79,9 +93,8 @@ bool File::is_cached(ByteRange range) const {
   if (check_) return check_->has_passed(*this, range);
   const auto has_page = [this](std::uint64_t offset) {
     char byte = 0;
-    const iovec into{&byte, 1};
-    return ::preadv2(fd(), &into, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 ||
-           errno != EAGAIN;
+    errno = 0;
+    return read_if_cached(offset, {&byte, 1}) || errno != EAGAIN;
   };
   // Pages are loaded and evicted in long runs, so only the two ends are tested.
   return range.empty() || (has_page(range.end - 1) && has_page(range.begin));

@@ -66,6 +66,8 @@ class File {
   File(Fd fd, fs::path path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
   static Result<File> open(const fs::path& path);
+  // Fails rather than wait for the disk, and so may run on a network thread.
+  static Result<File> open_if_cached(fs::path path);
   // With a descriptor of its own, and the same check.
   [[nodiscard]] Result<File> duplicate() const;
 
@@ -77,6 +79,8 @@ class File {
   [[nodiscard]] Result<void> read(std::uint64_t offset, std::span<char> into) const;
   // The same without the check, as for a range that is_cached() or prefetch() has just passed.
   [[nodiscard]] Result<void> read_unchecked(std::uint64_t offset, std::span<char> into) const;
+  // The same, but returns false rather than wait for the disk.
+  [[nodiscard]] bool read_if_cached(std::uint64_t offset, std::span<char> into) const;
   [[nodiscard]] Result<void> for_each_block(
       ByteRange range, const std::function<void(std::string_view)>& visit) const;
   // Whether reading that range is likely to need no wait for the disk.

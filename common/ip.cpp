@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <netinet/in.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include <boost/asio/ip/network_v6.hpp>

@@ -1,7 +1,5 @@
 #include "common/query.h"
 
-#include <algorithm>
-
 #include "common/encoding.h"
 #include "common/text.h"
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <boost/pfr/core.hpp>
 #include <vector>
 #include "common/clock.h"
 #include "common/sha256.h"
@@ -43,12 +44,17 @@ class Rows {
   [[nodiscard]] Time time(int column) const { return Time(Duration(integer(column))); }
   [[nodiscard]] Sha256 sha256(int column) const;
 
-  // The first column of every row, as in `.all(&Rows::text)`.
+  // Reads the remaining rows, or the next one. A row's columns become the members of a struct, in
+  // order. Any other type is read from the first column.
   template <class T>
-  std::vector<T> all(T (Rows::*read)(int) const) {
+  std::vector<T> all() {
     std::vector<T> values;
-    while (next()) values.push_back((this->*read)(0));
+    while (next()) values.push_back(get<T>(0));
     return values;
+  }
+  template <class T>
+  std::optional<T> first() {
+    return next() ? std::optional(get<T>(0)) : std::nullopt;
   }
 
   void bind(std::string_view text);
@@ -65,6 +71,27 @@ class Rows {
   }
 
  private:
+  template <class T>
+  [[nodiscard]] T get(int column) const {
+    if constexpr (std::is_same_v<T, std::string>) {
+      return text(column);
+    } else if constexpr (std::is_same_v<T, Time>) {
+      return time(column);
+    } else if constexpr (std::is_same_v<T, Sha256>) {
+      return sha256(column);
+    } else if constexpr (std::is_same_v<T, std::optional<Sha256>>) {
+      return Sha256::from_hex(text(column));
+    } else if constexpr (requires(T value) { value.has_value(); }) {
+      return is_null(column) ? T() : get<typename T::value_type>(column);
+    } else if constexpr (std::is_aggregate_v<T>) {
+      T row;
+      boost::pfr::for_each_field(row,
+                                 [&]<class Field>(Field& field) { field = get<Field>(column++); });
+      return row;
+    } else {
+      return static_cast<T>(integer(column));
+    }
+  }
   void bind_integer(std::int64_t number);
 
   std::unique_ptr<sqlite3_stmt, void (*)(sqlite3_stmt*)> statement_;

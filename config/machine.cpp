@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include <unistd.h>
 #include "common/text.h"
 
 namespace mm {
@@ -76,6 +77,16 @@ std::optional<unsigned> cgroup_cores(const fs::path& mount, const fs::path& grou
 unsigned usable_cores() {
   const unsigned quota = cgroup_cores("/sys/fs/cgroup", own_cgroup()).value_or(UINT_MAX);
   return std::max(1U, std::min(cores_by_affinity(), quota));
+}
+
+const std::filesystem::path& system_roots() {
+  static const std::filesystem::path found = []() -> std::string {
+    for (const char* file : system_bundles) {
+      if (::access(file, R_OK) == 0) return file;
+    }
+    return environment_variable("MODELMIRROR_SPARE_ROOTS");  // Set by the tarball's launcher.
+  }();
+  return found;
 }
 
 }  // namespace mm

@@ -1,7 +1,5 @@
 #include "config/pattern.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "common/text.h"

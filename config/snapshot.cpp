@@ -9,7 +9,6 @@
 #include <set>
 #include "common/text.h"
 #include "config/fields.h"
-#include "server/protocols/adapters.h"
 
 namespace mm {
 

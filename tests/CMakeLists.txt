@@ -22,13 +22,17 @@ suite(net USES mm_net)
 
 # Scenarios run the real binary against a scripted origin; support/scenario.h is the place to start.
 layer(support USES mm_common OpenSSL::SSL GTest::gtest)
-target_compile_definitions(mm_support PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>")
+add_executable(modelmirror_clocked clocked/inject_clock.cpp support/test_clock.cpp
+  ${PROJECT_SOURCE_DIR}/cli/main.cpp)
+target_link_libraries(modelmirror_clocked PRIVATE mm_cli)
+target_compile_definitions(mm_support PRIVATE MODELMIRROR_BINARY="$<TARGET_FILE:modelmirror>"
+  MODELMIRROR_CLOCKED_BINARY="$<TARGET_FILE:modelmirror_clocked>")
 suite(scenarios USES mm_support)
-add_dependencies(scenarios_tests modelmirror)
+add_dependencies(scenarios_tests modelmirror modelmirror_clocked)
 target_compile_options(mm_support PRIVATE -O0)
 
 suite(faults USES mm_support)
-add_dependencies(faults_tests modelmirror)
+add_dependencies(faults_tests modelmirror modelmirror_clocked)
 
 # These decide for themselves what survives a crash, so real syncs would only be waited for.
 if(IS_DIRECTORY /dev/shm)

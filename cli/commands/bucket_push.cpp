@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "cli/admin_client.h"
 #include "cli/commands/commands.h"
-#include "cli/existing_mirror.h"
 #include "cli/map_editor.h"
 #include "config/option_values.h"
 

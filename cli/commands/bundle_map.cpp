@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "common/file.h"
 #include "common/json.h"
 #include "config/map_text.h"
 #include "server/policy/secrets.h"

@@ -1,5 +1,5 @@
+#include "cli/admin_client.h"
 #include "cli/commands/commands.h"
-#include "cli/existing_mirror.h"
 
 namespace mm::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include "cli/admin_client.h"
 #include "cli/commands/commands.h"
-#include "cli/existing_mirror.h"
 #include "common/encoding.h"
 #include "config/fields.h"
 #include "config/url_map.h"

@@ -4,8 +4,6 @@
 
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
-#include "config/snapshot.h"
-#include "server/policy/map_review.h"
 
 namespace mm::cli {
 namespace {

@@ -12,9 +12,8 @@
 #include "common/encoding.h"
 #include "common/event_loop.h"
 #include "common/text.h"
+#include "config/machine.h"
 #include "config/presets.h"
-#include "config/system_roots.h"
-#include "server/routes/runner_setup.h"
 
 namespace mm::cli::doctor {
 namespace {

@@ -36,7 +36,7 @@ std::string host_name() {
   return lower(name.data());
 }
 
-void report(const Result<void>& done) {
+void report(const auto& done) {
   if (!done) spdlog::warn("{}", done.error().message());
 }
 
@@ -220,7 +220,7 @@ class Server::Parts {
       return std::clamp<Duration>(limit / 2, 250ms, 1min);
     };
     periodic_tasks_.emplace_back(pause_for(settings_.store.abandon_after),
-                                 [this](const auto&) { report(store_.gc()); });
+                                 [this](const auto&) { report(store_.gc({.is_routine = true})); });
     periodic_tasks_.emplace_back(pause_for(settings_.store.scrub_interval),
                                  [this](const auto& stop) { report(scrub(store_, stop)); });
     periodic_tasks_.emplace_back(24h, [this](const auto&) {

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <thread>
-
 #include "common/encoding.h"
 #include "common/file.h"
 #include "common/text.h"

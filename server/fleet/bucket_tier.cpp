@@ -4,9 +4,9 @@
 #include <spdlog/spdlog.h>
 
 #include "common/on_exit.h"
-#include "server/fleet/record_lookup.h"
 #include "server/fleet/url_record.h"
 #include "server/mirror/fill/fill_spec.h"
+#include "server/policy/query_parameters.h"
 #include "server/store/blob_rows.h"
 #include "server/store/detached.h"
 #include "server/store/versions.h"
@@ -22,6 +22,25 @@ bool can_stand_for(const FillSpec& spec, const UrlRecord::Item& item) {
     return false;
   // A copy cached before the URL was mapped counts as its first fetch, if the source matches.
   return spec.sha256 || (is_own && !item.scope.empty()) || is_from_sources(spec, version);
+}
+
+// The bucket's record for a FillSpec: under its key, or else under the URL's former key, where an
+// older node wrote it. Empty if there is none. Blocks.
+Result<UrlRecord> record_for(Bucket& bucket, const Secrets& secrets, const FillSpec& spec) {
+  // No node uploads a URL that contains a credential.
+  if (sensitivity_of_query(spec.url.str()) == Sensitivity::credential) return UrlRecord();
+  Result<UrlRecord> record = read_url_record(bucket, spec.entry.key);
+  const std::optional<std::string> former = secrets.former_key(spec.url.str());
+  if (record && record->find(spec.sha256) == nullptr && former &&
+      secrets.current_key(*former) == spec.entry.key)
+    record = read_url_record(bucket, *former);
+  if (!record) return record;
+  for (UrlRecord::Item& item : record->items) {
+    Version& version = item.entry.version;
+    version.key = spec.entry.key;
+    version.description.source = secrets.current_key(version.description.source);
+  }
+  return record;
 }
 
 }  // namespace

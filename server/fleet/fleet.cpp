@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "server/fleet/audit.h"
-#include "server/store/mapped_uploads.h"
 
 namespace mm {
 namespace {
@@ -166,8 +165,9 @@ Result<void> Fleet::claim(const std::string& key, const Sha256& sha256) {
 Result<void> Fleet::upload_files_of(const Mapping& mapping) {
   const std::string key = secrets_.redact(mapping.url.str());
   const Result<std::vector<std::int64_t>> versions =
-      mapping.snapshot ? store_.catalog().read(mapped_uploads::of_commit, mapping.snapshot->commit)
-                       : store_.catalog().read(mapped_uploads::of_key, key);
+      mapping.snapshot
+          ? store_.catalog().read(upload_queue::current_of_commit, mapping.snapshot->commit)
+          : store_.catalog().read(upload_queue::current_of_key, key);
   if (!versions) return versions.error();
   for (const std::int64_t version : *versions) MM_TRY(uploader_.upload_now(version));
   return {};

@@ -44,18 +44,16 @@ Result<std::string> agreed_text(Bucket& bucket, const std::string& name, const c
   return document->text(field);
 }
 
-fs::path fleet_key_file(const Store& store) { return store.folder().path() / "fleet.key"; }
-
 }  // namespace
 
 NodeKeys node_keys_of(const Store& store, Role role, std::string admin_token, std::string secret) {
-  const Result<std::string> kept = read_text(fleet_key_file(store));
+  const Result<std::string> kept = read_text(store.folder().fleet_key());
   return {role, std::move(admin_token), std::move(secret), kept ? std::string(trim(*kept)) : ""};
 }
 
 Result<void> keep_fleet_key(Store& store, const NodeKeys& node_keys, const std::string& key) {
   if (node_keys.role != Role::server || key.empty() || key == node_keys.fleet_key) return {};
-  return replace_file(store.disk(), fleet_key_file(store), key + "\n", Readers::owner);
+  return replace_file(store.disk(), store.folder().fleet_key(), key + "\n", Readers::owner);
 }
 
 Result<JoinResult> join_fleet(Bucket& bucket, const NodeKeys& node_keys) {

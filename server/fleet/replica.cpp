@@ -196,7 +196,7 @@ Result<void> Replica::apply(const membership::LedgerCopy& changes) {
 
   for (const auto& [key, hash] : holds) store_.invalidate(key);
   for (const std::string& key : purges) {
-    const Result<Purged> purged = map_.is_mapped(key) ? Purged() : mm::purge(store_, key);
+    const Result<Purged> purged = map_.is_mapped(key) ? Purged() : mm::purge(store_, {key});
     if (!purged) spdlog::warn("{} stays on this node: {}", key, purged.error().message());
     store_.invalidate(key);
   }

@@ -4,7 +4,6 @@
 #include "server/fleet/blob_upload.h"
 #include "server/fleet/collection.h"
 #include "server/metrics/metrics.h"
-#include "server/store/mapped_uploads.h"
 #include "server/store/versions.h"
 
 namespace mm {
@@ -92,7 +91,7 @@ Result<void> Uploader::upload_now(std::int64_t version_id) {
   // The version may be queued again during its upload, or turn out to be gone from the bucket.
   for (int round = 0; round < max_rounds; ++round) {
     const Result<std::optional<upload_queue::QueuedUpload>> queued =
-        store_.catalog().read(mapped_uploads::waiting, version_id);
+        store_.catalog().read(upload_queue::find, version_id);
     if (!queued) return queued.error();
     if (*queued) {
       MM_TRY(upload_and_count(**queued));

@@ -1,7 +1,5 @@
 #include "server/formats/byte_source.h"
 
-#include <algorithm>
-
 namespace mm::formats {
 namespace {
 

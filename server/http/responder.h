@@ -59,6 +59,7 @@ class Responder {
   virtual Task<> intercept(Interception interception) = 0;
 
   // For the log.
+  [[nodiscard]] virtual std::optional<Instant> first_byte() const { return std::nullopt; }
   [[nodiscard]] virtual int status() const = 0;
   [[nodiscard]] virtual std::uint64_t body_bytes() const = 0;
   [[nodiscard]] virtual bool finished() const = 0;

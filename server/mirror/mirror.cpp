@@ -29,44 +29,43 @@ bool may_be_resume(const Request& request, const OpenEntry* open_entry) {
 
 Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) {
   const Time time = wall_time();
-  std::shared_ptr<const OpenEntry> open_entry = memory_.find_for_hit(target.key, target.scope);
+  std::shared_ptr<const OpenEntry> open_entry =
+      parts_.memory_cache.find_for_hit(target.key, target.scope);
   if (open_entry && !is_plain_hit(context, target, *open_entry, time)) open_entry.reset();
 
   const std::string branch = context.snapshot ? branch_resource(*context.snapshot, target) : "";
   std::optional<GuardedResponse> guarded;
   if (!verifies_for_itself(context.request.headers)) {
     // Ignore the label under `run`: a later run with another label may resume the download.
-    guarded.emplace(fills_.resume_guard(), context, branch.empty() ? target.key : branch,
-                    settings_.role == Role::job ? std::string_view() : context.job);
+    guarded.emplace(parts_.fills.resume_guard(), context, branch.empty() ? target.key : branch,
+                    parts_.settings.role == Role::job ? std::string_view() : context.job);
     if (may_be_resume(context.request, open_entry.get()))
       guarded->set_history(co_await history_of(target.key));
   }
 
   if (open_entry) {
     context.outcome = Outcome::hit;
-    memory_.note_hit(*open_entry, time);
+    parts_.memory_cache.note_hit(*open_entry, time);
     Result<void> sent = co_await send_stored(context, *open_entry);
     if (!has_met_damage(context, *open_entry)) co_return sent;
     const Headers anonymous;
-    const std::string everyone;
-    co_return co_await finish_from_new_copy(cache_, context, target, *open_entry, anonymous,
-                                            everyone);
+    co_return co_await finish_from_new_copy(cache_, context, target, *open_entry, anonymous);
   }
   // On the heap, to keep the frame of a hit small.
-  const auto handler = std::make_unique<MissHandler>(dependencies_, context, target);
+  const auto handler = std::make_unique<MissHandler>(parts_, context, target);
   co_return co_await handler->run();
 }
 
 bool Mirror::is_plain_hit(const RequestContext& context, const Target& target,
                           const OpenEntry& open_entry, Time now) const {
   const Entry& entry = open_entry.entry;
-  if (!is_usable(target, entry.version, open_entry.learned) ||
+  if (!is_usable(target, entry.version, open_entry.record->learned) ||
       !cache_.is_fresh(entry, target.ttl, now))
     return false;
   if (entry.is_in_set && job_versions_.covers(context) && can_change(target)) return false;
   return !varies_by_caller(entry.version.description.headers) ||
          credentials_for(context.request.headers, context.request.peer.remote.address, &target.url,
-                         settings_.upstream)
+                         parts_.settings.upstream)
              .empty();
 }
 
@@ -87,17 +86,19 @@ Task<std::vector<Delivery>> Mirror::history_of(const std::string& key) {
 }
 
 Task<Result<bool>> Mirror::serve_public_blob(RequestContext& context, const Sha256& sha256) {
-  Result<std::shared_ptr<const OpenEntry>> open_entry = memory_.find_for_hit(blob_key(sha256));
-  if (!*open_entry) open_entry = co_await disk_.run(&MemoryCache::load_blob, memory_, sha256);
+  Result<std::shared_ptr<const OpenEntry>> open_entry =
+      parts_.memory_cache.find_for_hit(blob_key(sha256));
+  if (!*open_entry)
+    open_entry = co_await parts_.disk.run(&MemoryCache::load_blob, parts_.memory_cache, sha256);
   if (open_entry && !*open_entry) {
-    co_await fills_.settled(now() + 5s);
-    open_entry = co_await disk_.run(&MemoryCache::load_blob, memory_, sha256);
+    co_await parts_.fills.settled(now() + 5s);
+    open_entry = co_await parts_.disk.run(&MemoryCache::load_blob, parts_.memory_cache, sha256);
   }
   if (!open_entry) co_return open_entry.error();
   if (!*open_entry) co_return false;
 
   context.outcome = Outcome::hit;
-  memory_.note_hit(**open_entry, wall_time());
+  parts_.memory_cache.note_hit(**open_entry, wall_time());
   const Result<void> sent = co_await send_stored(context, **open_entry);
   if (!sent) co_return sent.error();
   co_return true;
@@ -106,12 +107,12 @@ Task<Result<bool>> Mirror::serve_public_blob(RequestContext& context, const Sha2
 Task<std::optional<Mirror::Grant>> Mirror::grant_of(const RequestContext& context,
                                                     const Sha256& sha256) {
   const Request& request = context.request;
-  const std::vector<Headers> offers =
-      credentials_for(request.headers, request.peer.remote.address, nullptr, settings_.upstream);
+  const std::vector<Headers> offers = credentials_for(request.headers, request.peer.remote.address,
+                                                      nullptr, parts_.settings.upstream);
   for (const Headers& credentials : offers) {
-    const std::string auth_scope = secrets_.auth_scope_of(credentials);
+    const std::string auth_scope = parts_.secrets.auth_scope_of(credentials);
     const auto find = [&] { return store_.catalog().read(versions::granted, sha256, auth_scope); };
-    const Result<std::optional<std::string>> found = co_await disk_.run(std::ref(find));
+    const Result<std::optional<std::string>> found = co_await parts_.disk.run(std::ref(find));
     const std::string key = found ? found->value_or("") : "";
     // A key with a redacted secret cannot be used as a URL.
     const Result<Url> url = Url::parse(key);

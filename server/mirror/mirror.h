@@ -13,17 +13,11 @@ class Mirror {
   Mirror(const Settings& settings, const Secrets& secrets, Store& store, MemoryCache& memory_cache,
          const LiveMap& map, Workers& disk, const UpstreamConfig& upstream_config,
          FillRegistry& fills, RemoteTier* remote)
-      : settings_(settings),
-        secrets_(secrets),
-        store_(store),
-        disk_(disk),
-
-        fills_(fills),
-        memory_(memory_cache),
+      : store_(store),
         cache_(settings, secrets, store, map, disk, memory_cache, fills, remote),
         job_versions_(settings.role),
-        dependencies_{settings, secrets, upstream_config, cache_, memory_cache,
-                      fills,    disk,    job_versions_} {}
+        parts_{settings, secrets, upstream_config, cache_, memory_cache,
+               fills,    disk,    job_versions_} {}
 
   Task<Result<void>> serve(RequestContext& context, const Target& target);
 
@@ -36,7 +30,7 @@ class Mirror {
   };
   Task<std::optional<Grant>> grant_of(const RequestContext& context, const Sha256& sha256);
 
-  [[nodiscard]] MemoryCache& memory_cache() { return memory_; }
+  [[nodiscard]] MemoryCache& memory_cache() { return parts_.memory_cache; }
   [[nodiscard]] CacheLookup& cache() { return cache_; }
 
  private:
@@ -44,16 +38,10 @@ class Mirror {
                                   const OpenEntry& open_entry, Time now) const;
   Task<std::vector<Delivery>> history_of(const std::string& key);
 
-  const Settings& settings_;
-  const Secrets& secrets_;
   Store& store_;
-  Workers& disk_;
-
-  FillRegistry& fills_;
-  MemoryCache& memory_;
   CacheLookup cache_;
   JobVersions job_versions_;
-  const MissHandler::Dependencies dependencies_;
+  const MissHandler::Dependencies parts_;
 };
 
 }  // namespace mm

@@ -38,6 +38,7 @@ class Connection final : public Responder {
   Task<> tunnel(Fd upstream) override;
   Task<> intercept(Interception interception) override;
 
+  [[nodiscard]] std::optional<Instant> first_byte() const override { return writer_.first_byte(); }
   [[nodiscard]] int status() const override { return writer_.status(); }
   [[nodiscard]] std::uint64_t body_bytes() const override {
     return writer_.body_bytes() + tunnelled_;

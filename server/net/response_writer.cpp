@@ -56,6 +56,7 @@ void ResponseWriter::start(Transport& transport) {
   body_bytes_ = 0;
   finished_ = false;
   length_.reset();
+  first_byte_.reset();
   early_bytes_ = 0;
   early_head_.reset();
 }
@@ -129,6 +130,7 @@ void ResponseWriter::begin(const Request& request, const ResponseHead& head, boo
 
 // True if that many bytes may follow; if so, their framing has been queued.
 bool ResponseWriter::announce(std::uint64_t count) {
+  if (!first_byte_ && status_ != 0) first_byte_ = now();
   if (length_ && count > *length_ - body_bytes_) failed_ = true;
   if (framing_ == Framing::chunks && count != 0) pending_ += fmt::format("{:x}\r\n", count);
   return !failed_;

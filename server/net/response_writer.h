@@ -25,6 +25,7 @@ class ResponseWriter {
   // Makes every later write fail.
   void cut_short() { failed_ = true; }
 
+  [[nodiscard]] std::optional<Instant> first_byte() const { return first_byte_; }
   [[nodiscard]] int status() const { return status_; }
   [[nodiscard]] std::uint64_t body_bytes() const { return body_bytes_; }
   [[nodiscard]] bool finished() const { return finished_; }
@@ -48,6 +49,7 @@ class ResponseWriter {
   // the framing.
   std::size_t early_bytes_ = 0;
   std::optional<ExpectedHead> early_head_;
+  std::optional<Instant> first_byte_;
   std::uint64_t body_bytes_ = 0;
   int status_ = 0;
   bool keep_alive_ = false;

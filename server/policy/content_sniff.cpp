@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/text.h"
 #include "common/text_encoding.h"

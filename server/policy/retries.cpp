@@ -1,7 +1,6 @@
 #include "server/policy/retries.h"
 
 #include <algorithm>
-#include <span>
 
 namespace mm {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include "common/encoding.h"
-#include "common/text.h"
 #include "config/origin_alias.h"
 #include "server/protocols/adapters.h"
 

@@ -78,7 +78,7 @@ Url redacted(const Url& url, const Secrets& secrets) {
 }
 
 std::string Secrets::auth_scope_of(const Headers& credentials) const {
-  return keyed_hash(key_, credentials.wire());
+  return credentials.empty() ? "" : keyed_hash(key_, credentials.wire());
 }
 
 std::string Secrets::seal(std::string_view text) const { return encrypt(key_, text); }

@@ -31,7 +31,7 @@ class Secrets {
   [[nodiscard]] std::optional<std::string> former_key(std::string_view url) const;
   [[nodiscard]] std::string current_key(std::string_view key) const;
 
-  // A name for whoever holds these credentials.
+  // A name for whoever holds these credentials. Empty if there are none.
   [[nodiscard]] std::string auth_scope_of(const Headers& credentials) const;
 
   // For secrets that must be read back, such as a mapping with a signed source.

@@ -1,16 +1,11 @@
 #include "server/routes/entry_points.h"
 
 #include "common/encoding.h"
-#include "common/workers.h"
-#include "config/origin_alias.h"
 #include "server/http/messages.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/driver.h"
 #include "server/routes/pass_through.h"
 #include "server/routes/request_target.h"
-#include "server/routes/unmapped_log.h"
 #include "server/store/blob_refs.h"
 #include "server/store/detached.h"
 

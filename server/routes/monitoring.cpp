@@ -3,16 +3,11 @@
 #include <spdlog/spdlog.h>
 
 #include "common/version.h"
-#include "common/workers.h"
-#include "server/fleet/fleet.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
 #include "server/metrics/metrics.h"
-#include "server/mirror/fill/fill_registry.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
-#include "server/routes/ca_control.h"
-#include "server/routes/traffic_log.h"
 
 namespace mm {
 namespace {
@@ -88,10 +83,10 @@ void add_bucket(metrics::Page& page, Fleet& fleet) {
 
 }  // namespace
 
-void Monitoring::count(const RequestContext& context, std::optional<Instant::duration> first_byte,
-                       const Error* error) {
+void Monitoring::count(const RequestContext& context, const Error* error) {
   if (context.url.starts_with(api_prefix)) return;
-  if (first_byte) first_byte_times.observe(static_cast<std::size_t>(context.outcome), *first_byte);
+  if (const std::optional<Instant> sent = context.client.first_byte())
+    first_byte_times.observe(static_cast<std::size_t>(context.outcome), *sent - context.began);
   if (!context.client.finished()) aborted.add();
   if (error != nullptr) errors.add({std::to_string(status_of(*error).status)});
 }

@@ -17,8 +17,7 @@ class Monitoring {
   Task<Result<void>> serve(RequestContext& context, const RequestTarget& address);
 
   // For a request that has ended. Without an error, it neither locks nor allocates.
-  static void count(const RequestContext& context, std::optional<Instant::duration> first_byte,
-                    const Error* error);
+  static void count(const RequestContext& context, const Error* error);
 
  private:
   // Both block.

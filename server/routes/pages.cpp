@@ -4,10 +4,8 @@
 
 #include "common/query.h"
 #include "common/version.h"
-#include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/routes/admission.h"
-#include "server/routes/ca_control.h"
 #include "server/routes/dashboard.h"
 #include "server/routes/runner_setup.h"
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "common/encoding.h"
-#include "common/text.h"
 #include "config/optional_requests.h"
 #include "config/snapshot.h"
 #include "server/http/status.h"
@@ -64,20 +63,6 @@ Problem refusal_problem(Problem problem, const FailedRequest& failure) {
 }
 
 }  // namespace
-
-std::string_view name_of(Problem::Kind kind) {
-  switch (kind) {
-    case Problem::Kind::wrong_bytes: return "wrong_bytes";
-    case Problem::Kind::unavailable: return "unavailable";
-    case Problem::Kind::not_mapped: return "not_mapped";
-    case Problem::Kind::offline: return "offline";
-    case Problem::Kind::stale: return "stale";
-    case Problem::Kind::no_commit: return "no_commit";
-    case Problem::Kind::not_included: return "not_included";
-    case Problem::Kind::failed: break;
-  }
-  return "failed";
-}
 
 std::optional<Problem> problem_of(const FailedRequest& failure) {
   const Error& error = failure.error;

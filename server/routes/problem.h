@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/named_enum.h"
 #include "common/result.h"
 #include "common/url.h"
 #include "server/http/request.h"
@@ -37,7 +38,8 @@ struct Problem {
   [[nodiscard]] bool fails_job() const { return kind <= Kind::offline; }
 };
 
-std::string_view name_of(Problem::Kind kind);
+BOOST_DESCRIBE_ENUM(Problem::Kind, wrong_bytes, unavailable, not_mapped, offline, failed, stale,
+                    no_commit, not_included)
 
 // A request for a file that has ended in an error.
 struct FailedRequest {

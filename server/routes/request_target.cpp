@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include "common/encoding.h"
 #include "common/text.h"
 #include "common/url_syntax.h"
 #include "server/protocols/adapters.h"

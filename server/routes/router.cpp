@@ -4,17 +4,12 @@
 #include "common/text.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
-#include "server/mirror/map/live_map.h"
-#include "server/policy/secrets.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
 #include "server/routes/entry_points.h"
-#include "server/routes/job_log.h"
 #include "server/routes/pages.h"
-#include "server/routes/traffic_log.h"
 #include "server/routes/usage_report.h"
-#include "server/upstream/exchange.h"
 
 namespace mm {
 namespace {
@@ -56,8 +51,7 @@ Task<> Router::handle(const Request& request, Responder& client) {
   // A tunnel lasts as long as its client likes, and nobody waits for that.
   const JobLog::Running running(request.method == std::string_view("CONNECT") ? nullptr
                                                                               : services_.job_log);
-  Stopwatch watch(client);
-  RequestContext context{request, watch, job_of(request)};
+  RequestContext context{request, client, job_of(request)};
   // Drop a label that equals the token, as when a client sends the token as its user name.
   if (!context.job.empty() && !services_.settings.client_token.empty() &&
       same_secret(context.job, services_.settings.client_token)) {
@@ -79,20 +73,19 @@ Task<> Router::handle(const Request& request, Responder& client) {
     done = Error{Errc::internal, exception.what(), "try again"};
   }
   if (done) {
-    record(context, watch, nullptr);
+    record(context, nullptr);
     co_return;
   }
   if (context.url.empty() && address) context.url = shown(*address, services_.secrets);
-  co_await fail(context, watch, done.error());
+  co_await fail(context, done.error());
 }
 
 Task<> Router::refuse(const Request& request, Responder& client, const Error& error) {
-  Stopwatch watch(client);
-  RequestContext context{request, watch};
-  co_await fail(context, watch, error);
+  RequestContext context{request, client};
+  co_await fail(context, error);
 }
 
-Task<> Router::fail(RequestContext& context, const Stopwatch& watch, Error error) {
+Task<> Router::fail(RequestContext& context, Error error) {
   const bool is_refusal = status_of(error).status < 500 && error.code != Errc::upstream_refused;
   context.outcome = is_refusal ? Outcome::refused : Outcome::failed;
   // Record the problem before the client gets the error, and so before the job can end.
@@ -100,7 +93,7 @@ Task<> Router::fail(RequestContext& context, const Stopwatch& watch, Error error
   // A response that has begun is aborted by leaving it unfinished.
   if (context.client.status() == 0)
     co_await send_error(context.request, context.client, error, context.url);
-  record(context, watch, &error);
+  record(context, &error);
 }
 
 void Router::note_problem(const RequestContext& context, Error& error) const {
@@ -127,8 +120,8 @@ void Router::note_problem(const RequestContext& context, Error& error) const {
     error = resource->protocol->explain(std::move(error));
 }
 
-void Router::record(const RequestContext& context, const Stopwatch& watch, const Error* error) {
-  Monitoring::count(context, watch.first_byte(), error);
+void Router::record(const RequestContext& context, const Error* error) {
+  Monitoring::count(context, error);
   services_.traffic.note(context, error);
   if (!services_.settings.offline) services_.usage.note(context);
   // Some clients wait for a 407 before they show the token.
@@ -139,7 +132,7 @@ void Router::record(const RequestContext& context, const Stopwatch& watch, const
       services_.job_log->note(stale_answer(context));
     }
   }
-  log_.record(context, watch.elapsed(), error != nullptr ? error->cause : std::string_view());
+  log_.record(context, now() - context.began, error != nullptr ? error->cause : std::string_view());
 }
 
 Result<void> Router::admit(const Request& request, const RequestTarget& address) const {

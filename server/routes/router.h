@@ -5,7 +5,6 @@
 #include "server/routes/monitoring.h"
 #include "server/routes/request_target.h"
 #include "server/routes/services.h"
-#include "server/routes/stopwatch.h"
 
 namespace mm {
 
@@ -20,9 +19,9 @@ class Router final : public Handler {
  private:
   [[nodiscard]] Result<void> admit(const Request& request, const RequestTarget& address) const;
   Task<Result<void>> dispatch(RequestContext& context, RequestTarget& address);
-  Task<> fail(RequestContext& context, const Stopwatch& watch, Error error);
+  Task<> fail(RequestContext& context, Error error);
   void note_problem(const RequestContext& context, Error& error) const;
-  void record(const RequestContext& context, const Stopwatch& watch, const Error* error);
+  void record(const RequestContext& context, const Error* error);
 
   const Services services_;
   AccessLog& log_;

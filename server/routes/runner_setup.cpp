@@ -6,7 +6,7 @@
 #include "common/file.h"
 #include "common/ip.h"
 #include "common/text.h"
-#include "config/system_roots.h"
+#include "config/machine.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/admission.h"
 

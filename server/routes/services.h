@@ -1,27 +1,19 @@
 #pragma once
 
-#include "config/settings.h"
+#include "common/workers.h"
+#include "server/fleet/fleet.h"
+#include "server/mirror/map/live_map.h"
+#include "server/mirror/mirror.h"
+#include "server/routes/api/additions.h"
+#include "server/routes/ca_control.h"
+#include "server/routes/driver/revisions.h"
+#include "server/routes/job_log.h"
+#include "server/routes/traffic_log.h"
+#include "server/routes/unmapped_log.h"
 
 namespace mm {
 
-class Additions;
-class FillRegistry;
-class Fleet;
-class JobLog;
-class LiveMap;
-class Mirror;
-class Secrets;
-class Store;
-class TrafficLog;
-class CaControl;
-class UnmappedLog;
 class UsageReport;
-class Workers;
-struct UpstreamConfig;
-
-namespace driver {
-class Revisions;
-}
 
 // The dependencies that all routes share.
 struct Services {

@@ -10,13 +10,9 @@
 #include "common/event_loop.h"
 #include "common/json.h"
 #include "common/text.h"
-#include "common/workers.h"
 #include "config/snapshot.h"
 #include "server/http/messages.h"
-#include "server/mirror/map/live_map.h"
 #include "server/routes/admission.h"
-#include "server/routes/traffic_log.h"
-#include "server/upstream/exchange.h"
 
 namespace mm {
 namespace {

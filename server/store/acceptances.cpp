@@ -52,7 +52,7 @@ std::vector<std::string> all_pins(Database& database, const std::string& key) {
           "SELECT accepted FROM acceptances WHERE key = ?1"
           " UNION SELECT previous FROM acceptances WHERE key = ?1 AND previous != ''",
           key)
-      .all(&Rows::text);
+      .all<std::string>();
 }
 
 void forget(Database& database, const std::string& key) {

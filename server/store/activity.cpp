@@ -15,7 +15,8 @@ metrics::Counters noted_events("events_total", "Events, as the admin API lists t
 }  // namespace
 
 void note_event(Database& database, const NewEvent& event) {
-  const std::string_view kind = name_of(event.kind);
+  const bool is_drift = event.kind == EventKind::drift_found || event.kind == EventKind::drift_met;
+  const std::string_view kind = is_drift ? "drift" : name_of(event.kind);
   noted_events.add({kind});
   const std::int64_t id = database.number(
       "INSERT INTO events (time, kind, key, detail) VALUES (?, ?, ?, ?) RETURNING id", event.time,
@@ -45,28 +46,21 @@ void forget_unmapped(Database& database, const std::string& key) {
 }
 
 std::vector<Event> events(Database& database, const PageRequest& page) {
-  std::vector<Event> found;
-  Rows rows = database.query(
-      "SELECT time, kind, key, detail, id FROM events"
-      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
-      page.key, id_bound(page), page.limit);
-  while (rows.next()) {
-    found.push_back({rows.time(0), rows.text(1), rows.text(2), rows.text(3), rows.integer(4)});
-  }
-  return found;
+  return database
+      .query(
+          "SELECT time, kind, key, detail, id FROM events"
+          " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+          page.key, id_bound(page), page.limit)
+      .all<Event>();
 }
 
 std::vector<Unmapped> unmapped(Database& database, const PageRequest& page) {
-  std::vector<Unmapped> found;
-  Rows rows = database.query(
-      "SELECT key, requests, refused, first_seen, last_seen, id FROM unmapped"
-      " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
-      page.key, id_bound(page), page.limit);
-  while (rows.next()) {
-    found.push_back(
-        {rows.text(0), rows.size(1), rows.size(2), rows.time(3), rows.time(4), rows.integer(5)});
-  }
-  return found;
+  return database
+      .query(
+          "SELECT key, requests, refused, first_seen, last_seen, id FROM unmapped"
+          " WHERE ?1 IN ('', key) AND id < ?2 ORDER BY id DESC LIMIT ?3",
+          page.key, id_bound(page), page.limit)
+      .all<Unmapped>();
 }
 
 std::int64_t id_bound(const PageRequest& page) {

@@ -5,7 +5,7 @@
 namespace mm::added_mappings {
 
 std::vector<std::string> all(Database& database) {
-  return database.query("SELECT mapping FROM mappings").all(&Rows::text);
+  return database.query("SELECT mapping FROM mappings").all<std::string>();
 }
 
 void put(Database& database, const std::string& key, const std::string& json, Time now) {

@@ -2,21 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <map>
 
-#include <algorithm>
-#include "common/text.h"
-#include "server/store/activity.h"
 #include "server/store/detached.h"
 #include "server/store/drift.h"
 
 namespace mm::attention {
 namespace {
-
-constexpr auto kind_names = std::to_array<std::string_view>(
-    {"map_broken", "ca_expiring", "damaged", "fetch_failed", "mismatch", "drift", "dead_source",
-     "wrong_source", "refused"});
 
 // What a check for drift finds is in the drift table.
 std::optional<Kind> raised_by(EventKind event) {
@@ -55,9 +47,8 @@ bool has_healed(Database& database, const AttentionItem& concern) {
 std::vector<AttentionItem> raised(Database& database) {
   std::vector<AttentionItem> found;
   for (Rows rows = database.query("SELECT kind, key, detail, time FROM concerns"); rows.next();) {
-    const auto kind = std::ranges::find(kind_names, rows.text(0)) - kind_names.begin();
-    if (kind == std::ssize(kind_names)) continue;
-    found.push_back({static_cast<Kind>(kind), rows.text(1), rows.text(2), rows.time(3)});
+    if (Kind kind{}; boost::describe::enum_from_string(rows.text(0).c_str(), kind))
+      found.push_back({kind, rows.text(1), rows.text(2), rows.time(3)});
   }
   return found;
 }
@@ -99,8 +90,6 @@ void drop_dismissed(Database& database, std::vector<AttentionItem>& found) {
 }
 
 }  // namespace
-
-std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
 
 void follow(Database& database, const activity::NewEvent& event) {
   if (settles_its_key(event.kind)) database.run("DELETE FROM concerns WHERE key = ?", event.key);

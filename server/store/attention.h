@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/named_enum.h"
 #include "common/sqlite.h"
 #include "server/store/activity.h"
 
@@ -9,19 +10,10 @@
 namespace mm::attention {
 
 // The most urgent first.
-enum class Kind : std::uint8_t {
-  map_broken,
-  ca_expiring,
-  damaged,
-  fetch_failed,
-  mismatch,
-  drift,
-  dead_source,
-  wrong_source,
-  refused,
-};
+BOOST_DEFINE_FIXED_ENUM_CLASS(Kind, std::uint8_t, map_broken, ca_expiring, damaged, fetch_failed,
+                              mismatch, drift, dead_source, wrong_source, refused)
 
-std::string_view name_of(Kind kind);
+using mm::name_of;
 
 struct AttentionItem {
   Kind kind = Kind::drift;

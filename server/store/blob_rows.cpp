@@ -10,29 +10,22 @@ std::string select(std::string_view rest) {
       .append(rest);
 }
 
-std::vector<Row> all_of(Rows rows) {
-  std::vector<Row> found;
-  while (rows.next()) {
-    found.push_back({rows.sha256(0), rows.size(1), rows.time(2), rows.integer(3) != 0});
-  }
-  return found;
-}
-
 }  // namespace
 
 std::optional<Row> find(Database& database, const Sha256& sha256) {
-  const std::vector<Row> rows = all_of(database.query(select("sha256 = ?"), sha256));
-  return rows.empty() ? std::nullopt : std::optional(rows.front());
+  return database.query(select("sha256 = ?"), sha256).first<Row>();
 }
 
 std::vector<Row> stranded(Database& database) {
-  return all_of(database.query(select("verified_at = 0 AND stranded")));
+  return database.query(select("verified_at = 0 AND stranded")).all<Row>();
 }
 
 std::vector<Row> due(Database& database, const Row& last, Time cutoff) {
-  return all_of(database.query(select("(verified_at, sha256) > (?, ?) AND verified_at <= ?"
-                                      " ORDER BY verified_at, sha256 LIMIT 100"),
-                               last.verified_at, last.sha256, cutoff));
+  return database
+      .query(select("(verified_at, sha256) > (?, ?) AND verified_at <= ?"
+                    " ORDER BY verified_at, sha256 LIMIT 100"),
+             last.verified_at, last.sha256, cutoff)
+      .all<Row>();
 }
 
 std::vector<Sha256> expected(Database& database, const std::string& prefix) {
@@ -44,7 +37,7 @@ std::vector<Sha256> expected(Database& database, const std::string& prefix) {
           " WHERE v.sha256 BETWEEN ?1 AND ?2"
           " AND NOT EXISTS (SELECT 1 FROM shipments s WHERE s.version_id = v.id AND arrived)",
           prefix, prefix + "g")
-      .all(&Rows::sha256);
+      .all<Sha256>();
 }
 
 void put(Database& database, const Sha256& sha256, std::uint64_t size, Time verified_at) {
@@ -92,20 +85,16 @@ std::vector<Sha256> all_private(Database& database) {
       .query(
           "SELECT DISTINCT sha256 FROM versions v INDEXED BY private_versions WHERE visibility > 0"
           " AND NOT EXISTS (SELECT 1 FROM versions WHERE sha256 = v.sha256 AND visibility = 0)")
-      .all(&Rows::sha256);
+      .all<Sha256>();
 }
 
 std::vector<Holder> holders(Database& database, const Sha256& sha256) {
-  std::vector<Holder> found;
-  Rows rows = database.query(
-      "SELECT v.key, e.audience, v.kept FROM versions v"
-      " LEFT JOIN entries e ON e.key = v.key AND e.version_id = v.id WHERE v.sha256 = ?",
-      sha256);
-  while (rows.next()) {
-    found.push_back({rows.text(0), rows.is_null(1) ? std::nullopt : std::optional(rows.text(1)),
-                     rows.integer(2) != 0});
-  }
-  return found;
+  return database
+      .query(
+          "SELECT v.key, e.audience, v.kept FROM versions v"
+          " LEFT JOIN entries e ON e.key = v.key AND e.version_id = v.id WHERE v.sha256 = ?",
+          sha256)
+      .all<Holder>();
 }
 
 }  // namespace mm::blob_rows

@@ -5,7 +5,6 @@
 
 #include "common/on_exit.h"
 #include "server/store/activity.h"
-#include "server/store/blob_rows.h"
 #include "server/store/detached.h"
 
 namespace mm {
@@ -16,17 +15,17 @@ constexpr std::uint64_t largest_checked_at_once = 8 * mib;
 
 // The keys that lead to these bytes now, or else any one that has.
 std::vector<std::string> keys_served_by(Database& database, const Sha256& sha256) {
-  std::vector<std::string> keys;
-  for (Rows rows = database.query(
-           "SELECT DISTINCT v.key FROM versions v JOIN entries e ON e.key = v.key"
-           " AND e.version_id = v.id WHERE sha256 = ? AND instr(v.key, ?) != 1 LIMIT 100",
-           sha256, detached_prefix);
-       rows.next();) {
-    keys.push_back(rows.text(0));
-  }
+  std::vector<std::string> keys =
+      database
+          .query(
+              "SELECT DISTINCT v.key FROM versions v JOIN entries e ON e.key = v.key"
+              " AND e.version_id = v.id WHERE sha256 = ? AND instr(v.key, ?) != 1 LIMIT 100",
+              sha256, detached_prefix)
+          .all<std::string>();
   if (!keys.empty()) return keys;
-  Rows rows = database.query("SELECT key FROM versions WHERE sha256 = ?", sha256);
-  return {rows.next() ? rows.text(0) : ""};
+  return {database.query("SELECT key FROM versions WHERE sha256 = ?", sha256)
+              .first<std::string>()
+              .value_or("")};
 }
 
 void note_loss(Database& database, const Sha256& sha256, const std::string& why) {
@@ -39,10 +38,6 @@ void note_loss(Database& database, const Sha256& sha256, const std::string& why)
 }
 
 }  // namespace
-
-Result<void> hash_range(const File& file, ByteRange range, Hasher& hasher) {
-  return file.for_each_block(range, [&](std::string_view block) { hasher.update(block); });
-}
 
 std::vector<std::string> blob_prefixes() {
   std::vector<std::string> prefixes;

@@ -17,9 +17,6 @@
 
 namespace mm {
 
-// Adds a range of a file to a hash.
-Result<void> hash_range(const File& file, ByteRange range, Hasher& hasher);
-
 // "00" to "ff".
 std::vector<std::string> blob_prefixes();
 

@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
 #include <array>
 
 #include "common/crypto.h"
@@ -16,7 +15,8 @@ constexpr std::string_view secret_name = "secret.key";
 constexpr std::string_view token_name = "admin.token";
 constexpr std::string_view ca_key_name = "ca.key";
 constexpr std::string_view ca_roots_name = "ca.pem";
-constexpr std::array key_names{ca_roots_name, ca_key_name, token_name, secret_name};
+constexpr std::string_view fleet_key_name = "fleet.key";
+constexpr std::array key_names{ca_roots_name, ca_key_name, token_name, fleet_key_name, secret_name};
 constexpr std::string_view server_mark = "server.keys";
 
 bool is_there(const fs::path& path) {
@@ -129,6 +129,7 @@ fs::path DataFolder::key_file(std::string_view name) const {
 
 fs::path DataFolder::secret() const { return key_file(secret_name); }
 
+fs::path DataFolder::fleet_key() const { return key_file(fleet_key_name); }
 fs::path DataFolder::admin_token() const { return key_file(token_name); }
 
 fs::path DataFolder::ca_folder() const { return key_file(ca_key_name).parent_path(); }

@@ -43,6 +43,7 @@ class DataFolder {
   [[nodiscard]] const fs::path& path() const { return main().root; }
   [[nodiscard]] fs::path catalog() const { return path() / "catalog.sqlite"; }
   [[nodiscard]] fs::path secret() const;
+  [[nodiscard]] fs::path fleet_key() const;
   [[nodiscard]] fs::path admin_token() const;
   [[nodiscard]] fs::path ca_folder() const;
 

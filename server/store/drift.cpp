@@ -34,18 +34,13 @@ void forget(Database& database, const std::string& key) {
 }
 
 std::vector<Finding> list(Database& database, const PageRequest& page) {
-  Rows rows = database.query(
-      fmt::format("SELECT key, state, sha256, upstream_sha256, detail, acknowledged, checked_at, id"
-                  " FROM drift WHERE {} AND id < ?2 ORDER BY id DESC LIMIT ?3",
-                  page.key.empty() ? "?1 = ''" : "key = ?1"),
-      page.key, activity::id_bound(page), page.limit);
-  std::vector<Finding> found;
-  while (rows.next()) {
-    found.push_back({rows.text(0), rows.text(1), Sha256::from_hex(rows.text(2)),
-                     Sha256::from_hex(rows.text(3)), rows.text(4), rows.integer(5) != 0,
-                     rows.time(6), rows.integer(7)});
-  }
-  return found;
+  return database
+      .query(fmt::format(
+                 "SELECT key, state, sha256, upstream_sha256, detail, acknowledged, checked_at, id"
+                 " FROM drift WHERE {} AND id < ?2 ORDER BY id DESC LIMIT ?3",
+                 page.key.empty() ? "?1 = ''" : "key = ?1"),
+             page.key, activity::id_bound(page), page.limit)
+      .all<Finding>();
 }
 
 }  // namespace mm::drift

@@ -6,6 +6,7 @@
 #include "common/disk.h"
 #include "common/sqlite.h"
 #include "config/settings.h"
+#include "server/store/catalog.h"
 
 namespace mm::eviction {
 
@@ -38,6 +39,13 @@ struct Choice {
 // The least recently used blobs that add up to `bytes`, or all there are. Versions marked as mapped
 // are skipped, unless they are safe in a bucket.
 Choice choose(Database& database, std::uint64_t bytes, const IsMapped& is_mapped, bool has_bucket);
+
+// True if the bucket has the blob. Before returning false, it marks the blob as not uploaded.
+using IsInBucket = std::function<Result<bool>(const Sha256& sha256, std::uint64_t size)>;
+// Like choose(), but picks a mapped file only if the bucket confirms that it has the file now.
+// `is_in_bucket` is null without a bucket. Blocks.
+Result<Choice> choose_confirmed(Catalog& catalog, std::uint64_t bytes, const IsMapped& is_mapped,
+                                const IsInBucket& is_in_bucket);
 
 void mark(Database& database, const std::vector<std::int64_t>& versions);
 // Clears the mark of the versions that are no longer mapped, and returns their number.

@@ -19,9 +19,7 @@ std::map<std::string, Sha256> hashes_by_key(Rows rows) {
 }  // namespace
 
 std::optional<FleetId> find(Database& database) {
-  Rows rows = database.query("SELECT fleet, location FROM membership");
-  if (!rows.next()) return std::nullopt;
-  return FleetId{rows.text(0), rows.text(1)};
+  return database.query("SELECT fleet, location FROM membership").first<FleetId>();
 }
 
 void join(Database& database, const FleetId& fleet_id, Time now) {
@@ -88,10 +86,10 @@ std::map<std::string, Sha256> settled(Database& database) {
 }
 
 std::optional<Sha256> unsettled_hash(Database& database, const std::string& key) {
-  Rows rows = database.query(
-      "SELECT sha256 FROM unsettled JOIN learned USING (key) WHERE key = ? AND scope = ''", key);
-  if (!rows.next()) return std::nullopt;
-  return rows.sha256(0);
+  return database
+      .query("SELECT sha256 FROM unsettled JOIN learned USING (key) WHERE key = ? AND scope = ''",
+             key)
+      .first<Sha256>();
 }
 
 void settle(Database& database, const std::string& key, const std::optional<Sha256>& hash,

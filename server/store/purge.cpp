@@ -90,10 +90,6 @@ Result<Purged> purge(Store& store, const std::vector<std::string>& keys) {
   return forgotten->purged;
 }
 
-Result<Purged> purge(Store& store, const std::string& key) {
-  return purge(store, std::vector{key});
-}
-
 Result<bool> may_be_mapped_elsewhere(Store& store, const std::string& key) {
   return store.catalog().read([&](Database& database) {
     const bool was_mapped =

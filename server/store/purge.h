@@ -22,7 +22,6 @@ struct Purged {
 
 // Forgets all that these keys have had, and removes the files that nothing else needs. Blocks.
 Result<Purged> purge(Store& store, const std::vector<std::string>& keys);
-Result<Purged> purge(Store& store, const std::string& key);
 
 // True if the key is mapped, or has a file that was mapped and this store has no map file.
 Result<bool> may_be_mapped_elsewhere(Store& store, const std::string& key);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/periodic.h"
+#include "common/rate_limiter.h"
 
 namespace mm {
 namespace {
@@ -12,50 +13,20 @@ namespace {
 // What opening a file and writing its row cost, in bytes of reading.
 constexpr std::uint64_t cost_of_a_file = 16 * kib;
 
-class Throttle {
- public:
-  Throttle(std::uint64_t rate, std::stop_token stop) : rate_(rate), stop_(std::move(stop)) {}
-
-  [[nodiscard]] std::uint64_t step() const { return std::clamp(rate_ / 10, kib, mib); }
-
-  // Sleeps to keep to the rate. False if a stop was requested first.
-  bool pay_for(std::uint64_t bytes) {
-    const std::chrono::duration<double> cost(static_cast<double>(bytes) /
-                                             static_cast<double>(rate_));
-    paid_until_ = std::max(paid_until_ + std::chrono::ceil<Instant::duration>(cost), now());
-    return sleep_unless_stopped(stop_, paid_until_);
-  }
-
- private:
-  std::uint64_t rate_;
-  std::stop_token stop_;
-  Instant paid_until_ = now();
-};
-
-// False if a stop was requested.
-Result<bool> scrub_one(Store& store, const Sha256& sha256, Throttle& throttle) {
+Result<void> scrub_one(Store& store, const Sha256& sha256, RateLimiter& limiter, const std::stop_token& stop) {
+  const std::uint64_t step = std::clamp(store.settings().scrub_rate / 10, kib, mib);
   Result<BlobScrub> blob_scrub = BlobScrub::begin(store, sha256);
   if (!blob_scrub) return blob_scrub.error();
   std::uint64_t paid = 0;
-  for (; blob_scrub->advance(throttle.step()); paid += throttle.step()) {
-    if (!throttle.pay_for(throttle.step())) return false;
+  for (; blob_scrub->advance(step); paid += step) {
+    if (!sleep_unless_stopped(stop, limiter.charge(step, now()))) return {};
   }
+  limiter.charge(blob_scrub->bytes_read() - paid, now());
   MM_TRY(blob_scrub->conclude(BlobScrub::Treatment::quarantine));
-  return throttle.pay_for(blob_scrub->bytes_read() - paid + cost_of_a_file);
+  return {};
 }
 
 }  // namespace
-
-std::string_view name_of(Damage damage) {
-  switch (damage) {
-    case Damage::missing: return "missing";
-    case Damage::unreadable: return "unreadable";
-    case Damage::wrong_size: return "wrong_size";
-    case Damage::wrong_hash: return "wrong_hash";
-    case Damage::none: break;
-  }
-  return "none";
-}
 
 Result<BlobScrub> BlobScrub::begin(Store& store, const Sha256& sha256) {
   BlobScrub blob_scrub(store, sha256);
@@ -145,7 +116,7 @@ Result<std::vector<Sha256>> files_to_scrub(Store& store, const std::string& pref
 Result<void> scrub(Store& store, const std::stop_token& stop) {
   const StoreSettings& settings = store.settings();
   if (settings.scrub_rate == 0) return {};
-  Throttle throttle(settings.scrub_rate, stop);
+  RateLimiter limiter(settings.scrub_rate);
   const Time cutoff = wall_time() - std::max(settings.scrub_interval, 1ms);
   Result<void> outcome;
   // Skip the files in transit, which a running commit owns.
@@ -157,9 +128,9 @@ Result<void> scrub(Store& store, const std::stop_token& stop) {
     if (batch->empty()) return outcome;
     for (const blob_rows::Row& row : *batch) {
       // An error on one file must not stop the scrub of the others.
-      const Result<bool> goes_on = scrub_one(store, row.sha256, throttle);
-      if (!goes_on) outcome = goes_on.error();
-      if (goes_on ? !*goes_on : !throttle.pay_for(cost_of_a_file)) return outcome;
+      const Result<void> scrubbed = scrub_one(store, row.sha256, limiter, stop);
+      if (!scrubbed) outcome = scrubbed;
+      if (!sleep_unless_stopped(stop, limiter.charge(cost_of_a_file, now()))) return outcome;
     }
     last = batch->back();
   }

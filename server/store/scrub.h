@@ -3,12 +3,12 @@
 #include <stop_token>
 
 #include "server/store/store.h"
+#include "common/named_enum.h"
 
 namespace mm {
 
-enum class Damage : std::uint8_t { none, missing, unreadable, wrong_size, wrong_hash };
-
-std::string_view name_of(Damage damage);
+BOOST_DEFINE_FIXED_ENUM_CLASS(Damage, std::uint8_t, none, missing, unreadable, wrong_size,
+                              wrong_hash)
 
 // Hashes one stored file, a step at a time so that it can be paced or given up. Every call blocks.
 class BlobScrub {

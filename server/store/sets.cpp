@@ -34,14 +34,13 @@ void for_each_member(Database& database, const std::string& key,
 }
 
 std::vector<Stored> stored_beside(Database& database, const EntryKey& key) {
-  std::vector<Stored> found;
-  Rows rows = database.query(
-      from_tied("SELECT e.key, v.sha256, e.checked_at FROM tied CROSS JOIN entries e USING (key)"
-                " CROSS JOIN versions v ON v.id = e.version_id"
-                " WHERE e.key != ?1 AND e.audience = '' AND e.scope = ?2"),
-      key.key, key.scope);
-  while (rows.next()) found.push_back({rows.text(0), rows.sha256(1), rows.time(2)});
-  return found;
+  return database
+      .query(from_tied(
+                 "SELECT e.key, v.sha256, e.checked_at FROM tied CROSS JOIN entries e USING (key)"
+                 " CROSS JOIN versions v ON v.id = e.version_id"
+                 " WHERE e.key != ?1 AND e.audience = '' AND e.scope = ?2"),
+             key.key, key.scope)
+      .all<Stored>();
 }
 
 void expire(Database& database, const std::vector<std::string>& keys, const std::string& scope) {

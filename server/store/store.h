@@ -27,7 +27,7 @@ struct StoreHooks {
   // With a bucket: fails unless a key's first hash is the one the fleet agrees on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
   // With a bucket: true if it has this blob now. If not, the upload is queued again. May block.
-  std::function<Result<bool>(const Sha256& sha256, std::uint64_t size)> is_in_bucket;
+  eviction::IsInBucket is_in_bucket;
 };
 
 Error claimed_otherwise(const Sha256& fleets);
@@ -99,7 +99,6 @@ class Store {
 
   // Removes expired partials, and evicts until the limits hold.
   Result<GcPlan> gc(const GcOptions& how);
-  Result<void> gc();
   Result<void> evict(const eviction::Victim& victim);
 
   [[nodiscard]] const DataFolder& folder() const { return folder_; }

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include "server/metrics/metrics.h"
-#include "server/store/confirmed_eviction.h"
 #include "server/store/store.h"
 
 namespace mm {
@@ -274,11 +273,6 @@ Result<GcPlan> Store::gc(const GcOptions& how) {
   Result<GcPlan> gc_plan = plan_gc(*missing, how.is_routine);
   if (gc_plan && !how.dry_run) MM_TRY(remove(*gc_plan));
   return gc_plan;
-}
-
-Result<void> Store::gc() {
-  MM_TRY(gc({.is_routine = true}));
-  return {};
 }
 
 }  // namespace mm

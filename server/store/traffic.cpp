@@ -23,30 +23,24 @@ void note(Database& database, const std::vector<Item>& seen, Time spared_since) 
 }
 
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter) {
-  Rows rows = database.query(
-      "SELECT job, key, kind, t.sha256, requests, first_seen, last_seen, b.size, id"
-      " FROM traffic t LEFT JOIN blobs b ON b.sha256 = t.sha256"
-      " WHERE ?1 IN ('', key) AND id < ?2 AND (?4 IS NULL OR job = ?4)"
-      " AND (?5 IS NULL OR t.sha256 = ?5) AND last_seen >= ?6 ORDER BY id DESC LIMIT ?3",
-      page.key, activity::id_bound(page), page.limit, filter.job, filter.sha256, filter.since);
-  std::vector<Item> found;
-  while (rows.next()) {
-    found.push_back({rows.text(0), rows.text(1), static_cast<Kind>(rows.integer(2)),
-                     Sha256::from_hex(rows.text(3)), rows.size(4), rows.time(5), rows.time(6),
-                     rows.is_null(7) ? std::nullopt : std::optional(rows.size(7)),
-                     rows.integer(8)});
-  }
-  return found;
+  return database
+      .query(
+          "SELECT job, key, kind, t.sha256, requests, first_seen, last_seen, b.size, id"
+          " FROM traffic t LEFT JOIN blobs b ON b.sha256 = t.sha256"
+          " WHERE ?1 IN ('', key) AND id < ?2 AND (?4 IS NULL OR job = ?4)"
+          " AND (?5 IS NULL OR t.sha256 = ?5) AND last_seen >= ?6 ORDER BY id DESC LIMIT ?3",
+          page.key, activity::id_bound(page), page.limit, filter.job, filter.sha256, filter.since)
+      .all<Item>();
 }
 
 std::vector<Job> jobs(Database& database, const PageRequest& page) {
-  Rows rows = database.query(
-      "SELECT job, sum(requests), count(DISTINCT nullif(sha256, '')), max(last_seen) FROM traffic"
-      " WHERE job > ?1 AND ?2 IN ('', key) GROUP BY job ORDER BY job LIMIT ?3",
-      page.after, page.key, page.limit);
-  std::vector<Job> found;
-  while (rows.next()) found.push_back({rows.text(0), rows.size(1), rows.size(2), rows.time(3)});
-  return found;
+  return database
+      .query(
+          "SELECT job, sum(requests), count(DISTINCT nullif(sha256, '')), max(last_seen) FROM "
+          "traffic"
+          " WHERE job > ?1 AND ?2 IN ('', key) GROUP BY job ORDER BY job LIMIT ?3",
+          page.after, page.key, page.limit)
+      .all<Job>();
 }
 
 // A version's count of hits outlasts the rows here.

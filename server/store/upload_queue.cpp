@@ -26,13 +26,12 @@ void queue_all(Database& database, Time now) {
 }
 
 std::vector<QueuedUpload> due(Database& database, Time now) {
-  std::vector<QueuedUpload> found;
-  Rows rows = database.query(
-      "SELECT version_id, sha256, due_at FROM shipments JOIN versions ON id = version_id"
-      " WHERE due_at <= ? ORDER BY due_at LIMIT 32",
-      now);
-  while (rows.next()) found.push_back({rows.integer(0), rows.sha256(1), rows.time(2)});
-  return found;
+  return database
+      .query(
+          "SELECT version_id, sha256, due_at FROM shipments JOIN versions ON id = version_id"
+          " WHERE due_at <= ? ORDER BY due_at LIMIT 32",
+          now)
+      .all<QueuedUpload>();
 }
 
 std::uint64_t waiting(Database& database) {
@@ -88,11 +87,10 @@ bool has_arrived(Database& database, std::int64_t version_id) {
 }
 
 std::vector<Uploaded> arrivals(Database& database) {
-  std::vector<Uploaded> found;
-  Rows rows = database.query(
-      "SELECT key, sha256, size FROM shipments JOIN versions ON id = version_id WHERE arrived");
-  while (rows.next()) found.push_back({rows.text(0), rows.sha256(1), rows.size(2)});
-  return found;
+  return database
+      .query(
+          "SELECT key, sha256, size FROM shipments JOIN versions ON id = version_id WHERE arrived")
+      .all<Uploaded>();
 }
 
 bool mark_not_uploaded(Database& database, const Sha256& sha256, Time now) {
@@ -110,6 +108,28 @@ std::string upload_of(Database& database, const Sha256& sha256) {
 void set_upload(Database& database, const Sha256& sha256, const std::string& id) {
   database.run("DELETE FROM multipart WHERE sha256 = ?", sha256);
   if (!id.empty()) database.run("INSERT INTO multipart VALUES (?, ?)", sha256, id);
+}
+
+std::vector<std::int64_t> current_of_key(Database& database, const std::string& key) {
+  return database
+      .query("SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE key = ?", key)
+      .all<std::int64_t>();
+}
+
+std::vector<std::int64_t> current_of_commit(Database& database, const std::string& commit) {
+  return database
+      .query("SELECT version_id FROM entries JOIN shipments USING (version_id) WHERE instr(key, ?)",
+             commit)
+      .all<std::int64_t>();
+}
+
+std::optional<QueuedUpload> find(Database& database, std::int64_t version_id) {
+  return database
+      .query(
+          "SELECT version_id, sha256, due_at FROM shipments JOIN versions ON id = version_id"
+          " WHERE version_id = ? AND due_at IS NOT NULL",
+          version_id)
+      .first<QueuedUpload>();
 }
 
 }  // namespace mm::upload_queue

@@ -21,6 +21,10 @@ void queue_all(Database& database, Time now);
 // The next few, longest waiting first.
 std::vector<QueuedUpload> due(Database& database, Time now);
 std::uint64_t waiting(Database& database);
+std::optional<QueuedUpload> find(Database& database, std::int64_t version_id);
+// The ids of the versions that the bucket must have before a mapping is acknowledged.
+std::vector<std::int64_t> current_of_key(Database& database, const std::string& key);
+std::vector<std::int64_t> current_of_commit(Database& database, const std::string& commit);
 
 struct UploadItem {
   Entry entry;

@@ -54,10 +54,9 @@ std::optional<Entry> entry_of(Database& database, const EntryKey& key) {
 }
 
 std::optional<Sha256> learned_hash(Database& database, const EntryKey& key) {
-  Rows rows =
-      database.query("SELECT sha256 FROM learned WHERE key = ? AND scope = ?", key.key, key.scope);
-  if (!rows.next()) return std::nullopt;
-  return rows.sha256(0);
+  return database
+      .query("SELECT sha256 FROM learned WHERE key = ? AND scope = ?", key.key, key.scope)
+      .first<Sha256>();
 }
 
 std::optional<Time> latest_date(Database& database, const std::string& key) {
@@ -140,12 +139,12 @@ std::optional<Version> readable(Database& database, const Sha256& sha256, const 
 
 std::optional<std::string> granted(Database& database, const Sha256& sha256,
                                    const std::string& auth_scope) {
-  Rows rows = database.query(
-      "SELECT v.key FROM versions v JOIN entries e ON e.key = v.key AND e.version_id = v.id"
-      " WHERE v.sha256 = ? AND e.audience = ?",
-      sha256, auth_scope);
-  if (!rows.next()) return std::nullopt;
-  return rows.text(0);
+  return database
+      .query(
+          "SELECT v.key FROM versions v JOIN entries e ON e.key = v.key AND e.version_id = v.id"
+          " WHERE v.sha256 = ? AND e.audience = ?",
+          sha256, auth_scope)
+      .first<std::string>();
 }
 
 std::optional<Version> likeliest(Database& database, const std::string& key) {
@@ -227,7 +226,7 @@ std::vector<Sha256> stored_hashes(Database& database, const std::string& key) {
           "SELECT sha256 FROM versions CROSS JOIN blobs USING (sha256)"
           " WHERE key = ? AND status = 200 ORDER BY used_at DESC, id DESC",
           key)
-      .all(&Rows::sha256);
+      .all<Sha256>();
 }
 
 }  // namespace mm::versions

@@ -4,9 +4,8 @@
 #include <openssl/ssl.h>
 
 #include <memory>
-#include <string_view>
 
-#include "config/system_roots.h"
+#include "config/machine.h"
 
 namespace mm {
 namespace {

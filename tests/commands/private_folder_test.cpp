@@ -158,6 +158,7 @@ TEST_F(PrivateFolder, TakesNoKeyFromAServersFolder) {
 
 TEST_F(PrivateFolder, TakesAllFromAnOlderFolderOnceAJobUsesIt) {
   make_unmarked_folder();
+  write("data/fleet.key", "a key that a fleet's node has kept\n");
   const std::string ca = read("data/ca.key");
   ASSERT_TRUE(exited(cli({"ls"}), 0));
   EXPECT_TRUE(exists("data/ca.key"));
@@ -166,6 +167,7 @@ TEST_F(PrivateFolder, TakesAllFromAnOlderFolderOnceAJobUsesIt) {
   EXPECT_EQ(secrets_in("data"), Words());
   mirror.start();
   EXPECT_EQ(read("data/ca.key"), ca);
+  EXPECT_TRUE(exists("data/fleet.key"));
 }
 
 TEST_F(PrivateFolder, LetsASecondCommandReachTheFirst) {

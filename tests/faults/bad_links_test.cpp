@@ -116,25 +116,26 @@ class RateLimits : public Stocked {
   void impose_a_pause() {
     const auto lifted = std::make_shared<std::atomic<Instant>>();
     for (unsigned number = 0; number < 4; ++number) {
-      origin.on(path_of(number),
-                [lifted, early = early, serve = file(content_of(number))](Exchange& exchange) {
-                  if (lifted->load() == Instant()) {
-                    *lifted = now() + 2s;
-                    exchange.reply(429, "later", {{"Retry-After", "2"}});
-                    return;
-                  }
-                  if (now() + 50ms < lifted->load()) ++*early;
-                  serve(exchange);
-                });
+      origin.on(path_of(number), [lifted, clock = clock, early = early,
+                                  serve = file(content_of(number))](Exchange& exchange) {
+        if (lifted->load() == Instant()) {
+          *lifted = clock->now() + 20s;
+          exchange.reply(429, "later", {{"Retry-After", "20"}});
+          return;
+        }
+        if (clock->now() < lifted->load()) ++*early;
+        serve(exchange);
+      });
     }
   }
 
+  const std::shared_ptr<TestClock> clock = mirror.use_test_clock();
   const std::shared_ptr<std::atomic<int>> early = std::make_shared<std::atomic<int>>(0);
 };
 
 TEST_F(RateLimits, MakeAllFillsForAHostShareOneWait) {
   impose_a_pause();
-  mirror.start();
+  mirror.start({"--retry-window", "30m"});
   std::vector<Connection> clients;
   clients.push_back(mirror.begin(url_of(0)));
   ASSERT_TRUE(eventually([&] {
@@ -143,6 +144,7 @@ TEST_F(RateLimits, MakeAllFillsForAHostShareOneWait) {
   }));
 
   for (unsigned number = 1; number < 4; ++number) clients.push_back(mirror.begin(url_of(number)));
+  clock->fast_forward();
   for (unsigned number = 0; number < 4; ++number) {
     EXPECT_TRUE(delivered(clients[number].finish(), content_of(number)));
   }
@@ -152,21 +154,23 @@ TEST_F(RateLimits, MakeAllFillsForAHostShareOneWait) {
 
 TEST_F(RateLimits, AreHeededByAColdHead) {
   impose_a_pause();
-  mirror.start();
+  mirror.start({"--retry-window", "30m"});
   Connection first = mirror.begin(url_of(0));
   ASSERT_TRUE(eventually([&] {
     const Json fills = mirror.list("/fills");
     return !fills.empty() && !fills[0].at("last_error").is_null();
   }));
 
+  clock->fast_forward();
   EXPECT_EQ(mirror.head(url_of(1)).status, 200);
   EXPECT_EQ(*early, 0);
 }
 
 TEST_F(RateLimits, AreLearnedFromAColdHead) {
   impose_a_pause();
-  mirror.start();
+  mirror.start({"--retry-window", "30m"});
 
+  clock->fast_forward();
   EXPECT_EQ(mirror.head(url_of(0)).status, 200);
   EXPECT_EQ(*early, 0);
 }

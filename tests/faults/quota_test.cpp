@@ -107,12 +107,14 @@ TEST_F(Quota, ARunningFillCounts) {
 
 TEST_F(Quota, AnAbandonedFillExpires) {
   origin.on(path, in_turn({cut_short(model, 300'000, {{"ETag", "\"1\""}}), reply(503)}));
+  const auto clock = mirror.use_test_clock();
   mirror.start({"--retry-window", "100ms"});
   ASSERT_TRUE(failed_visibly(mirror.get(url)));
   mirror.restart();
   ASSERT_EQ(files_in(mirror.data_dir() / "fills"), 1U);
 
-  mirror.restart({"--abandon-after", "1s"});
+  clock->skip(2h);
+  mirror.restart({"--abandon-after", "1h"});
   EXPECT_TRUE(eventually([&] { return fs::is_empty(mirror.data_dir() / "fills"); }));
 }
 
@@ -285,7 +287,8 @@ class Outgrowing : public Scenario {
           .send(chunk(content.substr(100 * kib)) + chunk(""));
     };
     origin.on(path, in_turn({first_answer, second_answer}));
-    mirror.start({"--max-size", "500K", "--retry-window", "1s"});
+    mirror.use_test_clock()->fast_forward();
+    mirror.start({"--max-size", "500K"});
     Connection client = mirror.begin(url);
     EXPECT_EQ(client.read_body(kib).status, 200);
     rest.open();

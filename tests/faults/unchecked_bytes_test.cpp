@@ -88,8 +88,8 @@ TEST_F(Unchecked, TheLastPartOfAFileWaitsWhereverItLiesAndWhoeverAsks) {
 TEST_F(Unchecked, AClientThatLeavesWhileItWaitsGivesItsPlaceUp) {
   const Gate never;
   origin.on(path, file(model, {.pause = {{64 * kib, never}}}));
-  mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}),
-                    {"--stall-timeout", "1h"});
+  mirror.use_test_clock()->fast_forward();
+  mirror.start_with(map_with_mapping(url, {{"sha256", sha256_hex(model)}}));
   mirror.begin(url, bytes_between(0, 8)).hang_up();
 
   EXPECT_TRUE(eventually([&] { return contains(mirror.access_log(), path); }));
@@ -109,7 +109,8 @@ TEST_F(Unchecked, ManyScatteredRangesAreAllAnswered) {
         .send(large.substr(from, 16 * kib))
         .wait_for(Gate());
   });
-  mirror.start({"--stall-timeout", "1h"});
+  mirror.use_test_clock()->fast_forward();
+  mirror.start();
 
   for (std::size_t at = 0; at < large.size(); at += mib)
     ASSERT_TRUE(delivered(mirror.get(url, bytes_between(at, at + 99)), large.substr(at, 99))) << at;

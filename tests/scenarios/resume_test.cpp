@@ -35,9 +35,16 @@ TEST_F(Resume, AnOriginWithoutRangesIsReadAgainFromTheStart) {
 TEST_F(Resume, ASilentOriginIsDroppedAndAskedForTheRest) {
   const Gate never;
   origin.on(path, in_turn({file(model, {.pause = {{400 * kib, never}}}), file(model)}));
-  mirror.start({"--stall-timeout", "1s"});
+  const auto clock = mirror.use_test_clock();
+  mirror.start({"--stall-timeout", "5m", "--retry-window", "1h"});
+  Connection client = mirror.begin(url);
+  ASSERT_EQ(client.read_body(400 * kib).status, 200);
+  ASSERT_TRUE(eventually([&] {
+    clock->skip(1min);
+    return origin.requests().size() > 1;
+  }));
 
-  EXPECT_TRUE(delivered(mirror.get(url), model));
+  EXPECT_TRUE(delivered(client.finish(), model));
   EXPECT_TRUE(origin.requests().back().headers.has("Range"));
 }
 
@@ -115,7 +122,8 @@ TEST_P(ChangedFile, IsNeverJoinedToItsFormerSelf) {
 INSTANTIATE_TEST_SUITE_P(Resume, ChangedFile, testing::Bool());
 
 TEST_F(Resume, WhenItIsHopelessTheClientCannotMistakeThePartForTheFile) {
-  mirror.start({"--retry-window", "1s"});
+  mirror.use_test_clock()->fast_forward();
+  mirror.start();
 
   for (const std::string& target : {url, secure_url}) {
     const Gate cut;

@@ -10,6 +10,7 @@ class Revalidation : public Scenario {
  protected:
   void SetUp() override {
     origin.on(path, file(model));
+    clock = mirror.use_test_clock();
     mirror.start_with(map_with_rules({rule("http://zoo.test/**", "mirror", {{"ttl", "0s"}})}));
     ASSERT_TRUE(delivered(mirror.get(url), model));
     ASSERT_TRUE(mirror.stores(url));
@@ -21,6 +22,8 @@ class Revalidation : public Scenario {
     EXPECT_EQ(answer.headers["Cache-Status"], "modelmirror; hit; detail=stale");
     EXPECT_EQ(answer.headers["Repr-Digest"], repr_digest(model));
   }
+
+  std::shared_ptr<TestClock> clock;
 };
 
 TEST_F(Revalidation, AnUnchangedFileIsNotSentAgain) {
@@ -52,6 +55,7 @@ TEST_F(Revalidation, TheCopyIsServedWhenUpstreamHasLostTheFile) {
 TEST_F(Revalidation, TheCopyIsServedWhenUpstreamIsSilent) {
   const Gate answer;
   origin.on(path, [answer](Exchange& exchange) { exchange.wait_for(answer).reply(404); });
+  clock->fast_forward();
   expect_stale_copy();
   answer.open();
 }

@@ -30,22 +30,26 @@ TEST_F(Upstream, ARedirectLoopIsAnError) {
 TEST_F(Upstream, PassingTroubleIsRetried) {
   const Script hang_up = [](Exchange& exchange) { exchange.hang_up(); };
   origin.on(path, in_turn({reply(503), hang_up, reply(500), file(model)}));
-  mirror.start();
+  mirror.use_test_clock()->fast_forward();
+  mirror.start({"--retry-window", "30m"});
 
   EXPECT_TRUE(delivered(mirror.get(url), model));
 }
 
 TEST_F(Upstream, ARateLimitIsWaitedOut) {
+  const auto clock = mirror.use_test_clock();
   const auto lifted = std::make_shared<std::atomic<Instant>>();
-  const Script impose = [lifted](Exchange& exchange) {
-    *lifted = now() + 2s;
-    exchange.reply(429, "later", {{"Retry-After", "2"}});
+  const Script impose = [clock, lifted](Exchange& exchange) {
+    *lifted = clock->now() + 20s;
+    exchange.reply(429, "later", {{"Retry-After", "20"}});
   };
-  const Script enforce = [lifted, serve = file(model), ban = reply(403)](Exchange& exchange) {
-    (now() + 50ms >= lifted->load() ? serve : ban)(exchange);
+  const Script enforce = [clock, lifted, serve = file(model),
+                          ban = reply(403)](Exchange& exchange) {
+    (clock->now() >= lifted->load() ? serve : ban)(exchange);
   };
   origin.on(path, in_turn({impose, enforce}));
-  mirror.start();
+  mirror.start({"--retry-window", "10m"});
+  clock->fast_forward();
 
   EXPECT_TRUE(delivered(mirror.get(url), model));
   EXPECT_EQ(origin.requests().size(), 2U);
@@ -53,7 +57,8 @@ TEST_F(Upstream, ARateLimitIsWaitedOut) {
 
 TEST_F(Upstream, LastingTroubleIsA502ThatNamesTheUrl) {
   origin.go_down();
-  mirror.start({"--retry-window", "1s"});
+  mirror.use_test_clock()->fast_forward();
+  mirror.start();
 
   const Reply failure = mirror.get(url);
   EXPECT_TRUE(has_status(failure, 502));

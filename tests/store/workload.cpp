@@ -94,7 +94,7 @@ std::string flaw_in(Store& store, const Promises& promises) {
   if (integrity.value() != "ok") return "the catalog is damaged: " + *integrity;
   if (std::string broken = broken_promise(store, promises); !broken.empty()) return broken;
 
-  store.gc().value();
+  store.gc({.is_routine = true}).value();
   for (const Item& item : items) std::ignore = fill_rest(store, item);
   if (std::string broken = broken_promise(store, promises); !broken.empty()) return broken;
   if (fs::exists(store.folder().main().damaged())) return "a file had to be set aside";
@@ -123,13 +123,13 @@ void run_workload(Disk& disk, const fs::path& folder, Promises& promises) {
       promises.added_mappings.insert(item.key);
     }
   }
-  std::ignore = store.gc();
+  std::ignore = store.gc({.is_routine = true});
 }
 
 void run_recovery(Disk& disk, const fs::path& folder) {
   const Result<std::unique_ptr<Store>> opened = open_store(disk, folder);
   if (!opened) return;
-  std::ignore = (*opened)->gc();
+  std::ignore = (*opened)->gc({.is_routine = true});
   for (const Item& item : items) std::ignore = fill_rest(**opened, item);
 }
 

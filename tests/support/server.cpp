@@ -49,8 +49,22 @@ Server::Server(const Origin& origin) {
 
 void Server::write_map(std::string_view text) const { scratch_.write(map_name, text); }
 
+std::shared_ptr<TestClock> Server::use_test_clock() {
+  const std::filesystem::path file = scratch_.path() / "clock";
+  environment.insert(
+      environment.end(),
+      {fmt::format("{}={}", TestClock::variable, file.string()), "MODELMIRROR_STALL_TIMEOUT=10h",
+       "MODELMIRROR_IDLE_TIMEOUT=10h", "MODELMIRROR_DRAIN_TIMEOUT=10m"});
+  return clock_ = std::make_shared<TestClock>(file);
+}
+
 void Server::start(const Words& flags) {
-  Words words = {program(), "serve", "--listen", "127.0.0.1:0", "--data-dir", data_dir()};
+  Words words = {clock_ ? MODELMIRROR_CLOCKED_BINARY : program(),
+                 "serve",
+                 "--listen",
+                 "127.0.0.1:0",
+                 "--data-dir",
+                 data_dir()};
   for (const Words& more : {connect_flags, map_flags, allow_flags, trust_flags, flags}) {
     words.insert(words.end(), more.begin(), more.end());
   }

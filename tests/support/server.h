@@ -8,6 +8,7 @@
 #include "tests/support/origin.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
+#include "tests/support/test_clock.h"
 
 namespace mm::test {
 
@@ -38,6 +39,10 @@ class Server {
   [[nodiscard]] bool is_running() const { return process_.has_value(); }
 
   void write_map(std::string_view text) const;
+
+  // Call before start(). The mirror gets a clock that the test can move ahead. Timeouts on silence
+  // become so long that only a test which sets them runs into them.
+  std::shared_ptr<TestClock> use_test_clock();
 
   // Flags that start() adds. A test may change them first.
   Words connect_flags;
@@ -87,6 +92,7 @@ class Server {
   Outcome collect();
 
   Scratch scratch_;
+  std::shared_ptr<TestClock> clock_;
   std::optional<Process> process_;
   std::uint16_t port_ = 0;
   Outcome earlier_runs_;

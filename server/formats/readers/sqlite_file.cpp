@@ -2,8 +2,6 @@
 
 #include <sqlite3.h>
 
-#include <algorithm>
-
 #include "common/units.h"
 #include "server/formats/readers/formats.h"
 

@@ -1,7 +1,6 @@
 #include <charconv>
 #include <numeric>
 
-#include <memory>
 #include "common/text.h"
 #include "server/formats/readers/formats.h"
 

@@ -15,7 +15,7 @@ namespace {
 
 bool holds(const Found& found, const Target& target) {
   return found.open_entry &&
-         is_usable(target, found.open_entry->entry.version, found.open_entry->learned);
+         is_usable(target, found.open_entry->entry.version, found.open_entry->record->learned);
 }
 
 Result<void> outcome_of(const Fill::State& state, const Target& target) {
@@ -32,7 +32,7 @@ Error evicted_at_once() {
 
 Task<Result<Found>> CacheLookup::load(const EntryKey& key) {
   if (const std::shared_ptr<const OpenEntry> open_entry = memory_.find(key.key, key.partition())) {
-    co_return Found{{open_entry->entry, open_entry->learned}, open_entry};
+    co_return Found{{open_entry->entry, open_entry->record->learned}, open_entry};
   }
   co_return co_await disk_.run(&MemoryCache::load, memory_, key);
 }
@@ -176,7 +176,7 @@ bool CacheLookup::is_fresh(const Entry& entry, Duration ttl, Time now) const {
 
 Task<Result<FillSpec>> CacheLookup::spec(const Target& target, const LookupResult& held,
                                          const Headers& credentials) {
-  const std::string auth_scope = credentials.empty() ? "" : secrets_.auth_scope_of(credentials);
+  const std::string auth_scope = secrets_.auth_scope_of(credentials);
   Result<FillSpec> spec = routed(spec_for(target, held.known, secrets_, auth_scope, credentials));
   if (!spec) co_return spec;
   if (held.has_copy()) spec->goal = goal::Revalidate{held.copy()};
@@ -240,15 +240,18 @@ Task<Result<void>> CacheLookup::learn(const NewVersion& new_version) {
 Task<Result<Entry>> CacheLookup::ensure(const Target& target) {
   const Headers anonymous;
   const Headers own = own_credentials(target.url, settings_.upstream);
-  Result<Entry> entry = co_await ensure_for(target, anonymous);
-  if (!entry && !own.empty() && may_need_credentials(entry.error()))
-    entry = co_await ensure_for(target, own);
-  if (entry && entry->version.description.status != 200) co_return absence_of(entry->version);
-  co_return entry;
+  auto stored = co_await ensure_for(target, anonymous);
+  if (!stored && !own.empty() && may_need_credentials(stored.error()))
+    stored = co_await ensure_for(target, own);
+  if (!stored) co_return stored.error();
+  const Entry& entry = (*stored)->entry;
+  co_return entry.version.description.status == 200 ? Result<Entry>(entry)
+                                                    : absence_of(entry.version);
 }
 
-Task<Result<Entry>> CacheLookup::ensure_for(const Target& target, const Headers& credentials) {
-  const std::string auth_scope = credentials.empty() ? "" : secrets_.auth_scope_of(credentials);
+Task<Result<std::shared_ptr<const OpenEntry>>> CacheLookup::ensure_for(const Target& target,
+                                                                       const Headers& credentials) {
+  const std::string auth_scope = secrets_.auth_scope_of(credentials);
   bool trusts_bucket = true;
   for (int look = 1; look <= max_lookups + 1; ++look) {
     Result<LookupResult> held = co_await look_up(target, auth_scope);
@@ -256,7 +259,7 @@ Task<Result<Entry>> CacheLookup::ensure_for(const Target& target, const Headers&
     held->is_in_bucket = held->is_in_bucket && std::exchange(trusts_bucket, target.is_frozen());
 
     const MissAction action = next_action(held->copy(), Freshness::fresh, Wanted::body, network());
-    if (action == MissAction::send) co_return held->open_entry->entry;
+    if (action == MissAction::send) co_return held->open_entry;
     Result<FillSpec> wanted;
     if (action == MissAction::restore) wanted = restoration(target, *held);
     if (action == MissAction::fetch) wanted = co_await spec(target, *held, credentials);

@@ -79,7 +79,8 @@ class CacheLookup {
   Task<Result<Entry>> ensure(const Target& target);
 
   // Like ensure(), for the auth scope of these credentials.
-  Task<Result<Entry>> ensure_for(const Target& target, const Headers& credentials);
+  Task<Result<std::shared_ptr<const OpenEntry>>> ensure_for(const Target& target,
+                                                            const Headers& credentials);
 
  private:
   Task<Result<Found>> load(const EntryKey& key);

@@ -1,7 +1,7 @@
 #include "server/mirror/cache/memory_cache.h"
 
+#include "common/text.h"
 #include "server/mirror/cache/memory_cache_shard.h"
-#include "server/mirror/cache/page_cache.h"
 #include "server/mirror/fill/fill_spec.h"
 #include "server/mirror/serve/reply.h"
 #include "server/store/versions.h"
@@ -14,11 +14,7 @@ constexpr std::uint64_t largest_in_memory = 64 * kib;
 constexpr std::chrono::microseconds pause_between_looks{250};
 
 bool is_as_it_was(const Result<FileStatus>& status, const OpenEntry& open_entry) {
-  return status && *status == open_entry.file_status;
-}
-
-std::string fields_of(const Version& version) {
-  return fields_of(version.description, version.sha256, version.visibility);
+  return status && *status == open_entry.record->file_status;
 }
 
 }  // namespace
@@ -49,8 +45,8 @@ std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
                                                    std::string_view auth_scope, bool is_thorough) {
   MemoryCacheShard& shard = shard_of(key);
   MemoryCacheShard::Kept kept = shard.find(key, auth_scope);
-  if (kept.packed) {
-    std::shared_ptr<const OpenEntry> open_entry = restore(*kept.packed);
+  if (kept.record) {
+    std::shared_ptr<const OpenEntry> open_entry = reopen(std::move(kept.record));
     if (open_entry) shard.promote(key, auth_scope, open_entry, kept.generation);
     return open_entry;
   }
@@ -67,22 +63,20 @@ std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
 
 // Makes the same checks as prepare(). Returns null on any failure, and leaves prepare() to handle
 // it.
-std::shared_ptr<const OpenEntry> MemoryCache::restore(const PackedEntry& packed) const {
-  auto open_entry = std::make_shared<OpenEntry>(packed.unpack());
+std::shared_ptr<const OpenEntry> MemoryCache::reopen(
+    std::shared_ptr<const EntryRecord> record) const {
+  auto open_entry = std::make_shared<OpenEntry>(std::move(record));
   const Version& version = open_entry->entry.version;
-  fs::path path = store_.blobs().path_of(version);
-  Fd opened = page_cache::open(path.c_str());
-  File file(std::move(opened), std::move(path));
-  if (file.fd() < 0 || !is_as_it_was(file.status(), *open_entry)) return nullptr;
-  open_entry->fields = fields_of(version);
+  Result<File> file = File::open_if_cached(store_.blobs().path_of(version));
+  if (!file || !is_as_it_was(file->status(), *open_entry)) return nullptr;
   if (version.size > largest_in_memory) {
-    store_.blobs().add_check(file, version.sha256, open_entry->blocks);
-    open_entry->file = std::move(file);
+    store_.blobs().add_check(*file, version.sha256, open_entry->record->blocks);
+    open_entry->file = std::move(*file);
     return open_entry;
   }
   open_entry->body.resize(version.size);
   const bool is_sound =
-      page_cache::read(file, open_entry->body) && Sha256::of(open_entry->body) == version.sha256;
+      file->read_if_cached(0, open_entry->body) && Sha256::of(open_entry->body) == version.sha256;
   return is_sound ? open_entry : nullptr;
 }
 
@@ -130,19 +124,14 @@ Result<std::shared_ptr<const OpenEntry>> MemoryCache::prepare(
   if (!opened) return opened.error();
   if (!*opened) return nullptr;
   Blob& blob = **opened;
-  auto open_entry =
-      std::make_shared<OpenEntry>(OpenEntry{.entry = entry,
-                                            .learned = learned,
-                                            .fields = fields_of(version),
-                                            .file_status = blob.status,
-                                            .counter = std::make_shared<HitCounter>()});
-  open_entry->counter->version_id = version.id;
-  if (version.size > largest_in_memory) {
+  const bool is_large = version.size > largest_in_memory;
+  const auto open_entry = std::make_shared<OpenEntry>(std::shared_ptr<EntryRecord>(new EntryRecord{
+      entry, learned, fields_of(version.description, version.sha256, version.visibility),
+      blob.status, is_large ? blob.blocks : nullptr}));
+  if (is_large) {
     open_entry->file = std::move(blob.file);
-    open_entry->blocks = std::move(blob.blocks);
     return open_entry;
   }
-
   open_entry->body.resize(version.size);
   MM_TRY(blob.file.read_unchecked(0, open_entry->body));
   if (const Sha256 found = Sha256::of(open_entry->body); found != version.sha256) {
@@ -174,10 +163,10 @@ Result<void> MemoryCache::change_together(const std::vector<std::string>& keys,
 }
 
 void MemoryCache::note_hit(const OpenEntry& open_entry, Time now) {
-  open_entry.counter->used_at.store(now, std::memory_order_relaxed);
-  if (open_entry.counter->hits.fetch_add(1) != 0) return;
+  open_entry.record->used_at.store(now, std::memory_order_relaxed);
+  if (open_entry.record->hits.fetch_add(1) != 0) return;
   const std::scoped_lock lock(used_mutex_);
-  used_.push_back(open_entry.counter);
+  used_.push_back(open_entry.record);
 }
 
 std::vector<AccessRecord> MemoryCache::take_accesses() {
@@ -186,8 +175,8 @@ std::vector<AccessRecord> MemoryCache::take_accesses() {
   lock.unlock();
   std::vector<AccessRecord> uses;
   uses.reserve(used.size());
-  for (const std::shared_ptr<HitCounter>& counter : used) {
-    uses.push_back({counter->version_id, counter->hits.exchange(0), counter->used_at.load()});
+  for (const std::shared_ptr<const EntryRecord>& record : used) {
+    uses.push_back({record->entry.version.id, record->hits.exchange(0), record->used_at.load()});
   }
   // In the order of the catalog's pages.
   std::ranges::sort(uses, {}, &AccessRecord::version_id);

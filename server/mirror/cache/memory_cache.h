@@ -5,31 +5,32 @@
 #include <mutex>
 #include <vector>
 
-#include "common/text.h"
 #include "server/store/store.h"
 
 namespace mm {
 
-class PackedEntry;
 class MemoryCacheShard;
 
-// The hits on a version that have not yet been flushed to the catalog.
-struct HitCounter {
-  std::int64_t version_id = 0;
-  std::atomic<std::uint64_t> hits = 0;
-  std::atomic<Time> used_at;
+// All that is needed to send a stored file without the catalog, apart from its bytes.
+struct EntryRecord {
+  Entry entry;
+  std::optional<Sha256> learned;
+  std::string fields;
+  FileStatus file_status;                 // As of when the file was opened.
+  std::shared_ptr<CheckedBlocks> blocks;  // Of a large file.
+  // The hits that have not yet been flushed to the catalog.
+  mutable std::atomic<std::uint64_t> hits = 0;
+  mutable std::atomic<Time> used_at;
 };
 
 // A stored file, ready to be sent without the catalog or another thread.
 struct OpenEntry {
-  Entry entry;
-  std::optional<Sha256> learned;
-  std::string fields;
-  std::string body;                       // The bytes of a small file.
-  std::optional<File> file;               // Set instead of `body` for a large file.
-  FileStatus file_status;                 // As of when the file was opened.
-  std::shared_ptr<CheckedBlocks> blocks;  // Of `file`.
-  std::shared_ptr<HitCounter> counter;
+  explicit OpenEntry(std::shared_ptr<const EntryRecord> from) : record(std::move(from)) {}
+
+  const std::shared_ptr<const EntryRecord> record;
+  const Entry& entry = record->entry;
+  std::string body;          // The bytes of a small file.
+  std::optional<File> file;  // Set instead of `body` for a large file.
 };
 
 struct Found {
@@ -74,7 +75,8 @@ class MemoryCache {
   MemoryCacheShard& shard_of(std::string_view key);
   Result<std::shared_ptr<const OpenEntry>> prepare(const Entry& entry,
                                                    const std::optional<Sha256>& learned);
-  [[nodiscard]] std::shared_ptr<const OpenEntry> restore(const PackedEntry& packed) const;
+  [[nodiscard]] std::shared_ptr<const OpenEntry> reopen(
+      std::shared_ptr<const EntryRecord> record) const;
   void keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
             std::uint64_t as_of);
 
@@ -82,7 +84,7 @@ class MemoryCache {
   std::vector<MemoryCacheShard> shards_;
   std::atomic<int> changes_under_way_ = 0;
   std::mutex used_mutex_;
-  std::vector<std::shared_ptr<HitCounter>> used_;
+  std::vector<std::shared_ptr<const EntryRecord>> used_;
 };
 
 }  // namespace mm

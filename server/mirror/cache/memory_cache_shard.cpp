@@ -6,7 +6,7 @@ namespace mm {
 namespace {
 
 constexpr std::size_t open_capacity = 16 * mib / MemoryCacheShard::shard_count;
-constexpr std::size_t packed_capacity = 80 * mib / MemoryCacheShard::shard_count;
+constexpr std::size_t record_capacity = 224 * mib / MemoryCacheShard::shard_count;
 
 // At most 256 over all shards, which leaves most descriptors to the clients.
 std::size_t open_files_allowed() {
@@ -21,10 +21,10 @@ std::size_t weight_of(const OpenEntry& open_entry) {
   return open_entry.file ? open_file : open_entry.body.size() + 2 * kib;
 }
 
-std::size_t weight_of(const EntryKey& key, const PackedEntry& packed) {
-  constexpr std::size_t nodes_and_counter = 256;
-  return key.key.size() + key.auth_scope.size() + sizeof packed + packed.heap_size() +
-         nodes_and_counter;
+// The record holds most of the text of its fields a second time.
+std::size_t weight_of(const EntryRecord& record) {
+  return kib + 2 * (record.entry.version.key.size() + record.fields.size()) +
+         (record.blocks ? record.blocks->memory() : 0);
 }
 
 }  // namespace
@@ -34,24 +34,23 @@ MemoryCacheShard::Kept MemoryCacheShard::find(std::string_view key, std::string_
   const auto item = look_up(key, auth_scope);
   if (item == index_.end()) return {};
   const Slots::iterator slot = item->second;
-  if (!slot->open_entry) return {.packed = slot->packed, .generation = generation_};
+  if (!slot->open_entry) return {.record = slot->record, .generation = generation_};
   open_.splice(open_.begin(), open_, slot);
   return {.open_entry = slot->open_entry};
 }
 
 void MemoryCacheShard::keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
                             std::uint64_t as_of) {
-  PackedEntry packed(*open_entry);
   const std::scoped_lock lock(mutex_);
   if (generation_ != as_of) return;
   if (const auto old = look_up(key.key, key.auth_scope); old != index_.end()) erase(old);
-  const auto slot = packed_.insert(packed_.begin(), {key, std::move(packed)});
+  const auto slot = closed_.insert(closed_.begin(), {key, open_entry->record});
   index_.emplace(slot->key.key, slot);
-  packed_weight_ += weight_of(slot->key, slot->packed);
+  record_weight_ += weight_of(*slot->record);
   make_open(slot, open_entry);
   // The checksums of a huge file may outweigh all else, and it must still be kept.
-  while (packed_weight_ > packed_capacity && index_.size() > 1) {
-    const EntryKey& oldest = (packed_.empty() ? open_ : packed_).back().key;
+  while (record_weight_ > record_capacity && index_.size() > 1) {
+    const EntryKey& oldest = (closed_.empty() ? open_ : closed_).back().key;
     erase(look_up(oldest.key, oldest.auth_scope));
   }
 }
@@ -89,22 +88,22 @@ void MemoryCacheShard::make_open(Slots::iterator slot,
                                  const std::shared_ptr<const OpenEntry>& open_entry) {
   slot->open_entry = open_entry;
   open_weight_ += weight_of(*open_entry);
-  open_.splice(open_.begin(), packed_, slot);
+  open_.splice(open_.begin(), closed_, slot);
   while (open_weight_ > open_capacity) demote(std::prev(open_.end()));
 }
 
 void MemoryCacheShard::demote(Slots::iterator slot) {
   open_weight_ -= weight_of(*slot->open_entry);
   slot->open_entry.reset();
-  packed_.splice(packed_.begin(), open_, slot);
+  closed_.splice(closed_.begin(), open_, slot);
 }
 
 void MemoryCacheShard::erase(Index::iterator item) {
   const Slots::iterator slot = item->second;
   if (slot->open_entry) demote(slot);
-  packed_weight_ -= weight_of(slot->key, slot->packed);
+  record_weight_ -= weight_of(*slot->record);
   index_.erase(item);
-  packed_.erase(slot);
+  closed_.erase(slot);
 }
 
 }  // namespace mm

@@ -4,20 +4,20 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "server/mirror/cache/packed_entry.h"
+#include "server/mirror/cache/memory_cache.h"
 
 namespace mm {
 
 // A part of the memory cache, with its own lock. It keeps an OpenEntry for the most recently used
-// entries, and only a PackedEntry for many more.
+// entries, and only the EntryRecord for many more.
 class MemoryCacheShard {
  public:
   static constexpr std::size_t shard_count = 16;
 
-  // At most one of `open_entry` and `packed` is set.
+  // At most one of `open_entry` and `record` is set.
   struct Kept {
     std::shared_ptr<const OpenEntry> open_entry;
-    std::optional<PackedEntry> packed;
+    std::shared_ptr<const EntryRecord> record;
     std::uint64_t generation = 0;
   };
   Kept find(std::string_view key, std::string_view auth_scope);
@@ -34,7 +34,7 @@ class MemoryCacheShard {
  private:
   struct Slot {
     EntryKey key;
-    PackedEntry packed;
+    std::shared_ptr<const EntryRecord> record;
     std::shared_ptr<const OpenEntry> open_entry;
   };
   using Slots = std::list<Slot>;
@@ -46,12 +46,12 @@ class MemoryCacheShard {
   void erase(Index::iterator item);
 
   std::mutex mutex_;
-  // A slot is in `open_` if it has an OpenEntry, else in `packed_`. Most recently used first.
+  // A slot is in `open_` if it has an OpenEntry, else in `closed_`. Most recently used first.
   Slots open_;
-  Slots packed_;
+  Slots closed_;
   Index index_;
   std::size_t open_weight_ = 0;
-  std::size_t packed_weight_ = 0;
+  std::size_t record_weight_ = 0;
   std::uint64_t generation_ = 0;
 };
 

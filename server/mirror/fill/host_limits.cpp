@@ -28,12 +28,4 @@ std::shared_ptr<Host> HostLimits::named(const std::string& name, Instant now) {
   return host;
 }
 
-Instant RateLimiter::charge(std::uint64_t bytes, Instant now) {
-  if (rate_ == 0) return now;
-  const std::chrono::duration<double> cost(static_cast<double>(bytes) / static_cast<double>(rate_));
-  // A little credit makes up for timers that fire late.
-  paid_until_ = std::max(paid_until_, now - 20ms) + std::chrono::ceil<Instant::duration>(cost);
-  return paid_until_;
-}
-
 }  // namespace mm

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/clock.h"
+#include "common/rate_limiter.h"
 
 namespace mm {
 
@@ -31,20 +32,6 @@ class HostLimits {
  private:
   unsigned limit_;
   std::map<std::string, std::shared_ptr<Host>> hosts_;
-};
-
-// Spreads bytes over time, so that together they keep to a rate.
-class RateLimiter {
- public:
-  // In bytes a second; 0 for no limit.
-  explicit RateLimiter(std::uint64_t rate) : rate_(rate) {}
-
-  // Counts bytes that were just read, and returns when the caller may read more.
-  Instant charge(std::uint64_t bytes, Instant now);
-
- private:
-  std::uint64_t rate_;
-  Instant paid_until_;
 };
 
 }  // namespace mm

@@ -137,7 +137,7 @@ Task<Result<bool>> SegmentedDownload::reuse(const ResponseMeta& description, con
     const Result<void> is_inserted =
         co_await context_.workers.run(&Store::insert_absent, context_.store, new_version, false);
     progress_.is_stored = is_inserted.has_value();
-    co_return progress_.is_stored;
+    co_return is_inserted ? Result<bool>(true) : is_inserted.error();
   }
   Result<bool> reused = co_await context_.workers.run(&Store::reuse, context_.store, new_version);
   progress_.is_stored = reused && *reused;

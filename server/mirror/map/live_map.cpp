@@ -16,11 +16,8 @@ std::shared_ptr<const EffectiveMap> LiveMap::current() const {
 }
 
 std::shared_ptr<const EffectiveMap> LiveMap::for_clients() const {
-  if (!is_file_only_) return current();
-  static const auto none = std::make_shared<const MappingTable>();
-  auto map = std::make_shared<EffectiveMap>(*current());
-  map->added = none;
-  return map;
+  const std::scoped_lock lock(mutex_);
+  return for_clients_;
 }
 
 bool LiveMap::is_mapped(const std::string& key) const {
@@ -38,7 +35,7 @@ void LiveMap::note_allowed(const EffectiveMap& map, const Sha256& sha256) {
   constexpr std::size_t most_remembered = 100'000;
   const std::scoped_lock lock(mutex_);
   if (allowed_hashes_.size() >= most_remembered) allowed_hashes_.erase(allowed_hashes_.begin());
-  if (&map == current_.get()) allowed_hashes_.insert(sha256);
+  if (&map == for_clients_.get()) allowed_hashes_.insert(sha256);
 }
 
 bool LiveMap::is_known_allowed(const Sha256& sha256) const {
@@ -115,12 +112,16 @@ void LiveMap::publish(EffectiveMap map, const std::vector<Url>* changed) {
   }
   // Swapped, so that the old map and sets are freed outside the locks.
   auto next = std::make_shared<const EffectiveMap>(std::move(map));
+  auto for_clients = is_file_only_ ? std::make_shared<const EffectiveMap>(
+                                         EffectiveMap{next->file, std::make_shared<MappingTable>()})
+                                   : next;
   std::set<Sha256> allowed;
   const std::scoped_lock indexing(ids_mutex_);
   index_ids(*next, changed);
 
   const std::scoped_lock lock(mutex_);
   current_.swap(next);
+  for_clients_.swap(for_clients);
   allowed_hashes_.swap(allowed);
   store_.note_map_changed();
   if (changed == nullptr) {

@@ -59,6 +59,7 @@ class LiveMap {
 
   mutable std::mutex mutex_;
   std::shared_ptr<const EffectiveMap> current_;
+  std::shared_ptr<const EffectiveMap> for_clients_;
   std::set<std::string> redacted_keys_;
   std::set<Sha256> allowed_hashes_;
 

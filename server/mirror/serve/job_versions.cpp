@@ -1,47 +1,29 @@
 #include "server/mirror/serve/job_versions.h"
 
 namespace mm {
-namespace {
 
-constexpr Duration job_ends_after = 10min;
-// A label that stays in use for this long is assumed to be shared by successive jobs.
-constexpr Duration longest_job = 1h;
-
-}  // namespace
+// A shared label starts anew only when it comes back to its first file, so never within a set.
+JobVersions::Job& JobVersions::job_of(const RequestContext& context, const std::string& key,
+                                      Instant now) {
+  constexpr Duration no_limit = 365 * 24h;
+  const bool is_back = jobs_.of(context.job, now, no_limit).first_key == key;
+  return jobs_.of(context.job, now, is_back ? 1h : no_limit);
+}
 
 std::optional<Sha256> JobVersions::find(const RequestContext& context, const std::string& key,
                                         Instant now) {
   const std::scoped_lock lock(mutex_);
-  const auto found = jobs_.find(name_of(context));
-  if (found == jobs_.end()) return std::nullopt;
-  Job& job = found->second;
-  const bool has_ended = now > job.last_seen + job_ends_after ||
-                         (key == job.first_key && now > job.began + longest_job);
-  if (has_ended && !is_one_job_) {
-    jobs_.erase(found);
-    return std::nullopt;
-  }
-  job.last_seen = now;
+  const Job& job = job_of(context, key, now);
   const auto file = job.files.find(key);
   return file == job.files.end() ? std::nullopt : std::optional(file->second);
-}
-
-JobVersions::Job& JobVersions::job_of(const RequestContext& context, const std::string& key,
-                                      Instant now) {
-  if (!is_one_job_ && now > swept_at_ + job_ends_after) {
-    std::erase_if(jobs_,
-                  [&](const auto& item) { return now > item.second.last_seen + job_ends_after; });
-    swept_at_ = now;
-  }
-  Job& job = jobs_.try_emplace(name_of(context), Job{.first_key = key, .began = now}).first->second;
-  job.last_seen = now;
-  return job;
 }
 
 void JobVersions::note_file(const RequestContext& context, const std::string& key,
                             const Sha256& sha256, Instant now) {
   const std::scoped_lock lock(mutex_);
-  job_of(context, key, now).files.try_emplace(key, sha256);
+  Job& job = job_of(context, key, now);
+  if (job.files.empty()) job.first_key = key;
+  job.files.try_emplace(key, sha256);
 }
 
 Result<void> JobVersions::note_set(const RequestContext& context, const std::string& first_key,
@@ -55,6 +37,7 @@ Result<void> JobVersions::note_set(const RequestContext& context, const std::str
                  "this file belongs with " + key + ", which has changed since this job had it",
                  "run the job again"};
   }
+  if (job.files.empty()) job.first_key = first_key;
   job.files.insert(set.begin(), set.end());
   return {};
 }

@@ -5,7 +5,7 @@
 
 #include "common/result.h"
 #include "common/sha256.h"
-#include "config/settings.h"
+#include "server/mirror/serve/job_table.h"
 #include "server/mirror/serve/request_context.h"
 
 namespace mm {
@@ -16,11 +16,11 @@ class JobVersions {
  public:
   using Hashes = std::map<std::string, Sha256>;  // By key.
 
-  explicit JobVersions(Role role) : is_one_job_(role == Role::job) {}
+  explicit JobVersions(Role role) : jobs_(role) {}
 
   // Whether the request's job can be identified. A server knows a job only by its label.
   [[nodiscard]] bool covers(const RequestContext& context) const {
-    return is_one_job_ || !context.job.empty();
+    return jobs_.covers(context.job);
   }
 
   std::optional<Sha256> find(const RequestContext& context, const std::string& key, Instant now);
@@ -35,19 +35,12 @@ class JobVersions {
   struct Job {
     Hashes files;
     std::string first_key;
-    Instant began;
-    Instant last_seen;
   };
 
-  [[nodiscard]] std::string name_of(const RequestContext& context) const {
-    return is_one_job_ ? "" : context.job;
-  }
   Job& job_of(const RequestContext& context, const std::string& key, Instant now);
 
-  const bool is_one_job_;
   std::mutex mutex_;
-  std::map<std::string, Job> jobs_;
-  Instant swept_at_;
+  JobTable<Job> jobs_;
 };
 
 }  // namespace mm

@@ -64,8 +64,7 @@ void MissHandler::note_for_job() {
 
 // The first lookup also finds a private copy stored for the client's credentials.
 Task<Result<CacheLookup::LookupResult>> MissHandler::look_up(bool is_first) {
-  const std::string auth_scope =
-      credentials_.empty() ? "" : dependencies_.secrets.auth_scope_of(credentials_);
+  const std::string auth_scope = dependencies_.secrets.auth_scope_of(credentials_);
   if (is_first && !untried_.empty()) {
     Result<CacheLookup::LookupResult> held = co_await cache_.look_up_local(target_, auth_scope);
     if (!held || (held->open_entry && !is_anonymous_only(*held))) co_return held;
@@ -232,10 +231,8 @@ Task<Result<MissHandler::Step>> MissHandler::send_copy(const CacheLookup::Lookup
     dependencies_.memory_cache.note_hit(*held.open_entry, wall_time());
     sent = co_await send_stored(context_, *held.open_entry);
     if (has_met_damage(context_, *held.open_entry)) {
-      const std::string auth_scope =
-          credentials_.empty() ? "" : dependencies_.secrets.auth_scope_of(credentials_);
-      sent = co_await finish_from_new_copy(cache_, context_, target_, *held.open_entry,
-                                           credentials_, auth_scope);
+      sent =
+          co_await finish_from_new_copy(cache_, context_, target_, *held.open_entry, credentials_);
     }
   } else if (version.description.status != 200) {
     sent = absence_of(version);

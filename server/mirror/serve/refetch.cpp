@@ -11,18 +11,16 @@ bool has_met_damage(const RequestContext& context, const OpenEntry& open_entry) 
 
 Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& context,
                                         const Target& target, const OpenEntry& damaged,
-                                        const Headers& credentials, const std::string& auth_scope) {
+                                        const Headers& credentials) {
   const Version& version = damaged.entry.version;
-  const Result<Entry> fetched = co_await cache.ensure_for(target, credentials);
+  const auto fetched = co_await cache.ensure_for(target, credentials);
   if (!fetched) {
     Error error = fetched.error();
     error.cause = "the stored file is damaged, and " + error.cause;
     co_return error;
   }
-  const Result<CacheLookup::LookupResult> held = co_await cache.look_up_local(target, auth_scope);
-  if (!held) co_return held.error();
-  const std::shared_ptr<const OpenEntry> open_entry = held->open_entry;
-  if (!open_entry || !open_entry->file || open_entry->entry.version.sha256 != version.sha256) {
+  const std::shared_ptr<const OpenEntry>& open_entry = *fetched;
+  if (!open_entry->file || open_entry->entry.version.sha256 != version.sha256) {
     co_return Error{Errc::broken_off,
                     "the stored file is damaged, and upstream now has another version",
                     "download it again from its start"};

@@ -9,9 +9,8 @@ namespace mm {
 bool has_met_damage(const RequestContext& context, const OpenEntry& open_entry);
 
 // Fetches a damaged file again, and continues the response if the new copy has the same bytes.
-// `credentials` belong to `auth_scope`. Both are empty for a public file.
 Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& context,
                                         const Target& target, const OpenEntry& damaged,
-                                        const Headers& credentials, const std::string& auth_scope);
+                                        const Headers& credentials);
 
 }  // namespace mm

@@ -140,7 +140,7 @@ Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_en
       select(context.request.headers,
              {version.description.etag, version.description.last_modified, version.size});
   Result<void> begun = begin_reply(context, content_to_record(context, open_entry.entry, selection),
-                                   open_entry.fields, selection, version.size);
+                                   open_entry.record->fields, selection, version.size);
   if (!begun) co_return begun;
 
   context.sha256 = version.sha256;

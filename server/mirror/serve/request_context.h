@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/named_enum.h"
 #include "common/sha256.h"
 #include "server/http/request.h"
 #include "server/http/responder.h"
@@ -13,21 +14,10 @@ namespace mm {
 
 class GuardedResponse;
 
-enum class Outcome : std::uint8_t {
-  hit,
-  stale,
-  revalidated,
-  miss,
-  collapsed,
-  relayed,   // A miss that could not be stored.
-  restored,  // A miss that was served from the bucket.
-  passed,
-  tunnelled,
-  intercepted,
-  local,
-  refused,
-  failed,
-};
+// `relayed` is a miss that could not be stored. `restored` is a miss that the bucket has served.
+BOOST_DEFINE_FIXED_ENUM_CLASS(Outcome, std::uint8_t, hit, stale, revalidated, miss, collapsed,
+                              relayed, restored, passed, tunnelled, intercepted, local, refused,
+                              failed)
 
 std::string_view name_of(Outcome outcome);
 
@@ -37,6 +27,7 @@ struct RequestContext {
   Responder& client;
   std::string job;
   std::string url;  // Without secrets.
+  Instant began = now();
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
   std::optional<std::uint64_t> file_size;

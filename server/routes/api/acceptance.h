@@ -7,7 +7,6 @@
 
 #include "config/mapping_table.h"
 #include "server/routes/api/call.h"
-#include "server/store/store.h"
 
 // Accepting has two steps. Planning fetches and checks all that is to move, and changes nothing
 // that a job gets. Then the whole plan is put in force at once.

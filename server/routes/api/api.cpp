@@ -1,7 +1,6 @@
 #include "server/routes/api/api.h"
 
 #include "server/http/status.h"
-#include "server/mirror/fill/fill_registry.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/call.h"
 
@@ -12,8 +11,9 @@ Routes all_routes() {
   Routes routes;
   for (const Routes& group :
        {mapping_routes(), list_routes(), fetch_routes(), drift_routes(), acceptance_routes(),
-        blob_routes(), job_routes(), snapshot_routes(), overview_routes(), verify_routes(),
-        gc_routes(), backup_routes(), ca_routes(), model_routes()}) {
+        blob_routes(), job_routes(), snapshot_routes(), overview_routes(), history_routes(),
+        attention_routes(), removal_routes(), verify_routes(), gc_routes(), backup_routes(),
+        ca_routes(), model_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

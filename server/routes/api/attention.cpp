@@ -1,13 +1,9 @@
-#include "server/routes/api/attention.h"
-
+#include "server/store/attention.h"
 #include "config/snapshot.h"
-#include "server/mirror/map/live_map.h"
 #include "server/protocols/adapters.h"
+#include "server/routes/api/call.h"
 #include "server/routes/api/keys.h"
 #include "server/routes/ca_control.h"
-#include "server/routes/traffic_log.h"
-#include "server/routes/unmapped_log.h"
-#include "server/store/attention.h"
 
 namespace mm::api {
 namespace {
@@ -80,8 +76,6 @@ Json item_json(const Services& services, const EffectiveMap& map, const Attentio
           {"map_as", services.map.is_mapped(concern.key) ? Json() : name_to_map(concern.key)}};
 }
 
-}  // namespace
-
 Result<Response> list_attention(const Call& call) {
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
@@ -115,6 +109,13 @@ Result<Response> dismiss_item(const Call& call) {
   MM_TRY(
       services.store.catalog().write(Durability::full, attention::dismiss, *concern, wall_time()));
   return Response{.status = 204};
+}
+
+}  // namespace
+
+Routes attention_routes() {
+  return {{"GET", "/attention", on_worker<list_attention>},
+          {"DELETE", "/attention/{id}", on_worker<dismiss_item>}};
 }
 
 }  // namespace mm::api

@@ -3,13 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/crypto.h"
-#include "server/fleet/fleet.h"
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/api/call.h"
-#include "server/routes/api/removal.h"
 #include "server/store/blob_rows.h"
 #include "server/store/detached.h"
 #include "server/store/versions.h"
@@ -167,8 +163,7 @@ Result<Response> list_companions(const Call& call) {
 Routes blob_routes() {
   return {{"GET", "/blobs/{sha256}", get_blob},
           {"PUT", "/blobs/{sha256}", put_blob, Sharing::changes},
-          {"GET", "/blobs/{sha256}/companions", on_worker<list_companions>},
-          {"DELETE", "/artifacts", on_worker<remove_artifacts>, Sharing::changes}};
+          {"GET", "/blobs/{sha256}/companions", on_worker<list_companions>}};
 }
 
 }  // namespace mm::api

@@ -1,7 +1,6 @@
 // The CA that interception signs with.
 
 #include "server/routes/api/call.h"
-#include "server/routes/ca_control.h"
 
 namespace mm::api {
 namespace {

@@ -7,10 +7,7 @@
 #include "config/fields.h"
 #include "config/option_values.h"
 #include "config/snapshot.h"
-#include "server/mirror/map/live_map.h"
-#include "server/policy/secrets.h"
 #include "server/routes/api/keys.h"
-#include "server/routes/request_target.h"
 
 namespace mm::api {
 namespace {

@@ -4,10 +4,8 @@
 #include <vector>
 
 #include "common/url.h"
-#include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/routes/services.h"
-#include "server/store/store.h"
 
 // What the operations of the admin API have in common.
 namespace mm::api {
@@ -63,6 +61,9 @@ Routes blob_routes();
 Routes job_routes();
 Routes snapshot_routes();
 Routes overview_routes();
+Routes history_routes();
+Routes attention_routes();
+Routes removal_routes();
 Routes verify_routes();
 Routes gc_routes();
 Routes backup_routes();

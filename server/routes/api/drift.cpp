@@ -2,17 +2,12 @@
 
 #include "server/store/drift.h"
 
-#include <fmt/format.h>
-
 #include "common/query.h"
-#include "config/snapshot.h"
-#include "server/mirror/mirror.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
-#include "server/routes/request_target.h"
 
 namespace mm::api {
 namespace {

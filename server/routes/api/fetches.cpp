@@ -1,10 +1,7 @@
 // Getting files into the store, and finding out about sources, without changing the map.
 
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/github/github_file.h"
-#include "server/routes/api/additions.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/source_check.h"

@@ -2,7 +2,6 @@
 
 #include "config/fields.h"
 #include "server/fleet/collection.h"
-#include "server/fleet/fleet.h"
 
 namespace mm::api {
 namespace {

@@ -1,9 +1,7 @@
-#include "server/routes/api/history.h"
-
+#include "server/store/history.h"
 #include "common/units.h"
 #include "config/fields.h"
-#include "server/routes/traffic_log.h"
-#include "server/store/history.h"
+#include "server/routes/api/call.h"
 
 namespace mm::api {
 namespace {
@@ -27,8 +25,6 @@ Json period_json(const history::Period& period) {
           {"stored_bytes", period.stored_bytes ? Json(*period.stored_bytes) : Json()}};
 }
 
-}  // namespace
-
 Result<Response> list_history(const Call& call) {
   const std::string since = call.parameter("since");
   const Result<Duration> span = parse_duration(since.empty() ? "24h" : since);
@@ -45,5 +41,9 @@ Result<Response> list_history(const Call& call) {
   for (const history::Period& period : *periods) items.push_back(period_json(period));
   return json_response({{"step_seconds", step / 1s}, {"items", std::move(items)}});
 }
+
+}  // namespace
+
+Routes history_routes() { return {{"GET", "/history", on_worker<list_history>}}; }
 
 }  // namespace mm::api

@@ -4,7 +4,6 @@
 
 #include "common/units.h"
 #include "config/fields.h"
-#include "server/routes/traffic_log.h"
 
 namespace mm::api {
 namespace {

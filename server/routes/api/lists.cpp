@@ -1,9 +1,6 @@
 // What is stored, what is being fetched and what has happened.
 
-#include "server/mirror/fill/fill_registry.h"
-#include "server/mirror/map/live_map.h"
 #include "server/routes/api/call.h"
-#include "server/routes/unmapped_log.h"
 #include "server/store/detached.h"
 #include "server/store/search.h"
 

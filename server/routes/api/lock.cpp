@@ -6,14 +6,10 @@
 
 #include <limits>
 #include <map>
-#include "common/encoding.h"
 #include "config/map_text.h"
 #include "config/optional_requests.h"
 #include "config/presets.h"
 #include "config/recording.h"
-#include "config/snapshot.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
 #include "server/policy/query_parameters.h"
 #include "server/protocols/adapters.h"

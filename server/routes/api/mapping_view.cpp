@@ -5,8 +5,6 @@
 #include "common/json.h"
 #include "config/snapshot.h"
 #include "server/mirror/cache/target.h"
-#include "server/mirror/map/live_map.h"
-#include "server/routes/api/additions.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/api/keys.h"
 #include "server/routes/api/snapshots.h"

@@ -2,10 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "server/fleet/fleet.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
-#include "server/routes/api/additions.h"
 #include "server/routes/api/api.h"
 #include "server/routes/api/fleet.h"
 #include "server/routes/api/mapping_view.h"

@@ -3,14 +3,8 @@
 #include "common/version.h"
 #include "config/map_text.h"
 #include "server/mirror/cache/target.h"
-#include "server/mirror/fill/fill_registry.h"
-#include "server/mirror/map/live_map.h"
-#include "server/routes/api/attention.h"
 #include "server/routes/api/fleet.h"
-#include "server/routes/api/history.h"
 #include "server/routes/api/mapping_view.h"
-#include "server/routes/ca_control.h"
-#include "server/routes/traffic_log.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
@@ -180,9 +174,6 @@ Task<Result<Response>> explain_under_body(const Call& call) {
 Routes overview_routes() {
   return {{"GET", "/openapi.json", on_worker<describe_api>},
           {"GET", "/status", on_worker<status>},
-          {"GET", "/history", on_worker<list_history>},
-          {"GET", "/attention", on_worker<list_attention>},
-          {"DELETE", "/attention/{id}", on_worker<dismiss_item>},
           {"GET", "/rules", on_worker<list_rules>},
           {"GET", "/explanation", on_worker<explain>},
           {"POST", "/explanation", explain_under_body}};

@@ -1,13 +1,10 @@
-#include "server/routes/api/removal.h"
-
 #include <fmt/format.h>
 
 #include <set>
 
 #include "config/snapshot.h"
-#include "server/fleet/fleet.h"
-#include "server/mirror/map/live_map.h"
 #include "server/protocols/adapters.h"
+#include "server/routes/api/call.h"
 #include "server/routes/api/keys.h"
 #include "server/store/acceptances.h"
 #include "server/store/blob_refs.h"
@@ -83,8 +80,7 @@ Result<void> check_only_cached(const Call& call, const std::vector<std::string>&
   return {};
 }
 
-}  // namespace
-
+// Removes all that is stored of a URL, or of a repository's revision.
 Result<Response> remove_artifacts(const Call& call) {
   const Services& services = call.services;
   const Result<Url> url = call.url();
@@ -123,6 +119,12 @@ Result<Response> remove_artifacts(const Call& call) {
                         {"freed", purged->freed},
                         {"kept", kept},
                         {"still_mapped", keepers}});
+}
+
+}  // namespace
+
+Routes removal_routes() {
+  return {{"DELETE", "/artifacts", on_worker<remove_artifacts>, Sharing::changes}};
 }
 
 }  // namespace mm::api

@@ -1,7 +1,6 @@
 #include "server/routes/api/sample.h"
 
 #include "server/mirror/cache/cache_lookup.h"
-#include "server/mirror/fill/fill_registry.h"
 #include "server/mirror/serve/reply.h"
 #include "server/policy/content_sniff.h"
 #include "server/policy/credentials.h"
@@ -23,8 +22,7 @@ Result<std::optional<Version>> version_of(Store& store, const EntryKey& key) {
 
 Result<FillSpec> spec_of(const Services& services, const Sampling& sampling,
                          const Headers& credentials) {
-  const std::string auth_scope =
-      credentials.empty() ? "" : services.secrets.auth_scope_of(credentials);
+  const std::string auth_scope = services.secrets.auth_scope_of(credentials);
   const std::string name = services.secrets.redact(sampling.url.str());
   const Target target{.url = sampling.url, .key = detached_key(name), .pin = sampling.sha256};
   Result<FillSpec> spec = spec_for(target, {}, services.secrets, auth_scope, credentials);

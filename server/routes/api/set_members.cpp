@@ -3,8 +3,6 @@
 #include "common/text.h"
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/subject.h"
 #include "server/store/blob_refs.h"

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "server/fleet/fleet.h"
 #include "server/mirror/fill/model_check.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/set_members.h"

@@ -2,8 +2,6 @@
 
 #include "config/file_pins.h"
 #include "config/snapshot.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/snapshot_changes.h"

@@ -3,7 +3,6 @@
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/snapshot.h"
-#include "server/mirror/fill/fill_registry.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "server/mirror/map/live_map.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/subject.h"
 #include "server/store/blob_refs.h"
-#include "server/store/detached.h"
 
 namespace mm::api {
 namespace {

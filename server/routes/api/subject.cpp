@@ -1,8 +1,6 @@
 #include "server/routes/api/subject.h"
 
 #include "common/json.h"
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/api/mapping_view.h"
 
 namespace mm::api {

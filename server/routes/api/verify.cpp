@@ -1,7 +1,5 @@
 // Hashing every stored file, and fetching the damaged ones again.
 
-#include "server/mirror/map/live_map.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/api/fleet.h"
 #include "server/store/scrub.h"
 

@@ -5,11 +5,7 @@
 
 #include <optional>
 
-#include "common/workers.h"
 #include "server/routes/driver/document.h"
-#include "server/routes/driver/revisions.h"
-#include "server/routes/job_log.h"
-#include "server/store/store.h"
 
 namespace mm::driver {
 namespace {

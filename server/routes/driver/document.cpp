@@ -1,11 +1,8 @@
 #include "server/routes/driver/document.h"
 
 #include "common/units.h"
-#include "common/workers.h"
 #include "server/http/messages.h"
 #include "server/http/responder.h"
-#include "server/mirror/mirror.h"
-#include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
 #include "server/routes/pass_through.h"
 

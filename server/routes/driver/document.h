@@ -1,10 +1,7 @@
 #pragma once
 
-#include <string>
-
 #include <functional>
 #include <optional>
-#include "common/headers.h"
 #include "common/result.h"
 #include "common/task.h"
 #include "server/mirror/cache/target.h"

@@ -4,17 +4,11 @@
 #include <spdlog/spdlog.h>
 
 #include "common/encoding.h"
-#include "common/text.h"
-#include "common/workers.h"
 #include "config/origin_alias.h"
 #include "config/snapshot.h"
-#include "server/http/messages.h"
-#include "server/mirror/mirror.h"
 #include "server/routes/driver/branch.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/listings.h"
-#include "server/routes/driver/revisions.h"
-#include "server/routes/job_log.h"
 #include "server/routes/request_target.h"
 
 namespace mm::driver {
@@ -177,15 +171,14 @@ Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) 
     if (!answered) co_return answered.error();
     if (*answered) co_return Result<void>();
   }
-  Result<StoredDocument> document = offline_error();
-  switch (resource.kind) {
-    case Resource::Kind::file: co_return co_await send_file(routed, context, resource, target);
-    case Resource::Kind::document:
-      document = co_await read_document(services, context.request, target, any_body());
-      break;
-    case Resource::Kind::call:
-      if (!services.settings.offline) document = co_await call_for_document(services, context, url);
-  }
+  if (resource.kind == Resource::Kind::file)
+    co_return co_await send_file(routed, context, resource, target);
+  const bool is_call = resource.kind == Resource::Kind::call;
+  if (is_call && services.settings.offline) co_return offline_error();
+  Task<Result<StoredDocument>> reading =
+      is_call ? call_for_document(services, context, url)
+              : read_document(services, context.request, target, any_body());
+  Result<StoredDocument> document = co_await std::move(reading);
   if (!document) co_return document.error();
   co_return co_await send_rewritten(routed, context, resource, *document);
 }

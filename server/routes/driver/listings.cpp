@@ -3,7 +3,6 @@
 #include "server/http/messages.h"
 #include "server/mirror/cache/target.h"
 #include "server/routes/driver/document.h"
-#include "server/routes/driver/revisions.h"
 
 namespace mm::driver {
 namespace {

@@ -3,6 +3,8 @@
 namespace mm::driver {
 namespace {
 
+// Otherwise jobs that share a label would never see a new commit.
+constexpr Duration longest_job = 6h;
 constexpr std::size_t most_names = 10'000;
 constexpr std::size_t most_listings = 8;
 
@@ -13,32 +15,16 @@ std::optional<std::string> value_in(const TextMap<std::string>& map, std::string
 
 }  // namespace
 
-bool Revisions::has_ended(const Job& job, Instant time) const {
-  return !is_one_job_ && (time > job.last_seen + longest_pause || time > job.began + longest_job);
-}
-
-Revisions::Job& Revisions::job_named(std::string_view label, Instant time) {
-  if (time >= next_sweep_) {
-    std::erase_if(jobs_, [&](const auto& item) { return has_ended(item.second, time); });
-    next_sweep_ = time + 1min;
-  }
-  const Job fresh{.began = time, .last_seen = time};
-  Job& job = jobs_.try_emplace(std::string(is_one_job_ ? "" : label), fresh).first->second;
-  if (has_ended(job, time)) job = fresh;
-  job.last_seen = time;
-  return job;
-}
-
 std::optional<std::string> Revisions::commit_of(std::string_view job, std::string_view name,
                                                 Instant time) {
   const std::scoped_lock lock(mutex_);
-  return value_in(job_named(job, time).commits, name);
+  return value_in(jobs_.of(job, time, longest_job), name);
 }
 
 std::string Revisions::hold(std::string_view job, const std::string& name,
                             const std::string& commit, Instant time) {
   const std::scoped_lock lock(mutex_);
-  return job_named(job, time).commits.try_emplace(name, commit).first->second;
+  return jobs_.of(job, time, longest_job).try_emplace(name, commit).first->second;
 }
 
 std::optional<std::string> Revisions::commit_described_by(std::string_view digest) {

@@ -8,9 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "config/settings.h"
+#include "server/mirror/serve/job_table.h"
 #include "server/protocols/protocol.h"
 
 namespace mm::driver {
@@ -18,16 +16,10 @@ namespace mm::driver {
 // What is remembered of revisions between requests. Any thread may use it.
 class Revisions {
  public:
-  // `serve` cannot see a job end. A label counts as a new job after `longest_pause` without
-  // requests, or after `longest_job`. Otherwise jobs that share a label would never see a new
-  // commit.
-  static constexpr Duration longest_pause = 10min;
-  static constexpr Duration longest_job = 6h;
-
-  explicit Revisions(Role role) : is_one_job_(role == Role::job) {}
+  explicit Revisions(Role role) : jobs_(role) {}
 
   // Whether requests with this label are held to the commits that they first got.
-  [[nodiscard]] bool holds(std::string_view job) const { return is_one_job_ || !job.empty(); }
+  [[nodiscard]] bool holds(std::string_view job) const { return jobs_.covers(job); }
   std::optional<std::string> commit_of(std::string_view job, std::string_view name, Instant time);
   // Holds the job to `commit` unless it already has a commit for `name`. Returns the commit held.
   std::string hold(std::string_view job, const std::string& name, const std::string& commit,
@@ -45,19 +37,8 @@ class Revisions {
   bool is_newly_unresolved(const std::string& name);
 
  private:
-  struct Job {
-    Instant began;
-    Instant last_seen;
-    TextMap<std::string> commits;
-  };
-
-  [[nodiscard]] bool has_ended(const Job& job, Instant time) const;
-  Job& job_named(std::string_view label, Instant time);
-
-  const bool is_one_job_;
   std::mutex mutex_;
-  TextMap<Job> jobs_;
-  Instant next_sweep_;
+  JobTable<TextMap<std::string>> jobs_;  // The commit of each name.
   TextMap<std::string> described_;
   std::list<std::pair<std::string, std::shared_ptr<const FileListing>>> listings_;
   std::set<std::string> unresolved_;

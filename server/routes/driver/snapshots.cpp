@@ -1,10 +1,7 @@
 #include "server/routes/driver/snapshots.h"
 
-#include <set>
 #include "common/async_event.h"
-#include "common/workers.h"
 #include "config/snapshot.h"
-#include "server/mirror/mirror.h"
 #include "server/policy/credentials.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/document.h"
