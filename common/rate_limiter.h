@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include <mutex>
 #include "common/clock.h"
 
 namespace mm {
 
-// Spreads bytes over time, so that together they keep to a rate.
+// Spreads bytes over time, so that together they keep to a rate. Thread-safe.
 class RateLimiter {
  public:
   // In bytes a second; 0 for no limit.
@@ -15,6 +16,7 @@ class RateLimiter {
   // Counts bytes that were just read, and returns when the caller may read more.
   Instant charge(std::uint64_t bytes, Instant now) {
     if (rate_ == 0) return now;
+    const std::scoped_lock lock(mutex_);
     const std::chrono::duration<double> cost(static_cast<double>(bytes) /
                                              static_cast<double>(rate_));
     // A little credit makes up for timers that fire late.
@@ -24,6 +26,7 @@ class RateLimiter {
 
  private:
   std::uint64_t rate_;
+  std::mutex mutex_;
   Instant paid_until_;
 };
 

@@ -9,14 +9,16 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import bucket, crowds, dashboard, fills, growth, hits, machine
+from . import bucket, crowds, dashboard, distant, fills, growth, hits, machine
 from .lab import Lab, Plan
 from .peers import PEERS
 from .system import Failure, Skipped
 from .table import Table
 
 WORKLOADS: dict[str, Callable[[Lab], Iterator[Table]]] = {
+    "distant": distant.jobs,
     "hit-4k": hits.small,
+    "spread": hits.spread,
     "hit-1m": hits.medium,
     "hit-128m": hits.large,
     "tunnel": hits.in_tunnel,

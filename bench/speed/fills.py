@@ -126,7 +126,7 @@ def small_beside_large(lab: Lab) -> Iterator[Table]:
 
 
 def small_over_tls(lab: Lab) -> Iterator[Table]:
-    """Many small cold files, each on a connection of its own"""
+    """Many small cold files"""
     front = lab.start(NginxWithTls(lab.place(cores=[lab.plan.load_core])))
     mirror = lab.mirror()
     roots = mirror.write("roots.pem", SYSTEM_ROOTS.read_text() + front.certificate.read_text())

@@ -4,13 +4,15 @@ import os
 import re
 import socket
 import socketserver
+import ssl
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO
 
-from .content import KIB, MIB, Content, noise_descriptor
+from .content import KIB, MIB, Content, noise, noise_descriptor
 
 
 @dataclass
@@ -46,20 +48,28 @@ class Origin(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self) -> None:
+    def __init__(self, identity: tuple[Path, Path] | None = None) -> None:
+        """With a certificate and its key, it speaks TLS."""
         super().__init__(("127.0.0.1", 0), Connection)
         self.port: int = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.offers: dict[str, Offer] = {}
+        self.redirects: dict[str, str] = {}
+        if identity:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*identity)
+            self.socket = context.wrap_socket(self.socket, server_side=True,
+                                              do_handshake_on_connect=False)
         self.lock = threading.Lock()
         self.requests = 0
         self.sending = 0  # Bodies under way.
         self.noise = noise_descriptor()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
-    def offer(self, size: int, rate: int = 0, cut_at: int | None = None) -> Offer:
+    def offer(self, size: int, rate: int = 0, cut_at: int | None = None,
+              folder: str = "") -> Offer:
         """A file that no server has seen."""
-        path = f"/{len(self.offers)}.weights"
+        path = f"{folder}/{len(self.offers)}.weights"
         self.offers[path] = Offer(Content(path, size), self.url + path, rate, cut_at)
         return self.offers[path]
 
@@ -76,7 +86,7 @@ class Connection(socketserver.BaseRequestHandler):
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Keeps what counts as sent close to what has left, without narrowing the window.
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 128 * KIB)
-        with suppress(ConnectionError), self.request.makefile("rb") as stream:
+        with suppress(ConnectionError, ssl.SSLError), self.request.makefile("rb") as stream:
             while line := stream.readline().decode("latin-1"):
                 method, path, _ = line.split()
                 self.answer(method, path, read_fields(stream))
@@ -84,6 +94,10 @@ class Connection(socketserver.BaseRequestHandler):
     def answer(self, method: str, path: str, fields: dict[str, str]) -> None:
         with self.server.lock:
             self.server.requests += 1
+        if location := self.server.redirects.get(path):
+            self.request.sendall(
+                f"HTTP/1.1 302 Found\r\nLocation: {location}\r\nContent-Length: 0\r\n\r\n".encode())
+            return
         offer = self.server.offers.get(path)
         if offer is None:
             self.request.sendall(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
@@ -119,7 +133,12 @@ class Connection(socketserver.BaseRequestHandler):
                 time.sleep(max(0, began + (position - begin) / offer.rate - time.monotonic()))
             position += length
             while length:
-                sent = os.sendfile(self.request.fileno(), self.server.noise, offset, length)
+                sent = self.send_noise(offset, length)
                 offset, length = offset + sent, length - sent
                 with self.server.lock:
                     offer.sent += sent
+
+    def send_noise(self, offset: int, length: int) -> int:
+        if isinstance(self.request, ssl.SSLSocket):
+            return self.request.send(memoryview(noise())[offset:offset + length])
+        return os.sendfile(self.request.fileno(), self.server.noise, offset, length)

@@ -2,11 +2,10 @@
 
 import getpass
 import shutil
-from pathlib import Path
 
 from .content import GIB
 from .server import Place, Server, free_port
-from .system import run
+from .system import self_signed
 
 
 class Nginx(Server):
@@ -29,9 +28,9 @@ class Nginx(Server):
               access_log access.log combined buffer=64k;
               sendfile on;
               tcp_nopush on;
-              open_file_cache max=1000;
+              open_file_cache max=20000;
               keepalive_requests 1000000000;
-              proxy_cache_path cache keys_zone=files:16m inactive=1y use_temp_path=off;
+              proxy_cache_path cache keys_zone=files:32m inactive=1y use_temp_path=off;
               server {{
                 {self.listener()}
                 location / {{
@@ -55,11 +54,7 @@ class NginxWithTls(Nginx):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self.tls_endpoint = f"{place.address}:{free_port(place.address)}"
-        self.certificate: Path = self.folder / "certificate.pem"
-        run("openssl", "req", "-x509", "-noenc", "-subj", "/CN=bench", "-newkey", "ec",
-            "-pkeyopt", "ec_paramgen_curve:prime256v1",
-            "-addext", f"subjectAltName=IP:{place.address}",
-            "-out", self.certificate, "-keyout", self.folder / "key.pem")
+        self.certificate, _ = self_signed(self.folder, place.address)
 
     def listener(self) -> str:
         return f"""{super().listener()}

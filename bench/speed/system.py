@@ -39,6 +39,15 @@ def run(*command: str | Path) -> str:
     return done.stdout
 
 
+def self_signed(folder: Path, address: str) -> tuple[Path, Path]:
+    """A certificate for the address, and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    run("openssl", "req", "-x509", "-noenc", "-subj", "/CN=bench", "-newkey", "ec",
+        "-pkeyopt", "ec_paramgen_curve:prime256v1", "-addext", f"subjectAltName=IP:{address}",
+        "-out", certificate, "-keyout", key)
+    return certificate, key
+
+
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
     deadline = time.monotonic() + seconds
     while not condition():

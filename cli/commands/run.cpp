@@ -171,6 +171,7 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
 
   const int status = run_child(arguments.all("COMMAND"), *variables);
   log.note_job_ended();
+  (*server)->stop_prefetching();
   const Periodic signal_watch = stop_on_signal(files.temporary);
   const Result<Json> recording =
       settings.is_recording && status == 0 ? recording_of(**server, log, files.lock) : Json();

@@ -165,12 +165,9 @@ class Server::Parts {
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
     if (fleet_ != nullptr) hooks.is_in_bucket = std::bind_front(&Fleet::has_copy, fleet_);
     store_.attach(std::move(hooks));
-    std::vector<Executor> executors;
-    executors.reserve(settings_.threads);
-    for (unsigned count = 0; count < settings_.threads; ++count) {
-      executors.push_back(loops_.emplace_back().executor());
-    }
+    const std::vector<Executor> executors = add_loops();
     for (EventLoop& loop : loops_) prepare_for_exchanges(loop.executor());
+    if (prefetcher_) prefetcher_->start(executors.back());
     listener_ = std::make_unique<Listener>(
         std::move(base->socket),
         Service{router_, disk_pool_, [this] { return base->ca.authority(); }, base->tls,
@@ -204,9 +201,27 @@ class Server::Parts {
     flush_counts();
   }
 
+  void stop_prefetching() {
+    if (prefetcher_) prefetcher_->stop();
+  }
+
   const std::unique_ptr<Resources> base;
 
  private:
+  std::vector<Executor> add_loops() {
+    std::vector<Executor> executors;
+    executors.reserve(settings_.threads);
+    while (executors.size() < settings_.threads)
+      executors.push_back(loops_.emplace_back().executor());
+    return executors;
+  }
+
+  std::unique_ptr<Prefetcher> make_prefetcher() {
+    if (settings_.role != Role::job || settings_.map_file.empty()) return nullptr;
+    return std::make_unique<Prefetcher>(settings_, *base->secrets, base->map->for_clients(),
+                                        mirror_.cache(), fills_);
+  }
+
   void start_periodic_tasks() {
     periodic_tasks_.emplace_back(100ms,
                                  [this](const auto&) { base->map_file.poll(*base->map, store_); });
@@ -248,28 +263,23 @@ class Server::Parts {
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Separate, so a lookup never queues behind a sync.
   Workers idle_pool_{usable_cores(), 10};
-  std::list<EventLoop> loops_{1};  // The first is for fills.
+  std::list<EventLoop> loops_;  // Those for fills, and then those for clients.
   MemoryCache memory_{store_};
-  FillRegistry fills_{loops_.front().executor(),
-                      store_,
-                      memory_,
-                      *base->map,
-                      fill_pool_,
-                      is_short_lived_ ? nullptr : &idle_pool_,
-                      upstream_config_,
-                      remote_,
-                      settings_.max_fills};
+  FillRegistry fills_{add_loops(),      store_,     memory_,
+                      *base->map,       fill_pool_, is_short_lived_ ? nullptr : &idle_pool_,
+                      upstream_config_, remote_,    settings_.max_fills};
   Mirror mirror_{settings_,  *base->secrets,   store_, memory_, *base->map,
                  disk_pool_, upstream_config_, fills_, remote_};
+  const std::unique_ptr<Prefetcher> prefetcher_ = make_prefetcher();
   UnmappedLog unmapped_{store_};
   TrafficLog traffic_{store_, settings_.role};
   UsageReport usage_{upstream_config_};
   driver::Revisions revisions_{settings_.role};
   Additions additions_;
-  Router router_{
-      {settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map, fills_, mirror_,
-       unmapped_, traffic_, additions_, base->ca, fleet_, revisions_, usage_, job_log_},
-      log_};
+  Router router_{{settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map,
+                  fills_, mirror_, unmapped_, traffic_, additions_, base->ca, fleet_, revisions_,
+                  usage_, prefetcher_.get(), job_log_},
+                 log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> periodic_tasks_;
 };
@@ -301,6 +311,8 @@ std::string Server::url() const {
 }
 
 std::string Server::trusted_roots() const { return parts_->base->ca.roots(); }
+
+void Server::stop_prefetching() { parts_->stop_prefetching(); }
 
 void Server::reload_map() { parts_->base->map_file.ask_for_reload(); }
 

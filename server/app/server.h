@@ -35,6 +35,8 @@ class Server {
   [[nodiscard]] std::string url() const;
   [[nodiscard]] std::string trusted_roots() const;
   void reload_map();
+  // For `run`, once its command has ended.
+  void stop_prefetching();
 
  private:
   class Parts;

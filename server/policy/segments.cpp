@@ -3,6 +3,8 @@
 namespace mm {
 namespace {
 
+// Readers of headers and indexes come back for what follows.
+constexpr std::uint64_t smallest_request = 64 * kib;
 constexpr std::uint64_t smallest_segment = 2 * mib;
 
 constexpr double worthwhile_gain = 1.25;
@@ -17,29 +19,38 @@ std::uint64_t bytes_in(Duration time, double rate) {
 
 }  // namespace
 
-std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const std::uint64_t> fronts) {
-  std::vector<std::uint64_t> sorted(fronts.begin(), fronts.end());
-  std::ranges::sort(sorted);
+std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const ByteRange> ahead) {
+  std::vector<ByteRange> sorted(ahead.begin(), ahead.end());
+  std::ranges::sort(sorted, {}, [](ByteRange range) { return std::pair(range.begin, range.end); });
   std::vector<Gap> gaps;
-  for (const ByteRange hole : holes) {
-    Gap rest{hole};
-    for (const std::uint64_t front : sorted) {
-      if (!rest.range.contains(front)) continue;
-      if (front > rest.range.begin) gaps.push_back({{rest.range.begin, front}, rest.attended});
-      rest = {{front, hole.end}, true};
+  for (ByteRange rest : holes) {
+    std::uint64_t attended_to = 0;
+    const auto cut_at = [&](std::uint64_t end) {
+      const std::uint64_t middle = std::clamp(attended_to, rest.begin, end);
+      if (middle > rest.begin) gaps.push_back({{rest.begin, middle}, true});
+      if (end > middle) gaps.push_back({{middle, end}, false});
+      rest.begin = end;
+    };
+    for (const ByteRange range : sorted) {
+      if (range.empty() || !rest.contains(range.begin)) continue;
+      cut_at(range.begin);
+      attended_to = range.end;
     }
-    gaps.push_back(rest);
+    cut_at(rest.end);
   }
   return gaps;
 }
 
-std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, std::uint64_t offset,
-                                          double rate) {
-  const std::uint64_t near = std::max(256 * kib, bytes_in(250ms, rate));
+std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, ByteRange wanted, double rate,
+                                          Duration latency) {
+  const bool is_small = wanted.size() <= largest_small_range;
+  const std::uint64_t near = std::max(256 * kib, bytes_in(is_small ? latency : 250ms, rate));
   for (const Gap& gap : gaps) {
-    if (!gap.range.contains(offset)) continue;
-    if (offset - gap.range.begin > near) return ByteRange{offset, gap.range.end};
-    if (!gap.attended) return gap.range;
+    if (!gap.range.contains(wanted.begin)) continue;
+    const std::uint64_t distance = wanted.begin - gap.range.begin;
+    if (gap.attended && distance <= near) return std::nullopt;
+    const std::uint64_t end = std::max(wanted.end, wanted.begin + smallest_request);
+    return gap.range.within({distance <= smallest_request ? 0 : wanted.begin, end});
   }
   return std::nullopt;
 }

@@ -10,6 +10,7 @@
 
 namespace mm {
 
+constexpr std::uint64_t largest_small_range = mib;
 constexpr std::uint64_t smallest_parallel_file = 8 * mib;
 
 // Missing bytes, and whether a connection is working from their start.
@@ -20,14 +21,15 @@ struct Gap {
   bool operator==(const Gap&) const = default;
 };
 
-// Cuts the holes of a file at the places that its connections have reached.
-std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const std::uint64_t> fronts);
+// Cuts the holes of a file by what each of its connections has still to fetch.
+std::vector<Gap> gaps_of(std::span<const ByteRange> holes, std::span<const ByteRange> ahead);
 
 // In the range_for functions, `rate` is one connection's, in bytes a second.
 
-// What to fetch for a reader that waits at `offset`, unless a connection will soon be there.
-std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, std::uint64_t offset,
-                                          double rate);
+// What to fetch for a reader that waits for `wanted`, unless a connection will soon be there. A
+// request that ends with the reader's range leaves its connection free for the next one.
+std::optional<ByteRange> range_for_reader(std::span<const Gap> gaps, ByteRange wanted, double rate,
+                                          Duration latency);
 
 // What one more connection should fetch: an unattended gap, or else half of the largest gap, if
 // that repays the request and the bytes in flight when the other connection stops.

@@ -70,7 +70,8 @@ Task<Result<void>> download(Exchange& exchange, Responder& client, Duration time
 Task<Result<void>> pass_through(RequestContext& context, const Url& url, EntryPoint entry_point,
                                 const UpstreamConfig& upstream_config) {
   const Duration timeout = stall_timeouts * upstream_config.settings.stall_timeout;
-  const Outgoing request = outgoing(context.request, real_url(url, upstream_config.settings));
+  Outgoing request = outgoing(context.request, real_url(url, upstream_config.settings));
+  request.caller = "client " + context.request.peer.remote.address.str() + " " + context.job;
   context.outcome = Outcome::passed;
   Exchange exchange(co_await this_executor(), upstream_config, request);
   if (request.has_body) {

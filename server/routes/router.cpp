@@ -120,7 +120,10 @@ void Router::note_problem(const RequestContext& context, Error& error) const {
     error = resource->protocol->explain(std::move(error));
 }
 
-void Router::record(const RequestContext& context, const Error* error) {
+void Router::record(RequestContext& context, const Error* error) {
+  const bool was_prefetched =
+      services_.prefetcher != nullptr && services_.prefetcher->note_request(context.url);
+  if (was_prefetched && context.outcome == Outcome::hit) context.outcome = Outcome::miss;
   Monitoring::count(context, error);
   services_.traffic.note(context, error);
   if (!services_.settings.offline) services_.usage.note(context);

@@ -21,7 +21,7 @@ class Router final : public Handler {
   Task<Result<void>> dispatch(RequestContext& context, RequestTarget& address);
   Task<> fail(RequestContext& context, Error error);
   void note_problem(const RequestContext& context, Error& error) const;
-  void record(const RequestContext& context, const Error* error);
+  void record(RequestContext& context, const Error* error);
 
   const Services services_;
   AccessLog& log_;

@@ -2,6 +2,7 @@
 
 #include "common/workers.h"
 #include "server/fleet/fleet.h"
+#include "server/mirror/cache/prefetcher.h"
 #include "server/mirror/map/live_map.h"
 #include "server/mirror/mirror.h"
 #include "server/routes/api/additions.h"
@@ -32,7 +33,8 @@ struct Services {
   Fleet* fleet;  // Null without a bucket.
   driver::Revisions& revisions;
   UsageReport& usage;
-  JobLog* job_log;  // Null unless it is the mirror of a `run`.
+  Prefetcher* prefetcher;  // Null unless it is the mirror of a `run` with a map.
+  JobLog* job_log;         // Null unless it is the mirror of a `run`.
 };
 
 }  // namespace mm

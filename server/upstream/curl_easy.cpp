@@ -55,6 +55,19 @@ void CurlEasy::start() {
   multi_.add(handle(), *this);
 }
 
+void CurlEasy::stop() {
+  // In HTTP/2, the next response would wait behind what is in flight of an unfinished one.
+  set(CURLOPT_FORBID_REUSE, 1L);
+  multi_.remove(handle());
+  set(CURLOPT_FORBID_REUSE, 0L);
+}
+
+ConnectionGroup& CurlEasy::join_group(const std::string& name) {
+  group_ = multi_.pool().group(name);
+  group_->lend_to(handle());
+  return *group_;
+}
+
 void CurlEasy::fail(Error error) {
   if (!outcome_) {
     upstream_metrics::failure(url_, error.code);
@@ -70,7 +83,7 @@ void CurlEasy::cancel() {
 }
 
 Task<> CurlEasy::wait(Instant deadline) {
-  if (now() < deadline) co_return co_await changed_.wait(changed_.epoch(), deadline);
+  if (now() < deadline) co_return co_await idle_until(deadline);
   fail({Errc::timeout, fmt::format("{} stayed silent", url_.authority()),
         "try again, or raise --stall-timeout"});
 }

@@ -26,13 +26,15 @@ class CurlEasy : public CurlMulti::Owner {
 
   void start();
   // Nothing is called back after this.
-  void stop() { multi_.remove(handle()); }
+  void stop();
   void fail(Error error);
   // Ends the transfer with an error that is not blamed on upstream.
   void cancel();
 
   // Waits for a callback or the end. At the deadline the transfer fails.
   Task<> wait(Instant deadline);
+  // The same, but the deadline is no failure.
+  Task<> idle_until(Instant deadline) { return changed_.wait(changed_.epoch(), deadline); }
   void wake() { changed_.notify(); }
 
   [[nodiscard]] const Url& url() const { return url_; }
@@ -40,11 +42,15 @@ class CurlEasy : public CurlMulti::Owner {
   // Empty while the transfer runs.
   [[nodiscard]] const std::optional<Result<void>>& outcome() const { return outcome_; }
 
+ protected:
+  // Has the transfer use the named group of this thread's connection pool.
+  ConnectionGroup& join_group(const std::string& name);
+  void on_done(CURLcode code) override;
+
  private:
   static Error unsupported(CURLoption option);
   curl_socket_t open_socket(const curl_sockaddr& address);
   [[nodiscard]] Error error_for(CURLcode code) const;
-  void on_done(CURLcode code) override;
 
   CurlMulti& multi_;
   const UpstreamConfig& upstream_config_;
@@ -52,6 +58,7 @@ class CurlEasy : public CurlMulti::Owner {
   Purpose purpose_;
   std::vector<CurlList> lists_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
+  std::shared_ptr<ConnectionGroup> group_;  // Outlives the handle.
   std::unique_ptr<CURL, void (*)(CURL*)> handle_;
   std::optional<Error> refusal_;
   std::optional<Result<void>> outcome_;

@@ -15,13 +15,6 @@ CURLM* new_multi() {
   return multi;
 }
 
-// Connections are never reused, but resuming a TLS session skips the certificate exchange.
-CURLSH* new_sessions() {
-  CURLSH* sessions = curl_share_init();
-  curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
-  return sessions;
-}
-
 int curl_events(std::uint32_t events) {
   return ((events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0 ? CURL_CSELECT_IN : 0) |
          ((events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0);
@@ -38,9 +31,9 @@ CurlMulti& CurlMulti::of(const Executor& executor) {
 CurlMulti::CurlMulti(asio::io_context& context)
     : service(context),
       multi_(new_multi()),
-      sessions_(new_sessions()),
       sockets_(context.get_executor(), ::epoll_create1(EPOLL_CLOEXEC)),
-      timer_(context.get_executor()) {
+      timer_(context.get_executor()),
+ trim_timer_(context.get_executor()) {
   const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self,
                                             void*) {
     static_cast<CurlMulti*>(self)->watch(socket, what);
@@ -54,20 +47,23 @@ CurlMulti::CurlMulti(asio::io_context& context)
   curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timer);
   curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
-  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 64L);
+  curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 64L);  // In each group.
+  // One request at a time on a connection. Segments need connections of their own, and a paused
+  // stream would be buffered in memory while another stream keeps reading.
+  curl_multi_setopt(multi_, CURLMOPT_PIPELINING, static_cast<long>(CURLPIPE_NOTHING));
   wait_for_sockets();
+  trim_pool();
 }
 
 CurlMulti::~CurlMulti() {
+  pool_.close_idle();
   curl_multi_cleanup(multi_);
-  curl_share_cleanup(sessions_);
 }
 
 void CurlMulti::shutdown() { stopped_ = true; }
 
 void CurlMulti::add(CURL* transfer, Owner& owner) {
   curl_easy_setopt(transfer, CURLOPT_PRIVATE, &owner);
-  curl_easy_setopt(transfer, CURLOPT_SHARE, sessions_);
   if (curl_multi_add_handle(multi_, transfer) != CURLM_OK) owner.on_done(CURLE_OUT_OF_MEMORY);
 }
 
@@ -92,6 +88,14 @@ void CurlMulti::schedule(long milliseconds) {
   timer_.expires_after(Duration(milliseconds));
   timer_.async_wait([this](const boost::system::error_code& error) {
     if (!error) act(CURL_SOCKET_TIMEOUT, 0);
+  });
+}
+
+void CurlMulti::trim_pool() {
+  pool_.trim();
+  trim_timer_.expires_after(ConnectionPool::longest_idle / 3);
+  trim_timer_.async_wait([this](const boost::system::error_code& error) {
+    if (!error) trim_pool();
   });
 }
 

@@ -5,6 +5,7 @@
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 
 #include "common/completion.h"
+#include "server/upstream/connection_pool.h"
 
 namespace mm {
 
@@ -27,20 +28,23 @@ class CurlMulti final : public asio::io_context::service {
 
   void add(CURL* transfer, Owner& owner);
   void remove(CURL* transfer);
+  [[nodiscard]] ConnectionPool& pool() { return pool_; }
 
  private:
   void shutdown() override;
   void watch(curl_socket_t socket, int what);
   void schedule(long milliseconds);
+  void trim_pool();
   void wait_for_sockets();
   void act(curl_socket_t socket, int events);
 
   CURLM* multi_;
-  CURLSH* sessions_;
+  ConnectionPool pool_;
   // libcurl closes sockets when it likes, so they go in an epoll set of their own, and Asio
   // watches only that.
   asio::posix::basic_stream_descriptor<Executor> sockets_;
   Timer timer_;
+  Timer trim_timer_;
   bool stopped_ = false;
 };
 

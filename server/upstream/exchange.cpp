@@ -5,7 +5,7 @@
 #include <boost/asio/post.hpp>
 
 #include "common/text.h"
-#include "server/upstream/curl_easy.h"
+#include "server/upstream/pooled_transfer.h"
 #include "server/upstream/upstream_metrics.h"
 
 namespace mm {
@@ -28,6 +28,17 @@ std::vector<std::string> header_lines(const Outgoing& request,
   return lines;
 }
 
+// HTTP/2 has names in lower case. Some clients of HTTP/1.1 know only the usual spelling.
+std::string capitalised(std::string_view name) {
+  if (name == "etag") return "ETag";
+  if (name == "www-authenticate") return "WWW-Authenticate";
+  std::string usual(name);
+  for (std::size_t at = 0; at < usual.size(); ++at) {
+    if (at == 0 || usual[at - 1] == '-') usual[at] = static_cast<char>(std::toupper(usual[at]));
+  }
+  return usual;
+}
+
 template <auto Member, class State>
 std::size_t call_back(char* bytes, std::size_t /*one*/, std::size_t count, void* state) {
   return (static_cast<State*>(state)->*Member)({bytes, count});
@@ -35,44 +46,40 @@ std::size_t call_back(char* bytes, std::size_t /*one*/, std::size_t count, void*
 
 }  // namespace
 
-class Exchange::State {
+class Exchange::State final : private PooledTransfer {
  public:
   State(const Executor& executor, const UpstreamConfig& upstream_config, const Outgoing& request)
-      : easy_(executor, upstream_config, request.url,
-              request.is_for_parent ? Purpose::parent : Purpose::request) {
-    // A paused HTTP/2 stream buffers without bound, and segments need connections of their own.
-    easy_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
-    // What follows too short a Content-Length would be read as the answer to the next request.
-    easy_.set(CURLOPT_FORBID_REUSE, 1L);
-    easy_.set(CURLOPT_BUFFERSIZE, static_cast<long>(receive_size));
+      : PooledTransfer(executor, upstream_config, request) {
+    set(CURLOPT_BUFFERSIZE, static_cast<long>(receive_size));
     std::vector<std::string> lines = header_lines(request, upstream_config);
-    sign(easy_.handle(), request.signing, "", lines);
-    easy_.set_list(CURLOPT_HTTPHEADER, lines);
-    easy_.set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
-    easy_.set(CURLOPT_HEADERDATA, this);
-    easy_.set(CURLOPT_WRITEFUNCTION, call_back<&State::on_body, State>);
-    easy_.set(CURLOPT_WRITEDATA, this);
-    easy_.set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
-    if (request.method == "HEAD") easy_.set(CURLOPT_NOBODY, 1L);
+    sign(handle(), request.signing, "", lines);
+    set_list(CURLOPT_HTTPHEADER, lines);
+    set(CURLOPT_HEADERFUNCTION, call_back<&State::on_header, State>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, call_back<&State::on_body, State>);
+    set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
     if (request.has_body) prepare_upload(request.body_size);
-    easy_.start();
+    start();
   }
   State(const State&) = delete;
-  ~State() { easy_.stop(); }
+  ~State() override { stop(); }
 
   Task<bool> write(std::string_view piece, Duration timeout) {
     upload_ = piece;
     upload_ended_ = piece.empty();
     resume(CURLPAUSE_SEND);
     const Instant deadline = now() + timeout;
-    while (!upload_.empty() && !has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
+    while (!upload_.empty() && !has_head_ && !outcome()) co_await wait(deadline);
     const bool taken = std::exchange(upload_, {}).empty();
-    co_return taken && !has_head_ && !easy_.outcome();
+    co_return taken && !has_head_ && !outcome();
   }
 
   Task<Result<UpstreamHead>> head(Duration timeout) {
     const Instant deadline = now() + timeout;
-    while (!has_head_ && !easy_.outcome()) co_await easy_.wait(deadline);
+    while (!has_head_ && !outcome()) co_await wait(deadline);
+    is_head_handed_over_ = has_head_;
     if (has_head_) co_return head_;
     co_return failure().value_or(
         Error{Errc::broken_off, "upstream hung up within its answer's header", "try again"});
@@ -81,44 +88,67 @@ class Exchange::State {
   Task<Result<std::string_view>> read(Duration timeout) {
     resume(CURLPAUSE_RECV);
     const Instant deadline = now() + timeout;
-    while (arrived_.empty() && !easy_.outcome()) co_await easy_.wait(deadline);
+    // The last piece waits until the connection has been checked for excess bytes.
+    while ((arrived_.empty() || received_ == length_) && !outcome()) co_await wait(deadline);
     if (const std::optional<Error> error = failure(); error && arrived_.empty()) co_return *error;
     handed_over_.swap(arrived_);
     arrived_.clear();
     co_return std::string_view(handed_over_);
   }
 
+  Task<> await_end(Duration timeout) {
+    const Instant deadline = now() + timeout;
+    while (!outcome() && paused_ == CURLPAUSE_CONT && now() < deadline)
+      co_await idle_until(deadline);
+  }
+
   void cancel() {
     arrived_.clear();
-    easy_.cancel();
+    PooledTransfer::cancel();
   }
 
  private:
+  bool forget_response() override {
+    arrived_.clear();
+    if (is_head_handed_over_) return false;
+    head_ = {};
+    field_.clear();
+    has_head_ = false;
+    head_size_ = received_ = 0;
+    return true;
+  }
+
+  [[nodiscard]] bool promises_to_stay_open() const override {
+    return protocol_ == "HTTP/1.1" && length_ && head_.status / 100 == 2 &&
+           !head_.headers.lists("Connection", "close") &&
+           !head_.headers.lists("Proxy-Connection", "close");
+  }
+
   void prepare_upload(std::optional<std::uint64_t> size) {
-    easy_.set(CURLOPT_UPLOAD, 1L);
-    easy_.set(CURLOPT_INFILESIZE_LARGE, size ? static_cast<curl_off_t>(*size) : curl_off_t{-1});
-    easy_.set(CURLOPT_READFUNCTION, call_back<&State::on_upload, State>);
-    easy_.set(CURLOPT_READDATA, this);
+    set(CURLOPT_UPLOAD, 1L);
+    set(CURLOPT_INFILESIZE_LARGE, size ? static_cast<curl_off_t>(*size) : curl_off_t{-1});
+    set(CURLOPT_READFUNCTION, call_back<&State::on_upload, State>);
+    set(CURLOPT_READDATA, this);
   }
 
   [[nodiscard]] std::optional<Error> failure() const {
-    const std::optional<Result<void>>& outcome = easy_.outcome();
-    if (outcome && outcome->has_error()) return outcome->error();
+    const std::optional<Result<void>>& result = outcome();
+    if (result && result->has_error()) return result->error();
     return std::nullopt;
   }
 
   void resume(int direction) {
-    if ((paused_ & direction) == 0 || easy_.outcome()) return;
+    if ((paused_ & direction) == 0 || outcome()) return;
     paused_ &= ~direction;
-    curl_easy_pause(easy_.handle(), paused_);
+    curl_easy_pause(handle(), paused_);
   }
 
   std::size_t on_header(std::span<char> bytes) {
     if (has_head_) return bytes.size();  // A trailer.
     head_size_ += bytes.size();
     if (head_size_ > head_limit) {
-      easy_.fail({Errc::protocol, "upstream's header is over " + format_size(head_limit),
-                  "check the URL"});
+      fail({Errc::protocol, "upstream's header is over " + format_size(head_limit),
+            "check the URL"});
       return 0;
     }
     take_line(trim({bytes.data(), bytes.size()}, "\r\n"));
@@ -132,13 +162,15 @@ class Exchange::State {
       return;
     }
     if (!field_.empty()) take_field(std::exchange(field_, {}));
-    if (easy_.outcome()) return;
+    if (outcome()) return;
     if (line.empty()) {
       has_head_ = head_.status >= 200;
-      upstream_metrics::answer(easy_.url(), head_.status);
+      upstream_metrics::answer(url(), head_.status);
       if (!has_head_) head_ = {};  // That was an interim answer.
-      easy_.wake();
+      if (has_head_) note_framing();
+      wake();
     } else if (head_.status == 0) {
+      protocol_ = cut(line, ' ').first;
       const auto [code, reason] = cut(trim(cut(line, ' ').second), ' ');
       head_.status = static_cast<int>(parse_number(code.substr(0, 3)).value_or(502));
       head_.reason = printable(reason.substr(0, 100));
@@ -147,16 +179,24 @@ class Exchange::State {
     }
   }
 
+  // HTTP/2 marks the end of a body as chunks do, so callers need know only HTTP/1.1.
+  void note_framing() {
+    const Result<std::optional<std::uint64_t>> length = body_length(head_.headers);
+    length_ = length ? *length : std::nullopt;
+    if (protocol_ == "HTTP/2" && !head_.headers.has("Content-Length"))
+      head_.headers.set("Transfer-Encoding", "chunked");
+  }
+
   void take_field(std::string_view line) {
     const auto [spelling, value] = cut(line, ':');
     const std::string_view name = trim(spelling);
     if (name != spelling &&
         (iequals(name, "Transfer-Encoding") || iequals(name, "Content-Length"))) {
-      easy_.fail({Errc::protocol, "upstream's framing can be read in two ways", "check the URL"});
+      fail({Errc::protocol, "upstream's framing can be read in two ways", "check the URL"});
     } else if (iequals(name, "Content-Encoding") && head_.headers.has(name)) {
       head_.headers.set(name, fmt::format("{}, {}", head_.headers.get(name), trim(value)));
     } else {
-      head_.headers.add(name, trim(value));
+      head_.headers.add(protocol_ == "HTTP/2" ? capitalised(name) : std::string(name), trim(value));
     }
   }
 
@@ -165,7 +205,8 @@ class Exchange::State {
       paused_ |= CURLPAUSE_RECV;
       return CURL_WRITEFUNC_PAUSE;
     }
-    if (arrived_.empty()) easy_.wake();
+    if (arrived_.empty()) wake();
+    received_ += bytes.size();
     upstream_metrics::received(bytes.size());
     arrived_.append(bytes.data(), bytes.size());
     return bytes.size();
@@ -178,11 +219,10 @@ class Exchange::State {
     }
     const std::size_t count = upload_.copy(room.data(), room.size());
     upload_.remove_prefix(count);
-    easy_.wake();
+    wake();
     return count;
   }
 
-  CurlEasy easy_;
   int paused_ = CURLPAUSE_CONT;
   std::string_view upload_;
   bool upload_ended_ = false;
@@ -190,6 +230,10 @@ class Exchange::State {
   std::string field_;  // The next line may continue it.
   std::size_t head_size_ = 0;
   bool has_head_ = false;
+  bool is_head_handed_over_ = false;
+  std::string protocol_;
+  std::optional<std::uint64_t> length_;
+  std::uint64_t received_ = 0;
   std::string arrived_;
   std::string handed_over_;
 };
@@ -209,6 +253,7 @@ Task<Result<UpstreamHead>> Exchange::head(Duration timeout) { return state_->hea
 
 Task<Result<std::string_view>> Exchange::read(Duration timeout) { return state_->read(timeout); }
 
+Task<> Exchange::await_end(Duration timeout) { return state_->await_end(timeout); }
 void Exchange::cancel() { state_->cancel(); }
 
 void prepare_for_exchanges(const Executor& executor) {

@@ -9,6 +9,7 @@
 #include "common/url.h"
 #include "config/settings.h"
 #include "server/policy/upstream_errors.h"
+#include "server/upstream/origin_faults.h"
 #include "server/upstream/signing.h"
 
 namespace mm {
@@ -18,6 +19,7 @@ struct UpstreamConfig {
   UpstreamSettings settings;
   std::string via;               // Names this process in Via, so that it knows its own requests.
   std::optional<Endpoint> self;  // Where it listens.
+  std::shared_ptr<OriginFaults> faults = std::make_shared<OriginFaults>();
 };
 
 struct Outgoing {
@@ -28,6 +30,9 @@ struct Outgoing {
   std::optional<std::uint64_t> body_size;
   bool is_for_parent = false;  // Also true for the bucket.
   Signing signing;
+  // Requests share connections only with those of the same caller. Empty for the mirror's own, so a
+  // request that a client has shaped can never disturb a fill.
+  std::string caller;
 };
 
 // One request and its answer, pulled at the caller's pace. It follows no redirect, and belongs
@@ -49,6 +54,8 @@ class Exchange {
   // The next piece of the answer's body, valid until the next call; empty at its end.
   Task<Result<std::string_view>> read(Duration timeout);
 
+  // Waits for a short body to arrive, so that the connection is not lost if nobody reads it.
+  Task<> await_end(Duration timeout);
   // Makes any pending call fail.
   void cancel();
 

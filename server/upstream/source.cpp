@@ -15,8 +15,21 @@ constexpr std::size_t least_progress = 1024;
 // A parent may hold its answer for 5 s to learn a length. Any longer, and jobs would time out on a
 // parent that hangs.
 constexpr Duration timeout_for_parent = 6s;
+// Less than a new connection would cost.
+constexpr Duration timeout_for_unread_body = 10ms;
 
 Error cancelled() { return {Errc::broken_off, "the transfer was cancelled", "try again"}; }
+
+// A link that has expired may give a page with any status. After a redirect that has announced the
+// file's hash, that hash is checked.
+bool is_same_file(const UpstreamHead& earlier, const UpstreamHead& head) {
+  const auto is_same = [&](std::string_view name) {
+    return earlier.headers.get(name) == head.headers.get(name);
+  };
+  return head.status / 100 == 2 &&
+         (is_redirect(earlier) ||
+          (is_same("ETag") && is_same("Last-Modified") && is_same("Content-Type")));
+}
 
 Result<Url> redirect_target(const Url& from, const UpstreamHead& head, std::size_t hops) {
   if (hops >= max_redirects) {
@@ -43,7 +56,22 @@ Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
   request_.headers.set("Accept-Encoding", "identity");
   if (!fields.has("Accept")) request_.headers.add("Accept", "*/*");
   // A parent's response is interpreted as that of the origin which it mirrors.
-  return ask({.url = source.url, .asked = source.mirrored.value_or(source.url)}, until);
+  UpstreamResponse start{.url = source.url, .asked = source.mirrored.value_or(source.url)};
+  const bool has_shortcut =
+      earlier_ && earlier_->source == source.name &&
+      (is_redirect(earlier_->response.head) || !earlier_->response.redirects.empty());
+  return has_shortcut ? ask_by_shortcut(std::move(start), until) : ask(std::move(start), until);
+}
+
+Task<Result<UpstreamResponse>> Fetch::ask_by_shortcut(UpstreamResponse start, Until until) {
+  UpstreamResponse shortcut = earlier_->response;
+  if (!is_redirect(shortcut.head) || take_redirect(shortcut)) {
+    Result<UpstreamResponse> answer = co_await ask(std::move(shortcut), Until::end);
+    if (!answer || answer->head.status == 429 ||
+        is_same_file(earlier_->response.head, answer->head))
+      co_return answer;
+  }
+  co_return co_await ask(std::move(start), until);
 }
 
 Task<Result<UpstreamResponse>> Fetch::follow(UpstreamResponse redirect) {
@@ -71,6 +99,7 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
     Result<UpstreamHead> head = co_await exchange.head(timeout);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
+    if (answer.head.status >= 300) co_await exchange.await_end(timeout_for_unread_body);
     if (!is_redirect(answer.head) || (until == Until::announced && announced_by(answer, "")))
       co_return answer;
     const Result<void> taken = take_redirect(answer);

@@ -22,13 +22,22 @@ struct Source {
   [[nodiscard]] bool is_bucket() const { return kind == Kind::bucket; }
 };
 
+// A source's response, with the redirects that led to it.
+struct SourceResponse {
+  std::string source;  // Its name.
+  UpstreamResponse response;
+};
+
 enum class Method : std::uint8_t { get, head };
 
-// One request for a file, through all its redirects. Every Fetch starts from the source's own
-// URL, so a signed link that has expired is renewed.
+// One request for a file, through all its redirects.
 class Fetch {
  public:
   explicit Fetch(const UpstreamConfig& upstream_config) : upstream_config_(upstream_config) {}
+
+  // Has open() go straight to where the redirects of an earlier response led. If the file is no
+  // longer there, it starts from the source's own URL, which renews a signed link.
+  void prefer(std::shared_ptr<const SourceResponse> earlier) { earlier_ = std::move(earlier); }
 
   // With Until::announced it stops at a redirect that announced_by() understands.
   enum class Until : std::uint8_t { end, announced };
@@ -46,11 +55,13 @@ class Fetch {
   void cancel();
 
  private:
+  Task<Result<UpstreamResponse>> ask_by_shortcut(UpstreamResponse start, Until until);
   Task<Result<UpstreamResponse>> ask(UpstreamResponse answer, Until until);
   Result<void> take_redirect(UpstreamResponse& answer) const;
 
   const UpstreamConfig& upstream_config_;
   const Source* source_ = nullptr;
+  std::shared_ptr<const SourceResponse> earlier_;
   Outgoing request_;
   std::optional<Exchange> exchange_;
   Instant::duration waited_{};  // The time spent waiting for the last `gained_` bytes.

@@ -16,19 +16,19 @@ TEST(HostLimits, LargeFillsShareTheLimitAndEachGetsOneConnection) {
 TEST(HostLimits, A429HalvesWhatWasInUseAndLeavesOne) {
   Host host{.limit = 8, .connections = 6};
   host.slow_down(morning);
-  EXPECT_EQ(host.limit, 3U);
+  EXPECT_EQ(host.limit.load(), 3U);
   EXPECT_FALSE(host.has_room());
   host.slow_down(morning);
   host.slow_down(morning);
-  EXPECT_EQ(host.limit, 1U);
+  EXPECT_EQ(host.limit.load(), 1U);
 }
 
 TEST(HostLimits, ALoweredLimitOutlivesItsFillAndBindsNoOtherHost) {
   HostLimits hosts(8);
   hosts.named("zoo.test", morning)->slow_down(morning);
 
-  EXPECT_EQ(hosts.named("zoo.test", morning + 1min)->limit, 1U);
-  EXPECT_EQ(hosts.named("cdn.test", morning + 1min)->limit, 8U);
+  EXPECT_EQ(hosts.named("zoo.test", morning + 1min)->limit.load(), 1U);
+  EXPECT_EQ(hosts.named("cdn.test", morning + 1min)->limit.load(), 8U);
 }
 
 TEST(HostLimits, AHostThatIsNeverIdleGetsItsLimitBack) {
@@ -37,7 +37,7 @@ TEST(HostLimits, AHostThatIsNeverIdleGetsItsLimitBack) {
   busy->slow_down(morning);
 
   EXPECT_EQ(hosts.named("zoo.test", morning + 2min), busy);
-  EXPECT_EQ(busy->limit, 8U);
+  EXPECT_EQ(busy->limit.load(), 8U);
 }
 
 TEST(RateLimiter, ChargesAddUpAndIdleTimeIsNotSavedUp) {

@@ -9,17 +9,28 @@ namespace {
 
 TEST(GapsOf, CutsHolesWhereConnectionsAre) {
   const std::vector<ByteRange> holes = {{10, 50}, {60, 100}};
-  const std::vector<std::uint64_t> fronts = {80, 10, 55};
+  const std::vector<ByteRange> ahead = {{80, 90}, {10, open_end}, {55, 60}};
 
-  EXPECT_EQ(gaps_of(holes, fronts),
-            (std::vector<Gap>{{{10, 50}, true}, {{60, 80}, false}, {{80, 100}, true}}));
+  EXPECT_EQ(gaps_of(holes, ahead),
+            (std::vector<Gap>{
+                {{10, 50}, true}, {{60, 80}, false}, {{80, 90}, true}, {{90, 100}, false}}));
 }
 
 TEST(RangeForReader, IsOnlyForOneThatIsFarAhead) {
   const std::vector<Gap> gaps = {{{0, gib}, true}};
 
-  EXPECT_EQ(range_for_reader(gaps, kib, 0), std::nullopt);
-  EXPECT_EQ(range_for_reader(gaps, 500 * mib, 0), (ByteRange{500 * mib, gib}));
+  EXPECT_EQ(range_for_reader(gaps, {kib, gib}, 0, 40ms), std::nullopt);
+  EXPECT_EQ(range_for_reader(gaps, {500 * mib, gib}, 0, 40ms), (ByteRange{500 * mib, gib}));
+}
+
+TEST(RangeForReader, EndsWithASmallRangeAndWaitsNoLongerThanARoundTrip) {
+  const std::vector<Gap> gaps = {{{0, gib}, true}};
+  const double rate = 100 * mib;
+
+  EXPECT_EQ(range_for_reader(gaps, {10 * mib, 10 * mib + 8}, rate, 40ms),
+            (ByteRange{10 * mib, 10 * mib + 64 * kib}));
+  EXPECT_EQ(range_for_reader(gaps, {2 * mib, 2 * mib + 8}, rate, 40ms), std::nullopt);
+  EXPECT_EQ(range_for_reader(gaps, {10 * mib, gib}, rate, 40ms), std::nullopt);
 }
 
 TEST(RangeForRelief, IsOnlyForAConnectionThatIsFarBehindWithFarToGo) {

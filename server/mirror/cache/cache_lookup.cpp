@@ -277,4 +277,19 @@ Task<Result<std::shared_ptr<const OpenEntry>>> CacheLookup::ensure_for(const Tar
   co_return evicted_at_once();
 }
 
+Task<std::shared_ptr<Fill>> CacheLookup::prefetch(const Target& target, std::uint64_t most_bytes) {
+  const std::string everyone;
+  const Headers anonymous;
+  const Result<LookupResult> held = co_await look_up(target, everyone);
+  if (!held || held->open_entry) co_return nullptr;
+  Result<FillSpec> wanted;
+  if (held->is_in_bucket) wanted = restoration(target, *held);
+  if (!held->is_in_bucket) wanted = co_await spec(target, *held, anonymous);
+  if (!wanted) co_return nullptr;
+  wanted->demand = Demand::none;
+  wanted->unwanted_limit = most_bytes;
+  const Result<FillRegistry::Joined> joined = join_or_start(*wanted, *held, false);
+  co_return joined && !joined->was_running ? joined->fill : nullptr;
+}
+
 }  // namespace mm

@@ -82,6 +82,9 @@ class CacheLookup {
   Task<Result<std::shared_ptr<const OpenEntry>>> ensure_for(const Target& target,
                                                             const Headers& credentials);
 
+  // Starts a fill that no client waits for yet. Null if the file is stored, or no fill was started.
+  Task<std::shared_ptr<Fill>> prefetch(const Target& target, std::uint64_t most_bytes);
+
  private:
   Task<Result<Found>> load(const EntryKey& key);
   // Puts the bucket and the parent before the spec's sources. Offline, only the bucket is left.

@@ -16,6 +16,25 @@ Task<Fill::State> Fill::wait(Instant deadline) {
   }
 }
 
+void Fill::raise_demand(Demand demand) {
+  const std::scoped_lock lock(mutex_);
+  if (demand_ >= demand) return;
+  demand_ = demand;
+  replan_->notify();
+}
+
+void Fill::cancel_if_unwanted() {
+  const std::scoped_lock lock(mutex_);
+  if (demand_ == Demand::none) demand_ = Demand::cancelled;
+  replan_->notify();
+}
+
+void Fill::show(SourceResponse response) {
+  const std::scoped_lock lock(mutex_);
+  state_.response = std::make_shared<SourceResponse>(std::move(response));
+  changes_.notify();
+}
+
 void Fill::show(std::shared_ptr<InFlightBody> in_flight, bool is_page) {
   const std::scoped_lock lock(mutex_);
   state_.in_flight = std::move(in_flight);

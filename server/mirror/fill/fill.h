@@ -10,10 +10,11 @@ namespace mm {
 class Fill {
  public:
   struct State {
-    std::shared_ptr<InFlightBody> in_flight;  // Null until a body looks like the file.
+    std::shared_ptr<const SourceResponse> response;  // Set only while no client wants the body.
+    std::shared_ptr<InFlightBody> in_flight;         // Null until a body looks like the file.
     bool is_page = false;  // The in-flight body is a page, which is relayed and not stored.
     std::optional<Error> failed_attempt;  // The latest failure, while the fill retries.
-    std::optional<Result<void>> outcome;
+    std::optional<Result<void>> outcome;  // A fill that nobody wants may succeed and store nothing.
   };
 
   explicit Fill(FillSpec spec) : spec_(std::move(spec)) {}
@@ -26,6 +27,13 @@ class Fill {
   // The state once there is an outcome, or at the deadline.
   Task<State> wait(Instant deadline = Instant::max());
 
+  [[nodiscard]] Demand demand() const { return demand_; }
+  void raise_demand(Demand demand);
+  void cancel_if_unwanted();
+  // Wakes the download, so that it plans its connections anew.
+  [[nodiscard]] const std::shared_ptr<AsyncEvent>& replan() const { return replan_; }
+
+  void show(SourceResponse response);
   void show(std::shared_ptr<InFlightBody> in_flight, bool is_page);
   void report(Error failed_attempt);
   void finish(Result<void> outcome);
@@ -36,6 +44,8 @@ class Fill {
   mutable std::mutex mutex_;
   State state_;
   AsyncEvent changes_;
+  std::atomic<Demand> demand_ = spec_.demand;
+  const std::shared_ptr<AsyncEvent> replan_ = std::make_shared<AsyncEvent>();
 };
 
 }  // namespace mm

@@ -16,7 +16,7 @@ class RemoteTier;
 class LiveMap;
 class MemoryCache;
 
-// The dependencies that all fills share. Fills run on one thread.
+// The dependencies that all fills share. Each fill stays on one of the fill threads.
 struct FillContext {
   Store& store;
   MemoryCache& memory_cache;
@@ -25,7 +25,6 @@ struct FillContext {
   Workers* idle_workers;  // For hashes that no client waits for. Null if clients wait for all.
   const UpstreamConfig& upstream_config;
   RemoteTier* remote;  // Null without a bucket.
-  // `resume_guard` and `backoff` are shared with request threads, and have their own locks.
   ResumeGuard resume_guard{store.disk(), store.folder().path()};
   HostBackoff backoff{upstream_config.settings.retry_window};
 
@@ -35,8 +34,11 @@ struct FillContext {
   RateLimiter small_limiter{upstream_config.settings.rate};
   // With one core, hashing on another thread would only add a copy and two context switches.
   const bool hashes_in_place = usable_cores() == 1;
-  bool closing = false;
-  AsyncEvent closed;
+  AsyncEvent closed;  // Notified once.
+
+  [[nodiscard]] bool is_closing() const { return closed.epoch() != 0; }
+  // Returns early if the mirror shuts down.
+  Task<> sleep_until(Instant time) { return closed.wait(0, time); }
 };
 
 inline Error shutting_down() { return {Errc::busy, "the mirror is shutting down", "try again"}; }

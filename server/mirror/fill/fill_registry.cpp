@@ -18,12 +18,6 @@ std::string_view result_of(const Result<void>& outcome) {
   return outcome.error().code == Errc::upstream_refused ? "refused" : "failed";
 }
 
-Task<> close_down(FillContext& fill_context) {
-  fill_context.closing = true;
-  fill_context.closed.notify();
-  co_return;
-}
-
 Task<> note_alias(FillContext& fill_context, FillSpec spec, NewVersion new_version) {
   const auto note = [&] {
     fill_context.pending_aliases.note(spec, new_version);
@@ -47,6 +41,7 @@ Result<FillRegistry::Joined> FillRegistry::join_or_start(const FillSpec& spec,
                                                          const std::function<bool()>& is_needed) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = running_.find(spec.id); found != running_.end()) {
+    found->second->raise_demand(spec.demand);
     return Joined{found->second, true};
   }
   if (!is_needed()) return Joined();
@@ -59,7 +54,12 @@ Result<FillRegistry::Joined> FillRegistry::join_or_start(const FillSpec& spec,
   }
   const auto fill = std::make_shared<Fill>(spec);
   running_.emplace(spec.id, fill);
-  spawn(executor_, run(fill));
+  // Each thread has its own connections, so a job that asks for one file at a time keeps to the
+  // first threads.
+  const auto idlest = std::ranges::min_element(fills_on_thread_);
+  const std::size_t thread = idlest - fills_on_thread_.begin();
+  ++*idlest;
+  spawn(executors_[thread], run(fill, thread));
   return Joined{fill, false};
 }
 
@@ -69,15 +69,15 @@ void FillRegistry::note_described(const FillSpec& spec, const ResponseMeta& abou
       spec.sha256 || !protocol_for(spec.url).vouches_for_content())
     return;
   if (const std::optional<Sha256> sha256 = validators.announced_sha256()) {
-    spawn(executor_,
+    spawn(executors_.front(),
           note_alias(context_, spec, spec.new_version(about, *sha256, *validators.size)));
   } else if (validators.checksum->is_git_id) {
     // The store cannot be searched by git id, but such a file is small, so fetch it.
-    std::ignore = join_or_start(spec, [] { return true; });
+    if (spec.demand == Demand::body) std::ignore = join_or_start(spec, [] { return true; });
   }
 }
 
-Task<> FillRegistry::run(std::shared_ptr<Fill> fill) {
+Task<> FillRegistry::run(std::shared_ptr<Fill> fill, std::size_t thread) {
   const FillSpec& spec = fill->spec();
   Result<void> outcome;
   try {
@@ -102,6 +102,7 @@ Task<> FillRegistry::run(std::shared_ptr<Fill> fill) {
   // Unregister and finish under one lock, so that a later request never joins a failed fill.
   const std::scoped_lock lock(mutex_);
   running_.erase(spec.id);
+  --fills_on_thread_[thread];
   fill->finish(std::move(outcome));
   emptied_.notify_all();
 }
@@ -138,7 +139,7 @@ Task<> FillRegistry::settled(Instant deadline) const {
 }
 
 void FillRegistry::close(Instant deadline) {
-  spawn(executor_, close_down(context_));
+  context_.closed.notify();
   std::unique_lock lock(mutex_);
   emptied_.wait_until(lock, deadline, [this] { return running_.empty(); });
 }

@@ -5,17 +5,18 @@
 
 #include "server/mirror/fill/fill.h"
 #include "server/mirror/fill/fill_context.h"
+#include "server/mirror/fill/head_history.h"
 
 namespace mm {
 
 // The running fills. Any number of requests for the same file share one fill.
 class FillRegistry {
  public:
-  // Fills run on `executor`, whose event loop must be destroyed before the registry.
-  FillRegistry(Executor executor, Store& store, MemoryCache& memory_cache, const LiveMap& map,
-               Workers& workers, Workers* idle_workers, const UpstreamConfig& upstream_config,
-               RemoteTier* remote, std::size_t limit)
-      : executor_(std::move(executor)),
+  // Fills run on `executors`, whose event loops must be destroyed before the registry.
+  FillRegistry(std::vector<Executor> executors, Store& store, MemoryCache& memory_cache,
+               const LiveMap& map, Workers& workers, Workers* idle_workers,
+               const UpstreamConfig& upstream_config, RemoteTier* remote, std::size_t limit)
+      : executors_(std::move(executors)),
         context_{store, memory_cache, map, workers, idle_workers, upstream_config, remote},
         limit_(limit) {}
 
@@ -36,6 +37,7 @@ class FillRegistry {
   Task<> settled(Instant deadline = Instant::max()) const;
 
   [[nodiscard]] ResumeGuard& resume_guard() { return context_.resume_guard; }
+  [[nodiscard]] HeadHistory& heads() { return heads_; }
   [[nodiscard]] HostBackoff& backoff() { return context_.backoff; }
 
   // Notes upstream's response to a HEAD, so the file can be stored even if no GET follows.
@@ -46,13 +48,15 @@ class FillRegistry {
   void close(Instant deadline);
 
  private:
-  Task<> run(std::shared_ptr<Fill> fill);
+  Task<> run(std::shared_ptr<Fill> fill, std::size_t thread);
 
-  const Executor executor_;
+  const std::vector<Executor> executors_;
+  HeadHistory heads_;
   FillContext context_;
   const std::size_t limit_;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Fill>> running_;
+  std::vector<unsigned> fills_on_thread_ = std::vector<unsigned>(executors_.size());
   std::condition_variable emptied_;
 };
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include "config/origin_alias.h"
 #include "server/http/status.h"
 #include "server/mirror/cache/remote_tier.h"
 #include "server/mirror/fill/segmented_download.h"
@@ -45,8 +46,15 @@ class FillRunner {
       }
       failed_attempt->is_cache_tier = source.is_cache_tier();
       failed_attempt->may_be_last_copy = source.is_bucket();
-      if (!failed_attempt->is_cache_tier) progress_.fill->report(failed_attempt->error);
+      if (!failed_attempt->is_cache_tier && !progress_.is_declined)
+        progress_.fill->report(failed_attempt->error);
       const Errc code = failed_attempt->error.code;
+      // The file may have been cut by too short a length, with its rest still to come.
+      if (code == Errc::wrong_bytes && progress_.earlier) {
+        const UpstreamConfig& upstream = context_.upstream_config;
+        upstream.faults->note(real_url(progress_.earlier->response.url, upstream.settings),
+                              OriginFaults::Kind::overrun);
+      }
       if (code == Errc::wrong_bytes || code == Errc::wrong_content)
         upstream_metrics::failure(source.url, code);
       if (source.is_bucket()) {
@@ -55,10 +63,14 @@ class FillRunner {
       } else if (source.is_cache_tier() && (code == Errc::timeout || code == Errc::dns)) {
         parent_down_ = failed_attempt;
       }
+      // A client that comes later starts a fill of its own, with all of its retries.
+      if (progress_.fill->demand() < Demand::head && !source.is_cache_tier())
+        progress_.is_declined = true;
+      if (progress_.is_declined) break;
       retries.note(attempt->source, *failed_attempt, now());
     }
     if (progress_.writer) co_await progress_.writer->suspend();
-    co_return retries.verdict();
+    co_return progress_.is_declined ? Result<void>() : retries.verdict();
   }
 
  private:
@@ -88,15 +100,14 @@ class FillRunner {
     if (now() < context_.backoff.end_of(name)) {
       const AttemptFailure paused{
           {Errc::rate_limited, source.name + " has asked for a pause", "wait"}};
-      if (spec_.has_fallback) co_return paused;
+      if (spec_.has_fallback || progress_.fill->demand() < Demand::head) co_return paused;
       progress_.fill->report(paused.error);
     }
-    while (!context_.closing) {
+    while (!context_.is_closing()) {
       const Instant start = std::max(attempt.not_before, context_.backoff.end_of(name));
       if (now() >= start) break;
-      co_await context_.closed.wait(context_.closed.epoch(), start);
+      co_await context_.sleep_until(start);
     }
-
     SegmentedDownload download(context_, progress_, source, *host);
     std::optional<AttemptFailure> failed_attempt = co_await download.run();
     if (!failed_attempt && !progress_.is_stored) {

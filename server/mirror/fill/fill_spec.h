@@ -31,6 +31,9 @@ struct RefreshSet {
 }  // namespace goal
 using Goal = std::variant<goal::Fetch, goal::Revalidate, goal::Restore, goal::RefreshSet>;
 
+// How much of a file a client is waiting for, in rising order.
+enum class Demand : std::uint8_t { cancelled, none, head, body };
+
 // All that a fill needs to know. It owns its data, since the fill outlives the request.
 struct FillSpec {
   std::string id;  // Equal for specs that one fill can serve.
@@ -48,6 +51,10 @@ struct FillSpec {
   bool has_fallback = false;  // Clients can be given a stale copy, so nobody waits for retries.
   bool is_staged = false;     // See sets::staged.
   Goal goal;
+  // Until a client wants the body, the fill declines a file that is larger than `unwanted_limit`.
+  Demand demand = Demand::body;
+  std::uint64_t unwanted_limit = 0;
+  std::shared_ptr<const SourceResponse> earlier;  // See Fetch::prefer().
 
   // Null if the goal is not a `Kind`.
   template <class Kind>

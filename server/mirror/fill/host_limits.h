@@ -4,17 +4,19 @@
 #include <memory>
 #include <string>
 
+#include <mutex>
 #include "common/clock.h"
 #include "common/rate_limiter.h"
 
 namespace mm {
 
-// What the fills from one upstream host share. It is used on the fill thread alone.
+// What the fills from one upstream host share. The counts are hints, so they need no lock.
 struct Host {
-  unsigned limit = 0;  // On connections. A fill's first is always allowed, so no fill queues.
-  unsigned connections = 0;
-  unsigned fills = 0;  // Counts only fills of large files.
-  Instant slowed_at;
+  std::atomic<unsigned> limit =
+      0;  // On connections. A fill's first is always allowed, so no fill queues.
+  std::atomic<unsigned> connections = 0;
+  std::atomic<unsigned> fills = 0;  // Counts only fills of large files.
+  std::atomic<Instant> slowed_at;
 
   // The most connections that one fill should hold.
   [[nodiscard]] unsigned fair_share() const;
@@ -30,7 +32,8 @@ class HostLimits {
   std::shared_ptr<Host> named(const std::string& name, Instant now);
 
  private:
-  unsigned limit_;
+  const unsigned limit_;
+  std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Host>> hosts_;
 };
 

@@ -4,11 +4,13 @@ namespace mm {
 
 InFlightBody::InFlightBody(std::string name, std::shared_ptr<const File> file,
                            ResponseMeta description, HashTrust hash_trust,
-                           const std::optional<Sha256>& expected)
+                           const std::optional<Sha256>& expected,
+                           std::shared_ptr<AsyncEvent> on_want)
     : name_(std::move(name)),
       file_(std::move(file)),
       description_(std::move(description)),
       hash_trust_(hash_trust),
+      on_want_(std::move(on_want)),
       progress_{.sha256 = expected} {}
 
 bool is_out_of_space(Errc code) { return code == Errc::no_space || code == Errc::disk; }
@@ -43,12 +45,17 @@ void InFlightBody::set_released(Extents released) {
   change([&] { released_ = std::move(released); });
 }
 
-void InFlightBody::want(std::uint64_t offset) {
-  const std::scoped_lock lock(mutex_);
-  wants_.insert(offset);
+void InFlightBody::want(ByteRange range) {
+  keep_wanting(range);
+  on_want_->notify();
 }
 
-std::set<std::uint64_t> InFlightBody::take_wants() {
+void InFlightBody::keep_wanting(ByteRange range) {
+  const std::scoped_lock lock(mutex_);
+  wants_[range.begin] = std::max(wants_[range.begin], range.end);
+}
+
+std::map<std::uint64_t, std::uint64_t> InFlightBody::take_wants() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(wants_, {});
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 
 #include "common/async_event.h"
 #include "common/extents.h"
@@ -34,7 +34,8 @@ class InFlightBody {
   };
 
   InFlightBody(std::string name, std::shared_ptr<const File> file, ResponseMeta description,
-               HashTrust hash_trust, const std::optional<Sha256>& expected);
+               HashTrust hash_trust, const std::optional<Sha256>& expected,
+               std::shared_ptr<AsyncEvent> on_want);
 
   // The name stays the same when the fill is resumed.
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -47,12 +48,14 @@ class InFlightBody {
 
   // Returns the part of an arrived `piece` that may be sent now, and counts that part as sent.
   ByteRange release(ByteRange piece);
-  // Tells the fill that a reader is waiting for this byte.
-  void want(std::uint64_t offset);
+  // Tells the fill that a reader is waiting for these bytes.
+  void want(ByteRange range);
+  // The same, for a range that the fill has taken and not acted on.
+  void keep_wanting(ByteRange range);
 
   // Only the fill calls the remaining methods.
   void set_released(Extents released);
-  std::set<std::uint64_t> take_wants();
+  std::map<std::uint64_t, std::uint64_t> take_wants();
   void set_size(std::uint64_t size);
   void add(ByteRange range);
   void set_durable(std::uint64_t bytes);
@@ -68,12 +71,13 @@ class InFlightBody {
   const std::shared_ptr<const File> file_;
   const ResponseMeta description_;
   const HashTrust hash_trust_;
+  const std::shared_ptr<AsyncEvent> on_want_;
   const Instant began_ = now();
   mutable std::mutex mutex_;
   Progress progress_;
   Extents extents_;
-  Extents released_;  // Sent to any client before the verdict.
-  std::set<std::uint64_t> wants_;
+  Extents released_;                              // Sent to any client before the verdict.
+  std::map<std::uint64_t, std::uint64_t> wants_;  // From where to where.
   AsyncEvent changes_;
 };
 

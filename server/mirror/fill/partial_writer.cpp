@@ -11,7 +11,7 @@ constexpr std::uint64_t hash_step = 8 * mib;
 constexpr std::uint64_t slow_to_hash = 16 * mib;
 constexpr Duration checkpoint_interval = 1s;
 
-thread_local unsigned checkpoints_under_way = 0;
+std::atomic<unsigned> checkpoints_under_way = 0;
 
 // Fills that begin together would sync together, and starve small files of workers and disk. So a
 // checkpoint waits briefly for one that is running, and the fills drift apart.
@@ -36,7 +36,7 @@ PartialWriter::PartialWriter(FillContext& fill_context, std::shared_ptr<Fill> fi
       state_(std::move(start)),
       in_flight_(std::make_shared<InFlightBody>(partial_->name, partial_->file, state_.description,
                                                 hash_trust_of(fill_->spec(), validators()),
-                                                fill_->spec().sha256)),
+                                                fill_->spec().sha256, fill_->replan())),
       verifier_(fill_->spec(), validators()),
       room_(partial_->reserved),
       is_joined_(extents().total() > 0),

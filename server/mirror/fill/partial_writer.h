@@ -9,7 +9,7 @@
 namespace mm {
 
 // Writes the arriving pieces of one in-flight body to a partial file, and hashes and checkpoints
-// the file as it grows. Runs on the fill thread.
+// the file as it grows. Runs on a fill thread.
 class PartialWriter : public std::enable_shared_from_this<PartialWriter> {
  public:
   // `start` has no extents unless the partial is being resumed.

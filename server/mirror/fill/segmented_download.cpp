@@ -8,14 +8,18 @@ constexpr Duration planning_interval = 10ms;
 constexpr Duration pause_after_failure = 1s;
 constexpr Duration timing_interval = 2s;
 constexpr Duration unawaited_after = 200ms;
+constexpr Duration pause_for_small_ranges = 500ms;
 constexpr std::size_t max_segments = 16;
 
 }  // namespace
 
 Task<std::optional<AttemptFailure>> SegmentedDownload::run() {
   executor_ = co_await this_executor();
-  for (plan(); !segments_.empty(); plan()) {
-    co_await segment_ended_.wait(segment_ended_.epoch(), now() + planning_interval);
+  while (true) {
+    const AsyncEvent::Epoch seen = replan_.epoch();
+    plan();
+    if (segments_.empty()) break;
+    co_await replan_.wait(seen, now() + planning_interval);
   }
   if (has_share_) --host_.fills;
   if (is_done() && !is_hopeless_) co_return std::nullopt;
@@ -28,16 +32,19 @@ bool SegmentedDownload::is_done() const {
 }
 
 std::vector<Gap> SegmentedDownload::gaps() const {
-  std::vector<std::uint64_t> fronts;
+  std::vector<ByteRange> ahead;
   for (const Segment& segment : segments_) {
-    if (!segment.is_dropped) fronts.push_back(segment.front());
+    if (!segment.is_dropped)
+      ahead.push_back({progress_.writer->extents().reach(segment.front()),
+                       segment.is_whole ? open_end : segment.asked.end});
   }
   const ByteRange file{0, progress_.writer->validators().size.value_or(open_end)};
-  return gaps_of(progress_.writer->extents().holes(file), fronts);
+  return gaps_of(progress_.writer->extents().holes(file), ahead);
 }
 
 void SegmentedDownload::plan() {
-  if (context_.closing && !is_done()) {
+  if (progress_.fill->demand() == Demand::cancelled) progress_.is_declined = true;
+  if ((context_.is_closing() || progress_.is_declined) && !is_done()) {
     failed_attempt_ = AttemptFailure{shutting_down()};
     is_hopeless_ = true;
   }
@@ -62,23 +69,25 @@ void SegmentedDownload::plan() {
 
 void SegmentedDownload::serve_readers() {
   InFlightBody& in_flight = progress_.writer->in_flight();
-  for (const std::uint64_t offset : in_flight.take_wants()) {
+  for (const auto& [offset, end] : in_flight.take_wants()) {
     for (Segment& segment : segments_) {
       if (segment.wanted.begin <= offset && offset <= segment.front()) segment.awaited_at = now();
     }
     if (progress_.writer->extents().reach(offset) > offset) continue;
-    const std::optional<ByteRange> range = range_for_reader(gaps(), offset, concurrency_.rate());
+    const std::optional<ByteRange> range =
+        range_for_reader(gaps(), {offset, end}, concurrency_.rate(), latency_);
     if (range && segments_.size() >= max_segments) drop_unawaited();
     if (range && segments_.size() < max_segments) {
+      if (end - offset <= largest_small_range) sparing_until_ = now() + pause_for_small_ranges;
       launch(*range, true);
     } else {
-      in_flight.want(offset);  // The connection that the reader waits for may yet fail.
+      in_flight.keep_wanting(
+          {offset, end});  // The connection that the reader waits for may yet fail.
     }
   }
 }
 
-// A reader of a small range leaves its connection running. Drops such a connection for a new
-// reader.
+// Drops a connection whose reader has gone, to make room for a new reader.
 void SegmentedDownload::drop_unawaited() {
   Segment* idlest = nullptr;
   for (Segment& segment : segments_) {
@@ -99,7 +108,8 @@ void SegmentedDownload::adjust_connections() {
        .received = received,
        .remaining = progress_.writer->validators().size.value_or(received) - received,
        .connections = connections,
-       .all_flowing = std::ranges::none_of(segments_, is_starting) && now() >= throttled_until_,
+       .all_flowing = std::ranges::none_of(segments_, is_starting) &&
+                      now() >= std::max(throttled_until_, sparing_until_),
        .latency = latency_},
       host_.fair_share());
 
@@ -109,6 +119,7 @@ void SegmentedDownload::adjust_connections() {
     if (!last.for_reader) drop(last);
     return;
   }
+  if (now() < sparing_until_ && !std::ranges::all_of(segments_, &Segment::for_reader)) return;
   for (; connections < concurrency_.target() && host_.has_room(); ++connections) {
     const std::optional<ByteRange> range = range_for_helper(gaps(), concurrency_.rate());
     if (!range) break;

@@ -12,7 +12,9 @@ namespace mm {
 struct FillProgress {
   std::shared_ptr<Fill> fill;
   std::shared_ptr<PartialWriter> writer;
-  bool is_stored = false;  // The file turned out to be in the store already.
+  bool is_stored = false;                         // The file turned out to be in the store already.
+  bool is_declined = false;                       // Nobody wants the file enough to go on.
+  std::shared_ptr<const SourceResponse> earlier;  // The last response that was accepted.
   bool distrusts_ranges = false;
   bool distrusts_conditions = false;
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
@@ -75,6 +77,7 @@ class SegmentedDownload {
   Task<Result<void>> carry(Segment& segment);
   [[nodiscard]] Headers request_fields(const Segment& segment) const;
   Task<Result<UpstreamResponse>> ask(Segment& segment, const Headers& fields);
+  Task<Result<void>> check_demand(const UpstreamResponse& answer, const Validators& validators);
   Task<> reuse_announced(const UpstreamResponse& answer, const Validators& validators);
   Task<Result<void>> store_absence(const UpstreamResponse& answer);
   Task<Result<void>> begin_body(const UpstreamResponse& answer, const BodyInfo& body_info);
@@ -82,6 +85,7 @@ class SegmentedDownload {
   Task<Result<bool>> reuse(const ResponseMeta& description, const Sha256& sha256,
                            std::uint64_t size);
   Task<Result<void>> read_body(Segment& segment, bool is_framed);
+  [[nodiscard]] bool has_met_another(const Segment& segment) const;
   Task<> keep_pace(std::size_t bytes);
   Task<Result<void>> take(Segment& segment, std::string_view piece);
   Task<Result<void>> end_body(Segment& segment, bool is_framed);
@@ -94,12 +98,15 @@ class SegmentedDownload {
   const std::string host_name_ = host_name_for(spec_, source_);
   std::optional<Executor> executor_;
   std::list<Segment> segments_;
-  AsyncEvent segment_ended_;
+  AsyncEvent& replan_ = *progress_.fill->replan();
+  // Only the first attempt trusts the redirects that a HEAD has met.
+  std::shared_ptr<const SourceResponse> shortcut_ = progress_.earlier ? nullptr : spec_.earlier;
   ConcurrencyController concurrency_{context_.upstream_config.settings.rate};
   Duration latency_{};
   bool has_share_ = false;  // This download is counted in Host::fills.
   bool source_takes_ranges_ = false;
   Instant no_new_connection_until_;  // No new connection before this.
+  Instant sparing_until_;  // A reader of small ranges needs the idle connections and the bandwidth.
   Instant throttled_until_;  // While --upstream-rate is the limit, more connections gain nothing.
   std::optional<AttemptFailure> failed_attempt_;
   bool is_hopeless_ = false;

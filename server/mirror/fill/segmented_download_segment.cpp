@@ -12,6 +12,8 @@ namespace {
 // Under --upstream-rate, small files have their own limiter, so large files do not delay them.
 constexpr std::uint64_t small_file = mib;
 
+constexpr Duration timeout_for_get = 250ms;
+
 bool is_whole_file(ByteRange asked) { return asked == ByteRange{0, open_end}; }
 
 }  // namespace
@@ -28,7 +30,7 @@ Task<> SegmentedDownload::run_segment(std::list<Segment>::iterator segment) {
   }
   --host_.connections;
   segments_.erase(segment);
-  segment_ended_.notify();
+  replan_.notify();
 }
 
 Headers SegmentedDownload::request_fields(const Segment& segment) const {
@@ -69,6 +71,7 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
   }
   if (!body_info) co_return body_info.error();
   Result<void> accepted = check_source(spec_, source_, body_info->validators);
+  if (accepted) accepted = co_await check_demand(*answer, body_info->validators);
   if (accepted && progress_.writer) {
     accepted = continue_body(segment, *body_info);
   } else if (accepted) {
@@ -76,6 +79,8 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
   }
   if (!accepted || segment.is_dropped || progress_.is_stored) co_return accepted;
 
+  shortcut_ = progress_.earlier =
+      std::make_shared<SourceResponse>(SourceResponse{source_.name, *answer});
   source_takes_ranges_ = body_info->accepts_ranges;
   segment.is_whole = body_info->whole;
   segment.offered = body_info->range;
@@ -86,13 +91,35 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
 // Stops at a redirect if that is enough to find the file in the store.
 Task<Result<UpstreamResponse>> SegmentedDownload::ask(Segment& segment, const Headers& fields) {
   const Fetch::Until until = progress_.writer ? Fetch::Until::end : Fetch::Until::announced;
+  // A request for the whole file, after the first, is made because something was wrong.
+  if (!progress_.writer || !is_whole_file(segment.asked)) segment.fetch.prefer(shortcut_);
   Result<UpstreamResponse> answer =
       co_await segment.fetch.open(source_, Method::get, fields, until);
   if (!answer || !is_redirect(answer->head)) co_return answer;
   const Validators announced = *announced_by(*answer, source_.name);
   co_await reuse_announced(*answer, announced);
   if (progress_.is_stored) co_return answer;
+  const Result<void> is_wanted = co_await check_demand(*answer, announced);
+  if (!is_wanted) co_return is_wanted.error();
   co_return co_await segment.fetch.follow(std::move(*answer));
+}
+
+// A large file is fetched only for a client that wants its body. After a HEAD, that client is given
+// a moment to come.
+Task<Result<void>> SegmentedDownload::check_demand(const UpstreamResponse& answer,
+                                                   const Validators& validators) {
+  Fill& fill = *progress_.fill;
+  if (fill.demand() == Demand::body) co_return Result<void>();
+  fill.show({source_.name, answer});
+  if (validators.size.value_or(spec_.size.value_or(open_end)) <= spec_.unwanted_limit)
+    co_return Result<void>();
+  const Instant deadline = now() + timeout_for_get;
+  for (auto seen = replan_.epoch(); fill.demand() == Demand::head && now() < deadline;
+       seen = replan_.epoch())
+    co_await replan_.wait(seen, deadline);
+  if (fill.demand() == Demand::body) co_return Result<void>();
+  progress_.is_declined = true;
+  co_return Error{Errc::busy, "no client wants the file", "ask for it"};
 }
 
 // An announced hash spares the download of bytes that the caller may read already.
@@ -198,13 +225,24 @@ Task<Result<void>> SegmentedDownload::read_body(Segment& segment, bool is_framed
     const Result<void> taken = co_await take(segment, *piece);
     if (!taken || segment.is_dropped) co_return taken;
 
-    const PartialWriter& writer = *progress_.writer;
-    const bool has_met_another = writer.takes_ranges() && segment.position > segment.wanted.begin &&
-                                 writer.extents().reach(segment.position) > segment.position;
-    if (has_met_another && segment.position < segment.offered.end) co_return Result<void>();
+    if (has_met_another(segment)) co_return Result<void>();
     if (context_.upstream_config.settings.rate != 0 && !source_.is_bucket())
       co_await keep_pace(piece->size());
   }
+}
+
+// Reading through a small range that has arrived already is quicker than a new request.
+bool SegmentedDownload::has_met_another(const Segment& segment) const {
+  const PartialWriter& writer = *progress_.writer;
+  const std::uint64_t reach = writer.extents().reach(segment.position);
+  if (!writer.takes_ranges() || segment.position <= segment.wanted.begin ||
+      reach == segment.position || segment.position >= segment.offered.end)
+    return false;
+  const auto goes_on_from_there = [&](const Segment& other) {
+    return &other != &segment && !other.is_dropped && other.front() == reach;
+  };
+  return reach - segment.position > largest_small_range || reach >= segment.offered.end ||
+         std::ranges::any_of(segments_, goes_on_from_there);
 }
 
 Task<> SegmentedDownload::keep_pace(std::size_t bytes) {
@@ -213,8 +251,7 @@ Task<> SegmentedDownload::keep_pace(std::size_t bytes) {
   if (writer.validators().size.value_or(writer.extents().total()) <= small_file)
     due = context_.small_limiter.charge(bytes, now()) - 1s;
   if (due > now()) throttled_until_ = std::max(throttled_until_, due + 100ms);
-  while (now() < due && !context_.closing)
-    co_await context_.closed.wait(context_.closed.epoch(), due);
+  if (now() < due) co_await context_.sleep_until(due);
 }
 
 Task<Result<void>> SegmentedDownload::take(Segment& segment, std::string_view piece) {

@@ -9,7 +9,7 @@
 namespace mm {
 
 // Revalidates every member of a cached set into staged entries, and then switches all or none of
-// them. Runs on the fill thread.
+// them. Runs on a fill thread.
 Task<Result<void>> refresh_set(FillContext& fill_context, const std::vector<FillSpec>& members);
 
 }  // namespace mm

@@ -9,10 +9,10 @@ namespace mm {
 namespace {
 
 // The validators in upstream's response to HEAD. Empty if there is reason to doubt the response.
-std::optional<Validators> validators_in(const FillSpec& spec, const Source& source,
+std::optional<Validators> validators_in(const FillSpec& spec, std::string_view source,
                                         const UpstreamResponse& answer) {
-  if (is_redirect(answer.head)) return announced_by(answer, source.name);
-  const Result<BodyInfo> body_info = body_info_of(answer, source.name);
+  if (is_redirect(answer.head)) return announced_by(answer, source);
+  const Result<BodyInfo> body_info = body_info_of(answer, source);
   const bool says_page = istarts_with(answer.head.headers.get("Content-Type"), "text/html");
   if (!body_info || !body_info->whole || (says_page && !has_page_name(spec.url)))
     return std::nullopt;
@@ -23,6 +23,28 @@ bool fits(const FillSpec& spec, const Validators& validators) {
   const std::optional<Sha256> announced = validators.announced_sha256();
   const bool has_other_hash = announced && spec.sha256 && announced != spec.sha256;
   return validators.size.value_or(0) > 0 && !has_other_hash && check_size(spec, validators);
+}
+
+Task<Result<bool>> reply_from(RequestContext& context, const FillSpec& spec,
+                              std::shared_ptr<const SourceResponse> described, FillRegistry& fills,
+                              bool needs_own_answer) {
+  const UpstreamResponse& answer = described->response;
+  const std::optional<Validators> validators = validators_in(spec, described->source, answer);
+  if (!validators || !fits(spec, *validators)) co_return false;
+
+  const ResponseMeta about = describe(spec, answer, *validators, wall_time());
+  if (needs_own_answer && varies_by_caller(about.headers)) co_return false;
+  const std::optional<std::uint64_t> size = validators->size;
+  const std::string fields = fields_of(about, spec.sha256, spec.visibility);
+  fills.heads().note_head(spec, described, now());
+  fills.note_described(spec, about, *validators);
+  context.outcome = Outcome::miss;
+  const Result<void> begun =
+      begin_reply(context, std::nullopt, fields,
+                  select(context.request.headers, {about.etag, about.last_modified, size}), size);
+  if (!begun) co_return begun.error();
+  co_await context.client.finish("");
+  co_return true;
 }
 
 }  // namespace
@@ -45,21 +67,21 @@ Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
   if (answer->head.status >= 400 &&
       retry_after(answer->head.headers, wall_time()) <= upstream_config.settings.retry_window)
     fills.backoff().note(host, failure_of(*answer));
-  const std::optional<Validators> validators = validators_in(spec, source, *answer);
-  if (!validators || !fits(spec, *validators)) co_return false;
+  const auto described =
+      std::make_shared<const SourceResponse>(SourceResponse{source.name, *answer});
+  co_return co_await reply_from(context, spec, described, fills, needs_own_answer);
+}
 
-  const ResponseMeta about = describe(spec, *answer, *validators, wall_time());
-  if (needs_own_answer && varies_by_caller(about.headers)) co_return false;
-  const std::optional<std::uint64_t> size = validators->size;
-  const std::string fields = fields_of(about, spec.sha256, spec.visibility);
-  fills.note_described(spec, about, *validators);
-  context.outcome = Outcome::miss;
-  const Result<void> begun =
-      begin_reply(context, std::nullopt, fields,
-                  select(context.request.headers, {about.etag, about.last_modified, size}), size);
-  if (!begun) co_return begun.error();
-  co_await context.client.finish("");
-  co_return true;
+Task<Result<bool>> head_from_fill(RequestContext& context, Fill& fill, FillRegistry& fills,
+                                  bool needs_own_answer) {
+  while (true) {
+    const AsyncEvent::Epoch seen = fill.changes().epoch();
+    const Fill::State state = fill.state();
+    if (state.response)
+      co_return co_await reply_from(context, fill.spec(), state.response, fills, needs_own_answer);
+    if (state.outcome || state.failed_attempt || state.in_flight) co_return false;
+    co_await fill.changes().wait(seen);
+  }
 }
 
 }  // namespace mm

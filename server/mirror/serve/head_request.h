@@ -14,4 +14,8 @@ Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
                                 const UpstreamConfig& upstream_config, FillRegistry& fills,
                                 bool needs_own_answer);
 
+// The same from the response that a fill gets, for a fill that was started with Demand::head.
+Task<Result<bool>> head_from_fill(RequestContext& context, Fill& fill, FillRegistry& fills,
+                                  bool needs_own_answer);
+
 }  // namespace mm

@@ -114,7 +114,7 @@ bool InFlightReader::take_piece() {
   const ByteRange arrived = unsent_.within({0, std::min(progress_.reach, unsent_.end - held)});
   if (!arrived.empty()) piece_ = in_flight_.release(arrived);
   if (progress_.reach == unsent_.begin && unsent_.begin > progress_.prefix)
-    in_flight_.want(unsent_.begin);
+    in_flight_.want(unsent_);
   return !piece_.empty() || has_passed();
 }
 

@@ -174,15 +174,21 @@ Task<Result<MissHandler::Step>> MissHandler::advance(const CacheLookup::LookupRe
 Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
                                                           const CacheLookup::LookupResult& held,
                                                           MissAction action, bool force) {
-  const Result<FillSpec> spec = co_await cache_.spec(wanted, held, credentials_);
+  Result<FillSpec> spec = co_await cache_.spec(wanted, held, credentials_);
   if (!spec) co_return spec.error();
-  if (action == MissAction::ask_for_head && !dependencies_.fills.find(spec->id)) {
-    const Result<bool> answered =
-        co_await head_request(context_, *spec, dependencies_.upstream_config, dependencies_.fills,
-                              needs_own_answer(*spec));
+  FillRegistry& fills = dependencies_.fills;
+  const std::shared_ptr<Fill> running = fills.find(spec->id);
+  if (action == MissAction::ask_for_head && (!running || running->demand() != Demand::body)) {
+    const bool by_fill =
+        !std::exchange(has_asked_for_head_, true) && fills.heads().expects_get(*spec);
+    fills.heads().note_head(*spec, nullptr, now());
+    if (by_fill) co_return co_await ask_fill_for_head(std::move(*spec), held);
+    const Result<bool> answered = co_await head_request(
+        context_, *spec, dependencies_.upstream_config, fills, needs_own_answer(*spec));
     if (!answered) co_return answered.error();
     if (*answered) co_return Step::answered;
   }
+  if (!held.has_copy()) spec->earlier = fills.heads().note_get(*spec, now());
 
   const Result<FillRegistry::Joined> joined = cache_.join_or_start(*spec, held, force);
   if (!joined && spec->has_fallback) co_return co_await send_copy(held, Outcome::stale);
@@ -193,6 +199,23 @@ Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
   if (spec->has_fallback) co_return co_await revalidate(*joined->fill, held);
   if (joined->was_running) co_return co_await follow_late(*joined->fill, force);
   co_return co_await follow(*joined->fill);
+}
+
+Task<Result<MissHandler::Step>> MissHandler::ask_fill_for_head(
+    FillSpec spec, const CacheLookup::LookupResult& held) {
+  spec.demand = Demand::head;
+  spec.unwanted_limit = mib;
+  const Result<FillRegistry::Joined> joined = cache_.join_or_start(spec, held, false);
+  if (!joined || !joined->fill) co_return Step::retry_lookup;
+  Fill& fill = *joined->fill;
+  const Result<bool> answered =
+      co_await head_from_fill(context_, fill, dependencies_.fills, needs_own_answer(spec));
+  if (!answered) co_return answered.error();
+  if (*answered) co_return Step::answered;
+  dependencies_.fills.heads().note_get(spec, now());
+  fill.raise_demand(Demand::body);
+  context_.outcome = Outcome::miss;
+  co_return co_await follow(fill);
 }
 
 // Follows a fill that was running already, and may be about to end.

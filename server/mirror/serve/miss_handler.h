@@ -53,6 +53,7 @@ class MissHandler {
   Task<Result<Step>> advance(const CacheLookup::LookupResult& held, bool force);
   Task<Result<Step>> ask_upstream(const Target& wanted, const CacheLookup::LookupResult& held,
                                   MissAction action, bool force);
+  Task<Result<Step>> ask_fill_for_head(FillSpec spec, const CacheLookup::LookupResult& held);
   Task<Result<Step>> send_copy(const CacheLookup::LookupResult& held, Outcome outcome);
   Task<Result<Step>> restore(const CacheLookup::LookupResult& held);
   Task<Result<Step>> revalidate(Fill& fill, const CacheLookup::LookupResult& stale);
@@ -74,6 +75,7 @@ class MissHandler {
   std::optional<Outcome> confirmed_as_;
   std::optional<Sha256> stale_hash_;  // The stored hash before revalidation.
   bool trusts_bucket_ = true;
+  bool has_asked_for_head_ = false;
 };
 
 }  // namespace mm
