@@ -41,13 +41,6 @@ Result<File> File::open(const fs::path& path) {
   return File(std::move(fd), path);
 }
 
-Result<File> File::open_if_cached(fs::path path) {
-  const open_how how{.flags = O_RDONLY | O_CLOEXEC, .resolve = RESOLVE_CACHED};
-  Fd fd(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
-  if (!fd) return disk_error(errno, "open", path);
-  return File(std::move(fd), std::move(path));
-}
-
 Result<File> File::duplicate() const {
   Fd copy(::fcntl(fd(), F_DUPFD_CLOEXEC, 0));
   if (!copy) return disk_error(errno, "open", path_);
@@ -110,6 +103,11 @@ Result<FileStatus> File::status() const {
   struct stat info{};
   if (::fstat(fd(), &info) != 0) return disk_error(errno, "examine", path_);
   return status_in(info);
+}
+
+Fd open_if_cached(const char* path) {
+  const open_how how{.flags = O_RDONLY | O_CLOEXEC, .resolve = RESOLVE_CACHED};
+  return Fd(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how)));
 }
 
 Result<FileStatus> status_of(const fs::path& path) {

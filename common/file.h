@@ -66,8 +66,6 @@ class File {
   File(Fd fd, fs::path path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
   static Result<File> open(const fs::path& path);
-  // Fails rather than wait for the disk, and so may run on a network thread.
-  static Result<File> open_if_cached(fs::path path);
   // With a descriptor of its own, and the same check.
   [[nodiscard]] Result<File> duplicate() const;
 
@@ -98,6 +96,8 @@ class File {
   std::shared_ptr<const ReadCheck> check_;
 };
 
+// Fails rather than wait for the disk, and so may run on a network thread.
+Fd open_if_cached(const char* path);
 Result<FileStatus> status_of(const fs::path& path);
 
 // A small regular file, whole.

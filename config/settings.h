@@ -107,6 +107,7 @@ struct Settings {
   Duration branch_ttl = 30s;  // --hf-ttl
   unsigned max_connections = 20'000;
   unsigned max_fills = 1'000;
+  std::uint64_t prefetch_size = 32 * mib;  // --prefetch
   Duration idle_timeout = 60s;
   Duration drain_timeout = 10s;
 

@@ -18,7 +18,7 @@ from .table import Table
 WORKLOADS: dict[str, Callable[[Lab], Iterator[Table]]] = {
     "distant": distant.jobs,
     "hit-4k": hits.small,
-    "spread": hits.spread,
+    "spread": growth.spread,
     "hit-1m": hits.medium,
     "hit-128m": hits.large,
     "tunnel": hits.in_tunnel,

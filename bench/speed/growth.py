@@ -5,12 +5,16 @@ import signal
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from . import client
-from .lab import Lab
+from .hits import rates
+from .lab import Lab, against_peers
 from .load import wrk
+from .peers import Nginx
+from .server import Server
 from .stock import FILE_SIZE, SITE, URL, Stock, body_of, sha256_of
-from .system import require
+from .system import page_in, require
 from .table import Figures, Table
 
 EVICTIONS = 10
@@ -122,3 +126,27 @@ def growth(lab: Lab) -> Iterator[Table]:
     for case in cases[1:]:
         hits.compare(f"{case.files:,} to {few:,}", case.row, [cases[0].row], list(spreads))
     yield hits
+
+
+def spread(lab: Lab) -> Iterator[Table]:
+    """Hits spread over 100,000 files of 4 KiB, against nginx"""
+    files = lab.scaled(100_000)
+    case = Case(lab, files, 0)
+    urls: dict[Server, str] = {case.mirror: URL}
+    folders: dict[Server, Path] = {case.mirror: case.mirror.data / "blobs/sha256"}
+    if "nginx" in lab.plan.peers:
+        nginx = lab.start(Nginx(lab.place()))
+        urls[nginx], folders[nginx] = lab.origin.url + "/%d.weights", nginx.folder / "cache"
+        offers = [lab.origin.offer(FILE_SIZE) for _ in range(files)]
+        client.ask_for_all(nginx, [offer.url for offer in offers], FILE_SIZE)
+    case.first_hit_rate(files)
+    os.sync()
+
+    table = Table(f"{files:,} files, asked for at random on 64 connections.")
+    for server in lab.hit_turns(list(urls)):
+        # Some hosts drop pages that have been idle for a minute.
+        page_in([f"{parent}/{name}" for parent, _, names in os.walk(folders[server])
+                 for name in names])
+        figures = rates(wrk(server, urls[server], 64, 3 * lab.plan.seconds, files=files), FILE_SIZE)
+        table.add(server.name, {**figures, "Resident, MiB": server.resident_mib()})
+    yield against_peers(table, *figures)

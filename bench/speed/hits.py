@@ -1,7 +1,6 @@
 """Workloads of files that are stored already."""
 
 import itertools
-import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -44,27 +43,6 @@ def race(lab: Lab, servers: Sequence[Server], size: int, connections: int,
 def small(lab: Lab) -> Iterator[Table]:
     """Hits on a 4 KiB file"""
     yield race(lab, lab.everyone(), *SMALL)
-
-
-def spread(lab: Lab) -> Iterator[Table]:
-    """Hits spread over 100,000 files of 4 KiB, against nginx"""
-    servers = lab.everyone(among=["nginx"])
-    size, connections = SMALL
-    urls = [lab.origin.offer(size).url for _ in range(lab.scaled(100_000))]
-    for server in servers:
-        for _ in ("fill", "first hit"):
-            with ThreadPoolExecutor(8) as pool:
-                list(pool.map(lambda first: client.ask_for_all(server, urls[first::8], size),
-                              range(8)))
-    os.sync()
-    table = Table(f"{len(urls):,} files, asked for at random on {connections} connections.")
-    for server in lab.hit_turns(servers):
-        # Long enough to include the writing of each file's count of hits.
-        load = wrk(server, f"{lab.origin.url}/%d.weights", connections, 8 * lab.plan.seconds,
-                   files=len(urls))
-        figures = rates(load, size)
-        table.add(server.name, {**figures, "Resident, MiB": server.resident_mib()})
-    yield against_peers(table, *figures)
 
 
 def medium(lab: Lab) -> Iterator[Table]:

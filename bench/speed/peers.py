@@ -28,13 +28,15 @@ class Nginx(Server):
               access_log access.log combined buffer=64k;
               sendfile on;
               tcp_nopush on;
-              open_file_cache max=20000;
+              open_file_cache max=10000;
               keepalive_requests 1000000000;
               proxy_cache_path cache keys_zone=files:32m inactive=1y use_temp_path=off;
+              upstream origin {{ server {self.place.origin.removeprefix("http://")}; keepalive 16; }}
               server {{
                 {self.listener()}
                 location / {{
-                  proxy_pass {self.place.origin};
+                  proxy_pass http://origin;
+                  proxy_set_header Connection "";
                   proxy_http_version 1.1;
                   proxy_cache files;
                   proxy_cache_lock on;

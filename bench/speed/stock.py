@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from .content import KIB
+from .system import page_in
 
 SITE = "http://models.invalid"  # A rule gives it the origin as its source.
 URL = SITE + "/%d.weights"
@@ -51,14 +52,7 @@ class Stock:
 
     def page_in(self, numbers: Iterable[int]) -> None:
         """Brings the catalog and these files into the page cache."""
-        paths = [f"{self.data}/catalog.sqlite", *(self.path_of(sha256_of(n)) for n in numbers)]
-        for path in paths:  # Lets the disk work on many at once.
-            with open(path, "rb", buffering=0) as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
-        for path in paths:
-            with open(path, "rb", buffering=0) as file:
-                while file.read(64 * KIB):
-                    pass
+        page_in([f"{self.data}/catalog.sqlite", *(self.path_of(sha256_of(n)) for n in numbers)])
 
     def stored_bytes(self) -> int:
         with closing(sqlite3.connect(self.data / "catalog.sqlite")) as catalog:

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,3 +83,13 @@ def counter(file: Path, name: str) -> int:
 def drop_from_page_cache(file: Path) -> None:
     with file.open("rb") as opened:
         os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def page_in(files: Sequence[str | Path]) -> None:
+    for file in files:  # Lets the disk work on many at once.
+        with open(file, "rb", buffering=0) as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+    for file in files:
+        with open(file, "rb", buffering=0) as opened:
+            while opened.read(1 << 16):
+                pass

@@ -227,7 +227,12 @@ class Server::Parts {
                                  [this](const auto&) { base->map_file.poll(*base->map, store_); });
     periodic_tasks_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
     // Lists and eviction flush the counts themselves when they need them.
-    periodic_tasks_.emplace_back(15s, [this](const auto&) { flush_counts(); });
+    periodic_tasks_.emplace_back(15s, [this](const std::stop_token& stop) {
+      const Instant began = now();
+      flush_counts();
+      // With very many files in use, this would otherwise take a tenth of a core.
+      sleep_unless_stopped(stop, now() + std::min<Instant::duration>(50 * (now() - began), 2min));
+    });
   }
 
   void start_upkeep() {
@@ -262,7 +267,7 @@ class Server::Parts {
   JobLog* const job_log_;
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Separate, so a lookup never queues behind a sync.
-  Workers idle_pool_{usable_cores(), 10};
+  Workers idle_pool_{usable_cores(), 19};
   std::list<EventLoop> loops_;  // Those for fills, and then those for clients.
   MemoryCache memory_{store_};
   FillRegistry fills_{add_loops(),      store_,     memory_,

@@ -20,7 +20,7 @@ class PrefetchQueue {
 
   struct Allowance {
     std::uint64_t files = 256;
-    std::uint64_t bytes = 32 * mib;
+    std::uint64_t bytes = 0;
   };
 
   struct Item {

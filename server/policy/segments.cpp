@@ -7,6 +7,8 @@ namespace {
 constexpr std::uint64_t smallest_request = 64 * kib;
 constexpr std::uint64_t smallest_segment = 2 * mib;
 
+constexpr Duration distant_latency = 20ms;
+constexpr unsigned first_step = 4;
 constexpr double worthwhile_gain = 1.25;
 constexpr Duration shortest_window = 40ms;
 constexpr Duration window_under_cap =
@@ -74,6 +76,10 @@ std::optional<ByteRange> range_for_relief(ByteRange left, double rate, double be
 }
 
 void ConcurrencyController::observe(const Sample& sample, unsigned limit) {
+  // One connection seldom fills a long path, and measuring that would take many round trips.
+  const bool is_far =
+      sample.latency >= distant_latency && sample.remaining >= 8 * smallest_parallel_file;
+  if (!std::exchange(has_begun_, true) && is_far && cap_ == 0) target_ = first_step;
   target_ = std::min(target_, limit);
   if (!sample.all_flowing || sample.connections == 0) {
     window_start_.reset();
@@ -103,7 +109,7 @@ void ConcurrencyController::decide(double total_rate, const Sample& sample, unsi
       sample.remaining > std::max(smallest_parallel_file, bytes_in(1s, total_rate));
   if (has_far_to_go && total_rate > 0 && target_ < limit && sample.time >= next_trial_) {
     before_ = Step{target_, total_rate};
-    target_ = std::min(limit, std::max(4U, 2 * target_));
+    target_ = std::min(limit, std::max(first_step, 2 * target_));
   }
 }
 

@@ -75,6 +75,7 @@ class ConcurrencyController {
   std::optional<Sample> window_start_;
   std::optional<Step> before_;  // Set while a larger target is on trial.
   Instant next_trial_;
+  bool has_begun_ = false;
   unsigned target_ = 1;
   double rate_ = 0;
   double best_rate_ = 0;

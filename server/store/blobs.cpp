@@ -70,11 +70,6 @@ fs::path Blobs::path_of(const Sha256& sha256) const {
   return folder_.locate(FileArea::name_of(sha256));
 }
 
-fs::path Blobs::path_of(const Version& version) const {
-  return version.visibility == Visibility::everyone ? folder_.main().blob(version.sha256)
-                                                    : path_of(version.sha256);
-}
-
 // Damage is a miss even if it cannot be recorded, as on a full disk: a new fetch replaces the file.
 Result<std::optional<Blob>> Blobs::open(const Sha256& sha256) {
   const Result<std::optional<blob_rows::Row>> row = catalog_.read(blob_rows::find, sha256);

@@ -80,8 +80,6 @@ class Blobs {
   [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
 
   [[nodiscard]] fs::path path_of(const Sha256& sha256) const;
-  // Like the overload above, but does not touch the disk for a public file.
-  [[nodiscard]] fs::path path_of(const Version& version) const;
 
  private:
   Result<void> find_blocks(const Sha256& sha256, Blob& blob);

@@ -16,7 +16,7 @@ from support.basics import content
 
 FILES = {"/small.bin": content("small", 5000), "/large.bin": content("large", 6_000_000),
          "/unsized.bin": content("unsized", 200_000), "/cut.bin": content("cut", 200_000),
-         "/api/status": b"{}"}
+         "/slow.bin": content("slow", 5000), "/api/status": b"{}"}
 RULES = [{"match": "https://zoo.test/api/**", "action": "pass"},
          {"match": "https://zoo.test/**", "action": "mirror"}]
 
@@ -50,6 +50,9 @@ class Conversation(socketserver.BaseRequestHandler):
         if path not in ("/unsized.bin", "/cut.bin"):
             fields.append(("content-length", str(len(body))))
         self.h2.send_headers(stream, fields)
+        if path == "/slow.bin":
+            self.h2.send_data(stream, body[:3000])
+            return
         for start in range(0, len(body), 16000):
             while self.h2.local_flow_control_window(stream) < 16000:
                 self.receive()
@@ -73,7 +76,7 @@ def origin(mirror, identity):
     usual[usual.index("--threads") + 1] = "1"
     usual[usual.index("--connect-to") + 1] = f"::127.0.0.1:{server.server_address[1]}"
     mirror.settings = lambda: usual
-    mirror.start("--retry-window", "300ms", url_map={"rules": RULES})
+    mirror.start("--retry-window", "300ms", "--drain-timeout", "100ms", url_map={"rules": RULES})
     yield server
     server.shutdown()
     server.server_close()
@@ -88,13 +91,19 @@ def test_fills_share_a_connection_and_need_no_length(mirror, origin):
     assert len(origin.handshakes) == 1
 
 
-def test_a_cut_stream_is_not_the_file_and_its_retry_resumes_tls(mirror, origin):
+def test_a_cut_stream_is_not_the_file(mirror, origin):
     assert mirror.fetch("https://zoo.test/cut.bin") is None
 
     mirror.settle()
     part = hashlib.sha256(FILES["/cut.bin"][:128_000]).hexdigest()
     assert mirror.ask(f"/sha256/{part}").status == 404
-    assert any(origin.handshakes)
+
+
+def test_a_second_fill_has_its_own_connection_and_resumes_the_tls_session(mirror, origin):
+    with mirror.begin("https://zoo.test/slow.bin"):
+        assert mirror.fetch("https://zoo.test/small.bin") == FILES["/small.bin"]
+
+    assert origin.handshakes == [False, True]
 
 
 def test_a_passed_response_has_the_usual_spelling_of_names(mirror, origin):

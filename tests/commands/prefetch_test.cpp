@@ -51,7 +51,7 @@ TEST_F(Prefetch, LeavesLargeUnpinnedAndDeniedFilesAlone) {
   pin("denied.bin", small, file(small));
   pin("signed.bin?token=example", small, file(small));
   map["mappings"]["http://zoo.test/unpinned.bin"] = Json::object();
-  map["rules"] = {rule("http://zoo.test/denied.bin", "deny")};
+  map["rules"] = Json::array({rule("http://zoo.test/denied.bin", "deny")});
 
   ASSERT_TRUE(exited(run_once(was_asked_for("large-unsized.bin"), "true"), 0));
   EXPECT_EQ(origin.requests().size(), 2U);

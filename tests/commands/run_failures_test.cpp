@@ -41,7 +41,8 @@ TEST_F(RunFailures, APinnedFileThatNeverComesFailsTheJobUnlessARetryGetsIt) {
   EXPECT_TRUE(exited(swallowing(map, {}, url), 1, "--source COPY --map map.json"));
   origin.on(path, in_turn({reply(404), file(model)}));
   EXPECT_TRUE(
-      exited(swallowing(map, {}, "-f " + url + " || curl -fsS -o got " + url), 0, "1 failed"));
+      exited(swallowing(map, {"--prefetch", "0"}, "-f " + url + " || curl -fsS -o got " + url), 0,
+             "1 failed"));
 }
 
 TEST_F(RunFailures, ARefusalFailsTheJobAndItsOwnStatusIsKept) {

@@ -31,8 +31,8 @@ Names take_all(PrefetchQueue& queue) {
 
 TEST(PrefetchQueue, TakesOnlySmallFiles) {
   const UrlMap map = pins_of_size({kib, 5 * mib, 0, 4 * mib});
-  PrefetchQueue direct(map, {}, Unsized::tried);
-  PrefetchQueue by_parent(map, {}, Unsized::skipped);
+  PrefetchQueue direct(map, {.bytes = gib}, Unsized::tried);
+  PrefetchQueue by_parent(map, {.bytes = gib}, Unsized::skipped);
 
   EXPECT_EQ(take_all(direct), (Names{"/a", "/c", "/d"}));
   EXPECT_EQ(take_all(by_parent), (Names{"/a", "/d"}));
@@ -48,7 +48,7 @@ TEST(PrefetchQueue, StopsAtItsAllowanceUntilTheJobUsesAFile) {
 }
 
 TEST(PrefetchQueue, FollowsTheJobThroughALargeMap) {
-  PrefetchQueue queue(pins_of_size(std::vector<std::uint64_t>(20, 100)), {.files = 1},
+  PrefetchQueue queue(pins_of_size(std::vector<std::uint64_t>(20, 100)), {.files = 1, .bytes = gib},
                       Unsized::tried);
   ASSERT_EQ(take_all(queue), Names{"/a"});
 
@@ -60,7 +60,7 @@ TEST(PrefetchQueue, TakesTheFilesThatASnapshotNames) {
   const std::string commit(40, 'c');
   const nlohmann::json snapshot = {{"commit", commit}, {"include", {"config.json", "*.bin"}}};
   const nlohmann::json map = {{"version", 1}, {"mappings", {{"hf://acme/tiny@main", snapshot}}}};
-  PrefetchQueue queue(parse_url_map(map.dump()).value(), {}, Unsized::tried);
+  PrefetchQueue queue(parse_url_map(map.dump()).value(), {.bytes = gib}, Unsized::tried);
 
   EXPECT_EQ(take_all(queue), Names{"/acme/tiny/resolve/" + commit + "/config.json"});
 }

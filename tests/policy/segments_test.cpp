@@ -57,6 +57,18 @@ TEST(ConcurrencyController, AddsConnectionsOnlyWhileThatHelps) {
   EXPECT_EQ(settled_target(ConcurrencyController(0), mib, mib), 1U);
 }
 
+TEST(ConcurrencyController, StartsWithSeveralOnlyForALargeFileFromFarAway) {
+  const auto first_target = [](std::uint64_t size, Duration latency) {
+    ConcurrencyController controller(0);
+    controller.observe({.time = now(), .remaining = size, .connections = 1, .latency = latency}, 8);
+    return controller.target();
+  };
+
+  EXPECT_EQ(first_target(gib, 40ms), 4U);
+  EXPECT_EQ(first_target(gib, 1ms), 1U);
+  EXPECT_EQ(first_target(10 * mib, 40ms), 1U);
+}
+
 TEST(ConcurrencyController, OpensNoMoreThanTheCapCanFeed) {
   EXPECT_EQ(settled_target(ConcurrencyController(4 * mib), gib, 3 * mib), 1U);
   EXPECT_EQ(settled_target(ConcurrencyController(7 * mib), gib, 2 * mib), 3U);

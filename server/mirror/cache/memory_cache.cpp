@@ -1,5 +1,6 @@
 #include "server/mirror/cache/memory_cache.h"
 
+#include <fcntl.h>
 #include "common/text.h"
 #include "server/mirror/cache/memory_cache_shard.h"
 #include "server/mirror/fill/fill_spec.h"
@@ -12,6 +13,11 @@ namespace {
 constexpr std::uint64_t largest_in_memory = 64 * kib;
 // A stat() for every hit would slow small hits down.
 constexpr std::chrono::microseconds pause_between_looks{250};
+
+// A small file that is seldom asked for would only push out another.
+bool is_worth_keeping_open(const OpenEntry& open_entry) {
+  return open_entry.file || wall_time() < open_entry.record->used_at.load() + 100ms;
+}
 
 bool is_as_it_was(const Result<FileStatus>& status, const OpenEntry& open_entry) {
   return status && *status == open_entry.record->file_status;
@@ -29,7 +35,7 @@ MemoryCacheShard& MemoryCache::shard_of(std::string_view key) {
 
 std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
                                                    std::string_view auth_scope) {
-  return find(key, auth_scope, true);
+  return find(key, auth_scope, Look::thorough);
 }
 
 std::shared_ptr<const OpenEntry> MemoryCache::find_for_hit(std::string_view key,
@@ -38,49 +44,56 @@ std::shared_ptr<const OpenEntry> MemoryCache::find_for_hit(std::string_view key,
   const Instant time = now();
   const bool is_due = time >= next_look;
   if (is_due) next_look = time + pause_between_looks;
-  return find(key, scope, is_due);
+  return find(key, scope, is_due ? Look::thorough : Look::quick);
 }
 
 std::shared_ptr<const OpenEntry> MemoryCache::find(std::string_view key,
-                                                   std::string_view auth_scope, bool is_thorough) {
+                                                   std::string_view auth_scope, Look look) {
   MemoryCacheShard& shard = shard_of(key);
   MemoryCacheShard::Kept kept = shard.find(key, auth_scope);
   if (kept.record) {
-    std::shared_ptr<const OpenEntry> open_entry = reopen(std::move(kept.record));
-    if (open_entry) shard.promote(key, auth_scope, open_entry, kept.generation);
+    std::shared_ptr<const OpenEntry> open_entry = reopen(std::move(kept.record), look);
+    if (open_entry && is_worth_keeping_open(*open_entry))
+      shard.promote(key, auth_scope, open_entry, kept.generation);
     return open_entry;
   }
-  if (!kept.open_entry || (!kept.open_entry->file && !is_thorough))
+  if (!kept.open_entry || (!kept.open_entry->file && look == Look::quick))
     return std::move(kept.open_entry);
   const OpenEntry& open_entry = *kept.open_entry;
   const Result<FileStatus> status =
-      open_entry.file ? open_entry.file->status()
-                      : status_of(store_.blobs().path_of(open_entry.entry.version));
+      open_entry.file ? open_entry.file->status() : status_of(open_entry.record->path);
   if (is_as_it_was(status, open_entry)) return std::move(kept.open_entry);
   forget(key);
   return nullptr;
 }
 
-// Makes the same checks as prepare(). Returns null on any failure, and leaves prepare() to handle
-// it.
-std::shared_ptr<const OpenEntry> MemoryCache::reopen(
-    std::shared_ptr<const EntryRecord> record) const {
+// Returns null on any failure, and leaves prepare() to handle it.
+std::shared_ptr<const OpenEntry> MemoryCache::reopen(std::shared_ptr<const EntryRecord> record,
+                                                     Look look) const {
   auto open_entry = std::make_shared<OpenEntry>(std::move(record));
   const Version& version = open_entry->entry.version;
-  Result<File> file = File::open_if_cached(store_.blobs().path_of(version));
-  if (!file || !is_as_it_was(file->status(), *open_entry)) return nullptr;
-  if (version.size > largest_in_memory) {
-    store_.blobs().add_check(*file, version.sha256, open_entry->record->blocks);
-    open_entry->file = std::move(*file);
+  const EntryRecord& kept = *open_entry->record;
+  const bool is_large = version.size > largest_in_memory;
+  // The path of a small file is not needed again, and is slow to parse.
+  Fd opened = look == Look::blocking ? Fd(::open(kept.path.c_str(), O_RDONLY | O_CLOEXEC))
+                                     : open_if_cached(kept.path.c_str());
+  File file(std::move(opened), is_large ? fs::path(kept.path) : fs::path());
+  if (file.fd() < 0 || !is_as_it_was(file.status(), *open_entry)) return nullptr;
+  if (is_large) {
+    store_.blobs().add_check(file, version.sha256, kept.blocks);
+    open_entry->file = std::move(file);
     return open_entry;
   }
   open_entry->body.resize(version.size);
-  const bool is_sound =
-      file->read_if_cached(0, open_entry->body) && Sha256::of(open_entry->body) == version.sha256;
-  return is_sound ? open_entry : nullptr;
+  const bool is_read = look == Look::blocking ? file.read_unchecked(0, open_entry->body).has_value()
+                                              : file.read_if_cached(0, open_entry->body);
+  return is_read && checksum_of(open_entry->body) == kept.checksum ? open_entry : nullptr;
 }
 
 Result<Found> MemoryCache::load(const EntryKey& key) {
+  // A file that has only left the page cache needs no SQL.
+  if (const auto open_entry = find(key.key, key.partition(), Look::blocking))
+    return Found{{open_entry->entry, open_entry->record->learned}, open_entry};
   const std::uint64_t as_of = generation(key.key);
   const Result<KeyRecord> known = store_.catalog().read(versions::record_of_key, key);
   if (!known) return known.error();
@@ -124,11 +137,16 @@ Result<std::shared_ptr<const OpenEntry>> MemoryCache::prepare(
   if (!opened) return opened.error();
   if (!*opened) return nullptr;
   Blob& blob = **opened;
-  const bool is_large = version.size > largest_in_memory;
-  const auto open_entry = std::make_shared<OpenEntry>(std::shared_ptr<EntryRecord>(new EntryRecord{
-      entry, learned, fields_of(version.description, version.sha256, version.visibility),
-      blob.status, is_large ? blob.blocks : nullptr}));
-  if (is_large) {
+  const auto record = std::make_shared<EntryRecord>();
+  record->entry = entry;
+  record->learned = learned;
+  record->fields = fields_of(version.description, version.sha256, version.visibility);
+  record->fields.shrink_to_fit();
+  record->file_status = blob.status;
+  record->path = blob.file.path();
+  auto open_entry = std::make_shared<OpenEntry>(record);
+  if (version.size > largest_in_memory) {
+    record->blocks = std::move(blob.blocks);
     open_entry->file = std::move(blob.file);
     return open_entry;
   }
@@ -138,6 +156,7 @@ Result<std::shared_ptr<const OpenEntry>> MemoryCache::prepare(
     MM_TRY(store_.record_check(version.sha256, blob, found));
     return nullptr;
   }
+  record->checksum = checksum_of(open_entry->body);
   return open_entry;
 }
 

@@ -18,6 +18,8 @@ struct EntryRecord {
   std::string fields;
   FileStatus file_status;                 // As of when the file was opened.
   std::shared_ptr<CheckedBlocks> blocks;  // Of a large file.
+  std::string path;
+  std::uint64_t checksum = 0;  // Of a small file, taken once it has matched its SHA-256.
   // The hits that have not yet been flushed to the catalog.
   mutable std::atomic<std::uint64_t> hits = 0;
   mutable std::atomic<Time> used_at;
@@ -70,13 +72,16 @@ class MemoryCache {
   std::vector<AccessRecord> take_accesses();
 
  private:
+  // In rising order of cost. A quick look trusts a body that is in memory.
+  enum class Look : std::uint8_t { quick, thorough, blocking };
+
   std::shared_ptr<const OpenEntry> find(std::string_view key, std::string_view auth_scope,
-                                        bool is_thorough);
+                                        Look look);
   MemoryCacheShard& shard_of(std::string_view key);
   Result<std::shared_ptr<const OpenEntry>> prepare(const Entry& entry,
                                                    const std::optional<Sha256>& learned);
-  [[nodiscard]] std::shared_ptr<const OpenEntry> reopen(
-      std::shared_ptr<const EntryRecord> record) const;
+  [[nodiscard]] std::shared_ptr<const OpenEntry> reopen(std::shared_ptr<const EntryRecord> record,
+                                                        Look look) const;
   void keep(const EntryKey& key, const std::shared_ptr<const OpenEntry>& open_entry,
             std::uint64_t as_of);
 

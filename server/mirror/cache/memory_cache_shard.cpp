@@ -34,8 +34,9 @@ MemoryCacheShard::Kept MemoryCacheShard::find(std::string_view key, std::string_
   const auto item = look_up(key, auth_scope);
   if (item == index_.end()) return {};
   const Slots::iterator slot = item->second;
+  Slots& slots = slot->open_entry ? open_ : closed_;
+  slots.splice(slots.begin(), slots, slot);
   if (!slot->open_entry) return {.record = slot->record, .generation = generation_};
-  open_.splice(open_.begin(), open_, slot);
   return {.open_entry = slot->open_entry};
 }
 

@@ -7,9 +7,8 @@ constexpr unsigned parallel_prefetches = 16;
 
 // Mapped files are not evicted, so they may take only a small part of a quota.
 PrefetchQueue::Allowance allowance_for(const Settings& settings) {
-  PrefetchQueue::Allowance allowance;
-  allowance.bytes = std::min(allowance.bytes, settings.store.max_size.value_or(open_end) / 20);
-  return allowance;
+  return {.bytes =
+              std::min(settings.prefetch_size, settings.store.max_size.value_or(open_end) / 20)};
 }
 
 }  // namespace
@@ -29,7 +28,7 @@ Prefetcher::Prefetcher(const Settings& settings, const Secrets& secrets,
 
 // The job's own requests must find a free fill, and all of a limited bandwidth.
 void Prefetcher::start(const Executor& executor) {
-  if (settings_.offline || settings_.upstream.rate != 0) return;
+  if (settings_.offline || settings_.prefetch_size == 0 || settings_.upstream.rate != 0) return;
   for (unsigned count = std::min(parallel_prefetches, settings_.max_fills / 4); count > 0; --count)
     spawn(executor, work());
 }

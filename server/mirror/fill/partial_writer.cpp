@@ -205,7 +205,7 @@ Task<> PartialWriter::keep_hashing(std::shared_ptr<PartialWriter> /*self*/) {
 Task<> PartialWriter::keep_durable(std::shared_ptr<PartialWriter> /*self*/) {
   Instant due = now() + checkpoint_interval;
   while (!stopping_) {
-    co_await stop_requested_.wait(stop_requested_.epoch(), std::max(due, now() + 5ms));
+    co_await checkpoint_due_.wait(checkpoint_due_.epoch(), std::max(due, now() + 5ms));
     if (should_give_way(due)) continue;
     ++checkpoints_under_way;
     const OnExit ended([] { --checkpoints_under_way; });
@@ -238,7 +238,7 @@ Task<> PartialWriter::wait_for_hash() {
 
 Task<> PartialWriter::stop_upkeep() {
   stopping_ = true;
-  stop_requested_.notify();
+  checkpoint_due_.notify();
   in_flight_->changes().notify();
   while (upkeep_tasks_ > 0) co_await upkeep_changed_.wait(upkeep_changed_.epoch());
 }
@@ -274,6 +274,9 @@ Task<Result<void>> PartialWriter::check_content() {
 
 Task<Result<void>> PartialWriter::conclude() {
   const FillSpec& spec = fill_->spec();
+  // Clients wait for both the hash and the sync of a mapped file, so the two overlap.
+  if (spec.hash_policy != HashPolicy::none && extents().total() >= slow_to_hash)
+    checkpoint_due_.notify();
   Result<void> checked;
   if (!is_hash_incidental()) checked = co_await check_hashes();
   if (checked) checked = co_await check_content();

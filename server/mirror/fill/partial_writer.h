@@ -82,7 +82,7 @@ class PartialWriter : public std::enable_shared_from_this<PartialWriter> {
   bool stopping_ = false;
   int upkeep_tasks_ = 0;
   AsyncEvent upkeep_changed_;
-  AsyncEvent stop_requested_;
+  AsyncEvent checkpoint_due_;
 };
 
 }  // namespace mm

@@ -79,14 +79,14 @@ class Identity:
     """A self-signed certificate for HOSTS, or for other hosts."""
 
     def __init__(self, folder, hosts=HOSTS):
-        self.certificate, key = folder / "upstream.pem", folder / "upstream.key"
+        self.certificate, self.key = folder / "upstream.pem", folder / "upstream.key"
         subprocess.run(
             ["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=test upstream",
              "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
              "-addext", "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts),
-             "-out", self.certificate, "-keyout", key], check=True, capture_output=True)
+             "-out", self.certificate, "-keyout", self.key], check=True, capture_output=True)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(self.certificate, key)
+        self.context.load_cert_chain(self.certificate, self.key)
 
 
 class Gate:
