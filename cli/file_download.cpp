@@ -123,7 +123,7 @@ class FileDownload final : public VerifiedStream::Sink {
       fruitless = stream_->received() > furthest ? 0 : fruitless + 1;
       furthest = std::max(furthest, stream_->received());
       if (!may_be_transient(error) || fruitless == max_fruitless_tries) co_return error;
-      const std::optional<Duration> asked = retry_after(error.headers, wall_time());
+      const std::optional<Duration> asked = retry_after(error, wall_time());
       co_await sleep_until(now() + std::min(asked.value_or(fruitless * 500ms), longest_pause));
     }
     co_return started;

@@ -13,6 +13,7 @@
 #include "common/text_encoding.h"
 #include "config/fields.h"
 #include "config/map_text.h"
+#include "config/reply_files.h"
 #include "config/snapshot.h"
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
@@ -83,10 +84,15 @@ std::string account_of(const UrlMap& before, const UrlMap& after) {
     return std::ranges::count_if(
         map.mappings.items(), [](const auto& item) { return item.second->snapshot.has_value(); });
   };
-  return fmt::format("pins {} ({} new) and {} ({} new), and has gained {}",
+  const std::string replies = after.replies.empty()
+                                  ? ""
+                                  : fmt::format(" holds {} {} ({} new),", after.replies.size(),
+                                                after.replies.size() == 1 ? "reply" : "replies",
+                                                after.replies.size() - before.replies.size());
+  return fmt::format("pins {} ({} new) and {} ({} new),{} and has gained {}",
                      counted(files_in(after), "file"), files_in(after) - files_in(before),
                      counted(snapshots_in(after), "snapshot"),
-                     snapshots_in(after) - snapshots_in(before),
+                     snapshots_in(after) - snapshots_in(before), replies,
                      counted(std::ssize(after.rules) - std::ssize(before.rules), "pass rule"));
 }
 
@@ -137,6 +143,7 @@ Result<UrlMap> with_lock(UrlMap map, const UrlMap& lock) {
     if (own == nullptr || (pin_of(*own).empty() && !pin_of(*locked).empty()))
       MM_TRY(map.mappings.put(*locked));
   }
+  map.replies.insert(lock.replies.begin(), lock.replies.end());
   map.rules.insert(map.rules.end(), lock.rules.begin(), lock.rules.end());
   return map;
 }
@@ -146,7 +153,7 @@ Json map_of_recording(Json answer) {
   return std::move(answer.at("map"));
 }
 
-Result<void> add_to_lock(const fs::path& file, const Json& recorded) {
+Result<void> add_to_lock(const fs::path& file, const Json& recorded, Replies replies) {
   std::string account;
   MM_TRY(edit_file(file, [&](std::string_view text) -> Result<std::string> {
     const bool is_new = is_blank(text);
@@ -156,6 +163,9 @@ Result<void> add_to_lock(const fs::path& file, const Json& recorded) {
     const Result<UrlMap> map = parse_url_map(whole);
     if (!map) return map.error();
     Result<std::string> merged = is_new ? whole : merged_text(text, *before, *map);
+    std::erase_if(replies, [&](const auto& item) { return before->replies.contains(item.first); });
+    MM_TRY(copy_bodies_to(reply_folder_of(file), replies));
+    if (merged) merged = with_replies(*merged, replies);
     const Result<UrlMap> after = merged ? parse_url_map(*merged) : merged.error();
     if (!after) return after.error();
     account = account_of(*before, *after);

@@ -20,6 +20,6 @@ Result<UrlMap> with_lock(UrlMap map, const UrlMap& lock);
 Json map_of_recording(Json answer);
 
 // Adds what is new in a recorded map to the file, and says what the file then has.
-Result<void> add_to_lock(const fs::path& file, const Json& recorded);
+Result<void> add_to_lock(const fs::path& file, const Json& recorded, Replies replies = {});
 
 }  // namespace mm::cli

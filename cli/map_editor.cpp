@@ -9,6 +9,8 @@
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/protocols/adapters.h"
+#include "server/upstream/reply_fetch.h"
+#include "common/event_loop.h"
 
 namespace mm::cli {
 namespace {
@@ -63,8 +65,14 @@ Result<MapEditor> MapEditor::open(const Arguments& arguments, const fs::path& ma
   MapEditor editor(std::move(*admin));
   editor.file_ = map_file;
   editor.map_ = std::move(*map);
+  if (editor.map_.replies.empty()) return editor;
+  const Result<Settings> settings = arguments.load_settings();
+  if (!settings) return settings.error();
+  editor.upstream_.settings = settings->upstream;
   return editor;
 }
+
+Result<Url> MapEditor::renew(const Url& link) const { return run_here(renew_link(upstream_, map_.replies, link)); }
 
 Result<std::vector<Item>> MapEditor::items(const std::vector<std::string>& urls) const {
   if (std::error_code absent; has_file() && !fs::exists(file_, absent)) {
@@ -123,7 +131,13 @@ Result<void> MapEditor::record(const std::vector<Mapping>& mappings) const {
 }
 
 Result<Stored> MapEditor::fetch(const Item& item) const {
-  return stored_in(admin_.call("POST", "/fetches", item.subject()));
+  Item wanted = item;
+  const Mapping& mapping = item.mapping;
+  if (is_stable_link(mapping.url) && mapping.sources.empty() && !look_up(item)) {
+    const Result<Url> link = renew(mapping.url);
+    if (link) wanted.mapping.sources = {*link};
+  }
+  return stored_in(admin_.call("POST", "/fetches", wanted.subject()));
 }
 
 Result<Stored> MapEditor::look_up(const Item& item) const {

@@ -39,6 +39,11 @@ class MapEditor {
   // Empty without a file.
   [[nodiscard]] const UrlMap& map() const { return map_; }
 
+  // For asking upstream about the file's replies, which only this process has.
+  [[nodiscard]] const UpstreamConfig& upstream() const { return upstream_; }
+  // A new signed link for a stable link in one of those replies.
+  [[nodiscard]] Result<Url> renew(const Url& link) const;
+
   // All of them, or those of these URLs, which must be mapped.
   [[nodiscard]] Result<std::vector<Item>> items(const std::vector<std::string>& urls = {}) const;
   [[nodiscard]] Result<std::optional<Item>> find(const Url& url) const;
@@ -66,6 +71,7 @@ class MapEditor {
   AdminClient admin_;
   fs::path file_;
   UrlMap map_;
+  UpstreamConfig upstream_ = direct_upstream();
 };
 
 void print_diff(const Json& diff, std::size_t indent);

@@ -98,4 +98,9 @@ std::string Headers::wire() const {
   return lines;
 }
 
+std::string_view range_in(const Headers& request) {
+  const std::string_view azure = request.get("x-ms-range");
+  return azure.empty() ? request.get("Range") : azure;
+}
+
 }  // namespace mm

@@ -55,4 +55,7 @@ class Headers {
   std::vector<Header> fields_;
 };
 
+// The range that a request asks for. Azure's field for it overrides the standard one.
+std::string_view range_in(const Headers& request);
+
 }  // namespace mm

@@ -42,6 +42,7 @@ enum class Errc : std::uint8_t {
   protocol,
   wrong_bytes,
   wrong_content,
+  needs_client,  // Only the client's own request can get a useful response.
   // Our own state.
   offline,
   bucket,

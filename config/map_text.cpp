@@ -18,8 +18,10 @@ using Json = nlohmann::json;
 
 constexpr std::string_view new_map = "{\n  \"version\": 1,\n  \"mappings\": {}\n}\n";
 constexpr auto field_order = std::to_array<std::string_view>(
-    {"version", "base", "mappings", "rules", "presets", "match", "action", "ttl", "commit",
-     "include", "sha256", "size", "sources", "ignore_query", "validate", "path", "note"});
+    {"version",      "base",     "mappings", "replies", "rules", "presets", "request",
+     "request_type", "status",   "headers",  "links",   "text",  "match",   "action",
+     "ttl",          "commit",   "include",  "sha256",  "size",  "sources", "accept",
+     "ignore_query", "validate", "path",     "note"});
 
 std::vector<std::string> ordered_keys(const Json& object) {
   std::vector<std::string> keys;
@@ -47,6 +49,11 @@ std::vector<std::string> inline_parts(const Json& container) {
 }
 
 bool is_full_form(const Outline& root) { return root.find("version") != nullptr; }
+
+void make_full_form(std::string& text) {
+  if (!is_full_form(outline_of(text)))
+    text = fmt::format("{{\n  \"version\": 1,\n  \"mappings\": {}\n}}\n", text);
+}
 
 // The container that a field of a full map has, which is made if need be.
 Outline outline_of_field(std::string& text, const std::string& field, const std::string& empty) {
@@ -176,6 +183,17 @@ void set_mappings(std::string& text, const UrlMap& map, std::span<const Mapping*
   apply_splices(text, splices);
 }
 
+// From the end, so that the positions of the earlier members stay valid.
+void erase_members(std::string& text, Outline outline, auto is_unwanted) {
+  for (std::size_t at = outline.members.size(); at-- > 0;) {
+    if (!is_unwanted(outline.members[at])) continue;
+    const bool had_comma = outline.members[at].comma.has_value();
+    erase_member(text, outline, at);
+    outline.members.erase(outline.members.begin() + static_cast<std::ptrdiff_t>(at));
+    if (at == outline.members.size() && at != 0 && !had_comma) outline.members.back().comma.reset();
+  }
+}
+
 template <class Change>
 Result<std::string> edited(std::string_view original, Change change) {
   std::string text = as_utf8(original);
@@ -210,7 +228,7 @@ Json value_of(const Mapping& mapping, std::string_view base) {
 }
 
 Json json_of(const Rule& rule) {
-  constexpr std::array actions = {"mirror", "pass", "deny"};
+  constexpr std::array actions = {"mirror", "pass", "deny", "record"};
   Json object = {{"match", rule.match.str()},
                  {"action", actions.at(static_cast<std::size_t>(rule.action))}};
   if (rule.ttl) object["ttl"] = rule.ttl == forever ? "forever" : format_duration(*rule.ttl);
@@ -232,7 +250,8 @@ std::string map_text(const Json& document) {
   for (const std::string& key : ordered_keys(document)) {
     const Json& value = document[key];
     const std::string_view brackets = value.is_array() ? "[]" : "{}";
-    const bool is_long = (key == "mappings" || key == "rules") && !value.empty();
+    const bool is_long =
+        (key == "mappings" || key == "replies" || key == "rules") && !value.empty();
     fields.push_back(member_text(
         key, is_long ? fmt::format("{}\n    {}\n  {}", brackets.front(),
                                    fmt::join(inline_parts(value), ",\n    "), brackets.back())
@@ -253,17 +272,10 @@ Result<std::string> without_mappings(std::string_view text, std::span<const Url>
   std::set<std::string> unwanted;
   for (const Url& url : urls) unwanted.insert(url.str());
   return edited(text, [&](std::string& changed, const UrlMap& /*map*/) {
-    Outline mappings = outline_of_mappings(changed);
-    // From the end, so that the positions of the earlier members stay valid.
-    for (std::size_t at = mappings.members.size(); at-- > 0;) {
-      const Result<Url> key = url_named(mappings.members[at].key);
-      if (!key || !unwanted.contains(key->str())) continue;
-      const bool had_comma = mappings.members[at].comma.has_value();
-      erase_member(changed, mappings, at);
-      mappings.members.erase(mappings.members.begin() + static_cast<std::ptrdiff_t>(at));
-      if (at == mappings.members.size() && at != 0 && !had_comma)
-        mappings.members.back().comma.reset();
-    }
+    erase_members(changed, outline_of_mappings(changed), [&](const Outline::Member& member) {
+      const Result<Url> key = url_named(member.key);
+      return key && unwanted.contains(key->str());
+    });
     return Result<void>();
   });
 }
@@ -277,11 +289,38 @@ Result<std::string> with_rules(std::string_view text, std::span<const Rule> rule
       if (patterns.insert(rule.match.str()).second) added.push_back(inline_text(json_of(rule)));
     }
     if (added.empty()) return Result<void>();
-    if (!is_full_form(outline_of(changed))) {
-      changed = fmt::format("{{\n  \"version\": 1,\n  \"mappings\": {}\n}}\n", changed);
-    }
+    make_full_form(changed);
     const Outline list = outline_of_field(changed, "rules", "[]");
     apply_splices(changed, insertion(changed, list, list.members.size(), added));
+    return Result<void>();
+  });
+}
+
+Result<std::string> with_replies(std::string_view text, const Replies& replies) {
+  if (replies.empty()) return std::string(text);
+  const Result<std::string> rest = without_replies(text, replies);
+  if (!rest) return rest.error();
+  return edited(*rest, [&](std::string& changed, const UrlMap& /*map*/) {
+    make_full_form(changed);
+    const ByteRange version = outline_of(changed).find("version")->value;
+    changed.replace(version.begin, version.size(), "2");
+    std::vector<std::pair<std::string, Json>> added;
+    for (const auto& [name, reply] : replies) added.emplace_back(name, json_of(reply));
+    const Outline outline = outline_of_field(changed, "replies", "{}");
+    apply_splices(changed, additions(changed, outline, std::move(added)));
+    return Result<void>();
+  });
+}
+
+Result<std::string> without_replies(std::string_view text, const Replies& replies) {
+  return edited(text, [&](std::string& changed, const UrlMap& map) {
+    if (map.replies.empty()) return Result<void>();
+    const Json members = parse_json(changed).value().at("replies");
+    erase_members(changed, outline_of_field(changed, "replies", "{}"),
+                  [&](const Outline::Member& member) {
+                    return replies.contains(
+                        read_reply(member.key, members.at(member.key)).value().key.name());
+                  });
     return Result<void>();
   });
 }

@@ -25,4 +25,8 @@ Result<std::string> without_mappings(std::string_view text, std::span<const Url>
 // Appends the rules whose pattern the map lacks.
 Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules);
 
+// Replaces any replies of the same names.
+Result<std::string> with_replies(std::string_view text, const Replies& replies);
+Result<std::string> without_replies(std::string_view text, const Replies& replies);
+
 }  // namespace mm

@@ -30,6 +30,7 @@ struct Mapping {
   std::optional<Snapshot> snapshot;
   // From one job's map, so what it fetches is kept apart from other jobs'. See Target::scope.
   bool is_scoped = false;
+  std::string accept;  // Sent to the sources, for a host that chooses the file by that field.
 
   [[nodiscard]] std::span<const Url> sources_or_url() const {
     return sources.empty() ? std::span(&url, 1) : std::span(sources);

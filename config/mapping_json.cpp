@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 
 // In a map the URL is the key, so "url" is a field only in the admin API.
 constexpr auto api_fields =
-    std::to_array<std::string_view>({"url", "sha256", "size", "sources", "path", "note"});
+    std::to_array<std::string_view>({"url", "sha256", "size", "sources", "accept", "path", "note"});
 constexpr Names file_fields = Names(api_fields).subspan(1);
 
 Result<void> read_pin(const Json& object, Mapping& mapping) {
@@ -107,6 +107,9 @@ Result<void> read_fields(const Json& object, std::string_view base, Mapping& map
   const Result<std::string_view> note = text_field(object, "note");
   if (!note) return note.error();
   mapping.note = *note;
+  const Result<std::string_view> accept = text_field(object, "accept");
+  if (!accept) return accept.error();
+  mapping.accept = *accept;
   return {};
 }
 
@@ -168,6 +171,7 @@ Json json_of(const Mapping& mapping) {
   if (mapping.sha256) object["sha256"] = mapping.sha256->hex();
   if (mapping.size) object["size"] = *mapping.size;
   for (const Url& source : mapping.sources) object["sources"].push_back(source.spelling());
+  if (!mapping.accept.empty()) object["accept"] = mapping.accept;
   if (!mapping.path.empty()) object["path"] = mapping.path;
   return object;
 }

@@ -30,6 +30,7 @@ bool is_telemetry(const Url& url) {
       "https://s3.amazonaws.com/datasets.huggingface.co/datasets/**",
       "https://pypi.org/pypi/huggingface_hub/json",
       "https://pypi.org/pypi/transformers/json",
+      "*://**/**/-/npm/v1/security/**",
       "https://api.gradio.app/**",
       "https://stats.vllm.ai/**",
       "https://**.google-analytics.com/**",

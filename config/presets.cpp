@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 
+#include <algorithm>
 #include "config/fields.h"
 
 namespace mm {
@@ -15,6 +16,7 @@ constexpr auto model_homes = std::to_array<std::string_view>({
     "https://huggingface.co/api/models/**",
     "https://huggingface.co/api/datasets/**",
     "https://huggingface.co/api/spaces/**",
+    "https://huggingface.co/api/kernels/**",
     // GitHub. Without its query, a blob URL is a page.
     "https://github.com/*/*/raw/**",
     "https://github.com/*/*/blob/**?raw=true",
@@ -22,6 +24,7 @@ constexpr auto model_homes = std::to_array<std::string_view>({
     "https://github.com/*/*/blob/**?raw=1",
     "https://github.com/*/*/releases/download/**",
     "https://github.com/*/*/releases/latest/download/**",
+    "https://github.com/*/*/zipball/**",
     "https://raw.githubusercontent.com/**",
     "https://media.githubusercontent.com/media/**",
     "https://gist.github.com/*/*/raw/**",
@@ -31,7 +34,26 @@ constexpr auto model_homes = std::to_array<std::string_view>({
     "*://download.pytorch.org/torchaudio/**",
     "*://download.pytorch.org/tutorial/**",
     "*://dl.fbaipublicfiles.com/**",
+    "*://ossci-datasets.s3.amazonaws.com/**",
+    "*://www.cs.toronto.edu/~kriz/*.tar.gz",
+    "https://storage.googleapis.com/vit_models/**",
+    // Whisper, CLIP and tiktoken.
+    "https://openaipublic.azureedge.net/**",
+    "https://openaipublic.blob.core.windows.net/**",
+    // OpenMMLab, PaddlePaddle and scikit-learn.
+    "*://download.openmmlab.com/**/*.pth",
+    "https://paddle-model-ecology.bj.bcebos.com/**",
+    "https://ndownloader.figshare.com/files/*",
+    // Kaggle and ModelScope. These are the routes that give files.
+    "https://www.kaggle.com/api/v1/models/**/download",
+    "https://www.kaggle.com/api/v1/models/**/download/**",
+    "https://modelscope.cn/api/v1/models/*/*/repo?*FilePath=*",
+    "https://www.modelscope.cn/api/v1/models/*/*/repo?*FilePath=*",
+    "https://www.modelscope.ai/api/v1/models/*/*/repo?*FilePath=*",
     // TensorFlow and Keras.
+    "https://tfhub.dev/**?tf-hub-format=compressed",
+    "https://www.kaggle.com/models/**?tf-hub-format=compressed",
+    "*://storage.googleapis.com/mediapipe-assets/**",
     "*://download.tensorflow.org/**",
     "*://storage.googleapis.com/download.tensorflow.org/**",
     "*://storage.googleapis.com/tensorflow/keras-applications/**",
@@ -67,7 +89,7 @@ constexpr auto git_paths = std::to_array<std::string_view>({
     "*://**/**/info/lfs/**",
 });
 
-constexpr auto package_registries = std::to_array<std::string_view>({
+constexpr auto lockable_registries = std::to_array<std::string_view>({
     "https://pypi.org/**",
     "https://pypi.python.org/**",
     "https://files.pythonhosted.org/**",
@@ -76,6 +98,9 @@ constexpr auto package_registries = std::to_array<std::string_view>({
     "https://repo.anaconda.com/**",
     "https://registry.npmjs.org/**",
     "https://registry.yarnpkg.com/**",
+});
+
+constexpr auto other_registries = std::to_array<std::string_view>({
     "https://crates.io/**",
     "https://index.crates.io/**",
     "https://static.crates.io/**",
@@ -107,10 +132,16 @@ std::vector<Rule> rules_from(std::span<const std::string_view> patterns, Action 
 
 }  // namespace
 
+std::vector<Rule> unlockable_registries() { return rules_from(other_registries, Action::pass); }
+
 Result<std::vector<Rule>> preset_rules(std::string_view name) {
   if (name == "models") return rules_from(model_homes, Action::mirror);
   if (name == "git") return rules_from(git_paths, Action::pass);
-  if (name == "packages") return rules_from(package_registries, Action::pass);
+  if (name == "packages") {
+    std::vector<Rule> rules = rules_from(lockable_registries, Action::pass);
+    std::ranges::move(unlockable_registries(), std::back_inserter(rules));
+    return rules;
+  }
   return unknown_name("preset", name,
                       std::to_array<std::string_view>({"models", "git", "packages"}));
 }

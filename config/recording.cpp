@@ -18,14 +18,26 @@ constexpr auto model_extensions = std::to_array<std::string_view>(
      "pte",   "pth",        "rec",     "safetensors", "t7",         "tflite",   "tfrecord",
      "torch", "weights"});
 
+// Container registries with their logins, and apt.
+constexpr auto unlockable_paths = std::to_array<std::string_view>({
+    "*://**/v2/",
+    "*://**/v2/**/manifests/*",
+    "*://**/v2/**/blobs/*",
+    "*://**/**?*scope=repository*",
+    "*://**/**/dists/**",
+});
+
+// Notes by which the built-in rules are told from the user's.
+constexpr std::string_view unlockable_note = "a lock cannot hold this protocol";
+constexpr std::string_view guess_note = "a name with an extension is likely a file";
+
 constexpr auto pages_and_indexes = std::to_array<std::string_view>({
     "*://api.*.*:*/**",
     "*://**/**/api/**",
     "*://**/**/simple/**",
-    "*://**/v2/",  // A container registry says here how to log in.
-    "*://**/**/dists/**",
     "*://**/**/*repodata*",
     "*://**/**/index.*",
+    "*://**/**/10.*/**",  // A DOI.
     "*://**/**/*.html",
     "*://**/**/*.htm",
     "*://**/**/*.php",
@@ -44,14 +56,22 @@ UrlMap make_recording_map() {
   const auto add = [&](std::string_view pattern, Action action) {
     map.rules.push_back({.match = Pattern::parse(pattern).value(), .action = action});
   };
-  for (const std::string_view preset : {"models", "git", "packages"}) {
-    std::ranges::copy(preset_rules(preset).value(), std::back_inserter(map.rules));
+  const auto add_all = [&](const std::vector<Rule>& rules) {
+    std::ranges::copy(rules, std::back_inserter(map.rules));
+  };
+  add_all(preset_rules("models").value());
+  add_all(preset_rules("git").value());
+  add_all(unlockable_registries());
+  for (const std::string_view pattern : unlockable_paths) add(pattern, Action::pass);
+  for (Rule& rule : map.rules) {
+    if (rule.action == Action::pass) rule.note = unlockable_note;
   }
   for (const std::string_view extension : model_extensions) {
     add(fmt::format("*://**/**/*.{}", extension), Action::mirror);
   }
-  for (const std::string_view pattern : pages_and_indexes) add(pattern, Action::pass);
+  for (const std::string_view pattern : pages_and_indexes) add(pattern, Action::record);
   add("*://**/**/*.*", Action::mirror);
+  map.rules.back().note = guess_note;
   return map;
 }
 
@@ -73,6 +93,25 @@ bool is_binary_answer(const Headers& answer) {
   const std::string type = lower(trim(cut(answer.get("Content-Type"), ';').first));
   return istarts_with(answer.get("Content-Disposition"), "attachment") ||
          type.ends_with("/octet-stream") || type.ends_with("zip") || type.ends_with("/x-tar");
+}
+
+bool is_for_unlockable(const Rule& rule) { return rule.note == unlockable_note; }
+
+bool is_guess(const Rule& rule) { return rule.note == guess_note; }
+
+bool is_built_in(const Rule& rule) {
+  return std::ranges::find(pages_and_indexes, rule.match.str()) != pages_and_indexes.end();
+}
+
+const Rule* registry_rule_for(const Url& url) {
+  static const UrlMap registries{.rules = preset_rules("packages").value()};
+  return registries.rule_for(url);
+}
+
+std::string pass_pattern_for(const Url& url) {
+  const Rule* registry = registry_rule_for(url);
+  return registry != nullptr ? registry->match.str()
+                             : fmt::format("{}{}", url.origin(), url.path());
 }
 
 }  // namespace mm

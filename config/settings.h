@@ -31,11 +31,12 @@ struct OriginAlias {
 
 // How upstream is reached, by fills, pass-through and tunnels alike.
 struct UpstreamSettings {
-  std::vector<Cidr> allowed;            // --allow-upstream
-  std::filesystem::path ca_file;        // --upstream-ca
-  std::string proxy;                    // --upstream-proxy
-  std::string no_proxy;                 // Hosts that are reached without it. For `get`.
-  std::vector<std::string> connect_to;  // --connect-to
+  std::vector<Cidr> allowed;              // --allow-upstream
+  std::filesystem::path ca_file;          // --upstream-ca
+  std::string proxy;                      // --upstream-proxy
+  std::optional<std::string> http_proxy;  // For http URLs, if it differs.
+  std::string no_proxy;                   // Hosts that are reached without a proxy.
+  std::vector<std::string> connect_to;    // --connect-to
   Duration stall_timeout = 15s;
   Duration retry_window = 30s;
   unsigned connections_per_host = 8;
@@ -44,6 +45,9 @@ struct UpstreamSettings {
   std::vector<OriginAlias> origin_aliases;  // --hf-upstream
   std::vector<UpstreamToken> tokens;
   std::vector<Cidr> token_sharers;  // --share-with
+  // For `run`.
+  std::filesystem::path roots;    // In place of the system's.
+  bool is_for_local_job = false;  // Its only client is a job on this machine.
 };
 
 struct StoreSettings {

@@ -75,12 +75,13 @@ const Rule* UrlMap::rule_for(const Url& url) const {
 
 bool UrlMap::may_intercept(std::string_view host, std::uint16_t port) const {
   const Rule* rule = deciding_rule(rules, host, port);
-  return mappings.has_host(host, port) || (rule != nullptr && rule->action != Action::pass);
+  return mappings.has_host(host, port) || reply_hosts.contains({std::string(host), port}) ||
+         (rule != nullptr && rule->action != Action::pass);
 }
 
 bool UrlMap::passes_all_of(std::string_view host, std::uint16_t port) const {
   const Rule* rule = deciding_rule(rules, host, port);
-  return !mappings.has_host(host, port) && rule != nullptr && rule->action == Action::pass;
+  return !may_intercept(host, port) && rule != nullptr && rule->action == Action::pass;
 }
 
 UrlMap default_url_map() { return {.rules = preset_rules("models").value()}; }

@@ -7,14 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include <set>
 #include "common/clock.h"
 #include "common/units.h"
 #include "config/mapping_table.h"
 #include "config/pattern.h"
+#include "config/recorded_reply.h"
 
 namespace mm {
 
-enum class Action : std::uint8_t { mirror, pass, deny };
+// `record` passes a request, unless the map has its reply or is being recorded.
+enum class Action : std::uint8_t { mirror, pass, deny, record };
 
 constexpr std::uint64_t max_map_size = 64 * mib;
 
@@ -42,6 +45,8 @@ struct UrlMap {
   std::string base;  // With no final slash; may be empty.
   MappingTable mappings;
   std::vector<Rule> rules;  // The map's own, then those of its presets.
+  Replies replies;
+  std::set<std::pair<std::string, std::uint16_t>> reply_hosts;
 
   // Makes it one job's map; see Mapping::is_scoped.
   void scope();

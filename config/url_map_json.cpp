@@ -9,6 +9,7 @@
 #include "config/mapping_json.h"
 #include "config/option_values.h"
 #include "config/presets.h"
+#include "config/reply_files.h"
 #include "config/source_template.h"
 #include "config/url_map.h"
 
@@ -18,7 +19,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr auto map_fields =
-    std::to_array<std::string_view>({"version", "base", "mappings", "rules", "presets"});
+    std::to_array<std::string_view>({"version", "base", "mappings", "replies", "rules", "presets"});
 constexpr auto rule_fields = std::to_array<std::string_view>(
     {"match", "action", "ttl", "sources", "ignore_query", "validate", "note"});
 
@@ -26,8 +27,10 @@ Result<Action> parse_action(std::string_view name) {
   if (iequals(name, "mirror")) return Action::mirror;
   if (iequals(name, "pass")) return Action::pass;
   if (iequals(name, "deny")) return Action::deny;
+  if (iequals(name, "record")) return Action::record;
   if (name.empty()) return invalid("\"action\" is missing", "set it to mirror, pass or deny");
-  return unknown_name("action", name, std::to_array<std::string_view>({"mirror", "pass", "deny"}));
+  return unknown_name("action", name,
+                      std::to_array<std::string_view>({"mirror", "pass", "deny", "record"}));
 }
 
 Result<void> read_ttl(const Json& object, Rule& rule) {
@@ -138,11 +141,31 @@ Result<void> read_mappings(Json& mappings, UrlMap& map) {
   return {};
 }
 
+Result<void> read_replies(const Json& document, UrlMap& map) {
+  const Json* replies = find_field(document, "replies");
+  if (replies == nullptr) return {};
+  if (!replies->is_object()) return wrong_type("\"replies\"", *replies, "an object");
+  if (replies->size() > max_replies)
+    return invalid(fmt::format("the map has over {} replies", max_replies),
+                   "give each job a map of its own");
+  for (const auto& item : replies->items()) {
+    const std::string place = "reply to " + quoted_url(item.key());
+    const Result<RecordedReply> reply = read_reply(item.key(), item.value());
+    if (!reply) return located(place, reply.error());
+    if (!map.replies.emplace(reply->key.name(), *reply).second)
+      return located(place,
+                     invalid("another name means the same request", "keep only one of them"));
+    map.reply_hosts.emplace(reply->key.url.host(), reply->key.url.port());
+  }
+  return {};
+}
+
+// Version 2 adds replies.
 Result<void> check_version(const Json& document) {
   const Json* version = find_field(document, "version");
   if (version == nullptr) return invalid("\"version\" is missing", "add \"version\": 1");
-  if (*version == 1 || *version == "1") return {};
-  return invalid(fmt::format("\"version\" is {}, and this modelmirror reads only version 1",
+  if (scalar_text(*version) == "1" || scalar_text(*version) == "2") return {};
+  return invalid(fmt::format("\"version\" is {}, and this modelmirror reads only versions 1 and 2",
                              printable(dump_json(*version).substr(0, 20))),
                  "write \"version\": 1, or upgrade modelmirror");
 }
@@ -167,6 +190,7 @@ Result<void> read_full_form(Json& document, UrlMap& map) {
   MM_TRY(check_version(document));
   MM_TRY(read_base(document, map));
   if (!document["mappings"].is_null()) MM_TRY(read_mappings(document["mappings"], map));
+  MM_TRY(read_replies(document, map));
   MM_TRY(read_rules(document, map));
   return read_presets(document, map);
 }
@@ -196,6 +220,9 @@ Result<UrlMap> load_url_map(const std::filesystem::path& file) {
   if (!text) return text.error();
   Result<UrlMap> map = parse_url_map(*text);
   if (!map) return located(file.string(), map.error());
+  for (auto& [name, reply] : map->replies) {
+    if (!reply.text) reply.file = reply_folder_of(file) / reply.sha256.hex();
+  }
   return map;
 }
 

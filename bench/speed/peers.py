@@ -31,7 +31,9 @@ class Nginx(Server):
               open_file_cache max=10000;
               keepalive_requests 1000000000;
               proxy_cache_path cache keys_zone=files:32m inactive=1y use_temp_path=off;
-              upstream origin {{ server {self.place.origin.removeprefix("http://")}; keepalive 16; }}
+              upstream origin {{
+                server {self.place.origin.removeprefix("http://")}; keepalive 16;
+              }}
               server {{
                 {self.listener()}
                 location / {{

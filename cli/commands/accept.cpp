@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
+#include "cli/replies.h"
 #include "common/json.h"
 #include "config/map_text.h"
 
@@ -66,10 +67,28 @@ void print_result(const Json& result) {
   }
 }
 
+Result<Exit> accept_reply(const Arguments& arguments, const MapEditor& editor) {
+  if (arguments.has("--undo") || arguments.has("--sha256") || arguments.has("--commit"))
+    return invalid("a reply has no other versions than the map's and upstream's",
+                   "take an earlier one from the map's history");
+  const Result<Replies> accepted =
+      accept_replies(editor, replies_for(editor.map(), arguments.all("URL")));
+  if (!accepted) return accepted.error();
+  Json items = Json::array();
+  for (const auto& [name, reply] : *accepted) {
+    items.push_back({{"reply", name}, {"status", reply.status}, {"sha256", reply.sha256.hex()}});
+    if (!arguments.wants_json()) print_line(fmt::format("{}  {}", reply.sha256.hex(), name));
+  }
+  if (arguments.wants_json()) print_json({{"items", items}});
+  print_note("if the job now asks for other files, record it again with: modelmirror run --lock");
+  return Exit::success;
+}
+
 Result<Exit> accept(const Arguments& arguments) {
   const Result<MapEditor> editor = MapEditor::open(arguments);
-  const Result<std::vector<Item>> items =
-      editor ? editor->items(arguments.all("URL")) : editor.error();
+  if (!editor) return editor.error();
+  if (!urls_of_files(editor->map(), arguments.all("URL"))) return accept_reply(arguments, *editor);
+  const Result<std::vector<Item>> items = editor->items(arguments.all("URL"));
   if (!items) return items.error();
   const Item& item = items->front();
   const Result<Json> body = acceptance_body(arguments, *editor, item);

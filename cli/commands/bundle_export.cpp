@@ -11,6 +11,7 @@
 #include "common/crypto.h"
 #include "common/json.h"
 #include "config/fields.h"
+#include "config/reply_files.h"
 #include "server/policy/secrets.h"
 
 namespace mm::cli {
@@ -64,7 +65,7 @@ Result<void> check_url(const Item& item) {
 Result<Contents> gather(const MapEditor& editor, unsigned threads) {
   const Result<std::vector<Item>> items = editor.items();
   if (!items) return items.error();
-  if (items->empty())
+  if (items->empty() && editor.map().replies.empty())
     return Error{Errc::not_found, "there are no mappings to bundle", "name a map with --map"};
   for (const Item& item : *items) MM_TRY(check_url(item));
   std::vector<Result<Stored>> files(items->size());
@@ -92,7 +93,7 @@ Result<Contents> gather(const MapEditor& editor, unsigned threads) {
   return contents;
 }
 
-Result<void> write_tar(const AdminClient& admin, const File& file, std::string_view map,
+Result<void> write_tar(const MapEditor& editor, const File& file, std::string_view map,
                        const Contents& contents) {
   TarWriter tar(file);
   const auto add_text = [&](std::string_view name, std::string_view text) -> Result<void> {
@@ -103,12 +104,19 @@ Result<void> write_tar(const AdminClient& admin, const File& file, std::string_v
   MM_TRY(add_text(bundled_checksums, bundle_checksums(map, records)));
   MM_TRY(add_text(bundled_map, map));
   if (!records.empty()) MM_TRY(add_text(bundled_records, records));
+  std::set<Sha256> bodies;
+  for (const auto& [name, reply] : editor.map().replies) {
+    if (reply.text || !bodies.insert(reply.sha256).second) continue;
+    const Result<std::string> body = body_of(reply);
+    if (!body) return body.error();
+    MM_TRY(add_text(std::string(bundled_replies) + reply.sha256.hex(), *body));
+  }
   Progress progress("bundle");
   std::uint64_t done = 0;
   for (const auto& [sha256, size] : contents.sizes) {
     Hasher hasher(Algorithm::sha256);
     MM_TRY(tar.begin(std::string(bundled_files) + sha256.hex(), size));
-    MM_TRY(admin.read("/api/v1/blobs/" + sha256.hex(), [&](std::string_view piece) {
+    MM_TRY(editor.admin().read("/api/v1/blobs/" + sha256.hex(), [&](std::string_view piece) {
       hasher.update(piece);
       progress.update(done += piece.size(), contents.bytes);
       return tar.write(piece);
@@ -133,7 +141,7 @@ Result<Exit> bundle_export(const Arguments& arguments) {
   Result<PartFile> part = map ? PartFile::open(file) : map.error();
   if (!part) return part.error();
   MM_TRY(part->restart(""));
-  MM_TRY(write_tar(editor->admin(), part->file(), *map, *contents));
+  MM_TRY(write_tar(*editor, part->file(), *map, *contents));
   MM_TRY(part->publish());
   if (arguments.wants_json()) {
     print_json({{"file", file},

@@ -14,6 +14,7 @@ constexpr std::string_view bundled_map = "url_map.json";
 // By commit, what upstream said about each of a snapshot's files and listings.
 constexpr std::string_view bundled_records = "snapshots.json";
 constexpr std::string_view bundled_files = "sha256/";
+constexpr std::string_view bundled_replies = "replies/";
 
 // As sha256sum writes them. `records` is empty if the bundle has none.
 inline std::string bundle_checksums(std::string_view map, std::string_view records) {

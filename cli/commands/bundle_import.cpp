@@ -15,6 +15,7 @@
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/map_text.h"
+#include "config/reply_files.h"
 #include "server/mirror/map/mapping_record.h"
 #include "server/policy/map_review.h"
 
@@ -34,9 +35,9 @@ struct Unpacked {
 
 constexpr std::array text_members = {bundled_checksums, bundled_map, bundled_records};
 
-Result<std::string> read_member(TarReader& tar) {
+Result<std::string> read_member(TarReader& tar, std::uint64_t limit) {
   std::string text;
-  while (text.size() <= max_map_size) {
+  while (text.size() <= limit) {
     const Result<std::string_view> piece = tar.read();
     if (!piece) return piece.error();
     if (piece->empty()) break;
@@ -45,8 +46,14 @@ Result<std::string> read_member(TarReader& tar) {
   return text;
 }
 
+Result<void> unpack_reply(TarReader& tar, const fs::path& folder) {
+  const Result<std::string> body = read_member(tar, max_reply_size);
+  return body ? write_reply_file(folder, *body) : body.error();
+}
+
 // The mirror checks each file against the hash that names it.
-Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
+Result<Unpacked> upload_files(const AdminClient& admin, const File& file,
+                              const fs::path& reply_folder) {
   const Result<FileStatus> status = file.status();
   if (!status) return status.error();
   TarReader tar(file);
@@ -63,9 +70,11 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
     if (!*member) return unpacked;
     const std::string& name = (*member)->name;
     if (const auto* known = std::ranges::find(text_members, name); known != text_members.end()) {
-      const Result<std::string> text = read_member(tar);
+      const Result<std::string> text = read_member(tar, max_map_size);
       if (!text) return text.error();
       unpacked.texts[*known] = *text;
+    } else if (name.starts_with(bundled_replies)) {
+      MM_TRY(unpack_reply(tar, reply_folder));
     } else if (const auto hash = Sha256::from_hex(
                    name.starts_with(bundled_files) ? name.substr(bundled_files.size()) : "")) {
       const Result<void> uploaded = admin.upload(*hash, (*member)->size, read);
@@ -75,7 +84,7 @@ Result<Unpacked> upload_files(const AdminClient& admin, const File& file) {
   }
 }
 
-Result<UrlMap> checked_map(const Unpacked& unpacked) {
+Result<UrlMap> checked_map(const Unpacked& unpacked, const fs::path& reply_folder) {
   const std::string text = unpacked.text(bundled_map);
   if (text.empty()) {
     return Error{Errc::unprocessable, fmt::format("the bundle has no {}", bundled_map),
@@ -90,6 +99,12 @@ Result<UrlMap> checked_map(const Unpacked& unpacked) {
   }
   Result<UrlMap> map = parse_url_map(text);
   if (!map) return located("the bundle's map", map.error());
+  for (auto& [name, reply] : map->replies) {
+    if (!reply.text) reply.file = reply_folder / reply.sha256.hex();
+    if (!body_of(reply))
+      return Error{Errc::unprocessable, "the bundle lacks the reply to " + shown(reply.key.url),
+                   "copy or export it again"};
+  }
   return map;
 }
 
@@ -173,12 +188,16 @@ Result<void> record(const MapEditor& editor, const UrlMap& map, const std::strin
   if (!editor.has_file()) {
     if (!map.rules.empty())
       print_note("the bundle's rules are not in force; --map FILE writes them out");
+    if (!map.replies.empty())
+      print_note("the bundle's replies are not in force; --map FILE writes them out");
     return record_in_mirror(editor, changes);
   }
   for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(editor.fetch({*mapping}));
   return edit_file(editor.file(), [&](std::string_view own) -> Result<std::string> {
+    MM_TRY(copy_bodies_to(reply_folder_of(editor.file()), map.replies));
     if (own.empty()) return text;
-    const Result<std::string> pinned = with_mappings(own, changes.mappings);
+    Result<std::string> pinned = with_mappings(own, changes.mappings);
+    if (pinned) pinned = with_replies(*pinned, map.replies);
     return pinned ? with_rules(*pinned, map.rules) : pinned;
   });
 }
@@ -187,9 +206,11 @@ Result<Exit> bundle_import(const Arguments& arguments) {
   const Result<File> file = File::open(arguments.one("FILE"));
   if (!file) return Error{Errc::invalid, file.error().cause, "name a bundle"};
   const Result<MapEditor> editor = MapEditor::open(arguments);
-  const Result<Unpacked> unpacked = editor ? upload_files(editor->admin(), *file) : editor.error();
+  const Result<TemporaryFolder> bodies = editor ? TemporaryFolder::make() : editor.error();
+  const Result<Unpacked> unpacked =
+      bodies ? upload_files(editor->admin(), *file, bodies->path()) : bodies.error();
   if (!unpacked) return unpacked.error();
-  const Result<UrlMap> map = checked_map(*unpacked);
+  const Result<UrlMap> map = checked_map(*unpacked, bodies->path());
   const Result<Changes> changes = map ? changes_for(*editor, *map, *unpacked) : map.error();
   if (!changes) return changes.error();
   MM_TRY(check_all_stored(editor->admin(), *unpacked));

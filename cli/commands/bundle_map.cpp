@@ -78,7 +78,7 @@ Result<std::string> map_for_bundle(const MapEditor& editor, std::vector<Mapping>
   if (!rules) return rules.error();
   Json map = {{"version", 1}, {"rules", rules_without_secrets(*rules)}};
   for (const Mapping& mapping : mappings) map["mappings"][key_of(mapping)] = value_of(mapping, "");
-  return map_text(map);
+  return with_replies(map_text(map), editor.map().replies);
 }
 
 }  // namespace mm::cli

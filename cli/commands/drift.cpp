@@ -8,10 +8,12 @@
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
+#include "cli/replies.h"
 #include "common/encoding.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
+#include "server/policy/stable_links.h"
 
 namespace mm::cli {
 namespace {
@@ -26,11 +28,30 @@ Exit exit_for_finding(const Json& finding) {
   return state == drift::unreachable ? Exit::failure : Exit::no;
 }
 
+// The mirror cannot fetch a stable link by itself.
+Result<Json> check_link(const MapEditor& editor, const Item& item) {
+  const Result<Url> link = editor.renew(item.mapping.url);
+  const Result<Stored> current = link ? editor.sample(*link, std::nullopt) : link.error();
+  if (!current) return current.error();
+  return Json{{"url", item.name()},
+              {"state", current->sha256 == item.mapping.sha256 ? drift::unchanged : "changed"}};
+}
+
 Result<Json> check(const Arguments& arguments, const MapEditor& editor, const Item& item) {
+  if (is_stable_link(item.mapping.url)) return check_link(editor, item);
   const bool is_marked = item.mapping.note.find(dead_link_mark) != std::string::npos;
   std::string route = fmt::format("/drift?full={}", arguments.has("--full"));
   if (is_marked || arguments.has("--acknowledge")) route += "&acknowledge=true";
   return editor.admin().call("POST", route, item.subject());
+}
+
+std::vector<Json> check_replies(const MapEditor& editor, const Replies& replies, unsigned threads) {
+  std::vector<const RecordedReply*> all;
+  for (const auto& [name, reply] : replies) all.push_back(&reply);
+  std::vector<Json> findings(all.size());
+  in_parallel(editor.admin(), all.size(), threads,
+              [&](std::size_t at) { findings[at] = reply_drift(editor, *all[at]); });
+  return findings;
 }
 
 // After all the checks, so that a new model is read with its new weights.
@@ -80,8 +101,9 @@ void print_findings(const Json& findings, const MapEditor& editor) {
 Result<Exit> check_drift(const Arguments& arguments) {
   const Result<unsigned> threads = parallelism(arguments);
   const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
-  const Result<std::vector<Item>> items =
-      editor ? editor->items(arguments.all("URL")) : editor.error();
+  if (!editor) return editor.error();
+  const auto urls = urls_of_files(editor->map(), arguments.all("URL"));
+  const Result<std::vector<Item>> items = urls ? editor->items(*urls) : std::vector<Item>();
   if (!items) return items.error();
   std::vector<Result<Json>> results(items->size());
   in_parallel(editor->admin(), items->size(), *threads,
@@ -100,7 +122,12 @@ Result<Exit> check_drift(const Arguments& arguments) {
   }
   if (arguments.has("--acknowledge") && editor->has_file())
     MM_TRY(mark_dead_links(*editor, *items, findings));
-  if (items->empty()) print_note("there are no mappings; name a map with --map");
+  for (const Json& finding :
+       check_replies(*editor, replies_for(editor->map(), arguments.all("URL")), *threads)) {
+    findings.push_back(finding);
+    exit = worse(exit, exit_for_finding(finding));
+  }
+  if (findings.empty()) print_note("there are no mappings; name a map with --map");
   if (arguments.wants_json()) {
     print_json({{"items", findings}});
   } else {

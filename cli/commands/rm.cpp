@@ -7,6 +7,7 @@
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "cli/output.h"
+#include "cli/replies.h"
 #include "common/units.h"
 #include "config/file_pins.h"
 #include "config/map_text.h"
@@ -64,6 +65,9 @@ Result<void> remove_from_file(const fs::path& file, Removal& removal) {
     const Result<UrlMap> map = text.empty() ? UrlMap() : parse_url_map(text);
     if (!map) return map.error();
     const Mapping* mapping = map->mappings.find(removal.url.str());
+    const Replies replies = replies_for(*map, {removal.name});
+    removal.mappings = replies.empty() ? 0 : 1;
+    if (mapping == nullptr && !replies.empty()) return without_replies(text, replies);
     if (mapping == nullptr) {
       return Error{Errc::not_found, "it has no mapping of " + removal.shown,
                    "see which it has with: modelmirror ls --map FILE"};
@@ -73,7 +77,8 @@ Result<void> remove_from_file(const fs::path& file, Removal& removal) {
     const std::vector<Url> urls = urls_to_remove(*mapping, all);
     removal.mappings = urls.size();
     if (mapping->snapshot) removal.commit = mapping->snapshot->commit;
-    return without_mappings(text, urls);
+    const Result<std::string> rest = without_mappings(text, urls);
+    return rest ? without_replies(*rest, replies) : rest;
   });
 }
 
@@ -106,6 +111,7 @@ Result<Json> remove_all(const Arguments& arguments, Removal& removal) {
   const bool purges = arguments.has("--purge");
   if (arguments.has("--map")) {
     MM_TRY(remove_from_file(arguments.one("--map"), removal));
+    MM_TRY(tidy_reply_folder(arguments.one("--map")));
     if (!purges) return Json::object();
   }
   const Result<MapEditor> editor = MapEditor::open(arguments);

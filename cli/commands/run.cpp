@@ -16,6 +16,8 @@
 #include "common/json.h"
 #include "config/map_text.h"
 #include "config/recording.h"
+#include "config/reply_files.h"
+#include "server/routes/replies/recorder.h"
 
 namespace mm::cli {
 namespace {
@@ -38,6 +40,7 @@ Result<Settings> settings_for_job(const Arguments& arguments) {
   settings->role = Role::job;
   settings->is_recording = !arguments.one("--lock").empty();
   settings->admin_token.clear();
+  settings->upstream.is_for_local_job = settings->listen.address.is_loopback();
   // Other users of this machine can reach loopback too.
   if (settings->client_token.empty() && settings->allowed_clients.empty()) {
     settings->client_token = random_hex(16);
@@ -67,7 +70,7 @@ Result<UrlMap> map_and_lock(const JobFiles& files, bool is_strict) {
 Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
   const Result<UrlMap> own = map_and_lock(files, settings.strict);
   if (!own) return own.error();
-  Json map = {{"version", 1}, {"mappings", Json::object()}, {"rules", Json::array()}};
+  Json map = {{"version", 2}, {"mappings", Json::object()}, {"rules", Json::array()}};
   for (const auto& [url, mapping] : own->mappings.items()) {
     map["mappings"][key_of(*mapping)] = value_of(*mapping, "");
   }
@@ -76,7 +79,9 @@ Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
   if (!settings.strict) {
     for (const Rule& rule : recording_map().rules) map["rules"].push_back(json_of(rule));
   }
+  for (const auto& [name, reply] : own->replies) map["replies"][name] = json_of(reply);
   settings.map_file = files.temporary / "url_map.json";
+  MM_TRY(copy_bodies_to(reply_folder_of(settings.map_file), own->replies));
   return write_file(settings.map_file, dump_json(map));
 }
 
@@ -135,9 +140,24 @@ Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& fil
   return answer;
 }
 
-Exit conclude(const Arguments& arguments, const JobLog& log, int command_status,
-              const Result<Json>& recording) {
-  const std::vector<Problem> problems = log.problems();
+Result<void> write_lock(const fs::path& lock, const Json& answer, Recorder::Recording recording) {
+  Json map = map_of_recording(answer);
+  for (const std::string& pattern : recording.passes) {
+    if (!Pattern::parse(pattern)) continue;
+    print_note(
+        fmt::format("warning: {} is passed, since a lock cannot hold its protocol; it is not "
+                    "checked, and does not work offline",
+                    pattern));
+    map["rules"].push_back({{"match", pattern}, {"action", "pass"}});
+  }
+  for (const std::string& url : recording.unsteady)
+    print_note(fmt::format("warning: {} gave the job several replies; the last is locked", url));
+  return add_to_lock(lock, map, std::move(recording.replies));
+}
+
+Exit conclude(const Arguments& arguments, const JobLog& log, const Recorder& recorder,
+              int command_status, const Result<Json>& pins) {
+  std::vector<Problem> problems = log.problems();
   int status =
       command_status == 0 && has_failure(log) ? static_cast<int>(Exit::no) : command_status;
   print_summary(log.totals(), problems);
@@ -145,8 +165,11 @@ Exit conclude(const Arguments& arguments, const JobLog& log, int command_status,
   if (!lock.empty() && status != 0) {
     print_note(fmt::format("{} is not written, since the job failed", lock.string()));
   } else if (!lock.empty()) {
+    Recorder::Recording recording = recorder.recording();
+    for (const auto& [name, gap] : recording.gaps) problems.push_back(gap);
+    if (!recording.gaps.empty()) status = static_cast<int>(Exit::no);
     const Result<void> written =
-        recording ? add_to_lock(lock, map_of_recording(*recording)) : recording.error();
+        pins ? write_lock(lock, *pins, std::move(recording)) : pins.error();
     if (!written) {
       print_note("error: " + written.error().message());
       status = static_cast<int>(exit_for(written.error()));
@@ -159,8 +182,11 @@ Exit conclude(const Arguments& arguments, const JobLog& log, int command_status,
 
 Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const JobFiles& files) {
   JobLog log([&](std::string_view url) { return flags_for_fix(arguments, files, url); });
+  Recorder recorder(files.temporary / "replies");
+  const bool records = settings.is_recording && !settings.offline;
   hold_signals_for_child();
-  Result<std::unique_ptr<Server>> server = Server::start(settings, {.job_log = &log});
+  Result<std::unique_ptr<Server>> server =
+      Server::start(settings, {.job_log = &log, .recorder = records ? &recorder : nullptr});
   // A folder or port in use is a failure to run, and must not look like a failed test.
   if (!server && server.error().code == Errc::conflict) {
     return Error{Errc::busy, server.error().cause, server.error().remedy};
@@ -177,7 +203,7 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
       settings.is_recording && status == 0 ? recording_of(**server, log, files.lock) : Json();
   // Only now has every request been counted.
   server->reset();
-  return conclude(arguments, log, status, recording);
+  return conclude(arguments, log, recorder, status, recording);
 }
 
 Result<Exit> run(const Arguments& arguments) {
@@ -188,6 +214,7 @@ Result<Exit> run(const Arguments& arguments) {
   Result<Settings> settings = settings_for_job(arguments);
   const Result<TemporaryFolder> folder = settings ? TemporaryFolder::make() : settings.error();
   if (!folder) return folder.error();
+  MM_TRY(inherit_network(settings->upstream, folder->path()));
   JobFiles files{
       .map = settings->map_file, .lock = arguments.one("--lock"), .temporary = folder->path()};
   if (settings->is_recording) {

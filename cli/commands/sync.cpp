@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/companions.h"
 #include "cli/map_editor.h"
+#include "config/reply_files.h"
 
 namespace mm::cli {
 namespace {
@@ -50,6 +51,7 @@ Result<Exit> sync(const Arguments& arguments) {
       editor ? editor->items(arguments.all("URL")) : editor.error();
   if (!items) return items.error();
 
+  for (const auto& [name, reply] : editor->map().replies) MM_TRY(body_of(reply));
   std::set<std::string> mapped;
   for (const Item& item : *items) mapped.insert(item.mapping.url.str());
   std::vector<Result<Stored>> results(items->size());

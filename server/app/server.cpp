@@ -155,7 +155,8 @@ class Server::Parts {
         upstream_config_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
         log_(options.access_log, settings_.log_format),
         is_short_lived_(settings_.role != Role::server),
-        job_log_(options.job_log) {
+        job_log_(options.job_log),
+        recorder_(options.recorder) {
     StoreHooks hooks{
         .is_mapped = [this](const std::string& key) { return base->map->is_mapped(key); },
         .take_accesses = [this] { return memory_.take_accesses(); },
@@ -265,6 +266,7 @@ class Server::Parts {
   AccessLog log_;
   const bool is_short_lived_;  // Short-lived: there may be no later start to finish its uploads.
   JobLog* const job_log_;
+  Recorder* const recorder_;
   Workers disk_pool_{disk_threads};
   Workers fill_pool_{disk_threads};  // Separate, so a lookup never queues behind a sync.
   Workers idle_pool_{usable_cores(), 19};
@@ -283,7 +285,7 @@ class Server::Parts {
   Additions additions_;
   Router router_{{settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map,
                   fills_, mirror_, unmapped_, traffic_, additions_, base->ca, fleet_, revisions_,
-                  usage_, prefetcher_.get(), job_log_},
+                  usage_, prefetcher_.get(), job_log_, recorder_},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> periodic_tasks_;

@@ -10,11 +10,13 @@ namespace mm {
 
 class Disk;
 class JobLog;
+class Recorder;
 
 struct ServerOptions {
-  int access_log = -1;        // A descriptor, or -1 for no log.
-  Disk* disk = nullptr;       // For tests, in place of the real one.
-  JobLog* job_log = nullptr;  // For `run`. It must outlive the server.
+  int access_log = -1;           // A descriptor, or -1 for no log.
+  Disk* disk = nullptr;          // For tests, in place of the real one.
+  JobLog* job_log = nullptr;     // For `run`. It must outlive the server.
+  Recorder* recorder = nullptr;  // For `run --lock`. So must this.
 };
 
 // A running mirror: all the parts, wired together.

@@ -171,7 +171,9 @@ Result<void> Bucket::put(const std::string& object, std::string_view body) {
 
 Result<bool> Bucket::put_if(const std::string& object, std::string_view body,
                             const std::string& etag) {
-  const Header condition = etag.empty() ? Header{"If-None-Match", "*"} : Header{"If-Match", etag};
+  const Header condition =
+      etag.empty() ? Header{"If-None-Match", "*"}
+                   : Header{"If-Match", std::string(wants_bare_etags_ ? trim(etag, "\"") : etag)};
   const Result<Reply> reply = send(
       {.method = "PUT", .url = url_of(object), .headers = {condition}, .body = body, .timeout = 5s},
       {412, etag.empty() ? 412 : 404});
@@ -265,12 +267,14 @@ Result<void> Bucket::complete(const Upload& upload, const Parts& parts) {
   body += "</CompleteMultipartUpload>";
   const BlockingHttpClient::Message message{
       .method = "POST", .url = url_of(upload), .body = body, .timeout = timeout_for_bulk};
-  const Result<Reply> reply = send(message);
-  if (!reply) return reply.error();
-  // The status is sent before the work is done, so a failure shows only in the body.
-  if (Xml::parse(reply->body).name != "CompleteMultipartUploadResult")
-    return refusal(message, *reply);
-  return {};
+  for (int attempt = 1;; ++attempt) {
+    const Result<Reply> reply = send(message);
+    if (!reply) return reply.error();
+    // The status is sent before the work is done, so a failure shows only in the body.
+    if (Xml::parse(reply->body).name == "CompleteMultipartUploadResult") return {};
+    if (attempt == attempts) return refusal(message, *reply);
+    std::this_thread::sleep_for(attempt * 100ms);
+  }
 }
 
 Result<void> Bucket::abort(const Upload& upload) {

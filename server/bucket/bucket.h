@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include <atomic>
 #include "server/bucket/keyring.h"
 #include "server/upstream/source.h"
 
@@ -43,6 +44,8 @@ class Bucket {
   // Writes only if the object has that ETag or, with no ETag, is absent. False if not written.
   Result<bool> put_if(const std::string& object, std::string_view body,
                       const std::string& etag = "");
+  // Ceph honours the ETag of a conditional write only without its quotes.
+  void use_bare_etags() { wants_bare_etags_ = true; }
   Result<void> remove(const std::string& object);
 
   using Page = std::map<std::string, Object>;
@@ -82,6 +85,7 @@ class Bucket {
   const std::string name_;
   const bool is_read_only_;
   const std::string lasting_secret_;
+  std::atomic<bool> wants_bare_etags_ = false;
   BlockingHttpClient http_;
   Keyring keyring_;
 };

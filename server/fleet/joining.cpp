@@ -31,7 +31,12 @@ Result<void> check_conditional_writes(Bucket& bucket) {
   const Result<std::optional<Object>> first = bucket.head(name);
   if (!first) return first.error();
   const std::string etag = first->value_or(Object()).etag;
-  MM_TRY(expect(true, "third", etag));
+  Result<void> replaced = expect(true, "third", etag);
+  if (!replaced && replaced.error().upstream_status == 501) {
+    bucket.use_bare_etags();
+    replaced = expect(true, "third", etag);
+  }
+  MM_TRY(replaced);
   return expect(false, "fourth", etag);
 }
 

@@ -37,7 +37,7 @@ Headers error_headers(const Error& error) {
 // A script that ignores the status would take an empty body for the rest of its file. The statuses
 // that are left out are steps of a download that may yet succeed.
 bool leaves_file_short(const Request& request, int status) {
-  const std::optional<RangeSpec> asked = RangeSpec::parse(request.headers.get("Range"));
+  const std::optional<RangeSpec> asked = RangeSpec::parse(range_in(request.headers));
   if (!asked || !asked->first || request.method != "GET") return false;
   if (status == 401 || status == 407 || status == 412 || status == 416) return false;
   return status >= 500 || *asked->first > 0;
@@ -74,7 +74,7 @@ Task<> send_error(const Request& request, Responder& client, const Error& error,
                   std::string_view url) {
   const ErrorStatus status = status_of(error);
   const std::string fields = error_headers(error).wire();
-  const std::string text = request.headers.has("Range") ? "" : error_text(error, url);
+  const std::string text = range_in(request.headers).empty() ? error_text(error, url) : "";
   ResponseHead head{.status = status.status, .reason = status.reason, .fields = fields};
   // Clients that answer a challenge to CONNECT need a length to reuse the connection.
   if (text.empty() || request.method == "CONNECT") head.length = text.size();

@@ -52,6 +52,7 @@ ErrorStatus status_of(const Error& error) {
       return {error.upstream_status, usual_reason(error.upstream_status), theirs};
     case Errc::upstream_failed: return {502, "Upstream failed", theirs};
     case Errc::rate_limited: return {502, "Upstream rate limit", theirs};
+    case Errc::needs_client:
     case Errc::protocol: return {502, "Upstream answer unusable", "http_protocol_error"};
     case Errc::wrong_bytes: return {502, "Upstream bytes failed their check", ours};
     case Errc::mixed_versions: return {502, "Client has part of another version", ours};

@@ -19,7 +19,7 @@ std::string branch_resource(const RequestContext::Revision& revision, const Targ
 }
 
 bool may_be_resume(const Request& request, const OpenEntry* open_entry) {
-  const std::optional<RangeSpec> range = RangeSpec::parse(request.headers.get("Range"));
+  const std::optional<RangeSpec> range = RangeSpec::parse(range_in(request.headers));
   if (!range || range->first.value_or(0) == 0) return false;
   return open_entry == nullptr ||
          runs_on(range_form(request.headers, open_entry->entry.version.size));
@@ -63,10 +63,14 @@ bool Mirror::is_plain_hit(const RequestContext& context, const Target& target,
       !cache_.is_fresh(entry, target.ttl, now))
     return false;
   if (entry.is_in_set && job_versions_.covers(context) && can_change(target)) return false;
-  return !varies_by_caller(entry.version.description.headers) ||
-         credentials_for(context.request.headers, context.request.peer.remote.address, &target.url,
-                         parts_.settings.upstream)
-             .empty();
+  if (target.needs_credentials) return false;
+  const Headers& kept = entry.version.description.headers;
+  if (!kept.has("Vary")) return true;
+  const Request& request = context.request;
+  const std::vector<Headers> offers = offers_for(request.headers, request.peer.remote.address,
+                                                 target.url, parts_.settings.upstream);
+  return !varies_on(kept, withheld_fields(offers, {})) &&
+         (target.is_frozen() || !is_other_variant(kept, request.headers));
 }
 
 Task<std::vector<Delivery>> Mirror::history_of(const std::string& key) {

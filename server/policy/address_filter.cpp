@@ -44,7 +44,21 @@ std::optional<IpAddress> literal_address(std::string_view host) {
   return IpAddress::parse(host == "localhost" || host.ends_with(".localhost") ? "127.0.0.1" : host);
 }
 
+// A metadata service is link-local. Jobs reach it directly, so only a trick brings it here.
+bool is_allowed(const IpAddress& address, Purpose purpose, const UpstreamSettings& settings) {
+  static const std::vector<Cidr> link_local = networks({"169.254.0.0/16", "fe80::/10", "fd00:ec2::/32"});
+  const bool is_jobs_own = purpose == Purpose::job_request || purpose == Purpose::job_tunnel;
+  return is_listed(address, settings.allowed) ||
+         (is_jobs_own && !is_listed(unwrapped(address), link_local));
+}
+
 }  // namespace
+
+std::string proxy_for(const Url& url, Purpose purpose, const UpstreamSettings& settings) {
+  if (purpose == Purpose::parent) return "";
+  const bool is_tunnel = purpose == Purpose::tunnel || purpose == Purpose::job_tunnel;
+  return url.scheme() == "http" && !is_tunnel ? settings.http_proxy.value_or(settings.proxy) : settings.proxy;
+}
 
 bool is_listed(const IpAddress& address, std::span<const Cidr> networks) {
   return std::ranges::any_of(networks, [&](const Cidr& each) { return each.contains(address); });
@@ -61,7 +75,7 @@ bool is_public(const IpAddress& address) {
 Result<void> check_name(const Url& url, Purpose purpose, const UpstreamSettings& settings) {
   if (purpose == Purpose::parent) return {};
   const std::optional<IpAddress> address = literal_address(url.host());
-  if (address && is_listed(*address, settings.allowed)) return {};
+  if (address && is_allowed(*address, purpose, settings)) return {};
   if (address && !is_public(*address)) return not_public(url, *address);
   const bool last_check = address || !settings.proxy.empty();
   if (last_check && purpose == Purpose::tunnel && !is_web_port(url.port())) return wrong_port(url);
@@ -76,7 +90,7 @@ Result<void> check_address(const Url& url, const Endpoint& address, Purpose purp
     return Error{Errc::loop, fmt::format("{} is this mirror itself", url.authority()),
                  "name the real upstream, or declare that name with --alias"};
   }
-  if (purpose == Purpose::parent || is_listed(address.address, settings.allowed)) return {};
+  if (purpose == Purpose::parent || is_allowed(address.address, purpose, settings)) return {};
   if (!is_public(address.address)) return not_public(url, address.address);
   if (purpose == Purpose::tunnel && !is_web_port(url.port())) return wrong_port(url);
   return {};

@@ -9,7 +9,11 @@
 namespace mm {
 
 // A parent mirror or a bucket is the operator's own choice, so it may be at any address.
-enum class Purpose : std::uint8_t { request, tunnel, parent };
+// What the job of `run` asks for itself may be at any address that it could reach without the mirror.
+enum class Purpose : std::uint8_t { request, tunnel, parent, job_request, job_tunnel };
+
+// Empty for a direct connection.
+std::string proxy_for(const Url& url, Purpose purpose, const UpstreamSettings& settings);
 
 // Not loopback, link-local, private or otherwise special, also when wrapped in an IPv6 address.
 bool is_public(const IpAddress& address);

@@ -2,6 +2,7 @@
 
 #include "config/origin_alias.h"
 #include "server/policy/address_filter.h"
+#include "server/policy/client_fields.h"
 #include "server/policy/secrets.h"
 
 namespace mm {
@@ -41,6 +42,20 @@ std::vector<Headers> credentials_for(const Headers& request, const IpAddress& cl
 
 bool may_need_credentials(const Error& error) {
   return error.code == Errc::wrong_content || error.upstream_status / 100 == 4;
+}
+
+std::vector<Headers> offers_for(const Headers& request, const IpAddress& client, const Url& url,
+                                const UpstreamSettings& settings) {
+  std::vector<Headers> offers = credentials_for(request, client, &url, settings);
+  if (const Headers unknown = unknown_fields(request); !unknown.empty())
+    offers.emplace_back(credentials_in(request)).add(unknown);
+  return offers;
+}
+
+Headers withheld_fields(const std::vector<Headers>& offers, const Headers& used) {
+  Headers withheld;
+  for (const Headers& offer : offers) withheld.add(used.empty() ? offer : unknown_fields(offer));
+  return withheld;
 }
 
 }  // namespace mm

@@ -20,4 +20,10 @@ std::vector<Headers> credentials_for(const Headers& request, const IpAddress& cl
 // Whether other credentials might get a different response. A login page counts as a refusal.
 bool may_need_credentials(const Error& error);
 
+// credentials_for(), and last the client's credentials together with its unknown fields.
+std::vector<Headers> offers_for(const Headers& request, const IpAddress& client, const Url& url,
+                                const UpstreamSettings& settings);
+// The fields of the offers that a request with `used` leaves out. One login stands for any other.
+Headers withheld_fields(const std::vector<Headers>& offers, const Headers& used);
+
 }  // namespace mm

@@ -42,6 +42,8 @@ bool is_harmless_name(std::string_view name) {
       "digest file_type job last ns service "
       // Google Drive and Cloud Storage.
       "authuser confirm generation gid userproject usp "
+      // The stable links in recorded replies.
+      "modelmirror-link "
       // S3 and Azure, with the parts of a signed link that only describe it.
       "api-version delimiter expires list-type partnumber prefix se snapshot sp spr sr st sv "
       "versionid x-amz-algorithm x-amz-date x-amz-expires x-amz-signedheaders x-goog-algorithm "

@@ -17,6 +17,7 @@ Disposition disposition_for(const Routing& found, Mode mode, EntryPoint entry_po
   const Action action = found.rule != nullptr ? found.rule->action : Action::mirror;
   if (action == Action::deny) return Disposition::refuse;
   if (action == Action::pass) return Disposition::pass;
+  if (action == Action::record) return mode.strict ? Disposition::refuse : Disposition::pass;
   if (mode.strict && (found.is_unmapped() || !only_reads)) return Disposition::refuse;
   if (!only_reads) return Disposition::pass;
   // Offline, the store is the only place left to look.
@@ -148,8 +149,9 @@ Error refusal(const Routing& routing, Mode mode, std::string_view method, std::s
   const Rule* rule = routing.rule;
   if (rule != nullptr && rule->action == Action::deny) return denial_by(*rule);
   const bool only_reads = method == "GET" || method == "HEAD";
-  if (!mode.strict || (rule != nullptr && (rule->action == Action::pass || only_reads)))
-    return offline_error();
+  const bool is_covered = rule != nullptr && (rule->action == Action::pass ||
+                                              (rule->action == Action::mirror && only_reads));
+  if (!mode.strict || is_covered) return offline_error();
   if (!only_reads) {
     return {Errc::not_mapped, fmt::format("under --strict, {} needs a pass rule", method),
             R"(add a rule with "action": "pass" for this URL)"};

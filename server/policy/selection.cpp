@@ -31,7 +31,8 @@ bool range_applies(const Headers& request, const Representation& file) {
 }
 
 bool is_condition_or_range(const Header& field) {
-  return istarts_with(field.name, "If-") || iequals(field.name, "Range");
+  return istarts_with(field.name, "If-") || iequals(field.name, "Range") ||
+         iequals(field.name, "x-ms-range");
 }
 
 }  // namespace
@@ -42,13 +43,13 @@ Selection select(const Headers& request, const Representation& file) {
   if (precondition_fails(request, file)) return {412};
   if (client_has_it(request, file)) return {304};
   if (!file.size || !range_applies(request, file)) return whole;
-  const std::optional<ByteRange> range = select_range(request.get("Range"), *file.size);
+  const std::optional<ByteRange> range = select_range(range_in(request), *file.size);
   if (!range) return whole;
   return range->empty() ? Selection{416} : Selection{206, *range};
 }
 
 RangeForm range_form(const Headers& request, std::uint64_t size) {
-  const std::optional<RangeSpec> spec = RangeSpec::parse(request.get("Range"));
+  const std::optional<RangeSpec> spec = RangeSpec::parse(range_in(request));
   if (!spec) return RangeForm::none;
   if (!spec->first) return RangeForm::suffix;
   if (!spec->last) return RangeForm::open;

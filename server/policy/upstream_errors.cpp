@@ -25,6 +25,14 @@ Error kind_of_failure(int status) {
   return {Errc::protocol, "", "check the URL"};
 }
 
+// A parameter of a member such as `"api";r=0;t=120`.
+std::optional<std::uint64_t> number_in(std::string_view member, std::string_view name) {
+  for (const std::string_view parameter : split(member, ';')) {
+    if (cut(parameter, '=').first == name) return parse_number(cut(parameter, '=').second);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_redirect(const UpstreamHead& head) {
@@ -54,7 +62,7 @@ Error failure_of(const UpstreamResponse& answer) {
     }
   };
   for (const std::string_view name :
-       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Reset"}) {
+       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Remaining", "X-RateLimit-Reset"}) {
     pass_on(name);
   }
   // Pass on the error fields of every protocol, since any host may replace a protocol's usual host.
@@ -63,7 +71,10 @@ Error failure_of(const UpstreamResponse& answer) {
   return error;
 }
 
-std::optional<Duration> retry_after(const Headers& headers, Time now) {
+std::optional<Duration> retry_after(const Error& error, Time now) {
+  // Some hosts put these fields on every response.
+  if (error.upstream_status != 429 && error.upstream_status != 503) return std::nullopt;
+  const Headers& headers = error.headers;
   const auto seconds = [](std::uint64_t count) {
     return std::chrono::seconds(std::min<std::uint64_t>(count, 1ULL << 40U));
   };
@@ -72,15 +83,14 @@ std::optional<Duration> retry_after(const Headers& headers, Time now) {
   const std::string_view after = headers.get("Retry-After");
   if (const auto count = parse_number(after)) return until(now + seconds(*count));
   if (const auto date = parse_http_date(after)) return until(*date);
-  for (const std::string_view parameter : split(headers.get("RateLimit"), ';')) {
-    const auto [name, value] = cut(parameter, '=');
-    if (const auto count = parse_number(value); count && name == "t") {
-      return until(now + seconds(*count));
-    }
+  if (error.upstream_status != 429) return std::nullopt;
+  for (const std::string_view quota : headers.list("RateLimit")) {
+    const std::optional<std::uint64_t> reset = number_in(quota, "t");
+    if (reset && number_in(quota, "r").value_or(0) == 0) return until(now + seconds(*reset));
   }
-  if (const auto reset = parse_number(headers.get("X-RateLimit-Reset"))) {
+  const std::optional<std::uint64_t> reset = parse_number(headers.get("X-RateLimit-Reset"));
+  if (reset && parse_number(headers.get("X-RateLimit-Remaining")).value_or(0) == 0)
     return until(Time(seconds(*reset)));
-  }
   return std::nullopt;
 }
 

@@ -18,8 +18,8 @@ Result<std::optional<std::uint64_t>> body_length(const Headers& headers);
 // react, such as a challenge.
 Error failure_of(const UpstreamResponse& answer);
 
-// How long upstream asked us to stay away.
-std::optional<Duration> retry_after(const Headers& headers, Time now);
+// How long upstream asked us to stay away. A quota counts only if it is spent.
+std::optional<Duration> retry_after(const Error& error, Time now);
 
 // A URL for a message: its query may hold a signature.
 std::string without_query(const Url& url);

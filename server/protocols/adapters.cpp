@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/text.h"
+#include "server/protocols/drive/drive.h"
 #include "server/protocols/github/github.h"
 #include "server/protocols/huggingface/hub.h"
 
@@ -12,9 +13,10 @@ namespace {
 
 const Protocol plain_http;
 const GitHub github;
+const Drive drive;
 const huggingface::Hub hub;
 
-const std::array<const Protocol*, 2> all_adapters = {&hub, &github};
+const std::array<const Protocol*, 3> all_adapters = {&hub, &github, &drive};
 const std::array<const RepositoryProtocol*, 1> repository_adapters = {&hub};
 
 template <class Predicate>

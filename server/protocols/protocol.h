@@ -29,7 +29,9 @@ class Protocol {
   // Whether the URL's own layout says that its bytes never change.
   [[nodiscard]] virtual bool is_immutable(const Url& /*url*/) const { return false; }
   // Whether the response is for one caller at one moment, such as a search or a login.
-  [[nodiscard]] virtual bool is_call(const Url& /*url*/) const { return false; }
+  [[nodiscard]] virtual bool is_call(const Url& url) const;
+  // The URL without any parameter that is new for each download, and that the host does not need.
+  [[nodiscard]] virtual Url without_ticket(Url url) const { return url; }
 
   // The fields that are stored and sent with the file at `url`, whichever source has answered.
   [[nodiscard]] virtual Headers kept_headers(const Url& url, const UpstreamResponse& answer) const;
@@ -92,7 +94,14 @@ class RepositoryProtocol : public Protocol {
   // Every URL of the resource's repository starts with one of these.
   [[nodiscard]] virtual std::vector<std::string> url_prefixes(const Resource& resource) const = 0;
 
+  // The revision that a successful write to this URL moves.
+  [[nodiscard]] virtual std::optional<Resource> moved_by(const Url& url) const = 0;
+
   // Reading documents.
+  // The commit that a file's response belongs to. Empty if it does not say.
+  [[nodiscard]] virtual std::string commit_of(const UpstreamResponse& answer) const = 0;
+  // Whether upstream has left out what only a caller with access may see.
+  [[nodiscard]] virtual bool is_masked(std::string_view document) const = 0;
   [[nodiscard]] virtual Result<std::string> commit_in(std::string_view description) const = 0;
   virtual Result<void> add_page(FileListing& listing, std::string_view page) const = 0;
   [[nodiscard]] virtual std::optional<Resource> next_page(const Resource& page,
@@ -101,6 +110,13 @@ class RepositoryProtocol : public Protocol {
   // Writing replies. `endpoint` is what the client puts before the protocol's paths.
   [[nodiscard]] virtual Result<Rewritten> rewrite(const Resource& resource, Document document,
                                                   std::string_view endpoint) const = 0;
+  // A document of Kind::refs, in which these revisions, given by name, are at these commits.
+  [[nodiscard]] virtual Result<std::string> with_commits(
+      std::string_view refs, const std::map<std::string, std::string>& commits) const = 0;
+  // Whether this client misreads the response to a passed request if it comes from a mirror URL,
+  // and that response's body in a form that it reads.
+  [[nodiscard]] virtual bool needs_adapting(const Url& url, const Headers& request) const = 0;
+  [[nodiscard]] virtual std::string adapted(std::string body) const = 0;
   // The reply to a request with this body. Empty if the listing cannot answer the request.
   [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                                    const Resource& resource,

@@ -17,6 +17,7 @@ struct Resource {
   enum class Kind : std::uint8_t {
     file,      // Stored, and sent as it is.
     document,  // Stored as it is, and rewritten for each client.
+    refs,      // A document that lists revisions. Clients get it with their pinned commits.
     call,      // Passed to upstream and rewritten, but never stored.
   };
 

@@ -20,6 +20,8 @@ struct UpstreamResponse {
   UpstreamHead head;
   std::vector<Headers> redirects;
   Url asked;
+  Headers forwarded;                 // The client's fields that the request had.
+  std::vector<std::string> cookies;  // Those that the redirects have set, as libcurl lists them.
 };
 
 }  // namespace mm

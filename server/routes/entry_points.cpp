@@ -4,8 +4,10 @@
 #include "server/http/messages.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/driver.h"
-#include "server/routes/pass_through.h"
+#include "server/routes/replies/record.h"
+#include "server/routes/replies/replay.h"
 #include "server/routes/request_target.h"
+#include "server/routes/routed_request.h"
 #include "server/store/blob_refs.h"
 #include "server/store/detached.h"
 
@@ -22,6 +24,12 @@ Error refusal_of(const Services& services, const RequestContext& context, const 
   Error error = refusal(routing, mode_of(services.settings), context.request.method,
                         path ? path->name() : context.url);
   return path ? path->protocol->explain(std::move(error)) : error;
+}
+
+// Not every client finds these addresses in no_proxy.
+bool is_jobs_own_server(const Settings& settings, const Url& url) {
+  return settings.upstream.is_for_local_job &&
+         (url.host() == "::1" || url.host() == "::" || url.host() == "0.0.0.0");
 }
 
 bool is_intercepted(const EffectiveMap& map, const Settings& settings, const Url& authority) {
@@ -103,20 +111,32 @@ Task<Result<void>> serve_url(const Services& services, RequestContext& context, 
   const Request& request = context.request;
   const Mode mode = mode_of(services.settings);
   const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  if (!url.query().empty()) url = protocol_for(url).without_ticket(url);
   const Routing routing = route_by_either_name(*map, mode, entry_point, request.only_reads(), url,
                                                services.settings.upstream);
   context.url = services.secrets.redact(url.str());
+  RoutedRequest routed{services, context, *map, routing, url, entry_point};
+  if (!map->file->replies.empty()) {
+    const Result<bool> replayed = co_await replay(routed);
+    if (!replayed) co_return replayed.error();
+    if (*replayed) co_return Result<void>();
+  }
+  if (routing.mapping == nullptr && is_jobs_own_server(services.settings, url)) {
+    context.is_listed = false;
+    co_return co_await routed.pass();
+  }
   if (routing.is_unmapped())
     services.unmapped.note(context.url, routing.disposition == Disposition::refuse);
 
   if (routing.disposition == Disposition::refuse)
     co_return refusal_of(services, context, routing, url);
-  if (routing.disposition == Disposition::pass) {
-    co_return co_await pass_through(context, url, entry_point, services.upstream_config);
-  }
+  if (services.recorder != nullptr) co_return co_await serve_and_record(routed);
   if (routing.resource) co_return co_await driver::serve(services, context, *map, routing);
-  const Target target = target_of(url, routing, services.secrets);
-  co_return co_await services.mirror.serve(context, target);
+  if (routing.disposition == Disposition::mirror) {
+    Result<void> served = co_await routed.serve_file(routed.target());
+    if (served || served.error().code != Errc::needs_client) co_return served;
+  }
+  co_return co_await routed.pass();
 }
 
 Task<Result<void>> serve_path(const Services& services, RequestContext& context,

@@ -1,45 +1,39 @@
 #include "server/routes/pass_through.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include "common/text.h"
 #include "config/origin_alias.h"
 #include "config/recording.h"
+#include "server/policy/client_fields.h"
 #include "server/routes/admission.h"
+#include "server/upstream/reply_fetch.h"
 
 namespace mm {
 namespace {
 
-// Nothing can be resumed here, and an API may think for minutes, so this waits far longer than
-// a fill does.
-constexpr int stall_timeouts = 20;
-
 Outgoing outgoing(const Request& request, const Url& url) {
   Outgoing sent{.method = request.method,
                 .url = url,
-                .headers = request.headers.end_to_end(),
-                .body_size = parse_number(request.headers.get("Content-Length"))};
+                .headers = fields_for_upstream(request),
+                .body_size = parse_number(request.headers.get("Content-Length")),
+                .is_clients_own = true};
   sent.has_body = request.has_body || (sent.body_size && !request.only_reads());
-  for (const std::string_view name : {"Host", "Content-Length", "Expect", "Proxy-Authorization"}) {
-    sent.headers.remove(name);
-  }
-  sent.headers.remove(job_field);
   return sent;
 }
 
-std::string fields_for_client(const Headers& answer, EntryPoint entry_point) {
-  Headers fields = answer.end_to_end();
-  fields.remove("Content-Length");
-  fields.remove("Date");
-  fields.remove("Alt-Svc");  // It would let the client bypass the proxy.
-  if (entry_point == EntryPoint::mirror_url) {
-    // The response comes from our own origin, which the admin API shares.
-    for (const std::string_view name :
-         {"Set-Cookie", "Strict-Transport-Security", "Clear-Site-Data"}) {
-      fields.remove(name);
-    }
-    fields.add("Content-Security-Policy", "sandbox");
-    fields.set("X-Content-Type-Options", "nosniff");
+// A link to another origin stays as it is. Through the mirror's own origin, the client would send
+// its credentials there too.
+void lead_links_here(Headers& fields, const Url& url, const std::string& prefix) {
+  const Result<Url> target = url.resolve(fields.get("Location"));
+  if (fields.has("Location") && target && target->origin() == url.origin()) {
+    const std::string& spelling = target->spelling();
+    fields.set("Location",
+               prefix + spelling.substr(spelling.find('/', target->scheme().size() + 3)));
   }
-  return fields.wire();
+  if (fields.count("Link") != 1) return;
+  fields.set("Link",
+             boost::replace_all_copy(std::string(fields.get("Link")),
+                                     fmt::format("<{}/", url.origin()), "<" + prefix + "/"));
 }
 
 Task<Result<void>> upload(Responder& client, Exchange& exchange, Duration timeout) {
@@ -67,14 +61,40 @@ Task<Result<void>> download(Exchange& exchange, Responder& client, Duration time
 
 }  // namespace
 
-Task<Result<void>> pass_through(RequestContext& context, const Url& url, EntryPoint entry_point,
+Headers fields_for_upstream(const Request& request) {
+  Headers fields = request.headers.end_to_end();
+  for (const std::string_view name : {"Host", "Content-Length", "Expect"}) fields.remove(name);
+  fields.remove(job_field);
+  fields.remove(client_agent_field);
+  return fields;
+}
+
+Headers fields_for_client(const Headers& answer, const Url& url, const Forwarding& forwarding) {
+  Headers fields = answer.end_to_end();
+  fields.remove("Content-Length");
+  fields.remove("Date");
+  fields.remove("Alt-Svc");  // It would let the client bypass the proxy.
+  if (forwarding.entry_point == EntryPoint::proxy) return fields;
+  // The response comes from our own origin, which the admin API shares.
+  for (const std::string_view name : {"Set-Cookie", "Strict-Transport-Security", "Clear-Site-Data"})
+    fields.remove(name);
+  fields.add("Content-Security-Policy", "sandbox");
+  fields.set("X-Content-Type-Options", "nosniff");
+  if (!forwarding.prefix.empty()) lead_links_here(fields, url, forwarding.prefix);
+  return fields;
+}
+
+Task<Result<void>> pass_through(RequestContext& context, const Url& url,
+                                const Forwarding& forwarding,
                                 const UpstreamConfig& upstream_config) {
-  const Duration timeout = stall_timeouts * upstream_config.settings.stall_timeout;
+  const Duration timeout = timeout_for_call(upstream_config.settings);
   Outgoing request = outgoing(context.request, real_url(url, upstream_config.settings));
   request.caller = "client " + context.request.peer.remote.address.str() + " " + context.job;
   context.outcome = Outcome::passed;
   Exchange exchange(co_await this_executor(), upstream_config, request);
-  if (request.has_body) {
+  if (request.has_body && forwarding.body) {
+    co_await exchange.write_all(*forwarding.body, timeout);
+  } else if (request.has_body) {
     const Result<void> sent = co_await upload(context.client, exchange, timeout);
     if (!sent) co_return sent;
   }
@@ -84,7 +104,8 @@ Task<Result<void>> pass_through(RequestContext& context, const Url& url, EntryPo
   const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
   if (!length) co_return length.error();
   context.is_binary = is_binary_answer(head->headers);
-  const std::string fields = fields_for_client(head->headers, entry_point);
+  if (forwarding.on_success && head->status < 400) co_await forwarding.on_success();
+  const std::string fields = fields_for_client(head->headers, url, forwarding).wire();
   context.client.begin(
       {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});
   co_return co_await download(exchange, context.client, timeout);

@@ -20,6 +20,7 @@ struct Problem {
     wrong_bytes,  // A pin or a learned hash has failed.
     unavailable,  // No source gave a pinned file.
     not_mapped,
+    not_locked,  // A recording could not put the request into the lock.
     offline,
     // These are warnings.
     failed,
@@ -38,8 +39,8 @@ struct Problem {
   [[nodiscard]] bool fails_job() const { return kind <= Kind::offline; }
 };
 
-BOOST_DESCRIBE_ENUM(Problem::Kind, wrong_bytes, unavailable, not_mapped, offline, failed, stale,
-                    no_commit, not_included)
+BOOST_DESCRIBE_ENUM(Problem::Kind, wrong_bytes, unavailable, not_mapped, not_locked, offline,
+                    failed, stale, no_commit, not_included)
 
 // A request for a file that has ended in an error.
 struct FailedRequest {

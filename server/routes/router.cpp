@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "server/http/messages.h"
 #include "server/http/status.h"
+#include "server/policy/upstream_errors.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
@@ -88,6 +89,9 @@ Task<> Router::refuse(const Request& request, Responder& client, const Error& er
 Task<> Router::fail(RequestContext& context, Error error) {
   const bool is_refusal = status_of(error).status < 500 && error.code != Errc::upstream_refused;
   context.outcome = is_refusal ? Outcome::refused : Outcome::failed;
+  // Clients read a quota's fields only on a 429, and this is a 502.
+  if (const std::optional<Duration> wait = retry_after(error, wall_time()))
+    error.headers.set("Retry-After", std::to_string(*wait / 1s));
   // Record the problem before the client gets the error, and so before the job can end.
   if (services_.job_log != nullptr) note_problem(context, error);
   // A response that has begun is aborted by leaving it unfinished.

@@ -16,7 +16,7 @@ namespace {
 // Single addresses too, as wget, urllib and httpx know no CIDR. An IPv6 CIDR or "[::1]" would
 // crash huggingface_hub.
 constexpr std::string_view direct_hosts =
-    "localhost,127.0.0.1,::1,127.0.0.0/8,169.254.169.254,169.254.170.2,169.254.0.0/16";
+    "localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8,169.254.169.254,169.254.170.2,169.254.0.0/16";
 
 std::string proxy_url(const MirrorAccess& access) {
   std::string login;

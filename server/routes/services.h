@@ -14,6 +14,7 @@
 
 namespace mm {
 
+class Recorder;
 class UsageReport;
 
 // The dependencies that all routes share.
@@ -35,6 +36,7 @@ struct Services {
   UsageReport& usage;
   Prefetcher* prefetcher;  // Null unless it is the mirror of a `run` with a map.
   JobLog* job_log;         // Null unless it is the mirror of a `run`.
+  Recorder* recorder;      // Null unless it is the mirror of a `run --lock` that may ask upstream.
 };
 
 }  // namespace mm

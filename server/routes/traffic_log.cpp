@@ -81,7 +81,7 @@ std::size_t thread_number() {
 
 void TrafficLog::note(const RequestContext& context, const Error* error) {
   if (context.url.starts_with(api_prefix)) return;
-  const std::optional<Kind> kind = kind_of(context, error);
+  const std::optional<Kind> kind = context.is_listed ? kind_of(context, error) : std::nullopt;
   Shard& shard = shards_[thread_number() % shards_.size()];
   const std::scoped_lock lock(shard.mutex);
   count_request(shard.totals, context);

@@ -58,6 +58,10 @@ struct Entry {
   Time checked_at;                  // When upstream last confirmed it.
   bool is_in_set = false;           // The file has companions, or is a companion.
   bool has_other_versions = false;  // The key has had other bytes, which a client may hold.
+
+  // The `checked_at` of an entry whose URL a client has written to since.
+  static constexpr Time overwritten{Duration(1)};
+  [[nodiscard]] bool is_overwritten() const { return checked_at == overwritten; }
 };
 
 // All that the catalog has on an EntryKey.

@@ -26,7 +26,7 @@ CurlEasy::CurlEasy(const Executor& executor, const UpstreamConfig& upstream_conf
   // Or giving up on a host would block this thread until its name look-up ends.
   set(CURLOPT_QUICK_EXIT, 1L);
   // Always set, since the environment may name this very mirror as the proxy.
-  set(CURLOPT_PROXY, purpose == Purpose::parent ? "" : settings.proxy.c_str());
+  set(CURLOPT_PROXY, proxy_for(url_, purpose, settings).c_str());
   set(CURLOPT_NOPROXY, settings.no_proxy.c_str());
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set_list(CURLOPT_PROXYHEADER, {"Via: " + upstream_config.via});
@@ -93,7 +93,7 @@ curl_socket_t CurlEasy::open_socket(const curl_sockaddr& address) {
   const std::optional<Endpoint> endpoint = Endpoint::from(address.addr);
   if (!endpoint) return CURL_SOCKET_BAD;
   // With a parent proxy, the address is the operator's own choice.
-  if (upstream_config_.settings.proxy.empty()) {
+  if (proxy_for(url_, purpose_, upstream_config_.settings).empty()) {
     const Result<void> allowed =
         check_address(url_, *endpoint, purpose_, upstream_config_.settings, upstream_config_.self);
     if (!allowed) {

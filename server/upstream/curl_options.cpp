@@ -1,6 +1,7 @@
 #include "server/upstream/curl_options.h"
 
 #include "common/sha256.h"
+#include "common/version.h"
 
 namespace mm {
 
@@ -22,10 +23,12 @@ void sign(CURL* handle, const Signing& signing, std::string_view body,
   curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + signing.region + ":s3").c_str());
   curl_easy_setopt(handle, CURLOPT_USERNAME, signing.key_id.c_str());
   curl_easy_setopt(handle, CURLOPT_PASSWORD, signing.secret.c_str());
-  // libcurl 7.88 sorts Accept after Accept-Encoding, and a balancer may add to Via.
+  // libcurl signs every line, and gateways change these fields on the way.
   std::erase_if(lines, [](const std::string& line) {
-    return line.ends_with(':') || line.starts_with("Accept:") || line.starts_with("Via:");
+    return line.ends_with(':') || line.starts_with("Accept") || line.starts_with("Via:") ||
+           line.starts_with("User-Agent:");
   });
+  curl_easy_setopt(handle, CURLOPT_USERAGENT, ("modelmirror/" + std::string(version())).c_str());
   // The store refuses a body that has another hash.
   lines.push_back("x-amz-content-sha256: " + Sha256::of(body).hex());
   if (!signing.session_token.empty()) {

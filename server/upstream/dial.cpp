@@ -10,7 +10,9 @@ Task<Result<Fd>> dial(const UpstreamConfig& upstream_config, const Url& authorit
   // For an https URL, libcurl would do the TLS handshake itself.
   const std::string_view host = split_authority(authority.authority()).host;
   const Url plain = Url::parse(fmt::format("http://{}:{}", host, authority.port())).value();
-  CurlEasy easy(co_await this_executor(), upstream_config, plain, Purpose::tunnel);
+  const Purpose purpose =
+      upstream_config.settings.is_for_local_job ? Purpose::job_tunnel : Purpose::tunnel;
+  CurlEasy easy(co_await this_executor(), upstream_config, plain, purpose);
   easy.set(CURLOPT_CONNECT_ONLY, 1L);
   easy.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
   easy.set(CURLOPT_FRESH_CONNECT, 1L);

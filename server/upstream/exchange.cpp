@@ -61,6 +61,10 @@ class Exchange::State final : private PooledTransfer {
     set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
     if (request.has_body) prepare_upload(request.body_size);
+    if (request.cookies) {
+      set(CURLOPT_COOKIEFILE, "");
+      for (const std::string& cookie : *request.cookies) set(CURLOPT_COOKIELIST, cookie.c_str());
+    }
     start();
   }
   State(const State&) = delete;
@@ -78,11 +82,27 @@ class Exchange::State final : private PooledTransfer {
 
   Task<Result<UpstreamHead>> head(Duration timeout) {
     const Instant deadline = now() + timeout;
-    while (!has_head_ && !outcome()) co_await wait(deadline);
+    while (!is_answered()) co_await wait(deadline);
     is_head_handed_over_ = has_head_;
     if (has_head_) co_return head_;
     co_return failure().value_or(
         Error{Errc::broken_off, "upstream hung up within its answer's header", "try again"});
+  }
+
+  [[nodiscard]] bool is_answered() const { return has_head_ || outcome(); }
+
+  Task<> await_head(Instant deadline) {
+    while (!is_answered() && now() < deadline) co_await idle_until(deadline);
+  }
+
+  [[nodiscard]] std::vector<std::string> cookies() const {
+    curl_slist* first = nullptr;
+    curl_easy_getinfo(handle(), CURLINFO_COOKIELIST, &first);
+    const CurlList list(first, curl_slist_free_all);
+    std::vector<std::string> lines;
+    for (const curl_slist* item = first; item != nullptr; item = item->next)
+      lines.emplace_back(item->data);
+    return lines;
   }
 
   Task<Result<std::string_view>> read(Duration timeout) {
@@ -252,6 +272,17 @@ Task<bool> Exchange::write(std::string_view piece, Duration timeout) {
 Task<Result<UpstreamHead>> Exchange::head(Duration timeout) { return state_->head(timeout); }
 
 Task<Result<std::string_view>> Exchange::read(Duration timeout) { return state_->read(timeout); }
+
+Task<> Exchange::write_all(std::string_view body, Duration timeout) {
+  const bool wants_more = co_await write(body, timeout);
+  if (wants_more && !body.empty()) co_await write("", timeout);
+}
+
+bool Exchange::is_answered() const { return state_->is_answered(); }
+
+Task<> Exchange::await_head(Instant deadline) { return state_->await_head(deadline); }
+
+std::vector<std::string> Exchange::cookies() const { return state_->cookies(); }
 
 Task<> Exchange::await_end(Duration timeout) { return state_->await_end(timeout); }
 void Exchange::cancel() { state_->cancel(); }

@@ -33,6 +33,9 @@ struct Outgoing {
   // Requests share connections only with those of the same caller. Empty for the mirror's own, so a
   // request that a client has shaped can never disturb a fill.
   std::string caller;
+  bool is_clients_own = false;  // The client chose this origin, and no map or redirect did.
+  // If set, the cookies among these that fit the URL are sent. See Exchange::cookies().
+  std::optional<std::vector<std::string>> cookies;
 };
 
 // One request and its answer, pulled at the caller's pace. It follows no redirect, and belongs
@@ -48,8 +51,15 @@ class Exchange {
   // Sends a piece of the request's body; an empty piece ends it. False when upstream accepts no
   // more; head() then tells why.
   Task<bool> write(std::string_view piece, Duration timeout);
+  Task<> write_all(std::string_view body, Duration timeout);
 
   Task<Result<UpstreamHead>> head(Duration timeout);
+  // Whether head() would return at once. await_head() waits for that, and its deadline is no
+  // failure.
+  [[nodiscard]] bool is_answered() const;
+  Task<> await_head(Instant deadline);
+  // Outgoing::cookies, as the response has changed them.
+  [[nodiscard]] std::vector<std::string> cookies() const;
 
   // The next piece of the answer's body, valid until the next call; empty at its end.
   Task<Result<std::string_view>> read(Duration timeout);

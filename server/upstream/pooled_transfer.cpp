@@ -13,12 +13,18 @@ namespace {
 // A TLS close_notify or a stray line end is shorter than this, and a response is longer.
 constexpr std::size_t shortest_response = 32;
 
+Purpose purpose_of(const Outgoing& request, const UpstreamSettings& settings) {
+  if (request.is_for_parent) return Purpose::parent;
+  return request.is_clients_own && settings.is_for_local_job ? Purpose::job_request
+                                                             : Purpose::request;
+}
+
 // The address rules depend on the purpose, and are applied only when a socket opens. Some kinds of
 // credentials authenticate the whole connection.
-std::string group_name(const Outgoing& request) {
-  return fmt::format("{} {} {} {} {}", request.url.origin(), request.is_for_parent,
-                     request.has_body, Sha256::of(credentials_in(request.headers).wire()).hex(),
-                     request.caller);
+std::string group_name(const Outgoing& request, const UpstreamSettings& settings) {
+  return fmt::format("{} {} {} {} {}", request.url.origin(),
+                     static_cast<int>(purpose_of(request, settings)), request.has_body,
+                     Sha256::of(credentials_in(request.headers).wire()).hex(), request.caller);
 }
 
 bool speaks_http2(const SSL* tls) {
@@ -33,11 +39,12 @@ bool speaks_http2(const SSL* tls) {
 PooledTransfer::PooledTransfer(const Executor& executor, const UpstreamConfig& upstream_config,
                                const Outgoing& request)
     : CurlEasy(executor, upstream_config, request.url,
-               request.is_for_parent ? Purpose::parent : Purpose::request),
+               purpose_of(request, upstream_config.settings)),
       faults_(*upstream_config.faults),
       only_reads_(!request.has_body && (request.method == "GET" || request.method == "HEAD")),
-      has_tls_proxy_(istarts_with(upstream_config.settings.proxy, "https:")),
-      group_(join_group(group_name(request))) {
+      has_tls_proxy_(
+          istarts_with(proxy_for(url(), Purpose::request, upstream_config.settings), "https:")),
+      group_(join_group(group_name(request, upstream_config.settings))) {
   const bool offers_http2 = !request.has_body && !faults_.has(url(), OriginFaults::Kind::http2);
   set(CURLOPT_HTTP_VERSION,
       static_cast<long>(offers_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));

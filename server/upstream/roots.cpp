@@ -17,7 +17,8 @@ constexpr long seconds_kept = 60;
 
 void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
   // libcurl knows only where the system that built it keeps its roots.
-  if (const auto& roots = system_roots(); !roots.empty()) {
+  const std::filesystem::path& roots = settings.roots.empty() ? system_roots() : settings.roots;
+  if (!roots.empty()) {
     curl_easy_setopt(transfer, CURLOPT_CAINFO, roots.c_str());
     curl_easy_setopt(transfer, CURLOPT_PROXY_CAINFO, roots.c_str());
   }
@@ -26,7 +27,7 @@ void trust_roots(CURL* transfer, const UpstreamSettings& settings) {
   curl_easy_setopt(transfer, CURLOPT_CA_CACHE_TIMEOUT, seconds_kept);
   if (!settings.ca_file.empty()) {
     curl_easy_setopt(transfer, CURLOPT_CAINFO, settings.ca_file.c_str());
-  } else if (!system_roots().empty()) {
+  } else if (!roots.empty()) {
     curl_easy_setopt(transfer, CURLOPT_CAPATH, nullptr);
   }
 }

@@ -5,6 +5,7 @@
 #include "common/version.h"
 #include "config/origin_alias.h"
 #include "server/policy/body_info.h"
+#include "server/policy/client_fields.h"
 #include "server/upstream/upstream_metrics.h"
 
 namespace mm {
@@ -51,14 +52,22 @@ Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
                                            const Headers& fields, Until until) {
   source_ = &source;
   request_ = {.method = method == Method::head ? "HEAD" : "GET", .headers = fields};
-  request_.headers.set("User-Agent", fmt::format("modelmirror/{}", version()));
+  request_.headers.add(source.forwarded);
+  // A parent knows a child by its User-Agent.
+  if (source.is_cache_tier() && source.forwarded.has("User-Agent"))
+    request_.headers.add(client_agent_field, source.forwarded.get("User-Agent"));
+  if (source.is_cache_tier() || !source.forwarded.has("User-Agent"))
+    request_.headers.set("User-Agent", fmt::format("modelmirror/{}", version()));
   // As a plain field: libcurl's option would turn decoding on.
   request_.headers.set("Accept-Encoding", "identity");
-  if (!fields.has("Accept")) request_.headers.add("Accept", "*/*");
+  if (!request_.headers.has("Accept")) request_.headers.add("Accept", "*/*");
   // A parent's response is interpreted as that of the origin which it mirrors.
-  UpstreamResponse start{.url = source.url, .asked = source.mirrored.value_or(source.url)};
+  UpstreamResponse start{.url = source.url,
+                         .asked = source.mirrored.value_or(source.url),
+                         .forwarded = source.forwarded};
   const bool has_shortcut =
       earlier_ && earlier_->source == source.name &&
+      earlier_->response.forwarded == source.forwarded &&
       (is_redirect(earlier_->response.head) || !earlier_->response.redirects.empty());
   return has_shortcut ? ask_by_shortcut(std::move(start), until) : ask(std::move(start), until);
 }
@@ -90,15 +99,19 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
   while (!cancelled_) {
     Outgoing request = request_;
     request.url = real_url(answer.url, settings);
+    request.cookies = answer.cookies;
     if (request.url.origin() == home.origin()) {
+      request.is_clients_own = source_->is_clients_own;
       request.headers.add(source_->credentials);
       request.is_for_parent = source_->is_cache_tier();
       if (source_->is_bucket()) request.signing = source_->signing();
     }
     Exchange& exchange = exchange_.emplace(executor, upstream_config_, request);
-    Result<UpstreamHead> head = co_await exchange.head(timeout);
+    if (is_patient_) co_await await_slow_head(request, timeout);
+    Result<UpstreamHead> head = co_await exchange.head(is_patient_ ? 0ms : timeout);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
+    if (answer.head.headers.has("Set-Cookie")) answer.cookies = exchange.cookies();
     if (answer.head.status >= 300) co_await exchange.await_end(timeout_for_unread_body);
     if (!is_redirect(answer.head) || (until == Until::announced && announced_by(answer, "")))
       co_return answer;
@@ -106,6 +119,27 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
     if (!taken) co_return taken.error();
   }
   co_return cancelled();
+}
+
+// A host that is thinking looks like a request that was lost. So the first request stays open while
+// others are tried beside it, and the first to be answered is used.
+Task<> Fetch::await_slow_head(const Outgoing& request, Duration timeout) {
+  const Executor executor = co_await this_executor();
+  Instant next_try = now() + timeout;
+  const Instant deadline = next_try + upstream_config_.settings.retry_window;
+  co_await exchange_->await_head(next_try);
+  std::optional<Exchange> other;
+  while (!exchange_->is_answered() && now() < deadline) {
+    if (other && other->is_answered()) {
+      *exchange_ = std::move(*other);
+      break;
+    }
+    if (now() >= next_try) {
+      other.emplace(executor, upstream_config_, request);
+      next_try = now() + timeout;
+    }
+    co_await exchange_->await_head(now() + 10ms);
+  }
 }
 
 Result<void> Fetch::take_redirect(UpstreamResponse& answer) const {

@@ -16,6 +16,8 @@ struct Source {
   Kind kind = Kind::origin;
   std::optional<Url> mirrored;       // For a parent: the URL that it is asked to give.
   std::function<Signing()> signing;  // For the bucket.
+  Headers forwarded;                 // See forwarded_fields().
+  bool is_clients_own = false;       // A client has itself asked for this origin.
 
   // True for the parent or the bucket, which are tried before the file's own sources.
   [[nodiscard]] bool is_cache_tier() const { return kind != Kind::origin; }
@@ -39,6 +41,9 @@ class Fetch {
   // longer there, it starts from the source's own URL, which renews a signed link.
   void prefer(std::shared_ptr<const SourceResponse> earlier) { earlier_ = std::move(earlier); }
 
+  // Has open() wait for a host that is slow to answer, for as long as --retry-window allows.
+  void be_patient() { is_patient_ = true; }
+
   // With Until::announced it stops at a redirect that announced_by() understands.
   enum class Until : std::uint8_t { end, announced };
   Task<Result<UpstreamResponse>> open(const Source& source, Method method, const Headers& fields,
@@ -57,6 +62,7 @@ class Fetch {
  private:
   Task<Result<UpstreamResponse>> ask_by_shortcut(UpstreamResponse start, Until until);
   Task<Result<UpstreamResponse>> ask(UpstreamResponse answer, Until until);
+  Task<> await_slow_head(const Outgoing& request, Duration timeout);
   Result<void> take_redirect(UpstreamResponse& answer) const;
 
   const UpstreamConfig& upstream_config_;
@@ -66,6 +72,7 @@ class Fetch {
   std::optional<Exchange> exchange_;
   Instant::duration waited_{};  // The time spent waiting for the last `gained_` bytes.
   std::size_t gained_ = 0;
+  bool is_patient_ = false;
   bool trickled_ = false;
   bool cancelled_ = false;
 };

@@ -77,12 +77,13 @@ TEST_F(Recording, NoFailedDownloadBecomesAPassRule) {
       record(R"(for name in gone gone.weights down cut.weights 'gone.bin?token=s3cr3t'; do
       curl -sS -o got "http://zoo.test/$name" || true; done
       curl -sSI http://zoo.test/cut.weights; curl -sS http://zoo.test/simple/absent/)");
-  ASSERT_TRUE(exited(job, 0, "http://zoo.test/cut.weights is not recorded"));
-  EXPECT_TRUE(contains(job.err, "http://zoo.test/down is not recorded"));
+  ASSERT_TRUE(exited(job, 1, "http://zoo.test/cut.weights: it is not locked"));
+  EXPECT_TRUE(contains(job.err, "http://zoo.test/down: it is not locked"));
   EXPECT_FALSE(contains(job.err, "s3cr3t"));
   const Json lock = Json::parse(read("lock.json"));
   EXPECT_EQ(lock["mappings"], Json::object());
-  EXPECT_EQ(lock["rules"], Json::array({rule("http://zoo.test/simple/absent/", "pass")}));
+  EXPECT_EQ(lock["rules"], Json::array());
+  EXPECT_EQ(lock["replies"]["GET http://zoo.test/gone.weights"]["status"], 404);
 }
 
 TEST_F(Recording, AMappedUrlWithASecretIsPinnedOnlyWhereTheUserWroteIt) {

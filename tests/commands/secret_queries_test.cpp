@@ -32,7 +32,7 @@ TEST_F(SecretQueries, UnderAnUnknownNameReachNoLockLogOrCatalog) {
 TEST_F(SecretQueries, UnderAnUnknownNameAreNotPassedByALock) {
   origin.on(path, file(model));
   const std::string job = "curl -fsS -o got " + url + "?flavour=large";
-  ASSERT_TRUE(exited(run_job({"--lock", "lock.json"}, job), 0, "--strict will refuse it"));
+  ASSERT_TRUE(exited(run_job({"--lock", "lock.json"}, job), 1, "may hold a secret"));
 
   origin.on(path, file(other_model));
   EXPECT_TRUE(exited(run_job({"--map", "lock.json", "--strict"}, job + " || true"), 1));

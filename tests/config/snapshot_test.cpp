@@ -25,7 +25,7 @@ TEST(Resource, NamesTheRevisionOfEveryKindOfUrl) {
   EXPECT_EQ(hub_path("/api/models/o/r/tree/main/onnx")->name(), "hf://o/r@main");
   EXPECT_EQ(hub_path("/api/models/o/r")->name(), "hf://o/r@main");
   for (const char* other : {"/", "/o/r", "/o/r/resolve/main", "/api/models", "/api/whoami-v2",
-                            "/api/models/o/r/refs"}) {
+                            "/api/models/o/r/discussions"}) {
     EXPECT_FALSE(hub_path(other)) << other;
   }
 }

@@ -115,7 +115,7 @@ TEST(UrlMap, NamesWhatIsWrongWithARule) {
 TEST(UrlMap, NamesWhatIsWrongWithTheWhole) {
   EXPECT_THAT(refusal("[]"), HasSubstr("make it an object"));
   EXPECT_THAT(refusal(R"({"rules": []})"), HasSubstr("add \"version\": 1"));
-  EXPECT_THAT(refusal(R"({"version": 2, "new": 1})"), HasSubstr("upgrade"));
+  EXPECT_THAT(refusal(R"({"version": 3, "new": 1})"), HasSubstr("upgrade"));
   EXPECT_THAT(refusal(R"({"version": 1, "mapings": {}})"), HasSubstr("mean \"mappings\""));
   EXPECT_THAT(refusal(R"({"version": 1, "presets": ["model"]})"), HasSubstr("mean \"models\""));
   EXPECT_EQ(parse_url_map(std::string(max_map_size + 1, ' ')).error().code, Errc::too_large);

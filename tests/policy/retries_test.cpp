@@ -54,22 +54,37 @@ TEST(Retries, KeepAStatusOnlyIfEverySourceAgrees) {
   }
 }
 
+Error refusal(int status, Headers fields) {
+  return {.upstream_status = status, .headers = std::move(fields)};
+}
+
+TEST(RetryAfter, CountsAQuotaOnlyWhenItIsSpent) {
+  const Headers spent = {{"RateLimit", R"("pages";r=9;t=5, "api";r=0;t=120)"}};
+  EXPECT_EQ(retry_after(refusal(429, spent), wall_time()), 120s);
+  EXPECT_EQ(retry_after(refusal(503, spent), wall_time()), std::nullopt);
+  EXPECT_EQ(retry_after(refusal(429, {{"RateLimit", R"("api";r=480;t=213)"}}), wall_time()),
+            std::nullopt);
+  EXPECT_EQ(retry_after(refusal(404, {{"Retry-After", "59"}}), wall_time()), std::nullopt);
+}
+
 TEST(RetryAfter, ReadsSecondsDatesAndResetTimes) {
   const Time noon = parse_http_date("Tue, 01 Sep 2026 12:00:00 GMT").value();
   const std::string soon = std::to_string(noon.time_since_epoch() / 1s + 7);
 
-  EXPECT_EQ(retry_after({{"Retry-After", "7"}}, noon), 7s);
-  EXPECT_EQ(retry_after({{"Retry-After", "Tue, 01 Sep 2026 12:00:07 GMT"}}, noon), 7s);
-  EXPECT_EQ(retry_after({{"Retry-After", "Tue, 01 Sep 2026 11:00:00 GMT"}}, noon), 0s);
-  EXPECT_EQ(retry_after({{"X-RateLimit-Reset", soon}}, noon), 7s);
-  EXPECT_EQ(retry_after({{"Retry-After", "-7"}}, noon), std::nullopt);
+  EXPECT_EQ(retry_after(refusal(429, {{"Retry-After", "7"}}), noon), 7s);
+  EXPECT_EQ(retry_after(refusal(429, {{"Retry-After", "Tue, 01 Sep 2026 12:00:07 GMT"}}), noon),
+            7s);
+  EXPECT_EQ(retry_after(refusal(429, {{"Retry-After", "Tue, 01 Sep 2026 11:00:00 GMT"}}), noon),
+            0s);
+  EXPECT_EQ(retry_after(refusal(429, {{"X-RateLimit-Reset", soon}}), noon), 7s);
+  EXPECT_EQ(retry_after(refusal(429, {{"Retry-After", "-7"}}), noon), std::nullopt);
 }
 
 TEST(RetryAfter, IsNeverTooLongForTheClock) {
   for (const Header& field : {Header{"Retry-After", "9223372036854775807"},
                               Header{"Retry-After", "Fri, 31 Dec 9999 23:59:59 GMT"},
                               Header{"X-RateLimit-Reset", "1798000000000"}}) {
-    EXPECT_LE(retry_after({field}, wall_time()).value(), 366 * 24h) << field.value;
+    EXPECT_LE(retry_after(refusal(429, {field}), wall_time()).value(), 366 * 24h) << field.value;
   }
 }
 

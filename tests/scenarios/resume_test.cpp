@@ -41,7 +41,7 @@ TEST_F(Resume, ASilentOriginIsDroppedAndAskedForTheRest) {
   ASSERT_EQ(client.read_body(400 * kib).status, 200);
   ASSERT_TRUE(eventually([&] {
     clock->skip(1min);
-    return origin.requests().size() > 1;
+    return origin.body_bytes_sent() >= model.size();
   }));
 
   EXPECT_TRUE(delivered(client.finish(), model));

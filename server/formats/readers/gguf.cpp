@@ -144,6 +144,12 @@ void place_tensors(Reading& reading, std::uint64_t entries_end) {
     reading.keep(64);
     if (!names.insert(tensor.name).second) broken("damaged: two tensors are named {}", tensor.name);
     tensor.offset = start + std::min(tensor.offset, open_end - start);
+    // Published files also use this type's number for 34 bytes in a block of 128.
+    if (tensor.type == "Q2_0" &&
+        tensor.size > reading.file.size() - std::min(tensor.offset, reading.file.size())) {
+      reading.doubt("its tensors of type 42 may have another layout than Q2_0");
+      tensor.size = tensor.size / 36 * 34;
+    }
     reading.file.require(tensor.offset, tensor.size, "tensor " + tensor.name);
   }
 }

@@ -105,6 +105,7 @@ Tensor read_array(Reading& reading, Window& contents, const ZipEntry& entry) {
 void read_npz(Reading& reading) {
   Window contents(reading.file.source(), reading.file.budget());
   walk_zip(reading, [&](const ZipEntry& entry) {
+    if (entry.name.starts_with("__MACOSX/")) return;  // Resource forks, named like their files.
     if (!entry.name.ends_with(".npy") || !(entry.is_stored || entry.is_deflated)) return;
     try {
       Tensor array = read_array(reading, contents, entry);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "server/mirror/fill/fill_spec.h"
+#include "server/policy/variance.h"
 #include "server/protocols/adapters.h"
 #include "server/store/versions.h"
 
@@ -25,7 +26,10 @@ ResponseMeta borrowed(const Version& version, const Target& target) {
 bool would_have_got(const Target& target, const FillSpec& spec, const versions::Neighbour& other) {
   const Version& version = other.entry.version;
   if (spec.sha256) return spec.sha256 == version.sha256;
-  if (!is_shareable(other.scope)) return false;
+  const Headers asked = spec.sources.empty() ? Headers() : spec.sources.front().forwarded;
+  if (!is_shareable(other.scope) ||
+      (target.is_frozen() && is_other_variant(version.description.headers, asked)))
+    return false;
   if (is_from_sources(spec, version)) return true;
   // The data folder's own map got these bytes by hash, for example from a bundle.
   if (other.is_held && other.scope.empty() && is_by_hash(version.description.source)) return true;
@@ -62,6 +66,7 @@ Result<std::optional<Entry>> find_candidate(Store& store, const Target& target,
 }  // namespace
 
 bool may_adopt(const Target& target) {
+  if (target.is_variant) return false;
   const Rule* rule = target.rule;
   return target.is_frozen() || !target.scope.empty() ||
          (rule != nullptr && !(rule->sources.empty() && rule->ignore_query.empty()));

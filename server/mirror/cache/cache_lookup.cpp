@@ -40,7 +40,8 @@ Task<Result<Found>> CacheLookup::load(const EntryKey& key) {
 Task<Result<CacheLookup::LookupResult>> CacheLookup::look_up(const Target& target,
                                                              const std::string& auth_scope) {
   Result<LookupResult> held = co_await look_up_local(target, auth_scope);
-  if (remote_ == nullptr || !held || held->open_entry || !auth_scope.empty()) co_return held;
+  if (remote_ == nullptr || !held || held->open_entry || !auth_scope.empty() || target.is_variant)
+    co_return held;
 
   // Skip the bucket while a fill runs; its response could start a duplicate fill.
   const bool may_ask = fills_.find(target.entry()) == nullptr;
@@ -180,7 +181,8 @@ Task<Result<FillSpec>> CacheLookup::spec(const Target& target, const LookupResul
   Result<FillSpec> spec = routed(spec_for(target, held.known, secrets_, auth_scope, credentials));
   if (!spec) co_return spec;
   if (held.has_copy()) spec->goal = goal::Revalidate{held.copy()};
-  spec->has_fallback = held.has_copy() && !settings_.is_recording;
+  spec->has_fallback = held.has_copy() && !settings_.is_recording &&
+                       (target.is_frozen() || !held.known.entry->is_overwritten());
   if (held.open_entry && held.open_entry->entry.is_in_set &&
       spec->hash_policy == HashPolicy::none && spec->visibility == Visibility::everyone) {
     std::vector<FillSpec> members =

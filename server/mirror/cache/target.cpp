@@ -92,6 +92,7 @@ bool is_usable(const Target& target, const Version& version, const std::optional
 }
 
 bool is_fresh(const Entry& entry, Duration ttl, Time now) {
+  if (entry.is_overwritten()) return false;
   // An entry from the future means that the clock was set back, and says nothing of its age.
   return ttl == forever ||
          (entry.checked_at <= now + 1s && now - entry.checked_at < ttl && ttl > 0s);

@@ -24,6 +24,9 @@ struct Target {
   // map.
   std::string scope;
   bool is_for_one_job = false;
+  bool is_variant = false;         // `scope` also names the request fields that choose the file.
+  bool needs_credentials = false;  // What anonymous clients get is known to be of no use.
+  bool may_pass = false;           // The caller passes the request on after Errc::needs_client.
 
   [[nodiscard]] EntryKey entry(const std::string& auth_scope = "") const {
     return {key, auth_scope, scope};

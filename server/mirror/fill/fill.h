@@ -10,7 +10,7 @@ namespace mm {
 class Fill {
  public:
   struct State {
-    std::shared_ptr<const SourceResponse> response;  // Set only while no client wants the body.
+    std::shared_ptr<const SourceResponse> response;  // The latest before the body began.
     std::shared_ptr<InFlightBody> in_flight;         // Null until a body looks like the file.
     bool is_page = false;  // The in-flight body is a page, which is relayed and not stored.
     std::optional<Error> failed_attempt;  // The latest failure, while the fill retries.

@@ -4,6 +4,7 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
+#include "server/policy/client_fields.h"
 #include "server/policy/variance.h"
 #include "server/protocols/adapters.h"
 #include "server/store/sets.h"
@@ -98,9 +99,27 @@ Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Se
              url == target.url && target.rule != nullptr ? target.key : secrets.redact(url.str()),
          .credentials = url.origin() == target.url.origin() ? credentials : Headers()});
   }
+  if (target.is_frozen() && !target.mapping->accept.empty()) {
+    for (Source& source : spec.sources) source.forwarded.add("Accept", target.mapping->accept);
+  }
   if (known.entry) spec.previous = known.entry->version;
   spec.id = id_of(spec);
   return spec;
+}
+
+void ask_as_client(FillSpec& spec, const Headers& request) {
+  const Headers forwarded = forwarded_fields(request);
+  for (Source& source : spec.sources) {
+    if (source.is_bucket()) continue;
+    source.is_clients_own = source.url.origin() == spec.url.origin();
+    for (const Header& field : forwarded) {
+      if (!source.forwarded.has(field.name) && (source.is_clients_own || field.name != "Referer"))
+        source.forwarded.add(field.name, field.value);
+    }
+  }
+  const std::string_view accept = specific_accept(request);
+  if (!accept.empty() && !spec.sha256 && !protocol_for(spec.url).is_immutable(spec.url))
+    spec.id = Sha256::of(spec.id + std::string(accept)).hex();
 }
 
 void restore(FillSpec& spec, const Entry& entry) {

@@ -69,6 +69,9 @@ struct FillSpec {
 // `credentials` belong to `auth_scope`. Both are empty for a public fetch.
 Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Secrets& secrets,
                           const std::string& auth_scope, const Headers& credentials);
+// Has the sources asked as the client of `request` asked.
+void ask_as_client(FillSpec& spec, const Headers& request);
+
 // Puts the parent mirror's URLs for the file before the spec's own sources.
 void ask_parent_first(FillSpec& spec, const Parent& parent);
 // Changes the spec to restore the bytes of `entry`, whose metadata came from the bucket.

@@ -1,14 +1,16 @@
 #include "server/mirror/fill/host_backoff.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 
 std::string host_name_for(const FillSpec& spec, const Source& source) {
-  return std::string(source.url.origin()) + spec.entry.auth_scope;
+  const bool is_api = protocol_for(source.url).is_call(source.url);
+  return std::string(source.url.origin()) + (is_api ? "/api " : "") + spec.entry.auth_scope;
 }
 
 void HostBackoff::note(const std::string& host, const Error& error) {
   if (error.code != Errc::rate_limited) return;
-  const Duration wait = std::min(retry_after(error.headers, wall_time()).value_or(1s), longest_);
+  const Duration wait = std::min(retry_after(error, wall_time()).value_or(1s), longest_);
   const Instant time = now();
   const std::scoped_lock lock(mutex_);
   std::erase_if(ends_, [&](const auto& item) { return item.second <= time; });

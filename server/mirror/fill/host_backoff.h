@@ -9,8 +9,8 @@
 
 namespace mm {
 
-// The name under which a host's limits are kept. Hosts limit each account apart, so each account
-// gets its own name.
+// The name under which a host's limits are kept. Hosts limit each account apart, and an API
+// apart from files, so each gets its own name.
 std::string host_name_for(const FillSpec& spec, const Source& source);
 
 // The waits that hosts have asked for with a 429. Any thread may call it.

@@ -26,6 +26,12 @@ Result<void> commit(FillContext& fill_context, const Partial& partial,
   return {};
 }
 
+// A host that serves an empty file gives it a validator. One that has broken down does not.
+bool is_emptiness_suspect(const FillSpec& spec, const Validators& validators) {
+  return spec.previous && spec.previous->size != 0 && !spec.sha256 && !validators.checksum &&
+         validators.etag.empty() && validators.last_modified.empty();
+}
+
 }  // namespace
 
 PartialWriter::PartialWriter(FillContext& fill_context, std::shared_ptr<Fill> fill,
@@ -142,6 +148,12 @@ bool PartialWriter::contradicts_uncounted_bytes(std::uint64_t offset,
 Result<void> PartialWriter::show_if_recognised(bool is_all) {
   if (content_ != BodyKind::undecided) return {};
   const FillSpec& spec = fill_->spec();
+  if (is_all && extents().prefix() == 0 && is_emptiness_suspect(spec, validators())) {
+    return Error{Errc::wrong_content,
+                 validators().source + " sent an empty body in place of the file",
+                 "try again later; if the file is empty now, remove the stored copy with: "
+                 "modelmirror rm URL"};
+  }
   std::string start(std::min<std::uint64_t>(extents().prefix(), sniff_size), '\0');
   MM_TRY(partial_->file->read(0, start));
   content_ = is_settled_by_hash(spec, validators())

@@ -10,6 +10,7 @@ constexpr Duration timing_interval = 2s;
 constexpr Duration unawaited_after = 200ms;
 constexpr Duration pause_for_small_ranges = 500ms;
 constexpr std::size_t max_segments = 16;
+constexpr std::uint64_t largest_bounded_range = 64 * mib;
 
 }  // namespace
 
@@ -157,8 +158,10 @@ void SegmentedDownload::relieve_stragglers() {
 void SegmentedDownload::launch(ByteRange wanted, bool for_reader) {
   const std::uint64_t size =
       progress_.writer ? progress_.writer->validators().size.value_or(open_end) : 0;
+  const bool is_bounded = progress_.needs_bounded_ranges;
+  if (is_bounded) wanted = wanted.first(largest_bounded_range);
   const ByteRange asked{wanted.begin - std::min(wanted.begin, overlap),
-                        wanted.end >= size ? open_end : wanted.end};
+                        wanted.end >= size && !is_bounded ? open_end : wanted.end};
   failed_attempt_.reset();
   ++host_.connections;
   segments_.push_back({.fetch = Fetch(context_.upstream_config),
@@ -189,7 +192,7 @@ void SegmentedDownload::note_failure(const Segment& segment, const Error& error)
   const bool is_refusal = error.code == Errc::upstream_refused || error.code == Errc::protocol;
   failed_attempt_ =
       AttemptFailure{.error = error,
-                     .retry_after = retry_after(error.headers, wall_time()),
+                     .retry_after = retry_after(error, wall_time()),
                      .may_be_transient = is_refusal && (segment.redirected || progress_.writer)};
   if (segment.position <= segment.wanted.begin) {
     no_new_connection_until_ = now() + pause_after_failure;

@@ -17,6 +17,7 @@ struct FillProgress {
   std::shared_ptr<const SourceResponse> earlier;  // The last response that was accepted.
   bool distrusts_ranges = false;
   bool distrusts_conditions = false;
+  bool needs_bounded_ranges = false;  // The source has refused to send the whole file at once.
   std::optional<std::uint64_t> unconfirmed_end;  // Where a body without framing last stopped.
 };
 
@@ -75,6 +76,8 @@ class SegmentedDownload {
   // Running one connection, in segmented_download_segment.cpp.
   Task<> run_segment(std::list<Segment>::iterator segment);
   Task<Result<void>> carry(Segment& segment);
+  Task<Result<void>> take_not_modified(const UpstreamResponse& answer);
+  Result<void> take_refusal(const Segment& segment, const Error& error);
   [[nodiscard]] Headers request_fields(const Segment& segment) const;
   Task<Result<UpstreamResponse>> ask(Segment& segment, const Headers& fields);
   Task<Result<void>> check_demand(const UpstreamResponse& answer, const Validators& validators);

@@ -34,6 +34,8 @@ Task<> SegmentedDownload::run_segment(std::list<Segment>::iterator segment) {
 }
 
 Headers SegmentedDownload::request_fields(const Segment& segment) const {
+  if (!progress_.writer && progress_.needs_bounded_ranges)
+    return {{"Range", range_field(segment.asked)}};
   if (!progress_.writer)
     return progress_.distrusts_conditions ? Headers() : conditions_for(spec_, source_);
   return range_fields(progress_.writer->validators(), spec_.sha256.has_value(), source_.name,
@@ -49,27 +51,16 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
   latency_ = std::chrono::ceil<Duration>(now() - asked_at);
   segment.redirected = !answer->redirects.empty();
 
-  if (answer->head.status == 304 && !progress_.writer && !fields.empty() && spec_.previous) {
-    Version same = *spec_.previous;
-    same.description.headers = with_variance(std::move(same.description.headers), *answer);
-    Result<bool> reused = confirms(*answer, same.description);
-    if (*reused) reused = co_await reuse(same.description, same.sha256, same.size);
-    if (!reused) co_return reused.error();
-    // If the 304 is about another file, or our copy has gone meanwhile, fetch the file in full.
-    progress_.distrusts_conditions = !*reused;
-    co_return Result<void>();
-  }
+  if (!progress_.writer && !source_.is_cache_tier()) progress_.fill->show({source_.name, *answer});
+  if (answer->head.status == 304 && !progress_.writer && !fields.empty() && spec_.previous)
+    co_return co_await take_not_modified(*answer);
   if (!progress_.writer && spec_.hash_policy == HashPolicy::none && !spec_.sha256 &&
       protocol_for(spec_.url).is_lasting_absence(spec_.url, *answer)) {
     co_return co_await store_absence(*answer);
   }
 
   Result<BodyInfo> body_info = body_info_of(*answer, source_.name);
-  if (!body_info && !is_whole_file(segment.asked) && rejects_range(body_info.error())) {
-    fall_back_to_whole();
-    co_return Result<void>();
-  }
-  if (!body_info) co_return body_info.error();
+  if (!body_info) co_return take_refusal(segment, body_info.error());
   Result<void> accepted = check_source(spec_, source_, body_info->validators);
   if (accepted) accepted = co_await check_demand(*answer, body_info->validators);
   if (accepted && progress_.writer) {
@@ -88,11 +79,37 @@ Task<Result<void>> SegmentedDownload::carry(Segment& segment) {
   co_return co_await read_body(segment, body_info->framed);
 }
 
+Task<Result<void>> SegmentedDownload::take_not_modified(const UpstreamResponse& answer) {
+  Version same = *spec_.previous;
+  same.description.headers = with_variance(std::move(same.description.headers), answer);
+  Result<bool> reused = confirms(answer, same.description);
+  if (*reused) reused = co_await reuse(same.description, same.sha256, same.size);
+  if (!reused) co_return reused.error();
+  // If the 304 is about another file, or our copy has gone meanwhile, fetch the file in full.
+  progress_.distrusts_conditions = !*reused;
+  co_return Result<void>();
+}
+
+// Succeeds if the source is to be asked again in another way.
+Result<void> SegmentedDownload::take_refusal(const Segment& segment, const Error& error) {
+  if (progress_.writer && !is_whole_file(segment.asked) && rejects_range(error)) {
+    fall_back_to_whole();
+    return {};
+  }
+  // The Hub's CDN sends its largest files only in pieces.
+  const bool may_be_too_large = error.upstream_status == 400 && segment.redirected;
+  if (may_be_too_large && !std::exchange(progress_.needs_bounded_ranges, true)) return {};
+  return error;
+}
+
 // Stops at a redirect if that is enough to find the file in the store.
 Task<Result<UpstreamResponse>> SegmentedDownload::ask(Segment& segment, const Headers& fields) {
   const Fetch::Until until = progress_.writer ? Fetch::Until::end : Fetch::Until::announced;
   // A request for the whole file, after the first, is made because something was wrong.
   if (!progress_.writer || !is_whole_file(segment.asked)) segment.fetch.prefer(shortcut_);
+  const bool has_no_other_way =
+      &source_ == &spec_.sources.back() && !source_.is_cache_tier() && !spec_.has_fallback;
+  if (has_no_other_way && !progress_.writer) segment.fetch.be_patient();
   Result<UpstreamResponse> answer =
       co_await segment.fetch.open(source_, Method::get, fields, until);
   if (!answer || !is_redirect(answer->head)) co_return answer;

@@ -27,13 +27,15 @@ bool fits(const FillSpec& spec, const Validators& validators) {
 
 Task<Result<bool>> reply_from(RequestContext& context, const FillSpec& spec,
                               std::shared_ptr<const SourceResponse> described, FillRegistry& fills,
-                              bool needs_own_answer) {
+                              const Headers& withheld) {
   const UpstreamResponse& answer = described->response;
   const std::optional<Validators> validators = validators_in(spec, described->source, answer);
   if (!validators || !fits(spec, *validators)) co_return false;
 
   const ResponseMeta about = describe(spec, answer, *validators, wall_time());
-  if (needs_own_answer && varies_by_caller(about.headers)) co_return false;
+  if (varies_on(about.headers, withheld) ||
+      is_other_variant(about.headers, context.request.headers))
+    co_return false;
   const std::optional<std::uint64_t> size = validators->size;
   const std::string fields = fields_of(about, spec.sha256, spec.visibility);
   fills.heads().note_head(spec, described, now());
@@ -51,7 +53,7 @@ Task<Result<bool>> reply_from(RequestContext& context, const FillSpec& spec,
 
 Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
                                 const UpstreamConfig& upstream_config, FillRegistry& fills,
-                                bool needs_own_answer) {
+                                const Headers& withheld) {
   // Skip the bucket: a miss there says nothing about whether upstream has the file.
   const Source& source = spec.sources.front().is_bucket() && spec.sources.size() > 1
                              ? spec.sources[1]
@@ -65,20 +67,20 @@ Task<Result<bool>> head_request(RequestContext& context, const FillSpec& spec,
   if (!answer) co_return false;
   // A wait that is too long is left to the fill's own request, which then fails at once.
   if (answer->head.status >= 400 &&
-      retry_after(answer->head.headers, wall_time()) <= upstream_config.settings.retry_window)
+      retry_after(failure_of(*answer), wall_time()) <= upstream_config.settings.retry_window)
     fills.backoff().note(host, failure_of(*answer));
   const auto described =
       std::make_shared<const SourceResponse>(SourceResponse{source.name, *answer});
-  co_return co_await reply_from(context, spec, described, fills, needs_own_answer);
+  co_return co_await reply_from(context, spec, described, fills, withheld);
 }
 
 Task<Result<bool>> head_from_fill(RequestContext& context, Fill& fill, FillRegistry& fills,
-                                  bool needs_own_answer) {
+                                  const Headers& withheld) {
   while (true) {
     const AsyncEvent::Epoch seen = fill.changes().epoch();
     const Fill::State state = fill.state();
     if (state.response)
-      co_return co_await reply_from(context, fill.spec(), state.response, fills, needs_own_answer);
+      co_return co_await reply_from(context, fill.spec(), state.response, fills, withheld);
     if (state.outcome || state.failed_attempt || state.in_flight) co_return false;
     co_await fill.changes().wait(seen);
   }

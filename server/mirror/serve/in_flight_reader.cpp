@@ -97,7 +97,7 @@ Task<> InFlightReader::wait_until(Condition condition, Instant deadline) {
 Task<> InFlightReader::wait_for_facts() {
   const auto has_size = [](const InFlightReader& self) { return self.progress_.size.has_value(); };
   // The whole file in answer to a range would be appended to the part that the client has.
-  const bool needs_size = context_.request.headers.has("Range");
+  const bool needs_size = !range_in(context_.request.headers).empty();
   co_await wait_until(has_size,
                       needs_size ? Instant::max() : in_flight_.began() + timeout_for_size);
   // A request that arrives after the body has passed counts as a hit, and expects a digest.

@@ -6,6 +6,7 @@
 #include "server/mirror/serve/keep_alive.h"
 #include "server/mirror/serve/refetch.h"
 #include "server/mirror/serve/reply.h"
+#include "server/policy/client_fields.h"
 #include "server/policy/credentials.h"
 #include "server/policy/variance.h"
 
@@ -30,8 +31,10 @@ bool is_worth_following(const InFlightBody::Progress& progress) {
 // depends on them. Only then is the file known to be private.
 Task<Result<void>> MissHandler::run() {
   const Request& request = context_.request;
-  untried_ = credentials_for(request.headers, request.peer.remote.address, &target_.url,
-                             settings_.upstream);
+  if (!target_.may_pass || !is_signed_request(request.headers))
+    untried_ =
+        offers_for(request.headers, request.peer.remote.address, target_.url, settings_.upstream);
+  if (target_.needs_credentials && !untried_.empty()) use_next_credentials();
   for (int look = 1; look <= 2 * max_lookups; ++look) {
     Result<CacheLookup::LookupResult> held = co_await look_up(look == 1);
     if (!held) co_return held.error();
@@ -42,13 +45,27 @@ Task<Result<void>> MissHandler::run() {
       note_for_job();
       co_return Result<void>();
     }
-    if (*step == Step::needs_credentials) {
-      confirmed_as_.reset();
-      credentials_ = std::move(untried_.front());
-      untried_.erase(untried_.begin());
-    }
+    if (*step == Step::needs_credentials) use_next_credentials();
   }
   co_return evicted_at_once();
+}
+
+void MissHandler::use_next_credentials() {
+  confirmed_as_.reset();
+  credentials_ = std::move(untried_.front());
+  untried_.erase(untried_.begin());
+}
+
+// A URL's entry holds the variant that was fetched first. Each other variant has a scope of its
+// own.
+bool MissHandler::switch_variant(const Headers& kept) {
+  const Headers& request = context_.request.headers;
+  if (target_.is_frozen() || target_.pin || target_.is_variant || !is_other_variant(kept, request))
+    return false;
+  target_.scope = "variant:" + variant_of(kept, forwarded_fields(request)) + target_.scope;
+  target_.is_variant = true;
+  confirmed_as_.reset();
+  return true;
 }
 
 // A file that has just arrived may turn out to have companions.
@@ -91,22 +108,37 @@ bool MissHandler::could_use_credentials(const FillSpec& spec) const {
   return !untried_.empty() && std::ranges::any_of(spec.sources, is_their_origin);
 }
 
-// Whether credentials might get this client other bytes. With a known hash, they cannot.
-bool MissHandler::needs_own_answer(const FillSpec& spec) const {
-  return credentials_.empty() && !spec.sha256 && could_use_credentials(spec);
+// The fields that might get this client other bytes. With a known hash, none can.
+Headers MissHandler::withheld(const FillSpec& spec) const {
+  if (spec.sha256 || !could_use_credentials(spec)) return {};
+  return withheld_fields(untried_, credentials_);
 }
 
 bool MissHandler::is_anonymous_only(const CacheLookup::LookupResult& held) const {
-  if (untried_.empty() || !held.has_copy() ||
-      !varies_by_caller(held.known.entry->version.description.headers)) {
-    return false;
-  }
+  if (untried_.empty() || !held.has_copy()) return false;
+  const Headers& kept = held.known.entry->version.description.headers;
+  if (!kept.has("Vary")) return false;
   const Result<FillSpec> spec = spec_for(target_, held.known, dependencies_.secrets, "", {});
-  return spec && needs_own_answer(*spec);
+  return spec && varies_on(kept, withheld(*spec));
 }
 
-bool MissHandler::is_anonymous_only(const FillSpec& spec, const InFlightBody& body) const {
-  return needs_own_answer(spec) && varies_by_caller(body.description().headers);
+// What to do if the body is not the one that this client would get.
+std::optional<MissHandler::Step> MissHandler::step_if_unfit(const FillSpec& spec,
+                                                            const InFlightBody& body) {
+  const Headers& kept = body.description().headers;
+  if (varies_on(kept, withheld(spec))) return Step::needs_credentials;
+  return switch_variant(kept) ? std::optional(Step::retry_lookup) : std::nullopt;
+}
+
+// A page's links depend on its own URL. A login on another host, and a signature, are the client's.
+bool MissHandler::needs_client(const Fill::State& state) const {
+  if (!target_.may_pass || !state.response) return false;
+  const UpstreamResponse& answer = state.response->response;
+  if (state.is_page) return !answer.redirects.empty();
+  if (!state.failed_attempt) return false;
+  const int status = answer.head.status;
+  return (status == 401 && answer.url.origin() != answer.asked.origin()) ||
+         (status >= 300 && status < 500 && is_signed_request(context_.request.headers));
 }
 
 bool MissHandler::is_held_for_job(const CacheLookup::LookupResult& held) const {
@@ -149,6 +181,8 @@ Outcome MissHandler::outcome_for(const CacheLookup::LookupResult& held, Freshnes
 
 Task<Result<MissHandler::Step>> MissHandler::advance(const CacheLookup::LookupResult& held,
                                                      bool force) {
+  if (held.has_copy() && switch_variant(held.known.entry->version.description.headers))
+    co_return Step::retry_lookup;
   const std::optional<Sha256> held_version =
       is_anonymous_only(held) ? std::nullopt : version_held_by_job(held);
   if (held_version) {
@@ -176,6 +210,8 @@ Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
                                                           MissAction action, bool force) {
   Result<FillSpec> spec = co_await cache_.spec(wanted, held, credentials_);
   if (!spec) co_return spec.error();
+  ask_as_client(*spec, context_.request.headers);
+  const Headers left_out = withheld(*spec);
   FillRegistry& fills = dependencies_.fills;
   const std::shared_ptr<Fill> running = fills.find(spec->id);
   if (action == MissAction::ask_for_head && (!running || running->demand() != Demand::body)) {
@@ -183,8 +219,8 @@ Task<Result<MissHandler::Step>> MissHandler::ask_upstream(const Target& wanted,
         !std::exchange(has_asked_for_head_, true) && fills.heads().expects_get(*spec);
     fills.heads().note_head(*spec, nullptr, now());
     if (by_fill) co_return co_await ask_fill_for_head(std::move(*spec), held);
-    const Result<bool> answered = co_await head_request(
-        context_, *spec, dependencies_.upstream_config, fills, needs_own_answer(*spec));
+    const Result<bool> answered =
+        co_await head_request(context_, *spec, dependencies_.upstream_config, fills, left_out);
     if (!answered) co_return answered.error();
     if (*answered) co_return Step::answered;
   }
@@ -208,8 +244,9 @@ Task<Result<MissHandler::Step>> MissHandler::ask_fill_for_head(
   const Result<FillRegistry::Joined> joined = cache_.join_or_start(spec, held, false);
   if (!joined || !joined->fill) co_return Step::retry_lookup;
   Fill& fill = *joined->fill;
+  const Headers left_out = withheld(spec);
   const Result<bool> answered =
-      co_await head_from_fill(context_, fill, dependencies_.fills, needs_own_answer(spec));
+      co_await head_from_fill(context_, fill, dependencies_.fills, left_out);
   if (!answered) co_return answered.error();
   if (*answered) co_return Step::answered;
   dependencies_.fills.heads().note_get(spec, now());
@@ -226,6 +263,8 @@ Task<Result<MissHandler::Step>> MissHandler::follow_late(Fill& fill, bool force)
   // A file that has passed its checks is as good as stored.
   if (verdict == InFlightBody::Verdict::passed) context_.outcome = Outcome::hit;
   Result<Step> step = co_await follow(fill);
+  // The job may reach addresses that a fill which it has not started may not.
+  if (!step && step.error().code == Errc::address_refused && !force) co_return Step::retry_lookup;
   // A client that retries at once may have found the fill that has just aborted it.
   if (!step && !is_about_request(step.error()) && verdict == InFlightBody::Verdict::failed &&
       !force && context_.client.status() == 0) {
@@ -322,7 +361,7 @@ Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
       co_return relayed;
   } else if (!state.outcome && state.in_flight && !target_.is_frozen() &&
              is_worth_following(state.in_flight->progress())) {
-    if (is_anonymous_only(fill.spec(), *state.in_flight)) co_return Step::needs_credentials;
+    if (const auto step = step_if_unfit(fill.spec(), *state.in_flight)) co_return *step;
     const Result<bool> sent = co_await read(*state.in_flight, fill.spec());
     if (!sent) co_return sent.error();
     if (*sent) co_return Step::answered;
@@ -338,9 +377,11 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
     if (could_use_credentials(fill.spec()) && is_refused_anonymously(state)) {
       co_return Step::needs_credentials;
     }
+    if (needs_client(state))
+      co_return Error{Errc::needs_client, "upstream must be asked by the client"};
     if (state.in_flight != tried) {
       tried = state.in_flight;
-      if (is_anonymous_only(fill.spec(), *tried)) co_return Step::needs_credentials;
+      if (const auto step = step_if_unfit(fill.spec(), *tried)) co_return *step;
       const Result<bool> sent = co_await read(*tried, fill.spec());
       if (!sent) co_return sent.error();
       if (*sent) co_return Step::answered;
@@ -378,7 +419,7 @@ RelayContext MissHandler::relay_context(const FillSpec& spec) const {
           dependencies_.disk,
           dependencies_.upstream_config,
           settings_.verify_first,
-          needs_own_answer(spec)};
+          withheld(spec)};
 }
 
 Task<Result<MissHandler::Step>> MissHandler::relay(const FillSpec& spec) {

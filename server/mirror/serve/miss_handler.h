@@ -22,8 +22,8 @@ class MissHandler {
     JobVersions& job_versions;
   };
 
-  MissHandler(const Dependencies& dependencies, RequestContext& context, const Target& target)
-      : dependencies_(dependencies), context_(context), target_(target) {}
+  MissHandler(const Dependencies& dependencies, RequestContext& context, Target target)
+      : dependencies_(dependencies), context_(context), target_(std::move(target)) {}
 
   Task<Result<void>> run();
 
@@ -33,9 +33,13 @@ class MissHandler {
 
   [[nodiscard]] Duration ttl() const;
   [[nodiscard]] bool could_use_credentials(const FillSpec& spec) const;
-  [[nodiscard]] bool needs_own_answer(const FillSpec& spec) const;
+  [[nodiscard]] Headers withheld(const FillSpec& spec) const;
+  [[nodiscard]] bool needs_client(const Fill::State& state) const;
+  void use_next_credentials();
+  bool switch_variant(const Headers& kept);
+  std::optional<Step> step_if_unfit(const FillSpec& spec, const InFlightBody& body);
   [[nodiscard]] bool is_anonymous_only(const CacheLookup::LookupResult& held) const;
-  [[nodiscard]] bool is_anonymous_only(const FillSpec& spec, const InFlightBody& body) const;
+
   [[nodiscard]] bool is_held_for_job(const CacheLookup::LookupResult& held) const;
   [[nodiscard]] RelayContext relay_context(const FillSpec& spec) const;
 
@@ -67,7 +71,7 @@ class MissHandler {
   const Settings& settings_ = dependencies_.settings;
   CacheLookup& cache_ = dependencies_.cache;
   RequestContext& context_;
-  const Target& target_;
+  Target target_;
 
   Headers credentials_;           // In use. Empty while the request is anonymous.
   std::vector<Headers> untried_;  // The credentials to try next, in order.

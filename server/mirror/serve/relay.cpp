@@ -50,7 +50,7 @@ class Relay final : public VerifiedStream::Sink {
   Result<bool> begin(const UpstreamResponse& answer, const Validators& validators) override {
     if (pass_ == Pass::sending_checked) return true;
     about_ = describe(spec_, answer, validators, wall_time());
-    is_anonymous_only_ = relay_.needs_own_answer && varies_by_caller(about_.headers);
+    is_anonymous_only_ = varies_on(about_.headers, relay_.withheld);
     hash_trust_ = hash_trust_of(spec_, validators);
     name_ = random_hex(12);
     select_for(validators.size);
@@ -160,7 +160,7 @@ class Relay final : public VerifiedStream::Sink {
 
       const Error& error = done.error();
       backoff.note(host_name_for(spec_, source), error);
-      AttemptFailure failed_attempt{error, {}, retry_after(error.headers, wall_time())};
+      AttemptFailure failed_attempt{error, {}, retry_after(error, wall_time())};
       failed_attempt.is_cache_tier = source.is_cache_tier();
       if (invalidates_body(error.code)) {
         // Unchecked bytes that were already sent cannot be taken back.

@@ -15,10 +15,10 @@ struct RelayContext {
   Workers& disk;
   const UpstreamConfig& upstream_config;
   bool verify_first = false;
-  bool needs_own_answer = false;  // Reject a response that holds only for anonymous clients.
+  Headers withheld;  // The client's fields that upstream does not get.
 };
 
-// Returns false, with nothing sent, if `needs_own_answer` rejects upstream's response.
+// Returns false, with nothing sent, if upstream's response depends on the withheld fields.
 Task<Result<bool>> relay(const RelayContext& relay_context, const FillSpec& spec);
 
 // Continues a 200 whose start was sent from `in_flight` before the store ran out of room.

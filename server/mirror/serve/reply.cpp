@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <fmt/compile.h>
 #include "common/encoding.h"
 #include "server/mirror/cache/memory_cache.h"
 #include "server/mirror/serve/refetch.h"
 #include "server/mirror/serve/resume_guard.h"
+#include "server/policy/variance.h"
 
 namespace mm {
 namespace {
@@ -54,7 +56,9 @@ std::string fields_of(const ResponseMeta& description, const std::optional<Sha25
     fields.append(name).append(": ").append(value).append("\r\n");
   };
   const Headers& kept = description.headers;
-  for (const Header& field : kept) add(field.name, field.value);
+  for (const Header& field : kept) {
+    if (field.name != variant_field) add(field.name, field.value);
+  }
   if (!kept.has("Content-Type")) add("Content-Type", "application/octet-stream");
   if (!kept.has("ETag")) add("ETag", description.etag);
   add("Last-Modified", http_date(description.last_modified));
@@ -84,7 +88,7 @@ bool mixes_versions(const RequestContext& context, const ContentId& content,
 
 std::optional<ExpectedHead> expected_head(const Request& request, const Selection& selection,
                                           std::optional<std::uint64_t> size) {
-  if (!size) return ExpectedHead{request.headers.has("Range") ? 206 : 200};
+  if (!size) return ExpectedHead{range_in(request.headers).empty() ? 200 : 206};
   if (selection.range.empty()) return std::nullopt;
   return ExpectedHead{selection.status, selection.range.size()};
 }
@@ -96,17 +100,19 @@ Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>
   if (content && context.guarded != nullptr)
     MM_TRY(context.guarded->begin(*content, selection, size));
   if (selection.status >= 400) return unmet(selection, size.value_or(0));
-  ResponseHead head{.status = selection.status,
-                    .fields = fields,
-                    .more_fields = cache_status_field(context.outcome),
-                    .length = size};
-  std::string with_range;
+  ResponseHead head{.status = selection.status, .fields = fields, .length = size};
+  fmt::memory_buffer more;
+  more.append(cache_status_field(context.outcome));
+  if (context.checked_at) {
+    const Duration age = std::max(wall_time() - *context.checked_at, 0ms);
+    fmt::format_to(fmt::appender(more), FMT_COMPILE("Age: {}\r\n"), age / 1s);
+  }
   if (selection.status == 206) {
     const ContentRange range{selection.range, size.value_or(0)};
-    with_range = fmt::format("{}Content-Range: {}\r\n", head.more_fields, range.str());
-    head.more_fields = with_range;
+    fmt::format_to(fmt::appender(more), "Content-Range: {}\r\n", range.str());
     head.length = selection.range.size();
   }
+  head.more_fields = {more.data(), more.size()};
   context.client.begin(head);
   return {};
 }
@@ -136,6 +142,8 @@ Task<Result<void>> send_head(RequestContext& context, const Version& version) {
 Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_entry) {
   const Version& version = open_entry.entry.version;
   if (version.description.status != 200) co_return absence_of(version);
+  if (context.outcome == Outcome::hit || context.outcome == Outcome::stale)
+    context.checked_at = open_entry.entry.checked_at;
   const Selection selection =
       select(context.request.headers,
              {version.description.etag, version.description.last_modified, version.size});

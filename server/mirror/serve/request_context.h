@@ -31,6 +31,7 @@ struct RequestContext {
   Outcome outcome = Outcome::local;
   std::optional<Sha256> sha256;  // Of the file that was served.
   std::optional<std::uint64_t> file_size;
+  std::optional<Time> checked_at;  // When upstream last confirmed the stored copy that was served.
   GuardedResponse* guarded = nullptr;        // Set while the Mirror serves a name that can change.
   std::optional<Instant> next_sign_of_life;  // See keep_alive.h.
 
@@ -42,6 +43,7 @@ struct RequestContext {
   std::optional<Revision> snapshot;
 
   bool is_binary = false;  // A passed-through response looked like a download.
+  bool is_listed = true;   // False if no lock is to be made from this request's row in the traffic.
 };
 
 }  // namespace mm

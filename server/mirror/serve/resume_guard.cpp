@@ -150,7 +150,7 @@ DeliveryKey GuardedResponse::key_of(const ContentId& content) const {
 RangeRequest GuardedResponse::request_for(const ContentId& content, const Selection& selection,
                                           std::uint64_t size) const {
   const Headers& headers = context_.request.headers;
-  const std::uint64_t first = RangeSpec::parse(headers.get("Range"))->first.value_or(0);
+  const std::uint64_t first = RangeSpec::parse(range_in(headers))->first.value_or(0);
   const std::string_view named = headers.get(headers.has("If-Match") ? "If-Match" : "If-Range");
   return {.content = content,
           .size = size,

@@ -1,5 +1,6 @@
 #include "server/protocols/github/github.h"
 
+#include <fmt/format.h>
 #include "common/text.h"
 
 namespace mm {
@@ -25,6 +26,19 @@ bool is_github_page(const Url& url) {
   const std::vector<std::string_view> segments = split(url.path(), '/');
   return url.host() == "github.com" && segments.size() > 4 && segments[2] == "blob" &&
          url.query().find("raw=") == std::string_view::npos;
+}
+
+bool is_branch_zipball(const Url& url) {
+  const std::vector<std::string_view> segments = split(url.path(), '/');
+  return url.host() == "github.com" && segments.size() > 3 && segments[2] == "zipball" &&
+         !is_commit(segments[3]);
+}
+
+Url zipball_at(const Url& url, std::string_view commit) {
+  const std::vector<std::string_view> segments = split(url.path(), '/');
+  return Url::parse(
+             fmt::format("{}/{}/{}/zipball/{}", url.origin(), segments[0], segments[1], commit))
+      .value();
 }
 
 }  // namespace mm

@@ -27,10 +27,12 @@ class Hub final : public RepositoryProtocol {
   [[nodiscard]] Resource description_of(const Resource& resource) const override;
   [[nodiscard]] Resource listing_of(const Resource& resource) const override;
   [[nodiscard]] Resource file_of(const Resource& resource, std::string_view path) const override;
+  [[nodiscard]] std::optional<Resource> moved_by(const Url& url) const override;
   [[nodiscard]] std::optional<Url> usual_url(const Url& url) const override;
   [[nodiscard]] std::vector<std::string> url_prefixes(const Resource& resource) const override;
 
   // In hub_fields.cpp.
+  [[nodiscard]] std::string commit_of(const UpstreamResponse& answer) const override;
   [[nodiscard]] Headers kept_headers(const Url& url, const UpstreamResponse& answer) const override;
   [[nodiscard]] std::optional<Checksum> checksum(const UpstreamResponse& answer) const override;
   [[nodiscard]] std::optional<Announcement> announcement(
@@ -44,6 +46,11 @@ class Hub final : public RepositoryProtocol {
   [[nodiscard]] bool is_expected_absence(const Error& error) const override;
 
   // In hub_documents.cpp.
+  [[nodiscard]] bool is_masked(std::string_view document) const override;
+  [[nodiscard]] Result<std::string> with_commits(
+      std::string_view refs, const std::map<std::string, std::string>& commits) const override;
+  [[nodiscard]] bool needs_adapting(const Url& url, const Headers& request) const override;
+  [[nodiscard]] std::string adapted(std::string body) const override;
   [[nodiscard]] Result<std::string> commit_in(std::string_view description) const override;
   Result<void> add_page(FileListing& listing, std::string_view page) const override;
   [[nodiscard]] std::optional<Resource> next_page(const Resource& page,

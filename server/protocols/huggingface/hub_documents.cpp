@@ -114,6 +114,52 @@ Result<std::string> Hub::commit_in(std::string_view description) const {
   return commit;
 }
 
+// A stranger gets a gated repository's listing with asterisks for its hashes.
+bool Hub::is_masked(std::string_view document) const {
+  return document.find('"' + std::string(64, '*') + '"') != npos;
+}
+
+Result<std::string> Hub::with_commits(std::string_view refs,
+                                      const std::map<std::string, std::string>& commits) const {
+  Result<Json> parsed = parse_strict_json(refs);
+  if (!parsed || !parsed->is_object()) return unusable("a list of refs");
+  Json& lists = *parsed;
+  std::map<std::string, std::string> unlisted = commits;
+  for (const char* kind : {"branches", "tags", "converts"}) {
+    if (!lists[kind].is_array()) lists[kind] = Json::array();
+    for (Json& ref : lists[kind]) {
+      if (const auto pin = unlisted.extract(text_in(ref, "name")))
+        ref["targetCommit"] = pin.mapped();
+    }
+  }
+  for (const auto& [name, commit] : unlisted) {
+    if (name.starts_with("refs/")) continue;
+    lists["branches"].push_back(
+        {{"name", name}, {"ref", "refs/heads/" + name}, {"targetCommit", commit}});
+  }
+  return dump_json(lists);
+}
+
+// Clients before 1.0 take the last segment of their endpoint for the type of a repository whose URL
+// names none.
+bool Hub::needs_adapting(const Url& url, const Headers& request) const {
+  return request.get("User-Agent").find("hf_hub/0.") != npos &&
+         (url.path() == "/api/repos/create" || moved_by(url));
+}
+
+std::string Hub::adapted(std::string body) const {
+  Result<Json> parsed = parse_strict_json(body);
+  if (!parsed) return body;
+  for (const char* name : {"url", "commitUrl"}) {
+    const Result<Url> url = Url::parse(text_in(*parsed, name));
+    if (!url) continue;
+    const std::string_view first = cut(url->path().substr(1), '/').first;
+    if (first != "datasets" && first != "spaces")
+      (*parsed)[name] = fmt::format("{}/models{}", url->origin(), url->path());
+  }
+  return dump_json(*parsed);
+}
+
 Result<void> Hub::add_page(FileListing& listing, std::string_view page) const {
   Result<Json> parsed = parse_strict_json(page);
   if (!parsed || !parsed->is_array()) return unusable("a list of files");

@@ -70,6 +70,11 @@ Headers Hub::kept_headers(const Url& url, const UpstreamResponse& answer) const 
   return kept;
 }
 
+std::string Hub::commit_of(const UpstreamResponse& answer) const {
+  const std::string_view commit = field(answer, "X-Repo-Commit");
+  return std::string(is_commit(commit) ? commit : "");
+}
+
 std::optional<Checksum> Hub::checksum(const UpstreamResponse& answer) const {
   const std::string digest = from_hex(hash_in(answer)).value_or("");
   const std::string_view coding = answer.head.headers.get("Content-Encoding");
@@ -100,6 +105,10 @@ std::string_view Hub::bypass_reason(std::uint64_t size) const {
 }
 
 Error Hub::explain(Error error) const {
+  // The client takes a bare 401 to mean this, but only from an endpoint that is an https root.
+  if (error.upstream_status == 401 && !is_own_error(error) &&
+      error.headers.get("X-Error-Message") != "Invalid credentials in Authorization header")
+    error.headers.add("X-Error-Code", "RepoNotFound");
   if (!error.headers.has("X-Error-Message")) {
     error.headers.add("X-Error-Message",
                       printable("modelmirror: " + error.message().substr(0, 1000)));

@@ -23,7 +23,8 @@ bool is_repo_type(std::string_view word) {
 
 std::optional<Resource::Kind> kind_of(std::string_view operation, bool in_api) {
   if (!in_api) return operation == "resolve" ? std::optional(Resource::Kind::file) : std::nullopt;
-  if (operation == "revision" || operation == "tree") return Resource::Kind::document;
+  if (operation == "revision" || operation == "tree" || operation == "commits")
+    return Resource::Kind::document;
   if (operation == "paths-info" || operation == "xet-read-token") return Resource::Kind::call;
   return std::nullopt;
 }
@@ -66,8 +67,13 @@ bool read_segments(Segments segments, bool in_api, Resource& resource) {
     if (after.size() > length) resource.part += "/" + joined(after.subspan(length));
     return in_api || after.size() > length;
   }
-  resource.repository += joined(segments);
   resource.part = "revision";
+  if (segments.size() > 1 && segments.back() == "refs") {
+    resource.kind = Resource::Kind::refs;
+    resource.part = "refs";
+    segments = segments.first(segments.size() - 1);
+  }
+  resource.repository += joined(segments);
   return in_api && (segments.size() == 1 || segments.size() == 2);
 }
 
@@ -103,7 +109,10 @@ bool Hub::is_immutable(const Url& url) const {
 }
 
 bool Hub::is_call(const Url& url) const {
-  return url.path().starts_with("/api/") && !url.path().starts_with(resolve_cache);
+  const std::string_view path = url.path();
+  // A bucket has no revisions, and /v2/ is a container registry.
+  return (path.starts_with("/api/") && !path.starts_with(resolve_cache)) ||
+         path.starts_with("/buckets/") || path.starts_with("/v2/") || Protocol::is_call(url);
 }
 
 std::optional<Resource> Hub::parse(const Url& url) const {
@@ -148,6 +157,7 @@ Url Hub::url_of(const Resource& resource) const {
   std::string text = resource.kind == Resource::Kind::file
                          ? fmt::format("{}/{}", hub_origin, short_repository(resource))
                          : fmt::format("{}/api/{}", hub_origin, resource.repository);
+  if (resource.kind == Resource::Kind::refs) text += "/refs";
   if (!resource.revision.empty())
     text += fmt::format("/{}/{}", operation_of(resource), resource.revision);
   return Url::parse(text.append(rest_of(resource))).value();
@@ -160,6 +170,15 @@ std::string Hub::name_of(const Resource& resource) const {
 
 std::string Hub::path_of(const Resource& file) const {
   return percent_decode(trim(cut(rest_of(file), '?').first, "/"));
+}
+
+std::optional<Resource> Hub::moved_by(const Url& url) const {
+  const std::size_t at = url.path().rfind("/commit/");
+  if (at == npos) return std::nullopt;
+  const Result<Url> description =
+      Url::parse(fmt::format("{}{}/revision/{}", hub_origin, url.path().substr(0, at),
+                             cut(url.path().substr(at + 1), '/').second));
+  return description ? parse(*description) : std::nullopt;
 }
 
 Resource Hub::description_of(const Resource& resource) const {

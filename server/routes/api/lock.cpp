@@ -13,8 +13,11 @@
 #include "server/policy/credentials.h"
 #include "server/policy/query_parameters.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/github/github.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/driver/document.h"
+#include "server/routes/driver/listings.h"
+#include "server/routes/replies/recorder.h"
 
 namespace mm::api {
 namespace {
@@ -24,7 +27,8 @@ bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   if (kind == traffic::Kind::passed_other) return false;
   if (routing.mapping != nullptr) return true;
   if (repository_protocol_for(url) != nullptr) return false;
-  const Rule* rule = routing.rule != nullptr ? routing.rule : recording_map().rule_for(url);
+  const Rule* rule = routing.rule != nullptr ? routing.rule : registry_rule_for(url);
+  if (rule == nullptr) rule = recording_map().rule_for(url);
   return rule != nullptr ? rule->action == Action::mirror : kind != traffic::Kind::passed_read;
 }
 
@@ -33,11 +37,12 @@ bool needs_login(const Error& error) {
          (error.upstream_status == 401 || error.upstream_status == 403);
 }
 
-// A package registry passes whole, since the next run may ask it for other versions.
-std::string pass_pattern_for(const Url& url) {
-  static const UrlMap registries{.rules = preset_rules("packages").value()};
-  const Rule* registry = registries.rule_for(url);
-  return registry != nullptr ? registry->match.str() : without_query(url);
+// The last bytes of a stored file, if they are a commit's id. Blocks.
+std::string commit_at_end_of(Store& store, const Sha256& sha256) {
+  std::string end(40, '\0');
+  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
+  if (!blob || !*blob || (*blob)->status.size < end.size()) return "";
+  return (*blob)->file.read((*blob)->status.size - end.size(), end) && is_commit(end) ? end : "";
 }
 
 std::string glob_for(std::string_view name) {
@@ -98,14 +103,31 @@ class Lock {
       co_return;
     }
     if (is_left_to_snapshot(item, *url)) co_return;
-    const bool is_revision_file = item.kind == traffic::Kind::mirrored && resource_of(*url);
-    if (!is_revision_file && !is_for_a_file(item.kind, *url, routing)) {
+    // A recording keeps its replies out of the traffic. A snapshot covers the calls about it.
+    const bool is_file =
+        item.kind == traffic::Kind::mirrored && (recorder_ != nullptr || resource_of(*url));
+    if (!is_file && !is_for_a_file(item.kind, *url, routing)) {
+      if (recorder_ != nullptr && routing.resource) co_return;
       passes_.insert(pass_pattern_for(*url));
     } else if (has_secret_query(url->str()) && !may_name_secret(routing)) {
       add_secret(item, *url, routing);
     } else {
       const Result<void> pinned = co_await pin(item, *url, routing);
       if (!pinned) add_unpinned(item, *url, pinned.error());
+    }
+  }
+
+  // Another version of the client may ask for these, and a listing answers for optional files.
+  Task<> store_listings() {
+    constexpr int most_pages = 10;
+    for (const auto& [name, commit] : commits_) {
+      const Resource revision = parse_revision_name(name).value().at(commit);
+      const Url url = revision.url();
+      const Request request{.headers = own_credentials(url, services_.settings.upstream)};
+      const Target description = target_of(url, Routing(), services_.secrets);
+      co_await driver::read_document(services_, request, description, driver::no_body());
+      co_await driver::read_listing(services_, request, revision, driver::Reach::upstream,
+                                    most_pages);
     }
   }
 
@@ -124,7 +146,10 @@ class Lock {
   void add_failure(const traffic::Item& item, const Url& url, const Routing& routing) {
     if (answered_.contains(item.key) || routing.mapping != nullptr) return;
     const bool is_in_revision = resource_of(url).has_value();
-    if (!is_in_revision && !is_for_a_file(item.kind, url, routing)) {
+    const bool is_passed = recorder_ == nullptr
+                               ? !is_for_a_file(item.kind, url, routing)
+                               : routing.rule != nullptr && routing.rule->action == Action::pass;
+    if (!is_in_revision && is_passed) {
       passes_.insert(pass_pattern_for(url));
     } else if (!is_optional_request(url)) {
       leave_out(url, "the job's request for it failed");
@@ -143,6 +168,8 @@ class Lock {
                     "line from the map");
     } else if (has_only_failed(item)) {
       leave_out(url, "the job's download of it failed");
+    } else if (recorder_ != nullptr) {
+      recorder_->add_secret_url(url);
     } else if (names_credential(url.str())) {
       pass_file(url, "its query holds a secret");
     } else {
@@ -154,7 +181,7 @@ class Lock {
 
   // A file gets a pass rule only if the job could fetch it and the mirror lacks the login.
   void add_unpinned(const traffic::Item& item, const Url& url, const Error& error) {
-    if (needs_login(error) && !has_only_failed(item)) {
+    if (needs_login(error) && !has_only_failed(item) && recorder_ == nullptr) {
       pass_file(url, error.cause);
     } else {
       leave_out(url, error.cause);
@@ -172,6 +199,10 @@ class Lock {
   }
 
   void leave_out(const Url& url, std::string_view why) {
+    if (recorder_ != nullptr) {
+      recorder_->add_gap({.url = url}, std::string(why), "record again");
+      return;
+    }
     notes_.insert(
         fmt::format("{} is not recorded, so --strict will refuse it: {}; record again, or "
                     "add a deny rule if the job is to do without it",
@@ -182,7 +213,7 @@ class Lock {
   bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
     const std::optional<Resource> path = resource_of(url);
     if (!path || item.kind != traffic::Kind::mirrored || !path->is_at_commit()) {
-      return path && path->kind == Resource::Kind::document && item.kind == traffic::Kind::mirrored;
+      return path && path->kind != Resource::Kind::file && item.kind == traffic::Kind::mirrored;
     }
     if (path->kind != Resource::Kind::file) return true;
     files_[path->revision].insert(glob_for(path->path()));
@@ -219,6 +250,7 @@ class Lock {
     if (mappings_.contains(url.str())) {
       if (item.sha256 && mappings_[url.str()]["sha256"] != item.sha256->hex()) {
         notes_.insert(item.key + " has had several versions; the latest is pinned");
+        if (recorder_ != nullptr) leave_out(url, "the job got several versions of it");
       }
       co_return Result<void>();
     }
@@ -244,13 +276,19 @@ class Lock {
         co_return Result<void>();
       }
     }
+    if (routing.mapping == nullptr && mapping.sources.empty() && is_branch_zipball(url)) {
+      const std::string commit =
+          co_await services_.disk.run(commit_at_end_of, services_.store, *mapping.sha256);
+      if (!commit.empty()) mapping.sources = {zipball_at(url, commit), url};
+    }
     mappings_[url.str()] = value_of(mapping, "");
     co_return Result<void>();
   }
 
   // Asked for as a client would, so that a stored copy is revalidated.
   Task<Result<driver::StoredDocument>> fetch_digest(const Target& target) {
-    const Request request{.headers = own_credentials(target.url, services_.settings.upstream)};
+    Request request{.headers = own_credentials(target.url, services_.settings.upstream)};
+    if (recorder_ != nullptr) request.headers.add("Accept", recorder_->accept_of(target.url));
     Result<driver::StoredDocument> file =
         co_await driver::read_document(services_, request, target, driver::no_body());
     if (file &&
@@ -274,6 +312,8 @@ class Lock {
 
   Mapping mapping_for(const Url& url, const Routing& routing) {
     Mapping mapping = routing.mapping != nullptr ? *routing.mapping : Mapping{.url = url};
+    if (routing.mapping == nullptr && recorder_ != nullptr)
+      mapping.accept = recorder_->accept_of(url);
     if (routing.rule != nullptr && !routing.rule->sources.empty()) {
       if (const auto sources = routing.rule->sources_for(url)) mapping.sources = *sources;
     }
@@ -285,6 +325,7 @@ class Lock {
   }
 
   const Services& services_;
+  Recorder* const recorder_ = services_.recorder;
   const std::shared_ptr<const EffectiveMap> map_;
   Json mappings_ = Json::object();
   std::map<std::string, std::string> commits_;          // By the revision's name.
@@ -304,6 +345,7 @@ Task<Result<Response>> make_lock(const Call& call) {
   if (!items) co_return items.error();
   Lock lock(call.services, *items);
   for (const traffic::Item& item : *items) co_await lock.add(item);
+  if (call.services.recorder != nullptr) co_await lock.store_listings();
   co_return json_response(lock.json());
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "server/routes/driver/document.h"
+#include "server/upstream/source.h"
 
 namespace mm::driver {
 namespace {
@@ -39,6 +40,17 @@ Task<Result<Resolution>> ask_for_commit(const Services& services, const Request&
     services.revisions.note_description(document->sha256->hex(), *commit);
   co_return Resolution{*commit, document->outcome == Outcome::stale,
                        document->fields.lists("Cache-Control", "private")};
+}
+
+// Files have a quota of their own, and a file's response names its commit too.
+Task<std::string> ask_file_for_commit(const Services& services, const Request& request,
+                                      const Resource& file) {
+  const Source source{.url = file.url(), .credentials = credentials_in(request.headers)};
+  const Headers no_fields;
+  Fetch fetch(services.upstream_config);
+  const Result<UpstreamResponse> answer =
+      co_await fetch.open(source, Method::head, no_fields, Fetch::Until::announced);
+  co_return answer ? file.protocol->commit_of(*answer) : "";
 }
 
 // Some substitute upstreams serve only files, and some tokens may read nothing else.
@@ -93,8 +105,12 @@ Task<Result<std::string>> resolve_branch(const Services& services, const Request
   }
   if (settings.is_recording) description.ttl = 0s;
 
-  const Result<Resolution> found =
+  Result<Resolution> found =
       co_await ask_for_commit(services, context.request, *resource.protocol, description);
+  if (!found && found.error().code == Errc::rate_limited && resource.kind == Resource::Kind::file) {
+    const std::string commit = co_await ask_file_for_commit(services, context.request, resource);
+    if (!commit.empty()) found = Resolution{.commit = commit, .is_private = true};
+  }
   if (!found && !may_have_only_files(*resource.protocol, found.error())) co_return found.error();
   if (!found) {
     // Without a revision, the path may be another call of the API that looks like a repository.

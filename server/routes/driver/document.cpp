@@ -3,7 +3,9 @@
 #include "common/units.h"
 #include "server/http/messages.h"
 #include "server/http/responder.h"
+#include "server/policy/client_fields.h"
 #include "server/policy/upstream_errors.h"
+#include "server/protocols/adapters.h"
 #include "server/routes/pass_through.h"
 
 namespace mm::driver {
@@ -78,6 +80,22 @@ Error incomplete(const Url& url) {
           "try again"};
 }
 
+Task<Result<StoredDocument>> read_as_stored(const Services& services, const Request& request,
+                                            const Target& target, const BodyFilter& wants_body) {
+  Request plain{.method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
+  if (repository_protocol_for(target.url) == nullptr)
+    plain.headers.add(forwarded_fields(request.headers));
+  StoredDocument document;
+  Collector collector(services.disk, document, wants_body);
+  RequestContext context{plain, collector};
+  const Result<void> served = co_await services.mirror.serve(context, target);
+  if (!served) co_return served.error();
+  if (!collector.finished()) co_return incomplete(target.url);
+  document.outcome = context.outcome;
+  document.sha256 = context.sha256;
+  co_return document;
+}
+
 }  // namespace
 
 const BodyFilter& any_body() {
@@ -100,29 +118,26 @@ Task<> send_document(Responder& client, Document& document) {
 
 Task<Result<StoredDocument>> read_document(const Services& services, const Request& request,
                                            const Target& target, const BodyFilter& wants_body) {
-  const Request plain{
-      .method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
-  StoredDocument document;
-  Collector collector(services.disk, document, wants_body);
-  RequestContext context{plain, collector};
-  const Result<void> served = co_await services.mirror.serve(context, target);
-  if (!served) co_return served.error();
-  if (!collector.finished()) co_return incomplete(target.url);
-  document.outcome = context.outcome;
-  document.sha256 = context.sha256;
-  co_return document;
+  Result<StoredDocument> document = co_await read_as_stored(services, request, target, wants_body);
+  const RepositoryProtocol* protocol = repository_protocol_for(target.url);
+  if (!document || protocol == nullptr || !protocol->is_masked(document->body)) co_return document;
+  Target own = target;
+  own.needs_credentials = true;
+  Result<StoredDocument> unmasked = co_await read_as_stored(services, request, own, wants_body);
+  const bool is_unreachable = !unmasked && (services.settings.offline || !target.has_sources);
+  co_return is_unreachable ? std::move(document) : std::move(unmasked);
 }
 
 Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,
-                                               const Url& url) {
+                                               const Url& url, const Forwarding& forwarding) {
   Request plain = context.request;
   plain.headers.set("Accept-Encoding", "identity");
   StoredDocument document;
   document.outcome = Outcome::passed;
   Collector collector(services.disk, document, any_body(), &context.client);
-  RequestContext call{plain, collector};
+  RequestContext call{plain, collector, context.job};
   const Result<void> passed =
-      co_await pass_through(call, url, EntryPoint::mirror_url, services.upstream_config);
+      co_await pass_through(call, url, forwarding, services.upstream_config);
   if (!passed) co_return passed.error();
   if (!collector.finished()) co_return incomplete(url);
   co_return document;

@@ -7,6 +7,7 @@
 #include "server/mirror/cache/target.h"
 #include "server/mirror/serve/request_context.h"
 #include "server/protocols/protocol.h"
+#include "server/routes/pass_through.h"
 #include "server/routes/services.h"
 
 namespace mm::driver {
@@ -33,6 +34,6 @@ Task<> send_document(Responder& client, Document& document);
 
 // Passes the client's request to upstream, and returns the response instead of sending it.
 Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,
-                                               const Url& url);
+                                               const Url& url, const Forwarding& forwarding);
 
 }  // namespace mm::driver

@@ -17,6 +17,7 @@ namespace {
 // A client with no label resolves its branch before each file, so it must hardly notice an upstream
 // that hangs.
 constexpr Duration timeout_for_branch = 1s;
+constexpr std::size_t max_call_size = 1 * mib;
 
 struct DriverRequest {
   const Services& services;
@@ -102,7 +103,6 @@ Task<bool> wants_listing(const DriverRequest& routed, const Resource& resource,
                          const Target& target) {
   const bool is_offline = routed.services.settings.offline;
   if (!resource.is_at_commit() || target.mapping != nullptr) co_return false;
-  if (resource.kind == Resource::Kind::call) co_return is_offline;
   if (!is_offline && routed.routing.snapshot == nullptr) co_return false;
   const std::string everyone;
   const Result<CacheLookup::LookupResult> held =
@@ -151,34 +151,97 @@ Task<Result<void>> send_file(const DriverRequest& routed, RequestContext& contex
   co_return served;
 }
 
+// The listing is asked first, since it is stored and a call's response is not.
+Task<Result<void>> send_call(const DriverRequest& routed, RequestContext& context,
+                             const Resource& call) {
+  const Services& services = routed.services;
+  Forwarding forwarding{.entry_point = EntryPoint::mirror_url};
+  if (call.is_at_commit() && !context.request.only_reads()) {
+    const Result<std::string> body =
+        co_await read_whole_body(context.request, context.client, max_call_size);
+    if (!body) co_return body.error();
+    const Result<bool> answered =
+        co_await answer_from_listing(services, context, call, *body, Reach::upstream);
+    if (!answered) co_return answered.error();
+    if (*answered) co_return Result<void>();
+    forwarding.body = *body;
+  }
+  if (services.settings.offline) co_return offline_error();
+  const Url url = call.url();
+  Result<StoredDocument> document = co_await call_for_document(services, context, url, forwarding);
+  if (!document) co_return document.error();
+  co_return co_await send_rewritten(routed, context, call, *document);
+}
+
+// The commits of the repository's pinned revisions, by name.
+std::map<std::string, std::string> pinned_commits(const EffectiveMap& map, const Resource& refs) {
+  std::map<std::string, std::string> commits;
+  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
+    for (const std::string& prefix : refs.protocol->url_prefixes(refs)) {
+      const auto& items = table->items();
+      for (auto at = items.lower_bound(prefix); at != items.end() && at->first.starts_with(prefix);
+           ++at) {
+        const Mapping& mapping = *at->second;
+        const std::optional<Resource> revision =
+            mapping.snapshot ? resource_of(mapping.url) : std::nullopt;
+        if (revision && revision->repository == refs.repository && !revision->is_at_commit())
+          commits.emplace(percent_decode(revision->revision), mapping.snapshot->commit);
+      }
+    }
+  }
+  return commits;
+}
+
+// `commit` is the default branch's for this job, or empty. Pins stand in for an upstream that
+// fails.
+Task<Result<void>> send_refs(const DriverRequest& routed, RequestContext& context,
+                             const Target& target, const std::string& commit) {
+  const Services& services = routed.services;
+  const Resource& refs = routed.resource;
+  std::map<std::string, std::string> commits = pinned_commits(routed.map, refs);
+  const bool has_pins = !commits.empty();
+  if (!commit.empty()) commits[refs.description().revision] = commit;
+  Result<StoredDocument> document =
+      co_await read_document(services, context.request, target, any_body());
+  if (!document && has_pins) document = StoredDocument{{.status = 200, .body = "{}"}};
+  if (!document) co_return document.error();
+  Result<std::string> body = co_await services.disk.run(&RepositoryProtocol::with_commits,
+                                                        *refs.protocol, document->body, commits);
+  if (!body) co_return body.error();
+  document->body = std::move(*body);
+  co_return co_await send_rewritten(routed, context, refs, *document);
+}
+
 Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) {
   const Services& services = routed.services;
   const Result<std::string> commit = co_await commit_for(routed, context);
   if (!commit) co_return commit.error();
-  const Resource resource = commit->empty() ? routed.resource : routed.resource.at(*commit);
+  const bool is_refs = routed.resource.kind == Resource::Kind::refs;
+  const Resource resource =
+      commit->empty() || is_refs ? routed.resource : routed.resource.at(*commit);
   const Url url = resource.url();
   if (const Rule* ban = ban_on(*routed.map.file, url)) co_return denial_by(*ban);
   const Mapping* snapshot = routed.routing.snapshot;
   if (!commit->empty()) {
     context.snapshot = {snapshot != nullptr ? name_of(*snapshot) : routed.resource.name(), *commit};
   }
+  if (resource.kind == Resource::Kind::call)
+    co_return co_await send_call(routed, context, resource);
   const Target target = target_for(routed, url);
-  if (resource.kind != Resource::Kind::call) context.url = target.key;
-
+  context.url = target.key;
+  if (is_refs) co_return co_await send_refs(routed, context, target, *commit);
   const bool tries_listing = co_await wants_listing(routed, resource, target);
   if (tries_listing) {
-    const Result<bool> answered = co_await answer_from_listing(services, context, resource);
+    const Result<bool> answered =
+        co_await answer_from_listing(services, context, resource, "", Reach::store_only);
     if (!answered) co_return answered.error();
     if (*answered) co_return Result<void>();
   }
   if (resource.kind == Resource::Kind::file)
     co_return co_await send_file(routed, context, resource, target);
-  const bool is_call = resource.kind == Resource::Kind::call;
-  if (is_call && services.settings.offline) co_return offline_error();
-  Task<Result<StoredDocument>> reading =
-      is_call ? call_for_document(services, context, url)
-              : read_document(services, context.request, target, any_body());
-  Result<StoredDocument> document = co_await std::move(reading);
+
+  Result<StoredDocument> document =
+      co_await read_document(services, context.request, target, any_body());
   if (!document) co_return document.error();
   co_return co_await send_rewritten(routed, context, resource, *document);
 }

@@ -2,14 +2,11 @@
 
 #include "server/http/messages.h"
 #include "server/mirror/cache/target.h"
+#include "server/policy/credentials.h"
 #include "server/routes/driver/document.h"
 
 namespace mm::driver {
 namespace {
-
-// A listing with more pages is taken to have no end.
-constexpr int max_pages = 1000;
-constexpr std::size_t max_call_size = 1 * mib;
 
 Task<Result<StoredDocument>> read_page(const Services& services, const Request& request,
                                        const Resource& page, Reach reach,
@@ -23,18 +20,25 @@ Task<Result<StoredDocument>> read_page(const Services& services, const Request& 
 // Null if no listing is stored that this client may read.
 Task<std::shared_ptr<const FileListing>> stored_listing(const Services& services,
                                                         const Request& request,
-                                                        const Resource& commit) {
+                                                        const Resource& commit, Reach reach) {
   const Resource first_page = commit.listing();
-  const std::string name = first_page.url().str();
+  const Url url = first_page.url();
+  // A listing may be masked for one caller and whole for another.
+  std::string name = url.str();
+  for (const Headers& offer : credentials_for(request.headers, request.peer.remote.address, &url,
+                                              services.settings.upstream))
+    name += " " + services.secrets.auth_scope_of(offer);
   std::shared_ptr<const FileListing> listing = services.revisions.listing_at(name);
   if (listing) {
     // Read the first page as this client anyway, to check that the client has access.
     const Result<StoredDocument> page =
-        co_await read_page(services, request, first_page, Reach::store_only, no_body());
+        co_await read_page(services, request, first_page, reach, no_body());
     if (!page) listing.reset();
     co_return listing;
   }
   Result<FileListing> read = co_await read_listing(services, request, commit, Reach::store_only);
+  if (!read && reach == Reach::upstream)
+    read = co_await read_listing(services, request, commit, reach, 1);
   if (!read) co_return nullptr;
   listing = std::make_shared<FileListing>(std::move(*read));
   services.revisions.note_listing(name, listing);
@@ -44,11 +48,11 @@ Task<std::shared_ptr<const FileListing>> stored_listing(const Services& services
 }  // namespace
 
 Task<Result<FileListing>> read_listing(const Services& services, const Request& request,
-                                       const Resource& commit, Reach reach) {
+                                       const Resource& commit, Reach reach, int most_pages) {
   const RepositoryProtocol& protocol = *commit.protocol;
   FileListing listing;
   Resource page = commit.listing();
-  for (int count = 0; count < max_pages; ++count) {
+  for (int count = 0; count < most_pages; ++count) {
     const Result<StoredDocument> document =
         co_await read_page(services, request, page, reach, any_body());
     if (!document) co_return document.error();
@@ -65,17 +69,14 @@ Task<Result<FileListing>> read_listing(const Services& services, const Request& 
 }
 
 Task<Result<bool>> answer_from_listing(const Services& services, RequestContext& context,
-                                       const Resource& resource) {
+                                       const Resource& resource, std::string_view body,
+                                       Reach reach) {
   const std::shared_ptr<const FileListing> listing =
-      co_await stored_listing(services, context.request, resource);
+      co_await stored_listing(services, context.request, resource, reach);
   if (!listing) co_return false;
 
-  Result<std::string> body = std::string();
-  if (resource.kind == Resource::Kind::call)
-    body = co_await read_whole_body(context.request, context.client, max_call_size);
-  if (!body) co_return body.error();
   Result<std::optional<Document>> reply = co_await services.disk.run(
-      &RepositoryProtocol::reply_from, *resource.protocol, *listing, resource, *body);
+      &RepositoryProtocol::reply_from, *resource.protocol, *listing, resource, body);
   if (!reply) co_return reply.error();
   std::optional<Document>& document = *reply;
   if (!document) co_return false;

@@ -7,15 +7,21 @@
 
 namespace mm::driver {
 
+// A listing with more pages is taken to have no end.
+constexpr int max_listing_pages = 1000;
+
 enum class Reach : std::uint8_t { store_only, upstream };
 
 // Every page of a commit's listing, read with the rights of the client of `request`.
 Task<Result<FileListing>> read_listing(const Services& services, const Request& request,
-                                       const Resource& commit, Reach reach);
+                                       const Resource& commit, Reach reach,
+                                       int most_pages = max_listing_pages);
 
-// Answers in upstream's place from the stored listing of the resource's commit. Returns false if
-// the listing is not stored for this client, or cannot answer the request. Consumes a call's body.
+// Answers a request with this body in upstream's place, from the listing of the resource's commit.
+// Reach::upstream fetches a listing of one page. Returns false if this client has no listing, or
+// the listing cannot answer the request.
 Task<Result<bool>> answer_from_listing(const Services& services, RequestContext& context,
-                                       const Resource& resource);
+                                       const Resource& resource, std::string_view body,
+                                       Reach reach);
 
 }  // namespace mm::driver

@@ -27,6 +27,12 @@ std::string Revisions::hold(std::string_view job, const std::string& name,
   return jobs_.of(job, time, longest_job).try_emplace(name, commit).first->second;
 }
 
+void Revisions::release(std::string_view job, const std::string& name, Instant time) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(jobs_.of(job, time, longest_job),
+                [&](const auto& held) { return cut(held.first, ' ').first == name; });
+}
+
 std::optional<std::string> Revisions::commit_described_by(std::string_view digest) {
   const std::scoped_lock lock(mutex_);
   return value_in(described_, digest);

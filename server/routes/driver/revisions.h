@@ -25,11 +25,14 @@ class Revisions {
   std::string hold(std::string_view job, const std::string& name, const std::string& commit,
                    Instant time);
 
+  // Lets the job see a commit that it has made itself.
+  void release(std::string_view job, const std::string& name, Instant time);
+
   // A description lists every file, so it is parsed once and then known by its hash.
   std::optional<std::string> commit_described_by(std::string_view digest);
   void note_description(const std::string& digest, const std::string& commit);
 
-  // The few listings that were read last, by URL.
+  // The few listings that were read last, by URL and caller.
   std::shared_ptr<const FileListing> listing_at(std::string_view url);
   void note_listing(std::string url, std::shared_ptr<const FileListing> listing);
 

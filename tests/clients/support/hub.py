@@ -21,13 +21,15 @@ _NAME = r"(?P<name>[^/]+(?:/[^/]+)?)"
 _REST = r"(?:/(?P<revision>[^/]+)(?:/(?P<path>.*))?)?"
 _ROUTES = [re.compile(route) for route in [
     rf"/api/(?P<action>resolve-cache)/{_KIND}/{_NAME}/(?P<revision>[0-9a-f]{{40}})/(?P<path>.+)",
-    rf"/api/{_KIND}/{_NAME}/(?P<action>revision|tree|paths-info|refs|xet-read-token|auth-check)"
-    + _REST,
+    rf"/api/{_KIND}/{_NAME}/(?P<action>revision|tree|paths-info|refs|commits|xet-read-token"
+    + r"|auth-check)" + _REST,
     rf"/api/{_KIND}/{_NAME}",
     rf"/(?:{_KIND}/)?{_NAME}/(?P<action>resolve){_REST}",
 ]]
 # Anyone may see what a gated repository holds.
 _OPEN_WHEN_GATED = {"revision", "tree", "paths-info", "refs"}
+# Every response states the quota, spent or not.
+_QUOTA = '"api";r=480;t=213'
 
 
 def _error(status, code, message, headers=()):
@@ -50,9 +52,19 @@ def _no_entry(commit):
     return _error(404, "EntryNotFound", "Entry not found", {"X-Repo-Commit": commit})
 
 
+def _as_seen_by(token, repo, entries):
+    """A stranger gets a gated repository's entries with asterisks for their hashes."""
+    if repo.access != "gated" or token in repo.readers:
+        return entries
+    return [{**entry, "lfs": {**entry["lfs"], "oid": "*" * 64}, "xetHash": "*" * 64}
+            if "lfs" in entry else entry for entry in entries]
+
+
 def _refusal(repo, action, token):
     if not repo or (repo.access == "private" and token not in repo.readers):
-        return _error(404 if token else 401, "RepoNotFound", "Repository not found")
+        if token:
+            return _error(404, "RepoNotFound", "Repository not found")
+        return Response(401, {"X-Error-Message": "Invalid username or password."})
     if repo.access == "gated" and token not in repo.readers and action not in _OPEN_WHEN_GATED:
         return _error(403 if token else 401, "GatedRepo", f"Access to {repo.name} is restricted")
     return None
@@ -80,6 +92,11 @@ class Hub:
         self._signed.clear()
 
     def __call__(self, request):
+        response = self._answer(request)
+        response.headers.setdefault("RateLimit", _QUOTA)
+        return response
+
+    def _answer(self, request):
         if request.path == "/api/whoami-v2":
             return _json({"name": request.token[-5:]}) if request.token else Response(401)
         match = next(filter(None, (route.fullmatch(request.path) for route in _ROUTES)), None)
@@ -119,11 +136,16 @@ class Hub:
             query = urlencode({**request.query, "limit": self.page_size, "cursor": f"+/{end}=="})
             url = f"{request.scheme}://{request.host}{request.path}?{query}"
             headers["Link"] = f'<{url}>; rel="next"'
-        return _json(entries[first:end], headers)
+        return _json(_as_seen_by(request.token, repo, entries[first:end]), headers)
 
     def _paths_info(self, request, repo, commit, path):
         paths = parse_qs(request.body.decode()).get("paths", [])
-        return _json([entry for entry in repo.entries(commit) if entry["path"] in paths])
+        entries = [entry for entry in repo.entries(commit) if entry["path"] in paths]
+        return _json(_as_seen_by(request.token, repo, entries))
+
+    def _commits(self, request, repo, commit, path):
+        return _json([{"id": commit, "title": "Update", "message": "", "authors": [],
+                       "date": "2026-01-01T00:00:00.000Z"}])
 
     def _refs(self, request, repo, commit, path):
         return _json({"tags": [], "converts": [], "branches": [

@@ -1,0 +1,163 @@
+#include "server/policy/replies.h"
+
+#include <fmt/ranges.h>
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "common/json.h"
+#include "common/text.h"
+#include "config/recording.h"
+#include "server/policy/secrets.h"
+#include "server/policy/upstream_errors.h"
+
+namespace mm {
+namespace {
+
+// A body of this size that is not structured text is taken for a file.
+constexpr std::uint64_t smallest_download = 64 * kib;
+
+// The others may hold a secret, or differ on each request.
+constexpr auto recorded_fields = std::to_array<std::string_view>(
+    {"Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "Link",
+     "Location", "WWW-Authenticate", "X-Error-Code", "X-Next-Page", "X-Repo-Commit", "X-Revision",
+     "X-Total-Count", "X-Total-Pages", "x-amz-bucket-region"});
+
+std::string media_type(const Headers& fields) {
+  return lower(trim(cut(fields.get("Content-Type"), ';').first));
+}
+
+bool is_structured_text(std::string_view type) {
+  return type.ends_with("html") || type.ends_with("json") || type.ends_with("xml");
+}
+
+bool is_kaggle_query(const Url& url) {
+  const std::string_view method = url.path().substr(url.path().rfind('/') + 1);
+  return url.host() == "api.kaggle.com" &&
+         (method.starts_with("Get") || method.starts_with("List") ||
+          method.starts_with("Download"));
+}
+
+// Whether JSON text has a member such as "access_token" with a value long enough to be one.
+bool has_secret_member(std::string_view text) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"access_token", "accessToken", "api_key", "apiKey", "authorization", "client_secret",
+       "id_token", "password", "refresh_token", "secret", "SecretAccessKey", "SessionToken",
+       "token"});
+  constexpr std::size_t shortest_secret = 8;
+  for (std::size_t end = text.find("\":"); end != npos; end = text.find("\":", end + 1)) {
+    const std::size_t begin = text.substr(0, end).rfind('"') + 1;
+    const auto is_named = [&](auto name) { return iequals(text.substr(begin, end - begin), name); };
+    const std::size_t value = text.find_first_not_of(" \t\r\n", end + 2);
+    if (value != npos && text[value] == '"' && std::ranges::any_of(names, is_named) &&
+        closing_quote(text, value) - value > shortest_secret)
+      return true;
+  }
+  return false;
+}
+
+std::string location_of(const ReplyKey& key, const Headers& fields) {
+  const Result<Url> target = key.url.resolve(fields.get("Location"));
+  return target ? target->spelling() : std::string(fields.get("Location"));
+}
+
+}  // namespace
+
+ReplyKey reply_key(std::string_view method, const Url& url, const Headers& request,
+                   std::string body) {
+  ReplyKey key{.method = method == "POST" ? "POST" : "GET", .url = url};
+  if (request.get("Accept") != "*/*") key.accept = printable(request.get("Accept"));
+  if (body.empty()) return key;
+  const Result<nlohmann::json> parsed = parse_strict_json(body);
+  key.body = parsed ? dump_json(*parsed) : std::move(body);
+  key.body_type = printable(request.get("Content-Type"));
+  return key;
+}
+
+const RecordedReply* find_reply(const Replies& replies, const ReplyKey& key) {
+  if (const auto same = replies.find(key.name()); same != replies.end()) return &same->second;
+  if (key.method != "GET") return nullptr;
+  for (const std::string_view range : split(key.accept, ',')) {
+    for (const RecordedReply* reply : replies_to(replies, key.method, key.url)) {
+      if (reply->status == 200 && iequals(trim(cut(range, ';').first), media_type(reply->headers)))
+        return reply;
+    }
+  }
+  return nullptr;
+}
+
+bool may_be_query(const Url& url) {
+  return is_kaggle_query(url) || url.path().ends_with("/graphql");
+}
+
+bool is_query(const Url& url, std::string_view body) {
+  if (is_kaggle_query(url)) return true;
+  const Result<nlohmann::json> parsed = parse_strict_json(body);
+  if (!may_be_query(url) || !parsed || !parsed->is_object()) return false;
+  const nlohmann::json query = parsed->value("query", nlohmann::json());
+  return query.is_string() && query.get_ref<const std::string&>().find("mutation") == npos;
+}
+
+bool is_package_index(const Url& url) {
+  const std::string_view name = url.path().substr(url.path().rfind('/') + 1);
+  return name.find("repodata") != npos || (name.empty() && url.path().find("/simple/") != npos);
+}
+
+ResponseKind response_kind(const ReplyKey& key, const UpstreamHead& head) {
+  const std::string type = media_type(head.headers);
+  if (type == "text/event-stream") return ResponseKind::stream;
+  if (key.method != "GET") return ResponseKind::reply;
+  // A pin of the URL before such a link needs no renewal.
+  if (is_redirect(head) && has_secret_query(location_of(key, head.headers)))
+    return ResponseKind::file;
+  if (head.status != 200 || is_package_index(key.url)) return ResponseKind::reply;
+  if (is_binary_answer(head.headers)) return ResponseKind::file;
+  if (is_structured_text(type)) return ResponseKind::reply;
+  const std::optional<std::uint64_t> length = parse_number(head.headers.get("Content-Length"));
+  const bool is_large =
+      length ? length >= smallest_download : !type.empty() && !type.starts_with("text/");
+  return is_large ? ResponseKind::file : ResponseKind::reply;
+}
+
+Capture capture(const ReplyKey& key, const Document& response) {
+  Capture made{{.key = key, .status = response.status}};
+  RecordedReply& reply = made.reply;
+  for (const std::string_view name : recorded_fields) {
+    std::vector<std::string_view> values;
+    for (const Header& field : response.fields) {
+      if (iequals(field.name, name)) values.emplace_back(field.value);
+    }
+    if (values.empty()) continue;
+    const std::string value = name == "Location" ? location_of(key, response.fields)
+                                                 : fmt::format("{}", fmt::join(values, ", "));
+    reply.headers.add(name, printable(with_stable_links(value, key, made.links)));
+  }
+  const std::string type = media_type(response.fields);
+  const bool is_text = (is_structured_text(type) || type.starts_with("text/")) &&
+                       !response.fields.has("Content-Encoding");
+  reply.text = is_text ? with_stable_links(response.body, key, made.links) : response.body;
+  // A redirect's body only repeats its Location.
+  if (response.status / 100 == 3) reply.text->clear();
+  reply.sha256 = Sha256::of(*reply.text);
+  reply.size = reply.text->size();
+  reply.has_links = !made.links.empty();
+  return made;
+}
+
+bool are_same(const RecordedReply& one, const RecordedReply& other) {
+  return one.status == other.status && one.sha256 == other.sha256 &&
+         one.headers.get("Location") == other.headers.get("Location");
+}
+
+bool holds_secret(const RecordedReply& reply) {
+  const ReplyKey& key = reply.key;
+  const bool is_form = istarts_with(key.body_type, "application/x-www-form-urlencoded");
+  if (has_secret_member(key.body) || (is_form && has_credential_query("?" + key.body))) return true;
+  if (has_secret_query(reply.headers.get("Location"))) return true;
+  return reply.text && !media_type(reply.headers).ends_with("html") && !is_package_index(key.url) &&
+         has_secret_member(*reply.text);
+}
+
+bool is_passing_failure(int status) { return status >= 500 || status == 408 || status == 429; }
+
+}  // namespace mm

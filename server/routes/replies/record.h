@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/routes/routed_request.h"
+
+namespace mm {
+
+// Serves a request of `run --lock` that the lock has no reply for. It ends as a file in the traffic
+// log, or in the Recorder as a reply, a pass rule or a gap.
+Task<Result<void>> serve_and_record(RoutedRequest& routed);
+
+}  // namespace mm

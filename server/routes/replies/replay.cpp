@@ -1,0 +1,99 @@
+#include "server/routes/replies/replay.h"
+
+#include "config/reply_files.h"
+#include "server/http/messages.h"
+#include "server/upstream/reply_fetch.h"
+
+namespace mm {
+namespace {
+
+bool has_post_to(const Replies& replies, const Url& url) {
+  const std::string start = "POST " + url.str();
+  const auto found = replies.lower_bound(start);
+  return found != replies.end() && found->first < start + '!';
+}
+
+const RecordedReply* reply_for(const RoutedRequest& routed) {
+  const Request& request = routed.context.request;
+  const ReplyKey key =
+      reply_key(request.method, routed.url, request.headers, routed.body.value_or(""));
+  const RecordedReply* reply = find_reply(routed.map.file->replies, key);
+  if (reply == nullptr) return nullptr;
+  // A job may have gained a login since it was refused.
+  const bool is_refusal = reply->status == 401 || reply->status == 403;
+  const Routing& routing = routed.routing;
+  const bool may_do_better = routing.mapping != nullptr || routing.snapshot != nullptr ||
+                             routed.services.recorder != nullptr;
+  return is_refusal && may_do_better ? nullptr : reply;
+}
+
+Task<Result<bool>> send_linked_file(const RoutedRequest& routed) {
+  const Services& services = routed.services;
+  const Mapping* mapping = routed.routing.mapping;
+  if (services.settings.offline || (mapping != nullptr && !mapping->sources.empty()) ||
+      routed.routing.disposition == Routing::Disposition::refuse ||
+      reply_with_link(routed.map.file->replies, routed.url) == nullptr)
+    co_return false;
+  const Target target = routed.target();
+  const std::string everyone;
+  const Result<CacheLookup::LookupResult> held =
+      co_await services.mirror.cache().look_up(target, everyone);
+  if (mapping != nullptr && held && held->has_copy()) co_return false;
+  const Result<Url> link =
+      co_await renew_link(services.upstream_config, routed.map.file->replies, routed.url);
+  // A parent may still have a pinned file.
+  if (!link)
+    co_return mapping != nullptr&& services.settings.upstream.parent ? Result<bool>(false)
+                                                                     : link.error();
+  const Result<void> served = co_await routed.serve_link(*link);
+  co_return served ? Result<bool>(true) : served.error();
+}
+
+}  // namespace
+
+Task<Result<bool>> read_query(RoutedRequest& routed) {
+  const Request& request = routed.context.request;
+  if (routed.body) co_return true;
+  const std::uint64_t size =
+      parse_number(request.headers.get("Content-Length")).value_or(request.has_body ? open_end : 0);
+  if (request.method != "POST" || size > max_query_size) co_return false;
+  Result<std::string> body =
+      co_await read_whole_body(request, routed.context.client, max_query_size);
+  if (!body) co_return body.error();
+  routed.body = std::move(*body);
+  co_return true;
+}
+
+Task<Result<bool>> replay(RoutedRequest& routed) {
+  RequestContext& context = routed.context;
+  if (ban_on(*routed.map.file, routed.url) != nullptr) co_return false;
+  if (!context.request.only_reads()) {
+    Result<bool> is_read = has_post_to(routed.map.file->replies, routed.url);
+    if (*is_read) is_read = co_await read_query(routed);
+    if (!is_read || !*is_read) co_return is_read;
+  } else if (is_stable_link(routed.url)) {
+    co_return co_await send_linked_file(routed);
+  }
+  const RecordedReply* reply = reply_for(routed);
+  if (reply == nullptr) co_return false;
+
+  context.is_listed = false;
+  Result<std::string> body = co_await routed.services.disk.run(body_of, *reply);
+  if (!body && routed.services.job_log != nullptr) {
+    routed.services.job_log->note({.kind = Problem::Kind::wrong_bytes,
+                                   .url = context.url,
+                                   .cause = body.error().cause,
+                                   .remedy = body.error().remedy,
+                                   .is_final = true});
+  }
+  if (!body) co_return body.error();
+  context.outcome = Outcome::hit;
+  Response response{.status = reply->status,
+                    .headers = fields_for_client(reply->headers, routed.url, routed.forwarding()),
+                    .body = std::move(*body)};
+  response.headers.add("Cache-Status", "modelmirror; hit; detail=reply");
+  co_await send(context.client, response);
+  co_return true;
+}
+
+}  // namespace mm

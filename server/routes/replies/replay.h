@@ -1,0 +1,14 @@
+#pragma once
+
+#include "server/routes/routed_request.h"
+
+namespace mm {
+
+// Answers from the map's replies, or with the file of a stable link in one. Returns false if the
+// map has no answer. May read the request's body into `routed`.
+Task<Result<bool>> replay(RoutedRequest& routed);
+
+// Reads the body of a POST that is small enough to be a query. Returns false for any other request.
+Task<Result<bool>> read_query(RoutedRequest& routed);
+
+}  // namespace mm

@@ -1,0 +1,101 @@
+#include "server/routes/routed_request.h"
+
+#include "server/policy/checksum_files.h"
+#include "server/protocols/adapters.h"
+#include "server/routes/driver/document.h"
+#include "server/routes/request_target.h"
+#include "server/store/expiry.h"
+
+namespace mm {
+namespace {
+
+Task<> note_write(const RoutedRequest& routed) {
+  const Services& services = routed.services;
+  co_await services.fills.settled(now() + 5s);
+  if (routed.routing.mapping == nullptr) {
+    const std::string key = routed.target().key;
+    const KeyRange own{key, key};
+    co_await services.disk.run(expire, services.store, own, Entry::overwritten);
+  }
+  const RepositoryProtocol* protocol = repository_protocol_for(routed.url);
+  const std::optional<Resource> moved =
+      protocol != nullptr ? protocol->moved_by(routed.url) : std::nullopt;
+  if (!moved) co_return;
+  const KeyRange description{moved->url().str(), moved->url().str()};
+  co_await services.disk.run(expire, services.store, description, Entry::overwritten);
+  services.revisions.release(routed.context.job, moved->name(), now());
+}
+
+Task<Result<void>> pass_adapted(const RoutedRequest& routed, const RepositoryProtocol& protocol,
+                                const Forwarding& forwarding) {
+  routed.context.outcome = Outcome::passed;
+  Result<driver::StoredDocument> document =
+      co_await driver::call_for_document(routed.services, routed.context, routed.url, forwarding);
+  if (!document) co_return document.error();
+  document->body = protocol.adapted(std::move(document->body));
+  co_await driver::send_document(routed.context.client, *document);
+  co_return Result<void>();
+}
+
+// A checksum file and the files that it describes are revalidated together.
+Task<> align_with_files(const Services& services, Target& checksum, const KeyRange& files) {
+  const Time fresh_since = wall_time() - checksum.ttl;
+  const Result<bool> is_in_step =
+      co_await services.disk.run(are_in_step, services.store, checksum.key, files, fresh_since);
+  const Result<CacheLookup::LookupResult> held =
+      co_await services.mirror.cache().look_up_local(checksum, checksum.entry().auth_scope);
+  const bool is_fresh_too =
+      held && held->has_copy() && held->known.entry->checked_at >= fresh_since;
+  if (is_in_step && *is_in_step && is_fresh_too) co_return;
+  checksum.ttl = 0s;
+  co_await services.disk.run(expire, services.store, files, fresh_since);
+}
+
+Task<Result<void>> serve_checksum_file(const RoutedRequest& routed, Target target, KeyRange files) {
+  co_await routed.services.fills.settled(now() + 5s);
+  co_await align_with_files(routed.services, target, files);
+  co_return co_await routed.services.mirror.serve(routed.context, target);
+}
+
+}  // namespace
+
+Forwarding RoutedRequest::forwarding() const {
+  const bool is_by_proxy = entry_point == EntryPoint::proxy;
+  return {entry_point,
+          is_by_proxy ? "" : prefix_before(url, context.request, services.settings.aliases), body};
+}
+
+Task<Result<void>> RoutedRequest::pass() const {
+  const Request& request = context.request;
+  Forwarding how = forwarding();
+  if (!request.only_reads()) how.on_success = [this] { return note_write(*this); };
+  const RepositoryProtocol* protocol = repository_protocol_for(url);
+  if (protocol != nullptr && !how.prefix.empty() && protocol->needs_adapting(url, request.headers))
+    co_return co_await pass_adapted(*this, *protocol, how);
+  co_return co_await pass_through(context, url, how, services.upstream_config);
+}
+
+Target RoutedRequest::target() const {
+  Target made = target_of(url, routing, services.secrets);
+  made.may_pass = !made.is_frozen() && (routing.rule == nullptr || routing.rule->sources.empty());
+  return made;
+}
+
+Task<Result<void>> RoutedRequest::serve_file(Target target) const {
+  const bool may_change = target.ttl != forever && !services.settings.offline;
+  if (const auto files = may_change ? keys_described_by(target.key) : std::nullopt) {
+    KeyRange range{files->first, files->second};
+    co_return co_await serve_checksum_file(*this, std::move(target), std::move(range));
+  }
+  co_return co_await services.mirror.serve(context, target);
+}
+
+Task<Result<void>> RoutedRequest::serve_link(const Url& signed_link) const {
+  Mapping mapping =
+      routing.mapping != nullptr ? *routing.mapping : Mapping{.url = url, .is_scoped = true};
+  mapping.sources = {signed_link};
+  const Target from_link = target_of(mapping, services.secrets);
+  co_return co_await services.mirror.serve(context, from_link);
+}
+
+}  // namespace mm

@@ -1,0 +1,187 @@
+#include <fmt/format.h>
+#include <filesystem>
+
+#include "tests/commands/commands.h"
+
+namespace mm::test {
+namespace {
+
+class RecordedReplies : public Commands {
+ protected:
+  static Script as_json(const std::string& text) {
+    return reply(200, text, {{"Content-Type", "application/json"}});
+  }
+
+  [[nodiscard]] Outcome record(const std::string& script) const {
+    return run_job({"--lock", "lock.json", "--retry-window", "1ms"}, script);
+  }
+  [[nodiscard]] Outcome replay(const std::string& script,
+                               const std::string& map = "lock.json") const {
+    return run_job({"--map", map, "--strict", "--offline"}, script);
+  }
+
+  // Records the job, and expects the same output from a bundle on a machine with no network.
+  void expect_replay(const std::string& script, const std::string& output) {
+    const Outcome recorded = record(script);
+    ASSERT_TRUE(exited(recorded, 0));
+    EXPECT_TRUE(recorded.out == output) << recorded.out.substr(0, 200);
+    const std::string lock = read("lock.json");
+    ASSERT_TRUE(exited(record(script), 0));
+    EXPECT_EQ(read("lock.json"), lock);
+    ASSERT_TRUE(exited(cli({"bundle", "export", "all.tar", "--map", "lock.json"}), 0));
+    data_dir = "island";
+    const std::size_t asked = origin.requests().size();
+    ASSERT_TRUE(exited(cli({"bundle", "import", "all.tar", "--map", "new.json"}), 0));
+    const Outcome replayed = replay(script, "new.json");
+    EXPECT_TRUE(exited(replayed, 0));
+    EXPECT_TRUE(replayed.out == output) << replayed.out.substr(0, 200);
+    EXPECT_EQ(origin.requests().size(), asked);
+  }
+
+  [[nodiscard]] std::size_t bodies() const {
+    const std::filesystem::directory_iterator files(mirror.scratch().path() / "lock.json.replies");
+    return std::ranges::count_if(
+        files, [](const auto& each) { return each.path().filename() != ".gitattributes"; });
+  }
+
+  const std::string api = "https://zoo.test/api/latest";
+  const std::string ask_api = "curl -fsS " + api;
+  const std::string large = Json({{"names", std::string(5000, 'x')}}).dump();
+};
+
+TEST_F(RecordedReplies, KeepTheirStatusRedirectAndVariant) {
+  origin.on("/10.5281/zoo.42", redirect("/records/42"));
+  origin.on("/records/42", reply(200, "<html>42</html>", {{"Content-Type", "text/html"}}));
+  origin.on("/simple/tiny/",
+            [](Exchange& exchange) { exchange.reply(200, exchange.request().headers["Accept"]); });
+  origin.on("/api/latest", as_json(large));
+
+  expect_replay(R"(curl -fsSL -w ' %{url_effective} ' https://zoo.test/10.5281/zoo.42
+      curl -fsS -H 'Accept: a/b' https://zoo.test/simple/tiny/ -: -H 'Accept: c/d' https://zoo.test/simple/tiny/
+      curl -sS -o got -w ' %{http_code} ' https://zoo.test/optional.json; )" +
+                    ask_api,
+                "<html>42</html> https://zoo.test/records/42 a/bc/d 404 " + large);
+  EXPECT_FALSE(contains(read("lock.json"), "xxxx"));
+  EXPECT_EQ(bodies(), 1U);
+}
+
+TEST_F(RecordedReplies, HoldAQueryByItsBody) {
+  origin.on("/graphql", echo());
+  const std::string post =
+      "curl -fsS https://zoo.test/graphql -H 'Content-Type: application/json' -d ";
+  expect_replay(post + R"('{"query":"{a}"}'; )" + post + R"('{"query":"{b}"}')",
+                R"({"query":"{a}"}{"query":"{b}"})");
+
+  EXPECT_EQ(replay(post + R"('{ "query": "{b}" }')").out, R"({"query":"{b}"})");
+  EXPECT_TRUE(exited(replay(post + R"('{"query":"{c}"}' || true)"), 1));
+  EXPECT_TRUE(exited(record(post + R"('{"query":"mutation {a}"}')"), 1, "may change something"));
+}
+
+TEST_F(RecordedReplies, TellAFileFromItsDescription) {
+  origin.on("/api/asset", [file = file(model)](Exchange& exchange) {
+    (exchange.request().headers["Accept"] == "application/octet-stream" ? file
+                                                                        : as_json("{}"))(exchange);
+  });
+  const std::string ask = "curl -fsS https://zoo.test/api/asset";
+  expect_replay(ask + "; " + ask + " -H 'Accept: application/octet-stream' | sha256sum",
+                "{}" + hash + "  -\n");
+
+  data_dir = "fresh";
+  EXPECT_TRUE(exited(cli({"sync", "--map", "lock.json"}), 0, "1 fetched"));
+}
+
+TEST_F(RecordedReplies, HoldAStableLinkAndRenewTheSignedOne) {
+  const auto sign = [&](const std::string& signature) {
+    origin.on("/api/latest",
+              as_json(R"({"url": "https://cdn.test/w?a=1\u0026sig=)" + signature + "\"}"));
+    origin.on("/w", [signature, file = file(model)](Exchange& exchange) {
+      (exchange.request().target.ends_with("a=1&sig=" + signature) ? file : reply(403))(exchange);
+    });
+  };
+  const std::string job = "curl -fsS $(" + ask_api + R"( | cut -d '"' -f 4) | sha256sum)";
+  sign("s3cr3t-1");
+  expect_replay(job, hash + "  -\n");
+  EXPECT_FALSE(contains(read("lock.json") + read("all.tar"), "s3cr3t"));
+
+  sign("s3cr3t-2");
+  data_dir = "fresh";
+  EXPECT_TRUE(exited(run_job({"--map", "lock.json", "--strict"}, job), 0, hash));
+  data_dir = "synced";
+  EXPECT_TRUE(exited(cli({"sync", "--map", "lock.json"}), 0));
+  EXPECT_TRUE(exited(replay(job), 0, hash));
+  EXPECT_TRUE(exited(cli({"drift", "--map", "lock.json"}), 0));
+}
+
+TEST_F(RecordedReplies, NeverHoldASecretOrAPrivateBody) {
+  origin.on("/api/latest", guarded("Bearer s3cr3t-token", as_json(R"({"plan": "hidden"})")));
+  const std::string job = ask_api + " -H 'Authorization: Bearer s3cr3t-token'";
+  ASSERT_TRUE(exited(record(job), 0, "hidden"));
+  EXPECT_TRUE(exited(replay(job), 0, "hidden"));
+  EXPECT_FALSE(contains(replay(ask_api).out, "hidden"));
+
+  origin.on("/api/login", as_json(R"({"access_token": "s3cr3t-grant"})"));
+  origin.on("/api/me", [](Exchange& exchange) {
+    exchange.reply(200, "for " + exchange.request().headers["X-Key"]);
+  });
+  const Outcome gaps =
+      record("curl -fsS https://zoo.test/api/login -: -H 'X-Key: s3cr3t' https://zoo.test/api/me");
+  EXPECT_TRUE(
+      exited(gaps, 1, "/api/login: it is not locked: the request or its reply holds a secret"));
+  EXPECT_TRUE(
+      contains(gaps.err, "/api/me: it is not locked: its reply depends on the job's login"));
+  EXPECT_FALSE(contains(read("lock.json"), "s3cr3t") || contains(read("lock.json"), "hidden"));
+}
+
+TEST_F(RecordedReplies, LeaveNoGapUnlessTheMapPassesIt) {
+  origin.on("/api/runs", echo());
+  origin.on("/api/latest", in_turn({reply(503), as_json("1")}));
+  const std::string job = ask_api + " || " + ask_api + "; curl -fsS -d x https://zoo.test/api/runs";
+  const Outcome first = record(job);
+  EXPECT_TRUE(exited(first, 1, R"({"match": "https://zoo.test/api/runs", "action": "pass"})"));
+  EXPECT_FALSE(contains(first.err, "latest"));
+
+  write("lock.json", map_with_rules({rule("https://zoo.test/api/runs", "record")}).dump());
+  ASSERT_TRUE(exited(record(job), 0));
+  EXPECT_EQ(replay(job).out, "1x");
+}
+
+TEST_F(RecordedReplies, DriftAreAcceptedAndRemoved) {
+  origin.on("/api/latest", as_json(large));
+  ASSERT_TRUE(exited(record(ask_api), 0));
+  EXPECT_TRUE(exited(cli({"drift", "--map", "lock.json"}), 0, "unchanged"));
+
+  origin.on("/api/latest", as_json(large + " "));
+  EXPECT_TRUE(run_job({"--map", "lock.json"}, ask_api).out == large);
+  EXPECT_TRUE(exited(cli({"drift", api, "--map", "lock.json"}), 1, "its reply had"));
+  ASSERT_TRUE(exited(cli({"accept", api, "--map", "lock.json"}), 0));
+  EXPECT_TRUE(replay(ask_api).out == large + " ");
+  EXPECT_EQ(bodies(), 1U);
+
+  ASSERT_TRUE(exited(cli({"rm", api, "--map", "lock.json"}), 0));
+  EXPECT_FALSE(contains(read("lock.json"), api));
+  EXPECT_EQ(bodies(), 0U);
+}
+
+TEST_F(RecordedReplies, FailTheJobIfTheirBodyHasChanged) {
+  origin.on("/api/latest", as_json(large));
+  ASSERT_TRUE(exited(record(ask_api), 0));
+  write("lock.json.replies/" + sha256_hex(large), large + "\r\n");
+
+  const Outcome job = replay(ask_api + " || true");
+  EXPECT_TRUE(exited(job, 1, "does not have the hash"));
+  EXPECT_EQ(job.out, "");
+}
+
+TEST_F(RecordedReplies, HoldADriveDownloadWhateverItsTicket) {
+  const std::string job =
+      "curl -fsS -o got 'http://drive.usercontent.google.com/download?id=a&confirm=t&uuid=";
+  origin.on("/download", file(model));
+  ASSERT_TRUE(exited(record(job + "11111111-2222-3333'"), 0));
+  origin.on("/download", file(other_model));
+
+  EXPECT_TRUE(exited(run_job({"--map", "lock.json", "--strict"}, job + "44444444-5555-6666'"), 0));
+  EXPECT_TRUE(read("got") == model);
+}
+
+}  // namespace
+}  // namespace mm::test
