@@ -83,8 +83,9 @@ std::vector<const RecordedReply*> replies_to(const Replies& replies, std::string
 }
 
 Result<RecordedReply> read_reply(std::string_view name, const nlohmann::json& value) {
-  static constexpr auto fields = std::to_array<std::string_view>(
-      {"request", "request_type", "status", "headers", "links", "text", "sha256", "size"});
+  static constexpr auto fields =
+      std::to_array<std::string_view>({"request", "request_type", "status", "headers", "links",
+                                       "cookies", "text", "sha256", "size"});
   if (!value.is_object()) return wrong_type("its value", value, "an object");
   MM_TRY(check_fields(value, fields));
   for (const char* field : {"request", "request_type", "text", "sha256"}) {
@@ -99,7 +100,8 @@ Result<RecordedReply> read_reply(std::string_view name, const nlohmann::json& va
     return invalid("\"status\" is not an HTTP status", "write it like 404");
   RecordedReply reply{.key = std::move(*key),
                       .status = static_cast<int>(*status),
-                      .has_links = value.contains("links") && value["links"] == true};
+                      .has_links = value.contains("links") && value["links"] == true,
+                      .sets_cookies = value.contains("cookies") && value["cookies"] == true};
   MM_TRY(read_reply_headers(value, reply));
   MM_TRY(read_reply_body(value, reply));
   return reply;
@@ -112,6 +114,7 @@ nlohmann::json json_of(const RecordedReply& reply) {
   if (reply.status != 200) object["status"] = reply.status;
   for (const Header& field : reply.headers) object["headers"][field.name] = field.value;
   if (reply.has_links) object["links"] = true;
+  if (reply.sets_cookies) object["cookies"] = true;
   if (!reply.text) object.update({{"sha256", reply.sha256.hex()}, {"size", reply.size}});
   if (reply.text && reply.size != 0) object["text"] = *reply.text;
   return object;

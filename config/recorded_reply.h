@@ -42,7 +42,8 @@ struct RecordedReply {
   // The body is in memory, or else in a file that is named by its hash.
   std::optional<std::string> text;
   std::filesystem::path file;
-  bool has_links = false;  // Stable links stand in it for signed ones; see policy/replies.h.
+  bool has_links = false;  // Stable links stand in it for signed ones; see policy/stable_links.h.
+  bool sets_cookies = false;  // The cookies themselves are left out.
 };
 
 using Replies = std::map<std::string, RecordedReply, std::less<>>;  // By name.

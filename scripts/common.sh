@@ -35,6 +35,7 @@ packages_for() {
     clients)
       echo aria2 haproxy nodejs zsh fish man-db lintian systemd chromium chromium-driver \
         python3-selenium python3-h2
+      command -v npm >/dev/null || echo npm
       ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;
     web-lint) command -v npm >/dev/null || echo nodejs npm ;;

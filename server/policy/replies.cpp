@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "config/recording.h"
+#include "server/policy/secret_scan.h"
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
 
@@ -17,18 +18,31 @@ namespace {
 // A body of this size that is not structured text is taken for a file.
 constexpr std::uint64_t smallest_download = 64 * kib;
 
-// The others may hold a secret, or differ on each request.
-constexpr auto recorded_fields = std::to_array<std::string_view>(
-    {"Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "Link",
-     "Location", "WWW-Authenticate", "X-Error-Code", "X-Next-Page", "X-Repo-Commit", "X-Revision",
-     "X-Total-Count", "X-Total-Pages", "x-amz-bucket-region"});
+// The others may hold a secret, or say nothing about the body.
+bool is_recorded_field(std::string_view name) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "ETag",
+       "Last-Modified", "Link", "Location", "WWW-Authenticate", "X-Error-Code",
+       "x-amz-bucket-region"});
+  static constexpr auto parts =
+      std::to_array<std::string_view>({"checksum", "commit", "cursor", "digest", "next", "page",
+                                       "pagination", "revision", "total"});
+  const std::string plain = lower(name);
+  return std::ranges::any_of(names, [&](auto known) { return iequals(name, known); }) ||
+         std::ranges::any_of(parts, [&](auto part) { return plain.find(part) != npos; });
+}
+
+bool is_encoded(const Headers& fields) {
+  return fields.has("Content-Encoding") && !iequals(fields.get("Content-Encoding"), "identity");
+}
 
 std::string media_type(const Headers& fields) {
   return lower(trim(cut(fields.get("Content-Type"), ';').first));
 }
 
 bool is_structured_text(std::string_view type) {
-  return type.ends_with("html") || type.ends_with("json") || type.ends_with("xml");
+  return type.ends_with("html") || type.find("json") != npos || type.ends_with("xml") ||
+         type.ends_with("yaml");
 }
 
 bool is_kaggle_query(const Url& url) {
@@ -36,24 +50,6 @@ bool is_kaggle_query(const Url& url) {
   return url.host() == "api.kaggle.com" &&
          (method.starts_with("Get") || method.starts_with("List") ||
           method.starts_with("Download"));
-}
-
-// Whether JSON text has a member such as "access_token" with a value long enough to be one.
-bool has_secret_member(std::string_view text) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"access_token", "accessToken", "api_key", "apiKey", "authorization", "client_secret",
-       "id_token", "password", "refresh_token", "secret", "SecretAccessKey", "SessionToken",
-       "token"});
-  constexpr std::size_t shortest_secret = 8;
-  for (std::size_t end = text.find("\":"); end != npos; end = text.find("\":", end + 1)) {
-    const std::size_t begin = text.substr(0, end).rfind('"') + 1;
-    const auto is_named = [&](auto name) { return iequals(text.substr(begin, end - begin), name); };
-    const std::size_t value = text.find_first_not_of(" \t\r\n", end + 2);
-    if (value != npos && text[value] == '"' && std::ranges::any_of(names, is_named) &&
-        closing_quote(text, value) - value > shortest_secret)
-      return true;
-  }
-  return false;
 }
 
 std::string location_of(const ReplyKey& key, const Headers& fields) {
@@ -74,9 +70,9 @@ ReplyKey reply_key(std::string_view method, const Url& url, const Headers& reque
   return key;
 }
 
-const RecordedReply* find_reply(const Replies& replies, const ReplyKey& key) {
+const RecordedReply* find_reply(const Replies& replies, const ReplyKey& key, bool is_mapped) {
   if (const auto same = replies.find(key.name()); same != replies.end()) return &same->second;
-  if (key.method != "GET") return nullptr;
+  if (key.method != "GET" || is_mapped) return nullptr;
   for (const std::string_view range : split(key.accept, ',')) {
     for (const RecordedReply* reply : replies_to(replies, key.method, key.url)) {
       if (reply->status == 200 && iequals(trim(cut(range, ';').first), media_type(reply->headers)))
@@ -111,7 +107,7 @@ ResponseKind response_kind(const ReplyKey& key, const UpstreamHead& head) {
   if (is_redirect(head) && has_secret_query(location_of(key, head.headers)))
     return ResponseKind::file;
   if (head.status != 200 || is_package_index(key.url)) return ResponseKind::reply;
-  if (is_binary_answer(head.headers)) return ResponseKind::file;
+  if (is_binary_answer(head.headers) || is_encoded(head.headers)) return ResponseKind::file;
   if (is_structured_text(type)) return ResponseKind::reply;
   const std::optional<std::uint64_t> length = parse_number(head.headers.get("Content-Length"));
   const bool is_large =
@@ -122,19 +118,17 @@ ResponseKind response_kind(const ReplyKey& key, const UpstreamHead& head) {
 Capture capture(const ReplyKey& key, const Document& response) {
   Capture made{{.key = key, .status = response.status}};
   RecordedReply& reply = made.reply;
-  for (const std::string_view name : recorded_fields) {
-    std::vector<std::string_view> values;
-    for (const Header& field : response.fields) {
-      if (iequals(field.name, name)) values.emplace_back(field.value);
-    }
-    if (values.empty()) continue;
-    const std::string value = name == "Location" ? location_of(key, response.fields)
-                                                 : fmt::format("{}", fmt::join(values, ", "));
-    reply.headers.add(name, printable(with_stable_links(value, key, made.links)));
+  for (const auto& [name, value] : response.fields) {
+    if (!is_recorded_field(name)) continue;
+    const std::string whole = iequals(name, "Location") ? location_of(key, response.fields) : value;
+    const std::string earlier =
+        reply.headers.has(name) ? std::string(reply.headers.get(name)) + ", " : "";
+    reply.headers.set(name, earlier + printable(with_stable_links(whole, key, made.links)));
   }
+  reply.sets_cookies = response.fields.has("Set-Cookie");
   const std::string type = media_type(response.fields);
-  const bool is_text = (is_structured_text(type) || type.starts_with("text/")) &&
-                       !response.fields.has("Content-Encoding");
+  const bool is_text =
+      (is_structured_text(type) || type.starts_with("text/")) && !is_encoded(response.fields);
   reply.text = is_text ? with_stable_links(response.body, key, made.links) : response.body;
   // A redirect's body only repeats its Location.
   if (response.status / 100 == 3) reply.text->clear();
@@ -146,16 +140,21 @@ Capture capture(const ReplyKey& key, const Document& response) {
 
 bool are_same(const RecordedReply& one, const RecordedReply& other) {
   return one.status == other.status && one.sha256 == other.sha256 &&
-         one.headers.get("Location") == other.headers.get("Location");
+         one.headers.get("Location") == other.headers.get("Location") &&
+         one.headers.get("Link") == other.headers.get("Link");
 }
 
 bool holds_secret(const RecordedReply& reply) {
-  const ReplyKey& key = reply.key;
-  const bool is_form = istarts_with(key.body_type, "application/x-www-form-urlencoded");
-  if (has_secret_member(key.body) || (is_form && has_credential_query("?" + key.body))) return true;
-  if (has_secret_query(reply.headers.get("Location"))) return true;
-  return reply.text && !media_type(reply.headers).ends_with("html") && !is_package_index(key.url) &&
-         has_secret_member(*reply.text);
+  if (has_named_secret(reply.key.body) || has_named_secret(reply.headers.wire())) return true;
+  // A URL with a password does not parse.
+  const std::string_view location = reply.headers.get("Location");
+  if (has_secret_query(location) || (location.find('@') != npos && !Url::parse(location)))
+    return true;
+  const std::string_view body = reply.text ? std::string_view(*reply.text) : "";
+  // Pages have tokens for their forms, which are of no use without the page's cookie.
+  if (is_package_index(reply.key.url) || media_type(reply.headers).ends_with("html"))
+    return has_link_signature(body);
+  return is_encoded(reply.headers) || has_named_secret(body);
 }
 
 bool is_passing_failure(int status) { return status >= 500 || status == 408 || status == 429; }

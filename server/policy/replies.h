@@ -12,8 +12,9 @@ namespace mm {
 ReplyKey reply_key(std::string_view method, const Url& url, const Headers& request,
                    std::string body);
 
-// The reply with the key's name, or else one of a type that its Accept names. May be null.
-const RecordedReply* find_reply(const Replies& replies, const ReplyKey& key);
+// The reply with the key's name, or else, unless the URL is also mapped to a file, one of a type
+// that its Accept names. May be null.
+const RecordedReply* find_reply(const Replies& replies, const ReplyKey& key, bool is_mapped);
 
 // Whether a POST to this URL may be a query, and whether one with this body is.
 bool may_be_query(const Url& url);
@@ -33,7 +34,8 @@ struct Capture {
 Capture capture(const ReplyKey& key, const Document& response);
 
 bool are_same(const RecordedReply& one, const RecordedReply& other);
-// Whether the request or the response has something that looks like a credential.
+// Whether the request or the response has something that looks like a credential, or cannot be
+// searched for one.
 bool holds_secret(const RecordedReply& reply);
 // Whether the status says only that upstream cannot answer now.
 bool is_passing_failure(int status);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "common/query.h"
 #include "common/text.h"
 #include "server/policy/query_parameters.h"
 #include "server/policy/secrets.h"
@@ -18,13 +19,27 @@ std::string link_prefix_of(std::string_view reply_name) {
 
 // The length of the URL that starts `text`, up to its fragment. JSON and HTML may escape it.
 std::size_t link_length(std::string_view text) {
-  std::size_t end = 0;
-  while (true) {
-    end = std::min(text.find_first_of("\\\"'<>#) \t\r\n", end), text.size());
+  constexpr std::string_view ends_of_path = "\\\"'<>#? \t\r\n";
+  constexpr std::string_view ends_of_query = "\\\"'<>#),|]` \t\r\n";
+  std::string_view ends = ends_of_path;
+  for (std::size_t end = 0;; ++end) {
+    end = std::min(text.find_first_of(ends, end), text.size());
     const std::string_view rest = text.substr(end);
-    if (!rest.starts_with("\\/") && !rest.starts_with("\\u00")) return end;
-    ++end;
+    if (rest.starts_with('?')) {
+      ends = ends_of_query;
+    } else if (!rest.starts_with("\\/") && !rest.starts_with("\\u00")) {
+      return end;
+    }
   }
+}
+
+// A hash of the parameters that choose a file, so that a link to another file is another link.
+std::string choice_in(const Url& url) {
+  std::string choice;
+  for (const char* name :
+       {"file", "filename", "generation", "id", "name", "path", "version", "versionId"})
+    choice += query_value(url.query(), name) + "\n";
+  return Sha256::of(choice).hex().substr(0, 8);
 }
 
 std::optional<Url> signed_link_in(std::string_view written) {
@@ -53,8 +68,8 @@ std::string with_stable_links(std::string_view text, const ReplyKey& key, Signed
       changed += written;
       continue;
     }
-    const std::string stable =
-        fmt::format("{}{}?{}{}", url->origin(), url->path(), prefix, links.size());
+    const std::string stable = fmt::format("{}{}?{}{}-{}", url->origin(), url->path(), prefix,
+                                           links.size(), choice_in(*url));
     links.emplace(stable, *url);
     changed += stable;
   }

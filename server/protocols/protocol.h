@@ -57,15 +57,13 @@ struct ListedEntry {
   std::string id;  // Changes with the content.
   std::optional<std::uint64_t> size;
   std::optional<Sha256> sha256;
-  std::string text;  // As clients are to get it.
+  std::string text;         // As clients are to get it.
+  std::string transfer_id;  // Its name in the protocol's ChunkTransfer. May be empty.
 };
 // All files and folders of one commit, by path.
 using FileListing = std::map<std::string, ListedEntry, std::less<>>;
 
-struct Rewritten {
-  Document document;
-  std::vector<std::pair<Resource, std::uint64_t>> sized_files;  // Files that may bypass the mirror.
-};
+class ChunkTransfer;
 
 // A protocol with repositories. A branch resolves to a commit, and a commit settles every file.
 class RepositoryProtocol : public Protocol {
@@ -108,8 +106,8 @@ class RepositoryProtocol : public Protocol {
                                                           const Headers& fields) const = 0;
 
   // Writing replies. `endpoint` is what the client puts before the protocol's paths.
-  [[nodiscard]] virtual Result<Rewritten> rewrite(const Resource& resource, Document document,
-                                                  std::string_view endpoint) const = 0;
+  [[nodiscard]] virtual Result<Document> rewrite(const Resource& resource, Document document,
+                                                 std::string_view endpoint) const = 0;
   // A document of Kind::refs, in which these revisions, given by name, are at these commits.
   [[nodiscard]] virtual Result<std::string> with_commits(
       std::string_view refs, const std::map<std::string, std::string>& commits) const = 0;
@@ -121,8 +119,7 @@ class RepositoryProtocol : public Protocol {
   [[nodiscard]] virtual Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                                    const Resource& resource,
                                                                    std::string_view body) const = 0;
-  // Why clients bypass the mirror for a file of this size. Empty if they do not.
-  [[nodiscard]] virtual std::string_view bypass_reason(std::uint64_t size) const = 0;
+  [[nodiscard]] virtual const ChunkTransfer& transfer() const = 0;
 
   // Errors. explain() puts the message where the protocol's clients show it.
   [[nodiscard]] virtual Error explain(Error error) const = 0;

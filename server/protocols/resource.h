@@ -18,6 +18,7 @@ struct Resource {
     file,      // Stored, and sent as it is.
     document,  // Stored as it is, and rewritten for each client.
     refs,      // A document that lists revisions. Clients get it with their pinned commits.
+    transfer,  // A step of the protocol's ChunkTransfer.
     call,      // Passed to upstream and rewritten, but never stored.
   };
 

@@ -1,11 +1,13 @@
 """What the mirror says for the Hub and asks of it, where a real client would not show it."""
 
 import re
+import secrets
 
 import pytest
 
 from support.basics import content, eventually
 from support.hub import CDN
+from support.hub_client import Raised
 from support.mirror import GIVE_UP_SOON
 from support.repo import Huge
 
@@ -97,11 +99,9 @@ def test_only_a_file_over_the_clients_limit_keeps_xet(mirror, upstream, hub, bas
         assert reply.headers["X-Xet-Hash"] == over.xet_hash
 
     assert upstream.file_bytes == 0
-    [event] = eventually(lambda: [e for e in mirror.list("events") if e["kind"] == "bypass"])[:1]
-    assert "over.bin" in str(event)
 
 
-def test_a_client_can_get_its_xet_token_for_such_a_file(mirror, hub, new_client, either_setup):
+def test_a_client_is_sent_to_the_mirror_for_such_a_file(mirror, hub, new_client, either_setup):
     repo = hub.add("acme/huge", {"over.bin": Huge(CLIENTS_LIMIT + 1)})
     mirror.start()
     client = new_client(either_setup)
@@ -109,10 +109,83 @@ def test_a_client_can_get_its_xet_token_for_such_a_file(mirror, hub, new_client,
     url = client.call("hf_hub_url", repo.name, "over.bin")
     metadata = client.call("get_hf_file_metadata", url)
     assert (metadata["size"], metadata["commit_hash"]) == (CLIENTS_LIMIT + 1, repo.head)
-    assert metadata["xet_file_data"]["file_hash"] == repo.blobs()["over.bin"].xet_hash
-    route = metadata["xet_file_data"]["refresh_route"]
-    tokens = {mirror.ask(route).headers["X-Xet-Access-Token"] for _ in range(2)}
-    assert len(tokens) == 2 and None not in tokens
+    xet = metadata["xet_file_data"]
+    grant = mirror.ask(xet["refresh_route"]).json()
+    plan = mirror.ask(f"{grant['casUrl']}/v1/reconstructions/{xet['file_hash']}",
+                      token=grant["accessToken"]).json()
+    assert sum(term["unpacked_length"] for term in plan["terms"]) == CLIENTS_LIMIT + 1
+
+
+def by_xet(client, repo, token=None):
+    """The client chooses Xet only above its limit, so the test calls that path itself."""
+    blob, target = repo.blobs()["w.bin"], client.job.home / secrets.token_hex(4)
+    client.call("xet_download", str(target), f"{repo.api}/xet-read-token/main", blob.xet_hash,
+                blob.size, token)
+    return target.read_bytes()
+
+
+def test_xet_gives_the_stored_file_to_those_with_access(mirror, hub, new_client, every_setup):
+    weights = content("xet", 20_000_001)
+    repo = hub.add("acme/gated", {"w.bin": weights}, access="gated", readers=["hf_member"])
+    for flags in [(), ("--offline",)]:
+        mirror.start(*flags)
+        assert by_xet(new_client(every_setup), repo, "hf_member") == weights
+        mirror.settle()
+    with pytest.raises(Raised):
+        by_xet(new_client(every_setup), repo)
+
+
+def test_xet_withholds_a_piece_of_a_file_that_fails_its_hash(mirror, hub, model):
+    blob = model.blobs()["weights.bin"]
+    hub.damaged = {blob.data}
+    mirror.start(*GIVE_UP_SOON)
+    grant = mirror.ask(f"/hf{model.api}/xet-read-token/main").json()
+    plan = mirror.ask(f"{grant['casUrl']}/v1/reconstructions/{blob.xet_hash}",
+                      token=grant["accessToken"]).json()
+
+    [[piece]] = plan["fetch_info"].values()
+    assert mirror.ask(piece["url"]).status == 502
+
+
+def test_a_gated_listing_has_its_hashes_for_members_only(mirror, hub):
+    repo = hub.add("acme/gated", {"w.bin": b"weights"}, access="gated", readers=["hf_member"])
+    mirror.start()
+    for token, oid in [(None, "*" * 64), ("hf_member", repo.blobs()["w.bin"].sha256)] * 2:
+        tree = mirror.ask(f"/hf{repo.api}/tree/main", token=token).json()
+        paths = mirror.ask(f"/hf{repo.api}/paths-info/{repo.head}", "POST", token=token,
+                           body=b"paths=w.bin").json()
+        assert [entries[0]["lfs"]["oid"] for entries in (tree, paths)] == [oid, oid]
+        mirror.settle()
+
+
+def test_refs_and_commits_follow_the_pin(mirror, upstream, hub, model, new_client, either_setup):
+    pinned = model.head
+    model.commit({"config.json": b"moved"})
+    mirror.start("--strict", *GIVE_UP_SOON,
+                 url_map={"hf://acme/tiny@main": {"commit": pinned}})
+    client = new_client(either_setup)
+    assert mirror.ask(f"/hf{model.api}/commits/main").json()[0]["id"] == pinned
+    upstream.fail(503)
+    assert client.call("list_repo_refs", model.name)["branches"][0]["target_commit"] == pinned
+
+
+def test_an_unknown_repository_does_not_exist(mirror, hub, new_client, every_setup):
+    mirror.start()
+    assert new_client(every_setup).call("repo_exists", "acme/nothing") is False
+
+
+def test_a_passed_call_follows_a_rename(mirror, hub, model):
+    hub.renamed["acme/former"] = model.name
+    mirror.start()
+    moved = mirror.ask("/hf/api/models/acme/former/auth-check")
+    assert moved.headers["Location"] == f"{mirror.url}/hf{model.api}/auth-check"
+
+
+def test_a_spent_api_quota_does_not_fail_a_file(mirror, upstream, model):
+    upstream.fail(429, where="/revision/")
+    mirror.start(*GIVE_UP_SOON)
+    reply = mirror.ask("/hf/acme/tiny/resolve/main/weights.bin")
+    assert reply.body == model.files()["weights.bin"]
 
 
 @pytest.mark.parametrize("path", ["weights.bin", "config.json"], ids=["sha256", "git blob id"])

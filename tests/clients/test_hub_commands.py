@@ -87,7 +87,7 @@ def test_run_locks_a_snapshot_and_then_enforces_it(mirror, upstream, model, vers
     files = model.files()
 
     def download_under(*flags):
-        job = Job(mirror)
+        job = Job(mirror).without_proxy()
         job.succeed(BINARY, "run", *mirror.settings(), *flags, "--",
                     from_conda(version, "hf"), "download", model.name, "--local-dir", "model")
         return files_under(job.home / "model")

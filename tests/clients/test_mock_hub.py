@@ -17,7 +17,7 @@ def test_clients_take_it_for_the_hub(upstream, hub, model, new_client, version):
     assert client.call("list_repo_files", model.name) == sorted(model.files())
     assert client.file("acme/gated", "a.txt", token="hf_alice") == b"a"
     for error, name, revision in [("GatedRepo", "acme/gated", "main"),
-                                  ("RepositoryNotFound", "acme/absent", "main"),
+                                  ("401", "acme/absent", "main"),
                                   ("RevisionNotFound", model.name, "absent"),
                                   ("^(Remote)?EntryNotFound", model.name, "main")]:
         with pytest.raises(Raised, match=error):

@@ -82,7 +82,8 @@ class TestAFileWithOnlyAPackedEntry:
         hit = mirror.ask(SITE + "/file.bin")
 
         assert hit.body == self.data
-        del hit.headers["Date"], self.first_hit.headers["Date"]
+        for name in ["Date", "Age"]:
+            del hit.headers[name], self.first_hit.headers[name]
         assert hit.headers.items() == self.first_hit.headers.items()
 
     def test_is_fetched_again_if_it_was_damaged(self, mirror, size):

@@ -127,9 +127,46 @@ TEST_F(RecordedReplies, NeverHoldASecretOrAPrivateBody) {
       record("curl -fsS https://zoo.test/api/login -: -H 'X-Key: s3cr3t' https://zoo.test/api/me");
   EXPECT_TRUE(
       exited(gaps, 1, "/api/login: it is not locked: the request or its reply holds a secret"));
-  EXPECT_TRUE(
-      contains(gaps.err, "/api/me: it is not locked: its reply depends on the job's login"));
+  EXPECT_TRUE(contains(gaps.err, "/api/me: it is not locked: its reply is another without X-Key"));
   EXPECT_FALSE(contains(read("lock.json"), "s3cr3t") || contains(read("lock.json"), "hidden"));
+}
+
+TEST_F(RecordedReplies, DoNotTakeALoginForAGuestsCookie) {
+  origin.on("/api/door", reply(200, "", {{"Set-Cookie", "id=1; Path=/"}}));
+  origin.on("/api/login", reply(200));
+  origin.on("/api/me", [](Exchange& exchange) {
+    exchange.reply(200, "for " + exchange.request().headers["Cookie"]);
+  });
+  const std::string door = "rm -f jar; curl -fsS -c jar https://zoo.test/api/door; ";
+  const std::string me = "curl -fsS -b jar https://zoo.test/api/me";
+  ASSERT_TRUE(exited(record(door), 0));
+  EXPECT_TRUE(exited(record(door + "curl -fsS -b jar -u a:b https://zoo.test/api/login; " + me), 1,
+                     "may be private"));
+  EXPECT_FALSE(contains(read("lock.json"), "id=1"));
+  EXPECT_TRUE(exited(record(door + me), 0, "for id=1"));
+}
+
+TEST_F(RecordedReplies, LetAWriteToALinkAndAGetWithABodyThroughAsGaps) {
+  origin.on("/api/latest",
+            reply(200, "https://cdn.test/up?sig=s3cr3t-1,2", {{"Content-Type", "text/csv"}}));
+  origin.on("/up?sig=s3cr3t-1", echo());
+  origin.on("/api/search", echo());
+  const Outcome job = record("row=$(" + ask_api + R"(); curl -fsS -X PUT -d "${row#*,}" "${row%,*}"
+      curl -fsS -X GET -d words https://zoo.test/api/search)");
+  EXPECT_EQ(job.out, "2words");
+  EXPECT_TRUE(exited(job, 1, "writes to a signed link"));
+  EXPECT_TRUE(contains(job.err, "GET with a body"));
+}
+
+TEST_F(RecordedReplies, DoNotPinOneOfTwoFilesAtAUrl) {
+  origin.on("/w.bin", [](Exchange& exchange) {
+    exchange.reply(200, exchange.request().headers["User-Agent"], {{"Vary", "User-Agent"}});
+  });
+  const Outcome job =
+      record("curl -fsS -A a http://zoo.test/w.bin; curl -fsS -A b http://zoo.test/w.bin");
+  EXPECT_EQ(job.out, "ab");
+  EXPECT_TRUE(exited(job, 1, "several files"));
+  EXPECT_EQ(mappings_in("lock.json"), Json::object());
 }
 
 TEST_F(RecordedReplies, LeaveNoGapUnlessTheMapPassesIt) {

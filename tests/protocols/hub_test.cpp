@@ -37,7 +37,7 @@ TEST(HubAdapter, PointsTheNextPageAtTheMirrorAndDropsXetHashes) {
                         {{"Link", R"(<https://elsewhere.test/x?cursor=2>; rel="next")"}},
                         R"([{"path": "a", "xetHash": "x"}])"};
 
-  const Document reply = page.protocol->rewrite(page, stored, "http://mirror/hf").value().document;
+  const Document reply = page.protocol->rewrite(page, stored, "http://mirror/hf").value();
 
   EXPECT_EQ(reply.body, R"([{"path":"a"}])");
   EXPECT_EQ(reply.fields.get("Link"),

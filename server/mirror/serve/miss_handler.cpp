@@ -35,6 +35,8 @@ Task<Result<void>> MissHandler::run() {
     untried_ =
         offers_for(request.headers, request.peer.remote.address, target_.url, settings_.upstream);
   if (target_.needs_credentials && !untried_.empty()) use_next_credentials();
+  // The job's version may turn out to be another variant, which shows once it is stored.
+  if (version_held_by_job({})) co_await dependencies_.fills.settled(now() + 5s);
   for (int look = 1; look <= 2 * max_lookups; ++look) {
     Result<CacheLookup::LookupResult> held = co_await look_up(look == 1);
     if (!held) co_return held.error();
@@ -72,7 +74,8 @@ bool MissHandler::switch_variant(const Headers& kept) {
 void MissHandler::note_for_job() {
   const bool has_arrived =
       context_.outcome == Outcome::miss || context_.outcome == Outcome::collapsed;
-  if (has_arrived && context_.sha256 && credentials_.empty() &&
+  const bool is_chosen = target_.is_variant || !specific_accept(context_.request.headers).empty();
+  if (has_arrived && !is_chosen && context_.sha256 && credentials_.empty() &&
       dependencies_.job_versions.covers(context_) && can_change(target_) &&
       formats::may_belong_to_set(formats::file_name_of(target_.url))) {
     dependencies_.job_versions.note_file(context_, target_.key, *context_.sha256, now());
@@ -149,7 +152,8 @@ bool MissHandler::is_held_for_job(const CacheLookup::LookupResult& held) const {
 std::optional<Sha256> MissHandler::version_held_by_job(
     const CacheLookup::LookupResult& held) const {
   const bool is_alone = held.known.entry && !held.known.entry->is_in_set;
-  if (!credentials_.empty() || !dependencies_.job_versions.covers(context_) || is_alone)
+  if (!credentials_.empty() || !dependencies_.job_versions.covers(context_) || is_alone ||
+      target_.is_variant)
     return std::nullopt;
   return dependencies_.job_versions.find(context_, target_.key, now());
 }

@@ -142,7 +142,8 @@ Task<Result<void>> send_head(RequestContext& context, const Version& version) {
 Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_entry) {
   const Version& version = open_entry.entry.version;
   if (version.description.status != 200) co_return absence_of(version);
-  if (context.outcome == Outcome::hit || context.outcome == Outcome::stale)
+  const bool is_copy = context.outcome == Outcome::hit || context.outcome == Outcome::stale;
+  if (is_copy && open_entry.entry.checked_at > Entry::overwritten)
     context.checked_at = open_entry.entry.checked_at;
   const Selection selection =
       select(context.request.headers,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/protocols/huggingface/xet.h"
 #include "server/protocols/protocol.h"
 
 namespace mm::huggingface {
@@ -7,7 +8,7 @@ namespace mm::huggingface {
 // Maps and the store know the Hub by this name, whichever server --hf-upstream names.
 constexpr std::string_view hub_origin = "https://huggingface.co";
 
-// The Hub's client refuses to fetch a larger file except through Xet, which bypasses the mirror.
+// The Hub's client refuses to fetch a larger file except through Xet.
 constexpr std::uint64_t largest_without_xet = 50'000'000'000;
 
 // The Hugging Face Hub. A resource's repository is like "models/owner/name". Its part is an
@@ -40,7 +41,7 @@ class Hub final : public RepositoryProtocol {
   [[nodiscard]] bool is_lasting_absence(const Url& url,
                                         const UpstreamResponse& answer) const override;
   [[nodiscard]] bool vouches_for_content() const override { return true; }
-  [[nodiscard]] std::string_view bypass_reason(std::uint64_t size) const override;
+
   [[nodiscard]] Error explain(Error error) const override;
   [[nodiscard]] bool is_own_error(const Error& error) const override;
   [[nodiscard]] bool is_expected_absence(const Error& error) const override;
@@ -55,11 +56,16 @@ class Hub final : public RepositoryProtocol {
   Result<void> add_page(FileListing& listing, std::string_view page) const override;
   [[nodiscard]] std::optional<Resource> next_page(const Resource& page,
                                                   const Headers& fields) const override;
-  [[nodiscard]] Result<Rewritten> rewrite(const Resource& resource, Document document,
-                                          std::string_view endpoint) const override;
+  [[nodiscard]] Result<Document> rewrite(const Resource& resource, Document document,
+                                         std::string_view endpoint) const override;
   [[nodiscard]] Result<std::optional<Document>> reply_from(const FileListing& listing,
                                                            const Resource& resource,
                                                            std::string_view body) const override;
+
+  [[nodiscard]] const ChunkTransfer& transfer() const override { return xet_; }
+
+ private:
+  Xet xet_;
 };
 
 // The two halves of a resource's part.

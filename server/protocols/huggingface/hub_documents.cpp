@@ -12,7 +12,6 @@ namespace mm::huggingface {
 namespace {
 
 using Json = nlohmann::json;
-using SizedPaths = std::vector<std::pair<std::string, std::uint64_t>>;
 
 constexpr std::size_t max_path_length = 2048;
 constexpr std::string_view json_type = "application/json; charset=utf-8";
@@ -33,29 +32,22 @@ std::optional<std::uint64_t> size_in(const Json& object) {
   return found->get<std::uint64_t>();
 }
 
-// A client that finds a Xet hash in a listing fetches that file from Xet's storage, not from us.
-// `kept` receives the files that are too large to fetch without Xet, which keep their hash.
-void remove_xet(Json& value, SizedPaths& kept) {
-  if (value.contains("xetHash")) {
-    if (const std::uint64_t size = size_in(value).value_or(0); size > largest_without_xet) {
-      kept.emplace_back(text_in(value, "path") + text_in(value, "rfilename"), size);
-      return;
-    }
-    value.erase("xetHash");
-  }
+// A client that finds a Xet hash in a listing fetches that file by Xet, which costs more than a
+// plain download. So only the files that are too large for that keep their hash.
+void remove_xet(Json& value) {
+  if (value.contains("xetHash") && size_in(value) <= largest_without_xet) value.erase("xetHash");
   if (!value.is_structured()) return;
-  for (Json& member : value) remove_xet(member, kept);
+  for (Json& member : value) remove_xet(member);
 }
 
-Result<SizedPaths> remove_xet(std::string& text) {
+Result<void> remove_xet(std::string& text) {
   if (!trim(text).starts_with('{') && !trim(text).starts_with('[')) return unusable("JSON");
-  SizedPaths kept;
-  if (text.find("xetHash") == npos) return kept;
+  if (text.find("xetHash") == npos) return {};
   Result<Json> parsed = parse_strict_json(text);
   if (!parsed) return unusable("JSON");
-  remove_xet(*parsed, kept);
+  remove_xet(*parsed);
   text = dump_json(*parsed);
-  return kept;
+  return {};
 }
 
 // The query, with its "?", that asks for the next page.
@@ -163,9 +155,9 @@ std::string Hub::adapted(std::string body) const {
 Result<void> Hub::add_page(FileListing& listing, std::string_view page) const {
   Result<Json> parsed = parse_strict_json(page);
   if (!parsed || !parsed->is_array()) return unusable("a list of files");
-  SizedPaths ignored;
-  remove_xet(*parsed, ignored);
-  for (const Json& entry : *parsed) {
+  for (Json& entry : *parsed) {
+    const std::string xet_hash = text_in(entry, "xetHash");
+    remove_xet(entry);
     const std::string path = text_in(entry, "path");
     if (path.empty() || path.size() > max_path_length || ("/" + path + "/").find("/../") != npos)
       return unusable("a list of files within the repository");
@@ -173,7 +165,8 @@ Result<void> Hub::add_page(FileListing& listing, std::string_view page) const {
                      .id = text_in(entry, "oid"),
                      .size = size_in(entry),
                      .sha256 = Sha256::from_hex(text_in(entry.value("lfs", Json()), "oid")),
-                     .text = dump_json(entry)};
+                     .text = dump_json(entry),
+                     .transfer_id = xet_hash};
   }
   return {};
 }
@@ -187,19 +180,19 @@ std::optional<Resource> Hub::next_page(const Resource& page, const Headers& fiel
   return url ? parse(*url).value_or(page) : page;
 }
 
-Result<Rewritten> Hub::rewrite(const Resource& resource, Document document,
-                               std::string_view endpoint) const {
-  const Result<SizedPaths> kept = remove_xet(document.body);
+Result<Document> Hub::rewrite(const Resource& resource, Document document,
+                              std::string_view endpoint) const {
+  const Result<void> is_json = remove_xet(document.body);
   if (resource.kind == Resource::Kind::call) {
     // A renamed repository redirects to a path under the Hub's root, so prefix our endpoint.
     if (const std::string location(document.fields.get("Location")); location.starts_with('/'))
       document.fields.set("Location", std::string(endpoint) + location);
-    return Rewritten{std::move(document)};
+    return document;
   }
-  if (!kept) return kept.error();
+  if (!is_json) return is_json.error();
 
-  Rewritten reply{{.status = 200, .body = std::move(document.body)}};
-  Headers& fields = reply.document.fields;
+  Document reply{.status = 200, .body = std::move(document.body)};
+  Headers& fields = reply.fields;
   fields.add("Content-Type", json_type);
   if (document.fields.has("X-Repo-Commit"))
     fields.add("X-Repo-Commit", document.fields.get("X-Repo-Commit"));
@@ -208,8 +201,6 @@ Result<Rewritten> Hub::rewrite(const Resource& resource, Document document,
     fields.add("Link",
                fmt::format("<{}{}{}>; rel=\"next\"", endpoint, resource.url().path(), *query));
   }
-  for (const auto& [path, size] : *kept)
-    reply.sized_files.emplace_back(resource.file(path.substr(0, max_path_length)), size);
   return reply;
 }
 

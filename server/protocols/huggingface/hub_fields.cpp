@@ -40,7 +40,7 @@ void keep_file_facts(const Resource& file, const UpstreamResponse& answer, Heade
   if (size <= largest_without_xet || field(answer, "X-Xet-Hash").empty()) return;
 
   // The client puts its own endpoint in the place of the Hub's name.
-  const Resource token{file.protocol, Resource::Kind::call, file.repository, file.revision,
+  const Resource token{file.protocol, Resource::Kind::transfer, file.repository, file.revision,
                        "xet-read-token"};
   kept.add("X-Xet-Hash", field(answer, "X-Xet-Hash"));
   kept.add("X-Xet-Refresh-Route", token.url().str());
@@ -96,12 +96,6 @@ std::optional<Announcement> Hub::announcement(const UpstreamResponse& redirect) 
 bool Hub::is_lasting_absence(const Url& url, const UpstreamResponse& answer) const {
   return answer.head.status == 404 && is_immutable(url) &&
          answer.head.headers.get("X-Error-Code") == "EntryNotFound";
-}
-
-std::string_view Hub::bypass_reason(std::uint64_t size) const {
-  if (size <= largest_without_xet) return "";
-  return "the file is over 50 GB, so the Hub's client fetches it through Xet and not from the "
-         "mirror";
 }
 
 Error Hub::explain(Error error) const {

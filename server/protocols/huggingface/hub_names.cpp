@@ -25,7 +25,8 @@ std::optional<Resource::Kind> kind_of(std::string_view operation, bool in_api) {
   if (!in_api) return operation == "resolve" ? std::optional(Resource::Kind::file) : std::nullopt;
   if (operation == "revision" || operation == "tree" || operation == "commits")
     return Resource::Kind::document;
-  if (operation == "paths-info" || operation == "xet-read-token") return Resource::Kind::call;
+  if (operation == "xet-read-token" || operation == "xet") return Resource::Kind::transfer;
+  if (operation == "paths-info") return Resource::Kind::call;
   return std::nullopt;
 }
 

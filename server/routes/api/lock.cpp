@@ -133,6 +133,7 @@ class Lock {
 
   [[nodiscard]] Json json() const {
     Json map = {{"version", 1}, {"mappings", mappings_}, {"rules", Json::array()}};
+    for (const std::string& url : unsteady_) map["mappings"].erase(url);
     map["mappings"].update(snapshots());
     for (const std::string& pattern : passes_) {
       if (Pattern::parse(pattern)) map["rules"].push_back({{"match", pattern}, {"action", "pass"}});
@@ -236,6 +237,16 @@ class Lock {
     return snapshots;
   }
 
+  void note_versions(const traffic::Item& item, const Url& url) {
+    if (recorder_ == nullptr) {
+      notes_.insert(item.key + " has had several versions; the latest is pinned");
+      return;
+    }
+    unsteady_.insert(url.str());
+    recorder_->add_gap({.url = url}, "the job got several files from it, and a pin holds one",
+                       "have the job ask for only one");
+  }
+
   void pass_tunnel(const std::string& authority) {
     const Result<Url> url =
         Url::parse((authority.ends_with(":80") ? "http://" : "https://") + authority);
@@ -249,8 +260,7 @@ class Lock {
   Task<Result<void>> pin(const traffic::Item& item, const Url& url, const Routing& routing) {
     if (mappings_.contains(url.str())) {
       if (item.sha256 && mappings_[url.str()]["sha256"] != item.sha256->hex()) {
-        notes_.insert(item.key + " has had several versions; the latest is pinned");
-        if (recorder_ != nullptr) leave_out(url, "the job got several versions of it");
+        note_versions(item, url);
       }
       co_return Result<void>();
     }
@@ -332,6 +342,7 @@ class Lock {
   std::map<std::string, std::set<std::string>> files_;  // By commit.
   std::set<std::string> failed_;                        // Keys for which a request failed.
   std::set<std::string> answered_;
+  std::set<std::string> unsteady_;
   std::map<std::string, const Mapping*> redacted_;  // Mappings with a secret, by redacted key.
   std::set<std::string> passes_;
   std::set<std::string> notes_;

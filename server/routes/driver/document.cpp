@@ -54,6 +54,12 @@ class Collector final : public Responder {
     if (sender_ == nullptr) co_return std::string_view();
     co_return co_await sender_->read_body();
   }
+  Task<bool> keep_waiting(std::optional<ExpectedHead> /*expected*/) override {
+    if (sender_ == nullptr) co_return true;
+    const std::optional<ExpectedHead> unknown;
+    co_return co_await sender_->keep_waiting(unknown);
+  }
+
   Task<> tunnel(Fd /*upstream*/) override { co_return; }
   Task<> intercept(Interception /*interception*/) override { co_return; }
 
@@ -126,6 +132,21 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
   Result<StoredDocument> unmasked = co_await read_as_stored(services, request, own, wants_body);
   const bool is_unreachable = !unmasked && (services.settings.offline || !target.has_sources);
   co_return is_unreachable ? std::move(document) : std::move(unmasked);
+}
+
+Task<Result<StoredDocument>> read_part(const Services& services, Request request,
+                                       const Target& target, ByteRange range, Responder& client) {
+  request.headers.set("Range", range_field(range));
+  StoredDocument document;
+  Collector collector(services.disk, document, any_body(), &client);
+  RequestContext context{request, collector};
+  const Result<void> served = co_await services.mirror.serve(context, target);
+  if (!served) co_return served.error();
+  if (!collector.finished() || document.status != 206 || document.size != range.size())
+    co_return incomplete(target.url);
+  document.outcome = context.outcome;
+  document.sha256 = context.sha256;
+  co_return document;
 }
 
 Task<Result<StoredDocument>> call_for_document(const Services& services, RequestContext& context,

@@ -30,6 +30,10 @@ const BodyFilter& no_body();
 Task<Result<StoredDocument>> read_document(const Services& services, const Request& request,
                                            const Target& target, const BodyFilter& wants_body);
 
+// Reads exactly this range of the target, and keeps `client` from timing out meanwhile.
+Task<Result<StoredDocument>> read_part(const Services& services, Request request,
+                                       const Target& target, ByteRange range, Responder& client);
+
 Task<> send_document(Responder& client, Document& document);
 
 // Passes the client's request to upstream, and returns the response instead of sending it.

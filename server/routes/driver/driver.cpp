@@ -9,6 +9,7 @@
 #include "server/routes/driver/branch.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/listings.h"
+#include "server/routes/driver/transfer.h"
 #include "server/routes/request_target.h"
 
 namespace mm::driver {
@@ -110,14 +111,6 @@ Task<bool> wants_listing(const DriverRequest& routed, const Resource& resource,
   co_return held && !held->open_entry;
 }
 
-Task<> report_bypass(const Services& services, const Resource& file, std::uint64_t size) {
-  const std::string reason(file.protocol->bypass_reason(size));
-  if (reason.empty()) co_return;
-  const std::string key = services.secrets.redact(file.url().str());
-  spdlog::warn("{}: {}", key, reason);
-  co_await services.disk.run(&Store::note_event, services.store, EventKind::bypass, key, reason);
-}
-
 Task<Result<void>> send_rewritten(const DriverRequest& routed, RequestContext& context,
                                   const Resource& resource, StoredDocument& original) {
   const Services& services = routed.services;
@@ -128,16 +121,12 @@ Task<Result<void>> send_rewritten(const DriverRequest& routed, RequestContext& c
                                       endpoint);
   };
   context.outcome = original.outcome;
-  Result<Rewritten> reply = co_await services.disk.run(std::ref(rewrite));
+  Result<Document> reply = co_await services.disk.run(std::ref(rewrite));
   if (!reply) co_return reply.error();
-  if (context.outcome == Outcome::miss) {
-    for (const auto& file : reply->sized_files)
-      co_await report_bypass(services, file.first, file.second);
-  }
   for (const std::string_view name : {"Cache-Status", "Cache-Control"}) {
-    if (fields.has(name)) reply->document.fields.set(name, fields.get(name));
+    if (fields.has(name)) reply->fields.set(name, fields.get(name));
   }
-  co_await send_document(context.client, reply->document);
+  co_await send_document(context.client, *reply);
   co_return Result<void>();
 }
 
@@ -146,8 +135,7 @@ Task<Result<void>> send_file(const DriverRequest& routed, RequestContext& contex
   const Result<void> served = co_await routed.services.mirror.serve(context, target);
   if (!served) co_return served;
   note_if_not_included(routed, file, target);
-  if (context.request.is_head())
-    co_await report_bypass(routed.services, file, context.file_size.value_or(0));
+
   co_return served;
 }
 
@@ -227,6 +215,15 @@ Task<Result<void>> answer(const DriverRequest& routed, RequestContext& context) 
   }
   if (resource.kind == Resource::Kind::call)
     co_return co_await send_call(routed, context, resource);
+  if (resource.kind == Resource::Kind::transfer) {
+    const TransferRequest transfer{services,
+                                   context,
+                                   *routed.map.file,
+                                   resource,
+                                   endpoint_of(routed, context.request),
+                                   [&](const Url& file) { return target_for(routed, file); }};
+    co_return co_await serve_transfer(transfer);
+  }
   const Target target = target_for(routed, url);
   context.url = target.key;
   if (is_refs) co_return co_await send_refs(routed, context, target, *commit);

@@ -1,5 +1,6 @@
 #include "server/routes/replies/record.h"
 
+#include <fmt/ranges.h>
 #include "config/optional_requests.h"
 #include "config/recording.h"
 #include "config/reply_files.h"
@@ -20,13 +21,19 @@ class RecordedRequest {
 
   Task<Result<void>> serve() {
     const Routing& routing = routed_.routing;
+    if (!request_.only_reads() || has_secret_query(url_.str()) ||
+        !recorder_.possible_credentials(request_.headers).empty())
+      recorder_.distrust_cookies(request_.headers);
+    if (routing.mapping == nullptr && is_stable_link(url_)) co_return co_await serve_link();
     if (routing.mapping == nullptr && is_telemetry(url_)) co_return co_await pass();
     if (rule_ != nullptr && rule_->action == Action::pass) {
       if (!is_for_unlockable(*rule_)) co_return co_await routed_.pass();
       co_return co_await pass_by_rule();
     }
-    if (const std::optional<Url> link = recorder_.signed_link_for(url_))
-      co_return co_await routed_.serve_link(*link);
+    if (request_.only_reads() && request_.has_body) {
+      recorder_.add_gap(key(), "it is a GET with a body", "send it as a POST");
+      co_return co_await pass();
+    }
     if (!request_.only_reads() && !routing.resource) co_return co_await serve_post();
 
     if (is_named_as_file()) {
@@ -64,6 +71,24 @@ class RecordedRequest {
   Task<Result<void>> pass_by_rule() {
     recorder_.add_pass(url_);
     return pass();
+  }
+
+  // The job may also write to a link that it was given, or add to its query.
+  Task<Result<void>> serve_link() {
+    const auto [start, added] = cut(url_.str(), '&');
+    const Url stable = Url::parse(start).value();
+    const std::optional<Url> known = recorder_.signed_link_for(stable);
+    Result<Url> link = known.value_or(Url());
+    if (!known)
+      link = co_await renew_link(services_.upstream_config, routed_.map.file->replies, stable);
+    if (link && !added.empty()) link = Url::parse(fmt::format("{}&{}", link->spelling(), added));
+    if (!link) co_return link.error();
+    if (request_.only_reads()) co_return co_await routed_.serve_link(*link);
+    context_.is_listed = false;
+    recorder_.add_gap({.method = "POST", .url = url_}, "the job writes to a signed link",
+                      "do that outside the job");
+    const Forwarding forwarding = routed_.forwarding();
+    co_return co_await pass_through(context_, *link, forwarding, services_.upstream_config);
   }
 
   Task<Result<void>> serve_post() {
@@ -144,14 +169,6 @@ class RecordedRequest {
     co_return co_await fetch_document(services_.upstream_config, request, body, is_reply);
   }
 
-  // The request's fields that may grant access.
-  [[nodiscard]] Headers possible_credentials() const {
-    Headers fields = credentials_in(request_.headers);
-    if (recorder_.has_only_guest_cookies(fields)) fields.remove("Cookie");
-    fields.add(unknown_fields(request_.headers));
-    return fields;
-  }
-
   // The reply that anyone gets. Empty if there is no telling.
   Task<std::optional<RecordedReply>> ask_anonymously(const Headers& credentials) {
     Headers fields = fields_for_upstream(request_);
@@ -176,18 +193,22 @@ class RecordedRequest {
       recorder_.add_gap(asked, "the request or its reply holds a secret", "log in before the job");
       co_return co_await send_as_it_is(response);
     }
-    if (const Headers credentials = possible_credentials(); credentials.empty()) {
+    if (const Headers credentials = recorder_.possible_credentials(request_.headers);
+        credentials.empty()) {
       recorder_.note_guest_cookies(response.fields);
     } else {
       const std::optional<RecordedReply> anyones = co_await ask_anonymously(credentials);
       if (!anyones || !are_same(*anyones, seen.reply))
         co_return co_await serve_private(response, anyones ? anyones->status : 0);
+      seen.reply = *anyones;
     }
 
     // The job gets what a replay will give it, so that it follows the stable links.
     recorder_.note_links(seen.links);
     response.body = *seen.reply.text;
-    for (const Header& field : seen.reply.headers) response.fields.set(field.name, field.value);
+    for (const std::string_view name : {"Location", "Link"}) {
+      if (seen.reply.headers.has(name)) response.fields.set(name, seen.reply.headers.get(name));
+    }
     const Result<void> added = co_await services_.disk.run(&Recorder::add, recorder_, seen.reply);
     if (!added) co_return added;
     co_return co_await send_as_it_is(response, Outcome::miss);
@@ -208,7 +229,13 @@ class RecordedRequest {
       if (served || context_.client.status() != 0) co_return served;
       context_.is_listed = false;
     }
-    recorder_.add_gap(key(), "its reply depends on the job's login", "record without that login");
+    std::vector<std::string> names;
+    for (const Header& field : recorder_.possible_credentials(request_.headers))
+      names.push_back(printable(field.name));
+    recorder_.add_gap(key(),
+                      fmt::format("its reply is another without {}, so it may be private",
+                                  fmt::join(names, " and ")),
+                      "record without that");
     co_return co_await send_as_it_is(response);
   }
 

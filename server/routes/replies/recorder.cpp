@@ -6,7 +6,9 @@
 #include "config/optional_requests.h"
 #include "config/recording.h"
 #include "config/reply_files.h"
+#include "server/policy/client_fields.h"
 #include "server/policy/query_parameters.h"
+#include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
 
 namespace mm {
@@ -27,7 +29,8 @@ Result<void> Recorder::add(RecordedReply reply) {
     if (gap->second.is_final) return {};
     recording_.gaps.erase(gap);
   }
-  if (earlier != replies.end() && earlier->second.status < 400 && !are_same(earlier->second, reply))
+  if (earlier != replies.end() && earlier->second.status != 401 &&
+      !are_same(earlier->second, reply))
     recording_.unsteady.insert(without_query(reply.key.url));
   replies.insert_or_assign(name, std::move(reply));
   return {};
@@ -97,10 +100,22 @@ void Recorder::note_guest_cookies(const Headers& response) {
   }
 }
 
-bool Recorder::has_only_guest_cookies(const Headers& request) const {
+void Recorder::distrust_cookies(const Headers& request) {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::all_of(split(request.get("Cookie"), ';'),
-                             [&](auto cookie) { return guest_cookies_.contains(cookie); });
+  for (const std::string_view cookie : split(request.get("Cookie"), ';')) {
+    login_cookies_.emplace(cookie);
+  }
+}
+
+Headers Recorder::possible_credentials(const Headers& request) const {
+  Headers fields = credentials_in(request);
+  fields.add(unknown_fields(request));
+  const auto is_guests = [&](std::string_view cookie) {
+    return guest_cookies_.contains(cookie) && !login_cookies_.contains(cookie);
+  };
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::all_of(split(request.get("Cookie"), ';'), is_guests)) fields.remove("Cookie");
+  return fields;
 }
 
 std::string Recorder::accept_of(const Url& url) const {

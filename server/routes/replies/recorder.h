@@ -34,7 +34,10 @@ class Recorder {
 
   // A cookie that a host gives to any visitor is no login.
   void note_guest_cookies(const Headers& response);
-  [[nodiscard]] bool has_only_guest_cookies(const Headers& request) const;
+  // A request that may log in can turn its cookies into a login.
+  void distrust_cookies(const Headers& request);
+  // The request's fields that may grant access.
+  [[nodiscard]] Headers possible_credentials(const Headers& request) const;
 
   // The Accept with which a file was asked for, if that was specific.
   [[nodiscard]] std::string accept_of(const Url& url) const;
@@ -53,6 +56,7 @@ class Recorder {
   Recording recording_;
   SignedLinks links_;
   std::set<std::string, std::less<>> guest_cookies_;
+  std::set<std::string, std::less<>> login_cookies_;
   std::map<std::string, std::string> accepts_;
 };
 

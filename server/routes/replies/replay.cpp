@@ -2,6 +2,7 @@
 
 #include "config/reply_files.h"
 #include "server/http/messages.h"
+#include "server/routes/replies/recorder.h"
 #include "server/upstream/reply_fetch.h"
 
 namespace mm {
@@ -17,7 +18,8 @@ const RecordedReply* reply_for(const RoutedRequest& routed) {
   const Request& request = routed.context.request;
   const ReplyKey key =
       reply_key(request.method, routed.url, request.headers, routed.body.value_or(""));
-  const RecordedReply* reply = find_reply(routed.map.file->replies, key);
+  const RecordedReply* reply =
+      find_reply(routed.map.file->replies, key, routed.routing.mapping != nullptr);
   if (reply == nullptr) return nullptr;
   // A job may have gained a login since it was refused.
   const bool is_refusal = reply->status == 401 || reply->status == 403;
@@ -39,6 +41,7 @@ Task<Result<bool>> send_linked_file(const RoutedRequest& routed) {
   const Result<CacheLookup::LookupResult> held =
       co_await services.mirror.cache().look_up(target, everyone);
   if (mapping != nullptr && held && held->has_copy()) co_return false;
+  if (services.recorder != nullptr && mapping == nullptr) co_return false;
   const Result<Url> link =
       co_await renew_link(services.upstream_config, routed.map.file->replies, routed.url);
   // A parent may still have a pinned file.
@@ -47,6 +50,25 @@ Task<Result<bool>> send_linked_file(const RoutedRequest& routed) {
                                                                      : link.error();
   const Result<void> served = co_await routed.serve_link(*link);
   co_return served ? Result<bool>(true) : served.error();
+}
+
+// The requests that are recorded next may need the cookies, which only upstream can give.
+Task<Headers> new_cookies(const RoutedRequest& routed, const ReplyKey& key) {
+  const Services& services = routed.services;
+  Outgoing request = request_for_reply(key, fields_for_upstream(routed.context.request),
+                                       services.settings.upstream);
+  request.is_clients_own = true;
+  Headers cookies;
+  const HeadFilter take_cookies = [&](const UpstreamHead& head) {
+    for (const Header& field : head.headers) {
+      if (iequals(field.name, "Set-Cookie")) cookies.add(field.name, field.value);
+    }
+    return false;
+  };
+  co_await fetch_document(services.upstream_config, request, key.body, take_cookies);
+  if (services.recorder->possible_credentials(request.headers).empty())
+    services.recorder->note_guest_cookies(cookies);
+  co_return cookies;
 }
 
 }  // namespace
@@ -71,6 +93,8 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
     Result<bool> is_read = has_post_to(routed.map.file->replies, routed.url);
     if (*is_read) is_read = co_await read_query(routed);
     if (!is_read || !*is_read) co_return is_read;
+  } else if (context.request.has_body) {
+    co_return false;
   } else if (is_stable_link(routed.url)) {
     co_return co_await send_linked_file(routed);
   }
@@ -87,9 +111,14 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
                                    .is_final = true});
   }
   if (!body) co_return body.error();
+  Headers fields = reply->headers;
+  if (reply->sets_cookies && routed.services.recorder != nullptr) {
+    const Headers cookies = co_await new_cookies(routed, reply->key);
+    fields.add(cookies);
+  }
   context.outcome = Outcome::hit;
   Response response{.status = reply->status,
-                    .headers = fields_for_client(reply->headers, routed.url, routed.forwarding()),
+                    .headers = fields_for_client(fields, routed.url, routed.forwarding()),
                     .body = std::move(*body)};
   response.headers.add("Cache-Status", "modelmirror; hit; detail=reply");
   co_await send(context.client, response);

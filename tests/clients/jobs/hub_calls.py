@@ -3,6 +3,7 @@
 import json
 import sys
 import types
+from pathlib import Path
 
 import huggingface_hub
 
@@ -14,8 +15,16 @@ def read_range(path, first, length):
         return file.read(length).hex()
 
 
+def xet_download(target, route, file_hash, size, token):
+    from huggingface_hub.file_download import XetFileData, xet_get
+    data = XetFileData(file_hash, huggingface_hub.constants.ENDPOINT + route)
+    xet_get(incomplete_path=Path(target), xet_file_data=data, expected_size=size,
+            headers={"authorization": f"Bearer {token}"} if token else {})
+
+
 def call(name, arguments, options):
-    function = read_range if name == "read_range" else getattr(huggingface_hub, name)
+    own = {"read_range": read_range, "xet_download": xet_download}
+    function = own.get(name) or getattr(huggingface_hub, name)
     value = function(*arguments, **options)
     return list(value) if isinstance(value, types.GeneratorType) else value
 

@@ -11,6 +11,7 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _FOLDER = Path(os.environ.get("MODELMIRROR_TEST_CLIENTS") or _CACHE / "modelmirror-clients")
 _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13",
                  "hub-0.36": "huggingface_hub 0.36",
+                 "heavy": "the model libraries, which need --heavy",
                  "minio": "MinIO"}
 
 
@@ -26,6 +27,12 @@ def permission(what, is_given):
 
 def program(name):
     return shutil.which(name) or shutil.which(name, path=_FOLDER / name / "bin") or _lacking(name)
+
+
+def conda_program():
+    """The one with which scripts/clients makes the environments."""
+    names = os.environ.get("MODELMIRROR_CONDA", "micromamba mamba conda").split()
+    return next(filter(None, map(shutil.which, names)), None) or _lacking("micromamba")
 
 
 def module(name):

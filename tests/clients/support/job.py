@@ -23,6 +23,11 @@ class Job:
             "LANG": "C.UTF-8", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1",
             "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
+    def without_proxy(self):
+        """For `modelmirror run`, which would use that proxy. It sets the job's own."""
+        self.variables.update(no_proxy="*", NO_PROXY="*")
+        return self
+
     def source_env_sh(self, prefix=""):
         return self.source(self.mirror.ask(prefix + "/env.sh").body.decode())
 

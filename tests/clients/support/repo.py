@@ -6,7 +6,7 @@ from typing import Optional
 
 from .basics import sha256
 
-LFS_SUFFIXES = (".bin", ".parquet", ".ckpt")
+LFS_SUFFIXES = (".bin", ".parquet", ".ckpt", ".gguf")
 
 
 def git_blob_id(data):
