@@ -43,7 +43,7 @@ std::string roots_named_by(std::initializer_list<const char*> variables) {
 std::string own_roots() {
   return roots_named_by({"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
                          "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
-                         "NODE_EXTRA_CA_CERTS", "CONDA_SSL_VERIFY"});
+                         "NODE_EXTRA_CA_CERTS", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"});
 }
 
 // SSL_CERT_FILE replaces the system's roots.

@@ -66,6 +66,7 @@ interface Mapping {
   sha256?: string;
   size?: number;
   sources?: string[];
+  accept?: string;
   path?: string;
   note?: string;
   commit?: string;

@@ -62,8 +62,9 @@ std::vector<Variable> runner_variables(const MirrorAccess& access) {
   for (const char* name : {"no_proxy", "NO_PROXY"}) {
     variables.push_back({name, fmt::format("{},{}", direct_hosts, access.server.host())});
   }
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-                           "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"}) {
+  for (const char* name :
+       {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
+        "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"}) {
     variables.push_back({name, std::string(ca_bundle_file), true});
   }
   variables.push_back({"NODE_EXTRA_CA_CERTS", std::string(ca_file), true});

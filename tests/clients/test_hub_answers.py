@@ -127,12 +127,13 @@ def by_xet(client, repo, token=None):
 def test_xet_gives_the_stored_file_to_those_with_access(mirror, hub, new_client, every_setup):
     weights = content("xet", 20_000_001)
     repo = hub.add("acme/gated", {"w.bin": weights}, access="gated", readers=["hf_member"])
-    for flags in [(), ("--offline",)]:
-        mirror.start(*flags)
-        assert by_xet(new_client(every_setup), repo, "hf_member") == weights
-        mirror.settle()
+    mirror.start()
+    assert by_xet(new_client(every_setup), repo, "hf_member") == weights
     with pytest.raises(Raised):
         by_xet(new_client(every_setup), repo)
+    mirror.settle()
+    mirror.start("--offline")
+    assert by_xet(new_client(every_setup), repo, "hf_member") == weights
 
 
 def test_xet_withholds_a_piece_of_a_file_that_fails_its_hash(mirror, hub, model):

@@ -9,7 +9,7 @@ from support.locking import record_and_replay
 INSTALLS = {
     "pip": lambda: f"{from_conda('current')} -m pip install -q --disable-pip-version-check "
                    f"--index-url {SITE}/simple --target site tiny; cat site/tiny/version",
-    "conda": lambda: f"{conda_program()} create -qy -p ./env --override-channels -c {SITE}/conda "
+    "conda": lambda: f"{conda_program()} create -y -p ./env --override-channels -c {SITE}/conda "
                      "tiny >&2; cat env/version",
     "npm": lambda: f"{program('npm')} install --prefix . --no-update-notifier "
                    f"--registry {SITE}/npm/ tiny.js >&2; cat node_modules/tiny.js/version",

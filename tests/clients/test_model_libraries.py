@@ -46,7 +46,7 @@ def gguf(seed):
 def test_llama_cpp_keeps_its_version(mirror, hub):
     repo = hub.add("acme/tiny-GGUF", {"tiny-Q4_K_M.gguf": gguf("first")})
     # The file is too small to be a model, so the program fails once it has downloaded it.
-    script = (f"LLAMA_CACHE=cache {from_conda('heavy', 'llama-completion')} -hf {repo.name} >&2 "
+    script = (f"LLAMA_CACHE=cache {from_conda('llama', 'llama-completion')} -hf {repo.name} >&2 "
               "|| true; sha256sum <$(find cache -name '*.gguf')")
     outputs = record_and_replay(mirror, script,
                                 lambda: repo.commit({"tiny-Q4_K_M.gguf": gguf("second")}))

@@ -130,8 +130,7 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
   Target own = target;
   own.needs_credentials = true;
   Result<StoredDocument> unmasked = co_await read_as_stored(services, request, own, wants_body);
-  const bool is_unreachable = !unmasked && (services.settings.offline || !target.has_sources);
-  co_return is_unreachable ? std::move(document) : std::move(unmasked);
+  co_return !unmasked && services.settings.offline ? std::move(document) : std::move(unmasked);
 }
 
 Task<Result<StoredDocument>> read_part(const Services& services, Request request,

@@ -12,6 +12,7 @@ _FOLDER = Path(os.environ.get("MODELMIRROR_TEST_CLIENTS") or _CACHE / "modelmirr
 _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13",
                  "hub-0.36": "huggingface_hub 0.36",
                  "heavy": "the model libraries, which need --heavy",
+                 "llama": "llama.cpp, which needs --heavy",
                  "minio": "MinIO"}
 
 

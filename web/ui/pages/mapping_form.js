@@ -70,6 +70,7 @@ export async function mappingFormPage({ query, signal }) {
       sha256: fields.sha256.text(),
       size: hasOtherPin ? undefined : present?.size,
       sources: fields.sources.lines(),
+      accept: present?.accept,
       path: fields.path.text(),
       commit: fields.commit.text(),
       include: fields.include.lines(),
