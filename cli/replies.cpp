@@ -69,21 +69,34 @@ Json reply_drift(const MapEditor& editor, const RecordedReply& reply) {
 
 Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) {
   Replies accepted;
+  Replies changed;
   for (const auto& [name, reply] : replies) {
     Result<Capture> current = run_here(fetch_reply(editor.upstream(), reply.key));
     if (!current) return current.error();
     if (holds_secret(current->reply))
       return Error{Errc::denied, "its reply now holds a secret",
                    "remove it with: modelmirror rm URL --map FILE"};
+    if (!are_same(reply, current->reply)) changed.emplace(name, reply);
     accepted.emplace(name, std::move(current->reply));
   }
   MM_TRY(edit_file(editor.file(), [&](std::string_view text) -> Result<std::string> {
     for (auto& [name, reply] : accepted)
       MM_TRY(move_body_to(reply_folder_of(editor.file()), reply));
-    return with_replies(text, accepted);
+    const Result<std::string> rest = without_links(text, editor.map(), changed);
+    return rest ? with_replies(*rest, accepted) : rest;
   }));
   MM_TRY(tidy_reply_folder(editor.file()));
   return accepted;
+}
+
+Result<std::string> without_links(std::string_view text, const UrlMap& map,
+                                  const Replies& replies) {
+  std::vector<Url> links;
+  for (const auto& [url, mapping] : map.mappings.items()) {
+    if (is_stable_link(mapping->url) && reply_with_link(replies, mapping->url) != nullptr)
+      links.push_back(mapping->url);
+  }
+  return links.empty() ? std::string(text) : without_mappings(text, links);
 }
 
 // As an edit, so that no other command is between writing a body and naming it.

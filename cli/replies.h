@@ -18,6 +18,9 @@ Json reply_drift(const MapEditor& editor, const RecordedReply& reply);
 // Replaces the replies with what upstream gives now, and returns the new ones.
 Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies);
 
+// The text of `map` without the pins of these replies' stable links, which nothing else leads to.
+Result<std::string> without_links(std::string_view text, const UrlMap& map, const Replies& replies);
+
 // Deletes the bodies that the map no longer needs.
 Result<void> tidy_reply_folder(const fs::path& map_file);
 

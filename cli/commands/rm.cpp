@@ -67,7 +67,10 @@ Result<void> remove_from_file(const fs::path& file, Removal& removal) {
     const Mapping* mapping = map->mappings.find(removal.url.str());
     const Replies replies = replies_for(*map, {removal.name});
     removal.mappings = replies.empty() ? 0 : 1;
-    if (mapping == nullptr && !replies.empty()) return without_replies(text, replies);
+    if (mapping == nullptr && !replies.empty()) {
+      const Result<std::string> rest = without_links(text, *map, replies);
+      return rest ? without_replies(*rest, replies) : rest;
+    }
     if (mapping == nullptr) {
       return Error{Errc::not_found, "it has no mapping of " + removal.shown,
                    "see which it has with: modelmirror ls --map FILE"};

@@ -124,16 +124,17 @@ def by_xet(client, repo, token=None):
     return target.read_bytes()
 
 
-def test_xet_gives_the_stored_file_to_those_with_access(mirror, hub, new_client, every_setup):
+@pytest.mark.parametrize("setup", ["current by proxy", "hub-0.36 by endpoint"])
+def test_xet_gives_the_stored_file_to_those_with_access(mirror, hub, new_client, setup):
     weights = content("xet", 20_000_001)
     repo = hub.add("acme/gated", {"w.bin": weights}, access="gated", readers=["hf_member"])
     mirror.start()
-    assert by_xet(new_client(every_setup), repo, "hf_member") == weights
+    assert by_xet(new_client(setup), repo, "hf_member") == weights
     with pytest.raises(Raised):
-        by_xet(new_client(every_setup), repo)
+        by_xet(new_client(setup), repo)
     mirror.settle()
     mirror.start("--offline")
-    assert by_xet(new_client(every_setup), repo, "hf_member") == weights
+    assert by_xet(new_client(setup), repo, "hf_member") == weights
 
 
 def test_xet_withholds_a_piece_of_a_file_that_fails_its_hash(mirror, hub, model):
@@ -163,7 +164,7 @@ def test_refs_and_commits_follow_the_pin(mirror, upstream, hub, model, new_clien
     pinned = model.head
     model.commit({"config.json": b"moved"})
     mirror.start("--strict", *GIVE_UP_SOON,
-                 url_map={"hf://acme/tiny@main": {"commit": pinned}})
+                 url_map={"mappings": {"hf://acme/tiny@main": {"commit": pinned}}})
     client = new_client(either_setup)
     assert mirror.ask(f"/hf{model.api}/commits/main").json()[0]["id"] == pinned
     upstream.fail(503)

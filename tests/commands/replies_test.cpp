@@ -110,6 +110,8 @@ TEST_F(RecordedReplies, HoldAStableLinkAndRenewTheSignedOne) {
   EXPECT_TRUE(exited(cli({"sync", "--map", "lock.json"}), 0));
   EXPECT_TRUE(exited(replay(job), 0, hash));
   EXPECT_TRUE(exited(cli({"drift", "--map", "lock.json"}), 0));
+  ASSERT_TRUE(exited(cli({"rm", api, "--map", "lock.json"}), 0));
+  EXPECT_EQ(mappings_in("lock.json"), Json::object());
 }
 
 TEST_F(RecordedReplies, NeverHoldASecretOrAPrivateBody) {

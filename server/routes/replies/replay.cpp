@@ -33,15 +33,16 @@ Task<Result<bool>> send_linked_file(const RoutedRequest& routed) {
   const Services& services = routed.services;
   const Mapping* mapping = routed.routing.mapping;
   if (services.settings.offline || (mapping != nullptr && !mapping->sources.empty()) ||
-      routed.routing.disposition == Routing::Disposition::refuse ||
-      reply_with_link(routed.map.file->replies, routed.url) == nullptr)
+      routed.routing.disposition == Routing::Disposition::refuse)
     co_return false;
   const Target target = routed.target();
   const std::string everyone;
   const Result<CacheLookup::LookupResult> held =
       co_await services.mirror.cache().look_up(target, everyone);
   if (mapping != nullptr && held && held->has_copy()) co_return false;
-  if (services.recorder != nullptr && mapping == nullptr) co_return false;
+  if ((services.recorder != nullptr && mapping == nullptr) ||
+      reply_with_link(routed.map.file->replies, routed.url) == nullptr)
+    co_return false;
   const Result<Url> link =
       co_await renew_link(services.upstream_config, routed.map.file->replies, routed.url);
   // A parent may still have a pinned file.
