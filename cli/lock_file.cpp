@@ -155,7 +155,7 @@ Json map_of_recording(Json answer) {
 
 Result<void> add_to_lock(const fs::path& file, const Json& recorded, Replies replies) {
   std::string account;
-  MM_TRY(edit_file(file, [&](std::string_view text) -> Result<std::string> {
+  const Edit add = [&](std::string_view text) -> Result<std::string> {
     const bool is_new = is_blank(text);
     const Result<UrlMap> before = is_new ? UrlMap() : parse_url_map(text);
     if (!before) return before.error();
@@ -170,7 +170,8 @@ Result<void> add_to_lock(const fs::path& file, const Json& recorded, Replies rep
     if (!after) return after.error();
     account = account_of(*before, *after);
     return merged;
-  }));
+  };
+  MM_TRY(edit_file(file, add));
   print_note(fmt::format("{} {}", file.string(), account));
   return {};
 }

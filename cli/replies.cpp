@@ -79,12 +79,13 @@ Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) 
     if (!are_same(reply, current->reply)) changed.emplace(name, reply);
     accepted.emplace(name, std::move(current->reply));
   }
-  MM_TRY(edit_file(editor.file(), [&](std::string_view text) -> Result<std::string> {
+  const Edit replace = [&](std::string_view text) -> Result<std::string> {
     for (auto& [name, reply] : accepted)
       MM_TRY(move_body_to(reply_folder_of(editor.file()), reply));
     const Result<std::string> rest = without_links(text, editor.map(), changed);
     return rest ? with_replies(*rest, accepted) : rest;
-  }));
+  };
+  MM_TRY(edit_file(editor.file(), replace));
   MM_TRY(tidy_reply_folder(editor.file()));
   return accepted;
 }

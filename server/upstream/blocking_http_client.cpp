@@ -9,7 +9,7 @@
 namespace mm {
 namespace {
 
-constexpr std::size_t max_reply_size = 256 * mib;
+constexpr std::size_t largest_response = 256 * mib;
 
 struct Progress {
   const std::atomic<bool>& is_cancelled;
@@ -36,7 +36,7 @@ std::size_t on_header(char* bytes, std::size_t /*one*/, std::size_t count, void*
 
 std::size_t on_body(char* bytes, std::size_t /*one*/, std::size_t count, void* reply) {
   std::string& body = static_cast<BlockingHttpClient::Reply*>(reply)->body;
-  return body.append(bytes, count).size() <= max_reply_size ? count : 0;
+  return body.append(bytes, count).size() <= largest_response ? count : 0;
 }
 
 CurlList describe(CURL* handle, const BlockingHttpClient::Message& message) {

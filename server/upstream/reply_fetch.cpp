@@ -56,8 +56,8 @@ Task<Result<Capture>> fetch_reply(const UpstreamConfig& upstream_config, const R
   if (!*document)
     co_return Error{Errc::protocol, "its response is over " + format_size(max_reply_size),
                     "remove it, and record it again"};
-  if (is_passing_failure((*document)->status))
-    co_return failure_of({.url = key.url, .head = {.status = (*document)->status}});
+  const UpstreamResponse answer{.url = key.url, .head = {.status = (*document)->status}};
+  if (is_passing_failure(answer.head.status)) co_return failure_of(answer);
   co_return capture(key, **document);
 }
 

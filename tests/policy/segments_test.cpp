@@ -58,9 +58,10 @@ TEST(ConcurrencyController, AddsConnectionsOnlyWhileThatHelps) {
 }
 
 TEST(ConcurrencyController, StartsWithSeveralOnlyForALargeFileFromFarAway) {
-  const auto first_target = [](std::uint64_t size, Duration latency) {
+  const auto first_target = [](std::uint64_t bytes, Duration latency) {
     ConcurrencyController controller(0);
-    controller.observe({.time = now(), .remaining = size, .connections = 1, .latency = latency}, 8);
+    controller.observe({.time = now(), .remaining = bytes, .connections = 1, .latency = latency},
+                       8);
     return controller.target();
   };
 
