@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/map_file.h"
+#include "common/event_loop.h"
 #include "common/json.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -10,7 +11,6 @@
 #include "config/snapshot.h"
 #include "server/protocols/adapters.h"
 #include "server/upstream/reply_fetch.h"
-#include "common/event_loop.h"
 
 namespace mm::cli {
 namespace {
@@ -72,7 +72,9 @@ Result<MapEditor> MapEditor::open(const Arguments& arguments, const fs::path& ma
   return editor;
 }
 
-Result<Url> MapEditor::renew(const Url& link) const { return run_here(renew_link(upstream_, map_.replies, link)); }
+Result<Url> MapEditor::renew(const Url& link) const {
+  return run_here(renew_link(upstream_, map_.replies, link));
+}
 
 Result<std::vector<Item>> MapEditor::items(const std::vector<std::string>& urls) const {
   if (std::error_code absent; has_file() && !fs::exists(file_, absent)) {

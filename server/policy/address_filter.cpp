@@ -46,7 +46,8 @@ std::optional<IpAddress> literal_address(std::string_view host) {
 
 // A metadata service is link-local. Jobs reach it directly, so only a trick brings it here.
 bool is_allowed(const IpAddress& address, Purpose purpose, const UpstreamSettings& settings) {
-  static const std::vector<Cidr> link_local = networks({"169.254.0.0/16", "fe80::/10", "fd00:ec2::/32"});
+  static const std::vector<Cidr> link_local =
+      networks({"169.254.0.0/16", "fe80::/10", "fd00:ec2::/32"});
   const bool is_jobs_own = purpose == Purpose::job_request || purpose == Purpose::job_tunnel;
   return is_listed(address, settings.allowed) ||
          (is_jobs_own && !is_listed(unwrapped(address), link_local));
@@ -57,7 +58,8 @@ bool is_allowed(const IpAddress& address, Purpose purpose, const UpstreamSetting
 std::string proxy_for(const Url& url, Purpose purpose, const UpstreamSettings& settings) {
   if (purpose == Purpose::parent) return "";
   const bool is_tunnel = purpose == Purpose::tunnel || purpose == Purpose::job_tunnel;
-  return url.scheme() == "http" && !is_tunnel ? settings.http_proxy.value_or(settings.proxy) : settings.proxy;
+  return url.scheme() == "http" && !is_tunnel ? settings.http_proxy.value_or(settings.proxy)
+                                              : settings.proxy;
 }
 
 bool is_listed(const IpAddress& address, std::span<const Cidr> networks) {

@@ -9,7 +9,8 @@
 namespace mm {
 
 // A parent mirror or a bucket is the operator's own choice, so it may be at any address.
-// What the job of `run` asks for itself may be at any address that it could reach without the mirror.
+// What the job of `run` asks for itself may be at any address that it could reach without the
+// mirror.
 enum class Purpose : std::uint8_t { request, tunnel, parent, job_request, job_tunnel };
 
 // Empty for a direct connection.

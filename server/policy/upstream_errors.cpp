@@ -62,7 +62,8 @@ Error failure_of(const UpstreamResponse& answer) {
     }
   };
   for (const std::string_view name :
-       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Remaining", "X-RateLimit-Reset"}) {
+       {"WWW-Authenticate", "Retry-After", "RateLimit", "RateLimit-Policy", "X-RateLimit-Remaining",
+        "X-RateLimit-Reset"}) {
     pass_on(name);
   }
   // Pass on the error fields of every protocol, since any host may replace a protocol's usual host.

@@ -91,12 +91,15 @@ std::string mirrored_url(std::string_view target) {
   return url;
 }
 
-std::string prefix_before(const Url& url, const Request& request, std::span<const std::string> aliases) {
+std::string prefix_before(const Url& url, const Request& request,
+                          std::span<const std::string> aliases) {
   const RequestTarget address = request_target_of(request, aliases).value();
   const std::string_view first = cut(address.path().substr(1), '/').first;
-  const bool is_mount = std::ranges::any_of(repository_protocols(), [&](auto* each) { return each->names().mount == first; });
-  return fmt::format("{}{}{}/{}", own_url(request).origin(), address.token.empty() ? "" : "/t/", address.token,
-                     is_mount ? std::string(first) : fmt::format("{}/{}", url.scheme(), url.authority()));
+  const bool is_mount = std::ranges::any_of(
+      repository_protocols(), [&](auto* each) { return each->names().mount == first; });
+  return fmt::format(
+      "{}{}{}/{}", own_url(request).origin(), address.token.empty() ? "" : "/t/", address.token,
+      is_mount ? std::string(first) : fmt::format("{}/{}", url.scheme(), url.authority()));
 }
 
 }  // namespace mm

@@ -32,6 +32,7 @@ Url own_url(const Request& request);
 std::string mirrored_url(std::string_view target);
 
 // What the client of a request by mirror URL has put before the path of `url`.
-std::string prefix_before(const Url& url, const Request& request, std::span<const std::string> aliases);
+std::string prefix_before(const Url& url, const Request& request,
+                          std::span<const std::string> aliases);
 
 }  // namespace mm

@@ -13,7 +13,8 @@ namespace {
 // What opening a file and writing its row cost, in bytes of reading.
 constexpr std::uint64_t cost_of_a_file = 16 * kib;
 
-Result<void> scrub_one(Store& store, const Sha256& sha256, RateLimiter& limiter, const std::stop_token& stop) {
+Result<void> scrub_one(Store& store, const Sha256& sha256, RateLimiter& limiter,
+                       const std::stop_token& stop) {
   const std::uint64_t step = std::clamp(store.settings().scrub_rate / 10, kib, mib);
   Result<BlobScrub> blob_scrub = BlobScrub::begin(store, sha256);
   if (!blob_scrub) return blob_scrub.error();

@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "server/store/store.h"
 #include "common/named_enum.h"
+#include "server/store/store.h"
 
 namespace mm {
 

@@ -33,7 +33,7 @@ CurlMulti::CurlMulti(asio::io_context& context)
       multi_(new_multi()),
       sockets_(context.get_executor(), ::epoll_create1(EPOLL_CLOEXEC)),
       timer_(context.get_executor()),
- trim_timer_(context.get_executor()) {
+      trim_timer_(context.get_executor()) {
   const curl_socket_callback on_socket = [](CURL*, curl_socket_t socket, int what, void* self,
                                             void*) {
     static_cast<CurlMulti*>(self)->watch(socket, what);

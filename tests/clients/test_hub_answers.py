@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from support.basics import content, eventually
+from support.basics import content
 from support.hub import CDN
 from support.hub_client import Raised
 from support.mirror import GIVE_UP_SOON

@@ -104,6 +104,9 @@ def test_upstream_connections_resume_a_tls_session(mirror, upstream, zoo):
 
     for path, data in zoo.files.items():
         assert mirror.fetch(SITE + path) == data
+        mirror.settle()
+        upstream.stop()  # Or the mirror would reuse its connection.
+        upstream.start()
     assert upstream.identity.context.session_stats()["hits"] == resumed_before + 1
 
 

@@ -46,23 +46,7 @@ class FillRunner {
       }
       failed_attempt->is_cache_tier = source.is_cache_tier();
       failed_attempt->may_be_last_copy = source.is_bucket();
-      if (!failed_attempt->is_cache_tier && !progress_.is_declined)
-        progress_.fill->report(failed_attempt->error);
-      const Errc code = failed_attempt->error.code;
-      // The file may have been cut by too short a length, with its rest still to come.
-      if (code == Errc::wrong_bytes && progress_.earlier) {
-        const UpstreamConfig& upstream = context_.upstream_config;
-        upstream.faults->note(real_url(progress_.earlier->response.url, upstream.settings),
-                              OriginFaults::Kind::overrun);
-      }
-      if (code == Errc::wrong_bytes || code == Errc::wrong_content)
-        upstream_metrics::failure(source.url, code);
-      if (source.is_bucket()) {
-        co_await context_.workers.run(&RemoteTier::note_failure, *context_.remote, spec_,
-                                      failed_attempt->error);
-      } else if (source.is_cache_tier() && (code == Errc::timeout || code == Errc::dns)) {
-        parent_down_ = failed_attempt;
-      }
+      co_await report(source, *failed_attempt);
       // A client that comes later starts a fill of its own, with all of its retries.
       if (progress_.fill->demand() < Demand::head && !source.is_cache_tier())
         progress_.is_declined = true;
@@ -74,6 +58,26 @@ class FillRunner {
   }
 
  private:
+  Task<> report(const Source& source, const AttemptFailure& failed_attempt) {
+    if (!failed_attempt.is_cache_tier && !progress_.is_declined)
+      progress_.fill->report(failed_attempt.error);
+    const Errc code = failed_attempt.error.code;
+    // The file may have been cut by too short a length, with its rest still to come.
+    if (code == Errc::wrong_bytes && progress_.earlier) {
+      const UpstreamConfig& upstream = context_.upstream_config;
+      upstream.faults->note(real_url(progress_.earlier->response.url, upstream.settings),
+                            OriginFaults::Kind::overrun);
+    }
+    if (code == Errc::wrong_bytes || code == Errc::wrong_content)
+      upstream_metrics::failure(source.url, code);
+    if (source.is_bucket()) {
+      co_await context_.workers.run(&RemoteTier::note_failure, *context_.remote, spec_,
+                                    failed_attempt.error);
+    } else if (source.is_cache_tier() && (code == Errc::timeout || code == Errc::dns)) {
+      parent_down_ = failed_attempt;
+    }
+  }
+
   Task<> resume() {
     Partials& partials = context_.store.partials();
     const Result<std::shared_ptr<Partial>> found =

@@ -25,7 +25,10 @@ std::shared_ptr<Host> HostLimits::named(const std::string& name, Instant now) {
            (host->limit == limit_ || now >= host->slowed_at.load() + memory);
   });
   std::shared_ptr<Host>& host = hosts_[name];
-  if (!host) host = std::shared_ptr<Host>(new Host{.limit = limit_});
+  if (!host) {
+    host = std::make_shared<Host>();
+    host->limit = limit_;
+  }
   if (now >= host->slowed_at.load() + memory) host->limit = limit_;
   return host;
 }

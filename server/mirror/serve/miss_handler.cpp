@@ -125,12 +125,16 @@ bool MissHandler::is_anonymous_only(const CacheLookup::LookupResult& held) const
   return spec && varies_on(kept, withheld(*spec));
 }
 
-// What to do if the body is not the one that this client would get.
-std::optional<MissHandler::Step> MissHandler::step_if_unfit(const FillSpec& spec,
-                                                            const InFlightBody& body) {
+// Empty if the body has failed before any of it was sent.
+Task<std::optional<Result<MissHandler::Step>>> MissHandler::send_if_fit(InFlightBody& body,
+                                                                        const FillSpec& spec) {
   const Headers& kept = body.description().headers;
-  if (varies_on(kept, withheld(spec))) return Step::needs_credentials;
-  return switch_variant(kept) ? std::optional(Step::retry_lookup) : std::nullopt;
+  if (varies_on(kept, withheld(spec))) co_return Result<Step>(Step::needs_credentials);
+  if (switch_variant(kept)) co_return Result<Step>(Step::retry_lookup);
+  const Result<bool> sent = co_await read(body, spec);
+  if (!sent) co_return Result<Step>(sent.error());
+  if (*sent) co_return Result<Step>(Step::answered);
+  co_return std::nullopt;
 }
 
 // A page's links depend on its own URL. A login on another host, and a signature, are the client's.
@@ -365,10 +369,8 @@ Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
       co_return relayed;
   } else if (!state.outcome && state.in_flight && !target_.is_frozen() &&
              is_worth_following(state.in_flight->progress())) {
-    if (const auto step = step_if_unfit(fill.spec(), *state.in_flight)) co_return *step;
-    const Result<bool> sent = co_await read(*state.in_flight, fill.spec());
-    if (!sent) co_return sent.error();
-    if (*sent) co_return Step::answered;
+    const std::optional<Result<Step>> step = co_await send_if_fit(*state.in_flight, fill.spec());
+    if (step) co_return *step;
   }
   co_return co_await send_copy(stale, Outcome::stale);
 }
@@ -385,10 +387,8 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
       co_return Error{Errc::needs_client, "upstream must be asked by the client"};
     if (state.in_flight != tried) {
       tried = state.in_flight;
-      if (const auto step = step_if_unfit(fill.spec(), *tried)) co_return *step;
-      const Result<bool> sent = co_await read(*tried, fill.spec());
-      if (!sent) co_return sent.error();
-      if (*sent) co_return Step::answered;
+      const std::optional<Result<Step>> step = co_await send_if_fit(*tried, fill.spec());
+      if (step) co_return *step;
     } else if (!state.outcome) {
       const std::optional<ExpectedHead> unknown;
       const bool is_there =

@@ -37,7 +37,7 @@ class MissHandler {
   [[nodiscard]] bool needs_client(const Fill::State& state) const;
   void use_next_credentials();
   bool switch_variant(const Headers& kept);
-  std::optional<Step> step_if_unfit(const FillSpec& spec, const InFlightBody& body);
+  Task<std::optional<Result<Step>>> send_if_fit(InFlightBody& body, const FillSpec& spec);
   [[nodiscard]] bool is_anonymous_only(const CacheLookup::LookupResult& held) const;
 
   [[nodiscard]] bool is_held_for_job(const CacheLookup::LookupResult& held) const;
