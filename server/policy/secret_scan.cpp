@@ -49,7 +49,8 @@ bool has_secret_after(std::string_view text, std::string_view separators,
     const std::size_t from = at - std::min(at, longest_name);
     const std::string_view before = trim(text.substr(from, at - from), " \t\"'\\");
     const std::string_view name(
-        std::find_if_not(before.rbegin(), before.rend(), is_name_character).base(), before.end());
+        std::ranges::find_if_not(before.rbegin(), before.rend(), is_name_character).base(),
+        before.end());
     if (is_named(lower(name)) && starts_with_secret(text.substr(at + 1))) return true;
   }
   return false;
