@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "server/policy/secrets.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -47,6 +48,16 @@ bool is_known_field(std::string_view name) {
          std::ranges::any_of(prefixes, [&](auto prefix) { return istarts_with(name, prefix); });
 }
 
+// A page that came by mirror URL may have the mirror's token in its address.
+bool names_mirror_token(std::string_view referer) {
+  const std::size_t token = referer.find("/t/");
+  if (token == npos) return false;
+  const std::string rest = "/" + std::string(cut(referer.substr(token + 3), '/').second);
+  return rest.starts_with("/http") || std::ranges::any_of(repository_protocols(), [&](auto* each) {
+           return rest.starts_with("/" + std::string(each->names().mount) + "/");
+         });
+}
+
 }  // namespace
 
 Headers forwarded_fields(const Headers& request) {
@@ -56,6 +67,7 @@ Headers forwarded_fields(const Headers& request) {
   }
   if (request.has(client_agent_field)) fields.set("User-Agent", request.get(client_agent_field));
   if (fields.get("Accept") == "*/*") fields.remove("Accept");
+  if (names_mirror_token(fields.get("Referer"))) fields.remove("Referer");
   return fields;
 }
 

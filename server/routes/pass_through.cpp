@@ -66,6 +66,7 @@ Headers fields_for_upstream(const Request& request) {
   for (const std::string_view name : {"Host", "Content-Length", "Expect"}) fields.remove(name);
   fields.remove(job_field);
   fields.remove(client_agent_field);
+  if (!forwarded_fields(fields).has("Referer")) fields.remove("Referer");
   return fields;
 }
 

@@ -36,6 +36,16 @@ TEST_F(RealHosts, ASpecificAcceptIsAVariantEvenWithoutVary) {
   EXPECT_TRUE(delivered(mirror.get(url), other_model));
 }
 
+TEST_F(RealHosts, ARefererNeverCarriesTheMirrorsToken) {
+  origin.on(path, file(model));
+  mirror.start({"--client-token", "door"});
+  const Headers referer = {{"Referer", mirror.url() + "/t/door/http/zoo.test/"}};
+  for (const char* method : {"GET", "POST"}) {
+    ASSERT_TRUE(has_status(mirror.ask({method, "/t/door/http/zoo.test" + path, referer}), 200));
+    EXPECT_FALSE(origin.requests().back().headers.has("Referer")) << method;
+  }
+}
+
 TEST_F(RealHosts, AFileThatNeedsAnUnknownFieldIsPrivate) {
   origin.on(path, only_with("X-Zoo-Key", "k", reply(403)));
   mirror.start();
