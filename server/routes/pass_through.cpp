@@ -1,5 +1,6 @@
 #include "server/routes/pass_through.h"
 
+#include <fmt/format.h>
 #include <boost/algorithm/string/replace.hpp>
 #include "common/text.h"
 #include "config/origin_alias.h"

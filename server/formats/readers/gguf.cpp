@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
 #include "server/formats/element_type.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"

@@ -1,5 +1,6 @@
 #include "server/routes/driver/listings.h"
 
+#include <fmt/format.h>
 #include "server/http/messages.h"
 #include "server/mirror/cache/target.h"
 #include "server/policy/credentials.h"
