@@ -10,4 +10,5 @@ foreach(module IN LISTS modules)
   set_tests_properties(clients.${name} PROPERTIES LABELS clients TIMEOUT 900 COST 100
     ENVIRONMENT "MODELMIRROR=$<TARGET_FILE:modelmirror>")
 endforeach()
-set_tests_properties(clients.packages clients.model_libraries PROPERTIES LABELS "clients;slow")
+set_tests_properties(clients.packages clients.model_libraries clients.model_homes
+  PROPERTIES LABELS "clients;slow")
