@@ -13,7 +13,8 @@ _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13"
                  "hub-0.36": "huggingface_hub 0.36",
                  "heavy": "the model libraries, which need --heavy",
                  "llama": "llama.cpp, which needs --heavy",
-                 "minio": "MinIO"}
+                 "minio": "MinIO",
+                 "stores": "boto3, s3fs, oras and Ollama"}
 
 
 def _lacking(client):
