@@ -159,12 +159,16 @@ Result<void> add_to_lock(const fs::path& file, const Json& recorded, Replies rep
     const bool is_new = is_blank(text);
     const Result<UrlMap> before = is_new ? UrlMap() : parse_url_map(text);
     if (!before) return before.error();
-    const std::string whole = map_text(without_new_secrets(recorded, *before));
-    const Result<UrlMap> map = parse_url_map(whole);
+    Json lines = without_new_secrets(recorded, *before);
+    const Result<UrlMap> map = parse_url_map(map_text(lines));
     if (!map) return map.error();
+    for (const auto& [name, reply] : map->replies) replies.insert_or_assign(name, reply);
+    lines.erase("replies");
+    const std::string whole = map_text(lines);
     Result<std::string> merged = is_new ? whole : merged_text(text, *before, *map);
     std::erase_if(replies, [&](const auto& item) { return before->replies.contains(item.first); });
     MM_TRY(copy_bodies_to(reply_folder_of(file), replies));
+    for (auto& [name, reply] : replies) MM_TRY(move_body_to(reply_folder_of(file), reply));
     if (merged) merged = with_replies(*merged, replies);
     const Result<UrlMap> after = merged ? parse_url_map(*merged) : merged.error();
     if (!after) return after.error();

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "common/file.h"
+#include "common/temporary_folder.h"
 
 // The files that commands read and write on the user's behalf.
 namespace mm::cli {
@@ -24,21 +25,5 @@ Result<void> write_result(const Arguments& arguments, std::string_view text);
 
 constexpr Parameter output_parameter{"-o,--output", "FILE",
                                      "Write it to this file (default: standard output)"};
-
-// A folder that only this user can enter, and that goes with the object.
-class TemporaryFolder {
- public:
-  static Result<TemporaryFolder> make();
-  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
-  ~TemporaryFolder();
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-  fs::path keep() { return std::exchange(path_, {}); }
-
- private:
-  explicit TemporaryFolder(fs::path path) : path_(std::move(path)) {}
-
-  fs::path path_;
-};
 
 }  // namespace mm::cli

@@ -6,17 +6,27 @@
 #include "common/event_loop.h"
 #include "config/map_text.h"
 #include "config/reply_files.h"
+#include "server/protocols/git/names.h"
 #include "server/store/drift.h"
+#include "server/upstream/reply_drift.h"
 #include "server/upstream/reply_fetch.h"
 
 namespace mm::cli {
 namespace {
 
 Json reply_finding(const RecordedReply& reply, std::string_view state, const std::string& detail) {
-  return {{"url", reply.key.url.str()},
+  const std::optional<git::Name> refs = git::Name::parse(reply.key.url);
+  return {{"url", refs ? refs->repository : reply.key.url.str()},
           {"reply", reply.key.name()},
           {"state", state},
           {"detail", detail}};
+}
+
+// A body that cannot be read leads to nothing.
+RecordedReply in_memory(RecordedReply reply) {
+  const Result<std::string> body = body_of(reply);
+  reply.text = body ? *body : "";
+  return reply;
 }
 
 }  // namespace
@@ -31,6 +41,10 @@ Replies replies_for(const UrlMap& map, const std::vector<std::string>& urls) {
       for (const RecordedReply* reply : replies_to(map.replies, method, *url))
         found.emplace(reply->key.name(), *reply);
     }
+    const std::string refs = "GET " + git::stored_prefix(git::repository_at(*url));
+    for (auto at = map.replies.lower_bound(refs);
+         at != map.replies.end() && at->first.starts_with(refs); ++at)
+      found.insert(*at);
   }
   return found;
 }
@@ -46,59 +60,46 @@ std::optional<std::vector<std::string>> urls_of_files(const UrlMap& map,
 }
 
 Json reply_drift(const MapEditor& editor, const RecordedReply& reply) {
-  const Result<Capture> current = run_here(fetch_reply(editor.upstream(), reply.key));
-  if (!current) return reply_finding(reply, drift::unreachable, current.error().cause);
-  const RecordedReply& fresh = current->reply;
-  // A refusal may have been recorded without its body.
-  if (are_same(fresh, reply) || (reply.status >= 400 && fresh.status == reply.status))
-    return reply_finding(reply, drift::unchanged, "");
-  if (fresh.status != reply.status) {
-    return reply_finding(reply, "changed",
-                         fmt::format("its status was {}, and is {}", reply.status, fresh.status));
-  }
-  const Result<Capture> again = run_here(fetch_reply(editor.upstream(), reply.key));
-  if (again && !are_same(again->reply, fresh))
-    return reply_finding(reply, drift::unchanged,
-                         "it differs on every request, so only its status is compared");
-  const std::string_view location = fresh.headers.get("Location");
-  return reply_finding(
-      reply, "changed",
-      location.empty() ? fmt::format("its reply had {} bytes, and has {}", reply.size, fresh.size)
-                       : fmt::format("it now leads to {}", cut(location, '?').first));
+  const RecordedReply whole = in_memory(reply);
+  const Result<ReplyDrift> found = run_here(compare_reply(editor.upstream(), whole));
+  if (!found) return reply_finding(reply, drift::unreachable, found.error().cause);
+  return reply_finding(reply, found->has_changed ? drift::changed : drift::unchanged,
+                       found->detail);
 }
 
 Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) {
   Replies accepted;
-  Replies changed;
+  Dependents dependents;
+  const Mappings mappings = mappings_of(editor.map());
   for (const auto& [name, reply] : replies) {
-    Result<Capture> current = run_here(fetch_reply(editor.upstream(), reply.key));
+    Result<RecordedReply> current = run_here(current_reply(editor.upstream(), reply.key));
     if (!current) return current.error();
-    if (holds_secret(current->reply))
-      return Error{Errc::denied, "its reply now holds a secret",
-                   "remove it with: modelmirror rm URL --map FILE"};
-    if (!are_same(reply, current->reply)) changed.emplace(name, reply);
-    accepted.emplace(name, std::move(current->reply));
+    if (!are_same(reply, *current))
+      dependents.add(dependents_of(in_memory(reply), &*current, mappings));
+    accepted.emplace(name, std::move(*current));
   }
   const Edit replace = [&](std::string_view text) -> Result<std::string> {
     for (auto& [name, reply] : accepted)
       MM_TRY(move_body_to(reply_folder_of(editor.file()), reply));
-    const Result<std::string> rest = without_links(text, editor.map(), changed);
-    return rest ? with_replies(*rest, accepted) : rest;
+    Result<std::string> changed = without_mappings(text, dependents.removed);
+    if (changed) changed = with_mappings(*changed, dependents.added);
+    return changed ? with_replies(*changed, accepted) : changed;
   };
   MM_TRY(edit_file(editor.file(), replace));
   MM_TRY(tidy_reply_folder(editor.file()));
   return accepted;
 }
 
-Result<std::string> without_links(std::string_view text, const UrlMap& map,
-                                  const Replies& replies) {
-  std::vector<Url> links;
-  for (const auto& [url, mapping] : map.mappings.items()) {
-    if (is_stable_link(mapping->url) && reply_with_link(replies, mapping->url) != nullptr)
-      links.push_back(mapping->url);
-  }
-  return links.empty() ? std::string(text) : without_mappings(text, links);
+Result<std::string> without_dependents(std::string_view text, const UrlMap& map,
+                                       const Replies& replies) {
+  Dependents dependents;
+  const Mappings mappings = mappings_of(map);
+  for (const auto& [name, reply] : replies)
+    dependents.add(dependents_of(in_memory(reply), nullptr, mappings));
+  return without_mappings(text, dependents.removed);
 }
+
+Mappings mappings_of(const UrlMap& map) { return map.mappings.with_prefix(""); }
 
 // As an edit, so that no other command is between writing a body and naming it.
 Result<void> tidy_reply_folder(const fs::path& map_file) {

@@ -180,4 +180,25 @@ std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+const nlohmann::json& member_in(const nlohmann::json& object, std::string_view name) {
+  static const nlohmann::json null;
+  const auto found = object.find(name);
+  return found == object.end() ? null : *found;
+}
+
+std::string_view string_in(const nlohmann::json& object, std::string_view name) {
+  const nlohmann::json& value = member_in(object, name);
+  return value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : "";
+}
+
+std::optional<std::uint64_t> count_in(const nlohmann::json& object, std::string_view name) {
+  const nlohmann::json& value = member_in(object, name);
+  return value.is_number_integer() ? parse_number(value.dump()) : std::nullopt;
+}
+
+nlohmann::json json_or_null(std::string_view text) {
+  Result<nlohmann::json> json = parse_strict_json(text);
+  return json ? std::move(*json) : nlohmann::json();
+}
+
 }  // namespace mm

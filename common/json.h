@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <cstdint>
+#include <optional>
 #include "common/result.h"
 
 namespace mm {
@@ -25,5 +27,12 @@ std::size_t comment_length(std::string_view text);
 
 // Replaces invalid UTF-8 where nlohmann's dump() would throw.
 std::string dump_json(const nlohmann::json& value, int indent = -1);
+
+// For documents from other programs. Each gives an empty value if the text is malformed, or
+// `object` has no such member of that type.
+nlohmann::json json_or_null(std::string_view text);
+std::string_view string_in(const nlohmann::json& object, std::string_view name);
+std::optional<std::uint64_t> count_in(const nlohmann::json& object, std::string_view name);
+const nlohmann::json& member_in(const nlohmann::json& object, std::string_view name);
 
 }  // namespace mm

@@ -23,7 +23,10 @@ int spawn_process(pid_t& child, Spawn spawn) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   if (spawn.output) {
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, spawn.input.c_str(), O_RDONLY, 0);
+    if (!spawn.errors.empty())
+      posix_spawn_file_actions_addopen(&files, STDERR_FILENO, spawn.errors.c_str(),
+                                       O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&files, *spawn.output, STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
 #include "common/text.h"
 #include "common/url_syntax.h"
 
@@ -147,6 +148,15 @@ std::string quoted_url(std::string_view text) {
   }
   const std::string_view shown = text.substr(0, std::min(text.find_first_of("?#"), longest));
   return fmt::format("\"{}{}\"", printable(shown), shown.size() < text.size() ? "..." : "");
+}
+
+Url Url::without_parameters(bool (*is_unwanted)(std::string_view name)) const {
+  const auto [location, rest] = cut(spelling(), '?');
+  std::vector<std::string_view> kept = split(rest, '&');
+  if (std::erase_if(kept, [&](auto each) { return is_unwanted(cut(each, '=').first); }) == 0)
+    return *this;
+  return parse(fmt::format("{}{}{}", location, kept.empty() ? "" : "?", fmt::join(kept, "&")))
+      .value();
 }
 
 }  // namespace mm

@@ -37,6 +37,12 @@ class Url {
   [[nodiscard]] std::string_view path() const;       // /a
   [[nodiscard]] std::string_view query() const;      // b
   [[nodiscard]] std::uint16_t port() const { return port_; }
+  [[nodiscard]] std::string_view last_segment() const {
+    return path().substr(path().rfind('/') + 1);
+  }
+
+  // The same URL less the parameters for whose names `is_unwanted` is true.
+  [[nodiscard]] Url without_parameters(bool (*is_unwanted)(std::string_view name)) const;
 
   bool operator==(const Url& other) const { return normal_ == other.normal_; }
 

@@ -18,10 +18,10 @@ using Json = nlohmann::json;
 
 constexpr std::string_view new_map = "{\n  \"version\": 1,\n  \"mappings\": {}\n}\n";
 constexpr auto field_order = std::to_array<std::string_view>(
-    {"version",      "base",         "mappings", "replies", "rules",   "presets", "request",
-     "request_type", "status",       "headers",  "links",   "cookies", "text",    "match",
-     "action",       "ttl",          "commit",   "include", "sha256",  "size",    "sources",
-     "accept",       "ignore_query", "validate", "path",    "note"});
+    {"version",      "base",    "mappings",     "replies",  "rules",   "presets", "request",
+     "request_type", "status",  "links",        "cookies",  "match",   "action",  "ttl",
+     "commit",       "include", "sha256",       "size",     "sources", "accept",  "headers",
+     "text",         "reply",   "ignore_query", "validate", "path",    "note"});
 
 std::vector<std::string> ordered_keys(const Json& object) {
   std::vector<std::string> keys;

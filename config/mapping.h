@@ -5,11 +5,15 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include <span>
+#include "common/headers.h"
 #include "common/sha256.h"
 #include "common/url.h"
 
 namespace mm {
+
+struct RecordedReply;
 
 // Makes a mapping stand for a whole revision of a repository; see snapshot.h.
 struct Snapshot {
@@ -17,6 +21,11 @@ struct Snapshot {
   std::vector<std::string> include;
 
   bool operator==(const Snapshot&) const = default;
+};
+
+// Makes a mapping stand for a reply, whose body is its file; see reply_mapping.h.
+struct MappedReply : std::shared_ptr<const RecordedReply> {
+  bool operator==(const MappedReply& other) const;
 };
 
 // One URL that keeps giving the same bytes.
@@ -31,6 +40,8 @@ struct Mapping {
   // From one job's map, so what it fetches is kept apart from other jobs'. See Target::scope.
   bool is_scoped = false;
   std::string accept;  // Sent to the sources, for a host that chooses the file by that field.
+  Headers headers;     // Sent with the file: what an object store says about it.
+  MappedReply reply;
 
   [[nodiscard]] std::span<const Url> sources_or_url() const {
     return sources.empty() ? std::span(&url, 1) : std::span(sources);

@@ -9,9 +9,11 @@
 #include "common/text.h"
 #include "common/url_syntax.h"
 #include "config/fields.h"
+#include "config/reply_mapping.h"
 #include "config/snapshot.h"
 #include "config/url_map.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/protocol.h"
 
 namespace mm {
 namespace {
@@ -19,8 +21,8 @@ namespace {
 using Json = nlohmann::json;
 
 // In a map the URL is the key, so "url" is a field only in the admin API.
-constexpr auto api_fields =
-    std::to_array<std::string_view>({"url", "sha256", "size", "sources", "accept", "path", "note"});
+constexpr auto api_fields = std::to_array<std::string_view>(
+    {"url", "sha256", "size", "sources", "accept", "headers", "reply", "path", "note"});
 constexpr Names file_fields = Names(api_fields).subspan(1);
 
 Result<void> read_pin(const Json& object, Mapping& mapping) {
@@ -97,6 +99,19 @@ Result<void> read_path(const Json& object, std::string_view base, Mapping& mappi
       "write it like models/a.onnx");
 }
 
+Result<void> read_object_fields(const Json& object, Mapping& mapping) {
+  if (!object.is_object()) return wrong_type("\"headers\"", object, "an object");
+  for (const auto& field : object.items()) {
+    const Result<std::string_view> value = text_field(object, field.key());
+    if (!value) return value.error();
+    if (!is_object_field(field.key()) || percent_encode(field.key()) != field.key())
+      return invalid(fmt::format(R"("headers" cannot have "{}")", printable(field.key())),
+                     "keep only the ETag, and an object's version and metadata");
+    mapping.headers.add(field.key(), *value);
+  }
+  return {};
+}
+
 Result<void> read_fields(const Json& object, std::string_view base, Mapping& mapping) {
   MM_TRY(read_pin(object, mapping));
   MM_TRY(read_size(object, mapping));
@@ -110,6 +125,9 @@ Result<void> read_fields(const Json& object, std::string_view base, Mapping& map
   const Result<std::string_view> accept = text_field(object, "accept");
   if (!accept) return accept.error();
   mapping.accept = *accept;
+  if (const Json* headers = find_field(object, "headers"))
+    MM_TRY(read_object_fields(*headers, mapping));
+  if (const Json* reply = find_field(object, "reply")) MM_TRY(read_mapped_reply(*reply, mapping));
   return {};
 }
 
@@ -172,6 +190,8 @@ Json json_of(const Mapping& mapping) {
   if (mapping.size) object["size"] = *mapping.size;
   for (const Url& source : mapping.sources) object["sources"].push_back(source.spelling());
   if (!mapping.accept.empty()) object["accept"] = mapping.accept;
+  for (const Header& field : mapping.headers) object["headers"][field.name] = field.value;
+  if (mapping.reply) object["reply"] = json_of(mapping.reply);
   if (!mapping.path.empty()) object["path"] = mapping.path;
   return object;
 }

@@ -62,6 +62,7 @@ Result<void> MappingTable::put(Mapping mapping) {
   if (!item->path.empty()) add(by_path_, path_of, item.get());
   if (item->sha256) add(by_pin_, pin_of, item.get());
   if (item->snapshot) add(by_commit_, commit_of, item.get());
+  if (item->reply) ++replies_;
   ++count_by_host_[host_key(item->url.host(), item->url.port())];
   return {};
 }
@@ -74,6 +75,7 @@ void MappingTable::erase(std::string_view url) {
   if (mapping->sha256) remove(by_pin_, pin_of, mapping);
   if (mapping->snapshot) remove(by_commit_, commit_of, mapping);
   if (!mapping->path.empty()) remove(by_path_, path_of, mapping);
+  if (mapping->reply) --replies_;
   by_url_.erase(url);
   items_.erase(items_.find(url));
 }
@@ -119,6 +121,19 @@ const Mapping* MappingTable::find_snapshot(const Resource& path) const {
 
 bool MappingTable::has_host(std::string_view host, std::uint16_t port) const {
   return count_by_host_.contains(host_key(host, port));
+}
+
+bool MappingTable::has_prefix(std::string_view prefix) const {
+  const auto first = items_.lower_bound(prefix);
+  return first != items_.end() && first->first.starts_with(prefix);
+}
+
+std::vector<const Mapping*> MappingTable::with_prefix(std::string_view prefix) const {
+  std::vector<const Mapping*> found;
+  for (auto at = items_.lower_bound(prefix); at != items_.end() && at->first.starts_with(prefix);
+       ++at)
+    found.push_back(at->second.get());
+  return found;
 }
 
 }  // namespace mm

@@ -31,6 +31,9 @@ class MappingTable {
 
   [[nodiscard]] bool has_host(std::string_view host, std::uint16_t port) const;
 
+  [[nodiscard]] bool has_replies() const { return replies_ != 0; }
+  [[nodiscard]] bool has_prefix(std::string_view prefix) const;
+  [[nodiscard]] std::vector<const Mapping*> with_prefix(std::string_view prefix) const;
   // In the order of their URLs.
   [[nodiscard]] const std::map<std::string_view, Item>& items() const { return items_; }
 
@@ -49,6 +52,7 @@ class MappingTable {
   Index<Holders> by_pin_;
   Index<Holders> by_commit_;
   TextMap<std::size_t> count_by_host_;
+  std::size_t replies_ = 0;
 };
 
 }  // namespace mm

@@ -3,8 +3,10 @@
 #include <array>
 #include <span>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include "config/fields.h"
+#include "server/protocols/oci/names.h"
 
 namespace mm {
 namespace {
@@ -79,6 +81,24 @@ constexpr auto model_homes = std::to_array<std::string_view>({
     "https://zenodo.org/record/*/files/**",
     "https://zenodo.org/records/*/files/**",
     "https://zenodo.org/api/records/*/files/**/content",
+    // S3, with the bucket in the path or in the host's name.
+    "https://s3.amazonaws.com/**",
+    "https://s3.**.amazonaws.com/**",
+    "https://**.s3.amazonaws.com/**",
+    "https://**.s3.**.amazonaws.com/**",
+});
+
+constexpr auto git_hosts =
+    std::to_array<std::string_view>({"github.com", "gitlab.com", "huggingface.co"});
+
+// What git and Git LFS read, and the URLs that the mirror makes up for it.
+constexpr auto git_reads = std::to_array<std::string_view>({
+    "**/info/refs?service=git-upload-pack",
+    "**/git-upload-pack",
+    "**/modelmirror-refs",
+    "**/modelmirror-pack/**",
+    "**/objects/batch",
+    "**/objects/sha256:*",
 });
 
 // The smart HTTP protocol and Git LFS's API, on any host.
@@ -89,7 +109,7 @@ constexpr auto git_paths = std::to_array<std::string_view>({
     "*://**/**/info/lfs/**",
 });
 
-constexpr auto lockable_registries = std::to_array<std::string_view>({
+constexpr auto package_registries = std::to_array<std::string_view>({
     "https://pypi.org/**",
     "https://pypi.python.org/**",
     "https://files.pythonhosted.org/**",
@@ -98,9 +118,6 @@ constexpr auto lockable_registries = std::to_array<std::string_view>({
     "https://repo.anaconda.com/**",
     "https://registry.npmjs.org/**",
     "https://registry.yarnpkg.com/**",
-});
-
-constexpr auto other_registries = std::to_array<std::string_view>({
     "https://crates.io/**",
     "https://index.crates.io/**",
     "https://static.crates.io/**",
@@ -132,14 +149,22 @@ std::vector<Rule> rules_from(std::span<const std::string_view> patterns, Action 
 
 }  // namespace
 
-std::vector<Rule> unlockable_registries() { return rules_from(other_registries, Action::pass); }
+std::vector<Rule> git_rules(std::string_view origin) {
+  std::vector<Rule> rules;
+  for (const std::string_view path : git_reads)
+    rules.push_back({.match = Pattern::parse(fmt::format("{}/{}", origin, path)).value()});
+  return rules;
+}
 
 Result<std::vector<Rule>> preset_rules(std::string_view name) {
-  if (name == "models") return rules_from(model_homes, Action::mirror);
   if (name == "git") return rules_from(git_paths, Action::pass);
-  if (name == "packages") {
-    std::vector<Rule> rules = rules_from(lockable_registries, Action::pass);
-    std::ranges::move(unlockable_registries(), std::back_inserter(rules));
+  if (name == "packages") return rules_from(package_registries, Action::pass);
+  if (name == "models") {
+    std::vector<Rule> rules = rules_from(model_homes, Action::mirror);
+    for (const std::string_view host : oci::usual_registries())
+      rules.push_back({.match = Pattern::parse(fmt::format("https://{}/v2/**", host)).value()});
+    for (const std::string_view host : git_hosts)
+      std::ranges::move(git_rules(fmt::format("https://{}", host)), std::back_inserter(rules));
     return rules;
   }
   return unknown_name("preset", name,

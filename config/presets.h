@@ -11,7 +11,7 @@ namespace mm {
 // The built-in rule list of that name: "models", "git" or "packages".
 Result<std::vector<Rule>> preset_rules(std::string_view name);
 
-// The rules of "packages" for the registries that a lock does not cover.
-std::vector<Rule> unlockable_registries();
+// Rules that mirror git and Git LFS on the hosts that match this pattern.
+std::vector<Rule> git_rules(std::string_view origin);
 
 }  // namespace mm

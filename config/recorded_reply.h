@@ -39,11 +39,13 @@ struct RecordedReply {
   Headers headers;
   Sha256 sha256;  // Of the body.
   std::uint64_t size = 0;
-  // The body is in memory, or else in a file that is named by its hash.
+  // The body is in memory, or else in a file that is named by its hash, or else in the store.
   std::optional<std::string> text;
   std::filesystem::path file;
   bool has_links = false;  // Stable links stand in it for signed ones; see policy/stable_links.h.
   bool sets_cookies = false;  // The cookies themselves are left out.
+
+  [[nodiscard]] bool has_body() const { return text || !file.empty(); }
 };
 
 using Replies = std::map<std::string, RecordedReply, std::less<>>;  // By name.

@@ -18,17 +18,14 @@ constexpr auto model_extensions = std::to_array<std::string_view>(
      "pte",   "pth",        "rec",     "safetensors", "t7",         "tflite",   "tfrecord",
      "torch", "weights"});
 
-// Container registries with their logins, and apt.
-constexpr auto unlockable_paths = std::to_array<std::string_view>({
-    "*://**/v2/",
-    "*://**/v2/**/manifests/*",
-    "*://**/v2/**/blobs/*",
-    "*://**/**?*scope=repository*",
-    "*://**/**/dists/**",
+constexpr auto registry_paths = std::to_array<std::string_view>({
+    "*://**:*/v2/**/manifests/*",
+    "*://**:*/v2/**/blobs/sha256:*",
+    "*://**:*/v2/**/referrers/sha256:*",
+    "*://**:*/v2/**/tags/list",
 });
 
-// Notes by which the built-in rules are told from the user's.
-constexpr std::string_view unlockable_note = "a lock cannot hold this protocol";
+// The note by which this built-in rule is told from the user's.
 constexpr std::string_view guess_note = "a name with an extension is likely a file";
 
 constexpr auto pages_and_indexes = std::to_array<std::string_view>({
@@ -60,12 +57,8 @@ UrlMap make_recording_map() {
     std::ranges::copy(rules, std::back_inserter(map.rules));
   };
   add_all(preset_rules("models").value());
-  add_all(preset_rules("git").value());
-  add_all(unlockable_registries());
-  for (const std::string_view pattern : unlockable_paths) add(pattern, Action::pass);
-  for (Rule& rule : map.rules) {
-    if (rule.action == Action::pass) rule.note = unlockable_note;
-  }
+  add_all(git_rules("*://**:*"));
+  for (const std::string_view pattern : registry_paths) add(pattern, Action::mirror);
   for (const std::string_view extension : model_extensions) {
     add(fmt::format("*://**/**/*.{}", extension), Action::mirror);
   }
@@ -94,8 +87,6 @@ bool is_binary_answer(const Headers& answer) {
   return istarts_with(answer.get("Content-Disposition"), "attachment") ||
          type.ends_with("/octet-stream") || type.ends_with("zip") || type.ends_with("/x-tar");
 }
-
-bool is_for_unlockable(const Rule& rule) { return rule.note == unlockable_note; }
 
 bool is_guess(const Rule& rule) { return rule.note == guess_note; }
 

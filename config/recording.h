@@ -10,12 +10,11 @@ namespace mm {
 // Whether the path ends like a model, a set of weights or a data file.
 bool has_model_name(const Url& url);
 
-// Rules that mirror what is named like a file, record what is named like a page or an API, and pass
-// the protocols that a lock cannot hold. A name without an extension may match none.
+// Rules that mirror git, registries and what is named like a file, and record what is named like a
+// page or an API. A name without an extension may match none.
 const UrlMap& recording_map();
-// Whether a rule is one of recording_map()'s: for such a protocol, for any name with an extension,
-// or for pages and APIs.
-bool is_for_unlockable(const Rule& rule);
+// Whether a rule is one of recording_map()'s: for any name with an extension, or for pages and
+// APIs.
 bool is_guess(const Rule& rule);
 bool is_built_in(const Rule& rule);
 

@@ -5,6 +5,7 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "config/presets.h"
+#include "config/reply_mapping.h"
 #include "config/source_template.h"
 
 namespace mm {
@@ -54,6 +55,11 @@ std::string Rule::key_for(const Url& url) const {
     separator = '&';
   }
   return key;
+}
+
+void UrlMap::map_replies() {
+  // They have no path, so cannot conflict.
+  for (const auto& [name, reply] : replies) std::ignore = mappings.put(mapping_of(reply));
 }
 
 void UrlMap::scope() {

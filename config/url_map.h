@@ -48,6 +48,8 @@ struct UrlMap {
   Replies replies;
   std::set<std::pair<std::string, std::uint16_t>> reply_hosts;
 
+  // Adds a mapping for each reply; see reply_mapping.h.
+  void map_replies();
   // Makes it one job's map; see Mapping::is_scoped.
   void scope();
 

@@ -107,11 +107,14 @@ Result<void> read_rules(const Json& document, UrlMap& map) {
 Result<void> read_presets(const Json& document, UrlMap& map) {
   const auto names = list_field(document, "presets");
   if (!names) return names.error();
+  const std::ptrdiff_t own_rules = std::ssize(map.rules);
   for (auto name = names->begin(); name != names->end(); ++name) {
     if (std::find(names->begin(), name, *name) != name) continue;
     const Result<std::vector<Rule>> rules = preset_rules(lower(*name));
     if (!rules) return rules.error();
-    map.rules.insert(map.rules.end(), rules->begin(), rules->end());
+    // "models" mirrors some of what "git" passes.
+    map.rules.insert(iequals(*name, "git") ? map.rules.begin() + own_rules : map.rules.end(),
+                     rules->begin(), rules->end());
   }
   return {};
 }

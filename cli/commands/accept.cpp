@@ -30,8 +30,13 @@ Result<Json> acceptance_body(const Arguments& arguments, const MapEditor& editor
 }
 
 // In one write, so that a mirror which follows the file moves them all at once.
-Result<void> write_accepted(const MapEditor& editor, const Json& results, const Json& removed) {
+Result<void> write_accepted(const MapEditor& editor, const Json& results, const Json& answer) {
   std::vector<Mapping> mappings;
+  for (const Json& added : answer.value("added", Json::array())) {
+    Result<Mapping> part = parse_mapping(dump_json(added), "");
+    if (!part) return part.error();
+    mappings.push_back(std::move(*part));
+  }
   for (const Json& result : results) {
     if (!result.contains("mapping")) continue;
     Result<Mapping> next = parse_mapping(dump_json(result["mapping"]), "");
@@ -41,7 +46,7 @@ Result<void> write_accepted(const MapEditor& editor, const Json& results, const 
     mappings.push_back(std::move(*next));
   }
   std::vector<Url> urls;
-  for (const Json& line : removed) {
+  for (const Json& line : answer.value("removed", Json::array())) {
     const Result<Url> url = Url::parse(text_of(line, "url"));
     if (!url) return url.error();
     urls.push_back(*url);
@@ -103,8 +108,7 @@ Result<Exit> accept(const Arguments& arguments) {
   Json results = answer->value("also", Json::array());
   answer->erase("also");
   results.insert(results.begin(), *answer);
-  if (editor->has_file())
-    MM_TRY(write_accepted(*editor, results, answer->value("removed", Json::array())));
+  if (editor->has_file()) MM_TRY(write_accepted(*editor, results, *answer));
 
   for (Json& result : results) {
     result.erase("mapping");

@@ -133,6 +133,20 @@ Result<void> file_records(const AdminClient& admin, const std::string& text) {
   return {};
 }
 
+// A mirror holds each reply as a mapping, with the body in its store.
+Result<void> upload_replies(const AdminClient& admin, UrlMap& map, Unpacked& unpacked) {
+  for (const auto& [name, reply] : map.replies) {
+    const Result<std::string> body = body_of(reply);
+    if (!body) return body.error();
+    std::string_view unsent = *body;
+    const auto read = [&] { return Result<std::string_view>(std::exchange(unsent, {})); };
+    MM_TRY(admin.upload(reply.sha256, reply.size, read));
+    unpacked.files.insert(reply.sha256);
+  }
+  map.map_replies();
+  return {};
+}
+
 struct Changes {
   std::vector<Mapping> mappings;              // Those that the mirror or the file lacks.
   std::vector<std::optional<Item>> replaced;  // The mapping that each one replaces, if any.
@@ -148,7 +162,7 @@ Result<Changes> changes_for(const MapEditor& editor, const UrlMap& map, const Un
     const Result<std::optional<Item>> present = editor.find(mapping->url);
     if (!present) return present.error();
     const std::string before = *present ? pin_of((*present)->mapping) : "";
-    if (before == pin_of(*mapping)) continue;
+    if (before == pin_of(*mapping) && (*present)->mapping.reply == mapping->reply) continue;
     if (!before.empty()) print_note(fmt::format("{} was pinned to {}", shown(*mapping), before));
     changes.mappings.push_back(*mapping);
     changes.replaced.push_back(*present);
@@ -188,8 +202,6 @@ Result<void> record(const MapEditor& editor, const UrlMap& map, const std::strin
   if (!editor.has_file()) {
     if (!map.rules.empty())
       print_note("the bundle's rules are not in force; --map FILE writes them out");
-    if (!map.replies.empty())
-      print_note("the bundle's replies are not in force; --map FILE writes them out");
     return record_in_mirror(editor, changes);
   }
   for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(editor.fetch({*mapping}));
@@ -207,10 +219,11 @@ Result<Exit> bundle_import(const Arguments& arguments) {
   if (!file) return Error{Errc::invalid, file.error().cause, "name a bundle"};
   const Result<MapEditor> editor = MapEditor::open(arguments);
   const Result<TemporaryFolder> bodies = editor ? TemporaryFolder::make() : editor.error();
-  const Result<Unpacked> unpacked =
+  Result<Unpacked> unpacked =
       bodies ? upload_files(editor->admin(), *file, bodies->path()) : bodies.error();
   if (!unpacked) return unpacked.error();
-  const Result<UrlMap> map = checked_map(*unpacked, bodies->path());
+  Result<UrlMap> map = checked_map(*unpacked, bodies->path());
+  if (map && !editor->has_file()) MM_TRY(upload_replies(editor->admin(), *map, *unpacked));
   const Result<Changes> changes = map ? changes_for(*editor, *map, *unpacked) : map.error();
   if (!changes) return changes.error();
   MM_TRY(check_all_stored(editor->admin(), *unpacked));

@@ -19,7 +19,7 @@ Result<Exit> lock(const Arguments& arguments) {
                           query_parameter("since", arguments.one("--since"))));
   if (!made) return made.error();
   const Json map = map_of_recording(*made);
-  if (map.at("mappings").empty() && map.at("rules").empty()) {
+  if (map.at("mappings").empty() && map.at("rules").empty() && !map.contains("replies")) {
     return Error{Errc::not_found, "no such traffic is recorded",
                  "see the jobs with: modelmirror ls --jobs"};
   }

@@ -14,6 +14,7 @@
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/oci/names.h"
 
 namespace mm::cli {
 namespace {
@@ -26,9 +27,10 @@ struct Removal {
   std::size_t mappings = 0;  // With those that pin a snapshot's files.
 };
 
-// The mapping, and those of its files if it is a snapshot.
+// The mapping, and those of its files if it is a snapshot or an image's last tag.
 std::vector<Url> urls_to_remove(const Mapping& mapping, const std::vector<const Mapping*>& all) {
-  std::vector<Url> urls = {mapping.url};
+  std::vector<Url> urls = dependents_of(mapping, all);
+  urls.insert(urls.begin(), mapping.url);
   const FilePins pins = file_pins_of(mapping, all);
   if (pins.are_shared) return urls;
   for (const Mapping* pin : pins.mappings) urls.push_back(pin->url);
@@ -41,7 +43,7 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
   const std::optional<Item>& item = *found;
   if (!item) return {};
   const Result<std::vector<Item>> items =
-      item->mapping.snapshot ? editor.items() : std::vector{*item};
+      item->mapping.snapshot || oci::Name::parse(removal.url) ? editor.items() : std::vector{*item};
   if (!items) return items.error();
   std::vector<const Mapping*> all;
   std::map<std::string, std::string> ids;
@@ -62,22 +64,20 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
 
 Result<void> remove_from_file(const fs::path& file, Removal& removal) {
   return edit_file(file, [&](std::string_view text) -> Result<std::string> {
-    const Result<UrlMap> map = text.empty() ? UrlMap() : parse_url_map(text);
+    const Result<UrlMap> map = text.empty() ? UrlMap() : load_url_map(file);
     if (!map) return map.error();
     const Mapping* mapping = map->mappings.find(removal.url.str());
     const Replies replies = replies_for(*map, {removal.name});
     removal.mappings = replies.empty() ? 0 : 1;
     if (mapping == nullptr && !replies.empty()) {
-      const Result<std::string> rest = without_links(text, *map, replies);
+      const Result<std::string> rest = without_dependents(text, *map, replies);
       return rest ? without_replies(*rest, replies) : rest;
     }
     if (mapping == nullptr) {
       return Error{Errc::not_found, "it has no mapping of " + removal.shown,
                    "see which it has with: modelmirror ls --map FILE"};
     }
-    std::vector<const Mapping*> all;
-    for (const auto& [url, each] : map->mappings.items()) all.push_back(each.get());
-    const std::vector<Url> urls = urls_to_remove(*mapping, all);
+    const std::vector<Url> urls = urls_to_remove(*mapping, mappings_of(*map));
     removal.mappings = urls.size();
     if (mapping->snapshot) removal.commit = mapping->snapshot->commit;
     const Result<std::string> rest = without_mappings(text, urls);

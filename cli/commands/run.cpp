@@ -141,15 +141,7 @@ Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& fil
 }
 
 Result<void> write_lock(const fs::path& lock, const Json& answer, Recorder::Recording recording) {
-  Json map = map_of_recording(answer);
-  for (const std::string& pattern : recording.passes) {
-    if (!Pattern::parse(pattern)) continue;
-    print_note(
-        fmt::format("warning: {} is passed, since a lock cannot hold its protocol; it is not "
-                    "checked, and does not work offline",
-                    pattern));
-    map["rules"].push_back({{"match", pattern}, {"action", "pass"}});
-  }
+  const Json map = map_of_recording(answer);
   for (const std::string& url : recording.unsteady)
     print_note(fmt::format("warning: {} gave the job several replies; the last is locked", url));
   return add_to_lock(lock, map, std::move(recording.replies));

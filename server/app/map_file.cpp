@@ -24,6 +24,7 @@ Result<UrlMap> MapFile::load() {
   loaded_ = stamp();
   Result<UrlMap> map = load_url_map(path_);
   if (map && role_ != Role::server) map->scope();
+  if (map && role_ == Role::server) map->map_replies();
   // Return the parsed JSON's memory: it lies below the map in the heap, where only this thread
   // could reuse it.
   ::malloc_trim(0);

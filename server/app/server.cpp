@@ -17,6 +17,7 @@
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
 #include "server/routes/driver/revisions.h"
+#include "server/routes/objects/assembly.h"
 #include "server/routes/router.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
@@ -282,10 +283,11 @@ class Server::Parts {
   TrafficLog traffic_{store_, settings_.role};
   UsageReport usage_{upstream_config_};
   driver::Revisions revisions_{settings_.role};
+  Assemblies assemblies_;
   Additions additions_;
   Router router_{{settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map,
                   fills_, mirror_, unmapped_, traffic_, additions_, base->ca, fleet_, revisions_,
-                  usage_, prefetcher_.get(), job_log_, recorder_},
+                  assemblies_, usage_, prefetcher_.get(), job_log_, recorder_},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> periodic_tasks_;

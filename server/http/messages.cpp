@@ -71,9 +71,17 @@ Task<> send(Responder& client, const Response& response) {
 }
 
 Task<> send_error(const Request& request, Responder& client, const Error& error,
-                  std::string_view url) {
+                  std::string_view url, const Response* form) {
   const ErrorStatus status = status_of(error);
-  const std::string fields = error_headers(error).wire();
+  Headers headers = error_headers(error);
+  if (form != nullptr && !leaves_file_short(request, status.status)) {
+    for (const Header& field : form->headers) headers.set(field.name, field.value);
+    const Response response{form->status, form->status == status.status ? status.reason : "",
+                            headers, form->body};
+    co_await send(client, response);
+    co_return;
+  }
+  const std::string fields = headers.wire();
   const std::string text = range_in(request.headers).empty() ? error_text(error, url) : "";
   ResponseHead head{.status = status.status, .reason = status.reason, .fields = fields};
   // Clients that answer a challenge to CONNECT need a length to reuse the connection.

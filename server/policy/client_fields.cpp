@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/ranges.h>
 #include "common/text.h"
 #include "server/policy/secrets.h"
 #include "server/protocols/adapters.h"
@@ -58,6 +59,12 @@ bool names_mirror_token(std::string_view referer) {
          });
 }
 
+// Some clients send a line for each type.
+std::string accept_in(const Headers& request) {
+  if (request.count("Accept") < 2) return std::string(request.get("Accept"));
+  return fmt::format("{}", fmt::join(request.list("Accept"), ", "));
+}
+
 }  // namespace
 
 Headers forwarded_fields(const Headers& request) {
@@ -65,6 +72,7 @@ Headers forwarded_fields(const Headers& request) {
   for (const std::string_view name : {"Accept", "User-Agent", "Referer"}) {
     if (!request.get(name).empty()) fields.add(name, request.get(name));
   }
+  if (fields.has("Accept")) fields.set("Accept", accept_in(request));
   if (request.has(client_agent_field)) fields.set("User-Agent", request.get(client_agent_field));
   if (fields.get("Accept") == "*/*") fields.remove("Accept");
   if (names_mirror_token(fields.get("Referer"))) fields.remove("Referer");
@@ -81,8 +89,8 @@ Headers unknown_fields(const Headers& request) {
   return unknown;
 }
 
-std::string_view specific_accept(const Headers& request) {
-  const std::string_view accept = request.get("Accept");
+std::string specific_accept(const Headers& request) {
+  std::string accept = accept_in(request);
   return accept.find("*/*") == npos ? accept : "";
 }
 

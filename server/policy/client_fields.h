@@ -16,7 +16,7 @@ Headers forwarded_fields(const Headers& request);
 // The fields whose purpose is not known. Any of them may be a host's own key.
 Headers unknown_fields(const Headers& request);
 // The request's Accept, unless it takes any type.
-std::string_view specific_accept(const Headers& request);
+std::string specific_accept(const Headers& request);
 // Whether a signature covers the request's method and fields, so that it is valid only as it is.
 bool is_signed_request(const Headers& request);
 

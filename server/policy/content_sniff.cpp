@@ -98,7 +98,7 @@ BodyKind sniff(std::string_view start, bool is_all, const Headers& fields) {
 }
 
 bool has_page_name(const Url& url) {
-  const std::string_view name = url.path().substr(url.path().rfind('/') + 1);
+  const std::string_view name = url.last_segment();
   const std::size_t dot = name.rfind('.');
   return dot == std::string_view::npos ||
          is_one_of(name.substr(dot + 1), {"html", "htm", "xhtml", "php", "asp", "aspx", "jsp"});

@@ -6,6 +6,7 @@
 
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
+#include "server/protocols/adapters.h"
 #include "server/protocols/github/github.h"
 #include "server/protocols/github/github_file.h"
 
@@ -52,7 +53,7 @@ class MappingReview {
 
   void review(const Mapping& mapping) {
     subject_ = shown(mapping.url);
-    if (!mapping.sha256)
+    if (!mapping.sha256 && protocol_for(mapping.url).locking_of(mapping.url) != Locking::by_name)
       warn("unpinned", "it is unpinned; give it a sha256 with: modelmirror map pin");
     if (follows_a_branch(mapping)) {
       warn("branch_url", "it names a branch or a tag, which can move; run: modelmirror map pin");

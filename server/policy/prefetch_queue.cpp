@@ -28,7 +28,10 @@ PrefetchQueue::PrefetchQueue(const UrlMap& map, Allowance allowance, Unsized uns
   };
   for (const auto& [url, mapping] : map.mappings.items()) {
     // Fetching an unpinned file would settle its hash, and a signed link may work only once.
-    if (mapping->sha256 && !has_credential_query(url)) add(mapping->url, mapping->size);
+    // A pack has other bytes on each download.
+    const bool is_by_hash = protocol_for(mapping->url).locking_of(mapping->url) != Locking::by_name;
+    if (mapping->sha256 && is_by_hash && !has_credential_query(url))
+      add(mapping->url, mapping->size);
     if (!mapping->snapshot) continue;
     for (const Url& file : urls_named_by(*mapping)) {
       if (map.mappings.find(file.str()) == nullptr) add(file, std::nullopt);

@@ -39,12 +39,13 @@ bool is_harmless_name(std::string_view name) {
       "author blobs config cursor dataset direction expand files_metadata filter full length limit "
       "offset page paths per_page recursive search securitystatus sort split "
       // Git, GitLab and container registries.
-      "digest file_type job last ns service "
+      "artifacttype digest file_type job last ns service "
       // Google Drive and Cloud Storage.
       "authuser confirm generation gid userproject usp "
       // The stable links in recorded replies.
       "modelmirror-link "
       // S3 and Azure, with the parts of a signed link that only describe it.
+      "continuation-token encoding-type marker max-keys start-after "
       "api-version delimiter expires list-type partnumber prefix se snapshot sp spr sr st sv "
       "versionid x-amz-algorithm x-amz-date x-amz-expires x-amz-signedheaders x-goog-algorithm "
       "x-goog-date x-goog-expires x-goog-signedheaders x-id "
@@ -92,8 +93,8 @@ std::string plain_name(std::string_view parameter) {
 Sensitivity own_sensitivity(std::string_view parameter) {
   const std::string name = plain_name(parameter);
   const std::string value = percent_decode(cut(parameter, '=').second);
-  if (!value.empty() && is_credential_name(name)) return Sensitivity::credential;
   if (is_harmless_name(trim(name))) return Sensitivity::harmless;
+  if (!value.empty() && is_credential_name(name)) return Sensitivity::credential;
   const bool is_bare = parameter.find('=') == npos;
   if (is_trivial(is_bare ? name : value) && !looks_random(name)) return Sensitivity::harmless;
   return suggests_credential(name) || looks_random(name) || looks_random(value)
@@ -127,7 +128,7 @@ Sensitivity sensitivity_of_query(std::string_view url) {
 bool names_credential(std::string_view url) {
   return std::ranges::any_of(split(cut(url, '?').second, '&'), [](std::string_view parameter) {
     const std::string name = plain_name(parameter);
-    return is_credential_name(name) || (!is_harmless_name(name) && suggests_credential(name));
+    return !is_harmless_name(name) && (is_credential_name(name) || suggests_credential(name));
   });
 }
 

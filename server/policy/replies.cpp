@@ -11,6 +11,7 @@
 #include "server/policy/secret_scan.h"
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
+#include "server/protocols/adapters.h"
 
 namespace mm {
 namespace {
@@ -23,7 +24,7 @@ bool is_recorded_field(std::string_view name) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "ETag",
        "Last-Modified", "Link", "Location", "WWW-Authenticate", "X-Error-Code",
-       "x-amz-bucket-region"});
+       "x-amz-bucket-region", "OCI-Filters-Applied"});
   static constexpr auto parts =
       std::to_array<std::string_view>({"checksum", "commit", "cursor", "digest", "next", "page",
                                        "pagination", "revision", "total"});
@@ -46,7 +47,7 @@ bool is_structured_text(std::string_view type) {
 }
 
 bool is_kaggle_query(const Url& url) {
-  const std::string_view method = url.path().substr(url.path().rfind('/') + 1);
+  const std::string_view method = url.last_segment();
   return url.host() == "api.kaggle.com" &&
          (method.starts_with("Get") || method.starts_with("List") ||
           method.starts_with("Download"));
@@ -62,7 +63,11 @@ std::string location_of(const ReplyKey& key, const Headers& fields) {
 ReplyKey reply_key(std::string_view method, const Url& url, const Headers& request,
                    std::string body) {
   ReplyKey key{.method = method == "POST" ? "POST" : "GET", .url = url};
-  if (request.get("Accept") != "*/*") key.accept = printable(request.get("Accept"));
+  const Protocol& protocol = protocol_for(url);
+  const bool has_one_form =
+      protocol.handshake(url) != nullptr || protocol.locking_of(url) == Locking::as_reply;
+  if (request.get("Accept") != "*/*" && !has_one_form)
+    key.accept = printable(request.get("Accept"));
   if (body.empty()) return key;
   const Result<nlohmann::json> parsed = parse_strict_json(body);
   key.body = parsed ? dump_json(*parsed) : std::move(body);
@@ -95,7 +100,7 @@ bool is_query(const Url& url, std::string_view body) {
 }
 
 bool is_package_index(const Url& url) {
-  const std::string_view name = url.path().substr(url.path().rfind('/') + 1);
+  const std::string_view name = url.last_segment();
   return name.find("repodata") != npos || (name.empty() && url.path().find("/simple/") != npos);
 }
 
@@ -136,6 +141,12 @@ Capture capture(const ReplyKey& key, const Document& response) {
   reply.size = reply.text->size();
   reply.has_links = !made.links.empty();
   return made;
+}
+
+Result<Capture> capture_file(const Url& url, const Headers& kept, std::string body) {
+  Result<std::string> text = protocol_for(url).reply_text(url, std::move(body));
+  if (!text) return text.error();
+  return capture({.url = url}, {200, kept, std::move(*text)});
 }
 
 bool are_same(const RecordedReply& one, const RecordedReply& other) {

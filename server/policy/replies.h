@@ -33,6 +33,8 @@ struct Capture {
 };
 Capture capture(const ReplyKey& key, const Document& response);
 
+// The same for a file whose protocol locks it as a reply. `kept` are its stored fields.
+Result<Capture> capture_file(const Url& url, const Headers& kept, std::string body);
 bool are_same(const RecordedReply& one, const RecordedReply& other);
 // Whether the request or the response has something that looks like a credential, or cannot be
 // searched for one.

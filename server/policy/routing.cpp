@@ -44,16 +44,25 @@ Routing route_as(const EffectiveMap& map, Mode mode, EntryPoint entry_point, boo
   if (routing.mapping != nullptr && routing.mapping->snapshot) routing.mapping = nullptr;
   std::optional<Resource> path = routing.mapping == nullptr ? resource_of(url) : std::nullopt;
   // A call about a revision only reads, whatever its method.
-  only_reads = only_reads || (path && path->kind == Resource::Kind::call);
+  const Protocol& protocol = protocol_for(url);
+  only_reads =
+      only_reads || (path && path->kind == Resource::Kind::call) || protocol.reads_by_post(url);
   if (path) routing.snapshot = map.find_snapshot(*path);
   // A mapping covers only reads, so the rules still apply to other methods.
   if (routing.is_unmapped() || !only_reads) routing.rule = rule;
+  if (routing.mapping == nullptr && only_reads) {
+    const auto is_pinned = [&](const std::string& prefix) { return map.has_prefix(prefix); };
+    routing.is_covered = std::ranges::any_of(protocol.covering_prefixes(url), is_pinned);
+    // As for a mapping, only a ban overrides the pins.
+    if (routing.is_covered && rule != nullptr && rule->action != Action::mirror)
+      routing.rule = nullptr;
+  }
   routing.disposition = disposition_for(routing, mode, entry_point, only_reads);
 
   const bool has_own_sources =
       routing.mapping != nullptr || (routing.rule != nullptr && !routing.rule->sources.empty());
   if (routing.disposition == Disposition::mirror && !has_own_sources) {
-    if (!path && protocol_for(url).is_call(url)) routing.disposition = Disposition::pass;
+    if (!path && protocol.is_call(url)) routing.disposition = Disposition::pass;
     routing.resource = std::move(path);
   }
   if (mode.offline && routing.disposition == Disposition::pass)
@@ -86,6 +95,24 @@ const Mapping* EffectiveMap::find_snapshot(const Resource& path) const {
   return mapping != nullptr && find(mapping->url.str()) == mapping ? mapping : nullptr;
 }
 
+bool EffectiveMap::has_replies() const {
+  return !file->replies.empty() || file->mappings.has_replies() || added->has_replies();
+}
+
+bool EffectiveMap::has_prefix(const std::string& prefix) const {
+  const std::string name = "GET " + prefix;
+  const auto reply = file->replies.lower_bound(name);
+  return file->mappings.has_prefix(prefix) || added->has_prefix(prefix) ||
+         (reply != file->replies.end() && reply->first.starts_with(name));
+}
+
+std::vector<const Mapping*> EffectiveMap::with_prefix(std::string_view prefix) const {
+  std::vector<const Mapping*> found = file->mappings.with_prefix(prefix);
+  std::ranges::copy_if(added->with_prefix(prefix), std::back_inserter(found),
+                       [&](const Mapping* mapping) { return find(mapping->url.str()) == mapping; });
+  return found;
+}
+
 Routing route(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool only_reads,
               const Url& url) {
   const bool needs_rule = !only_reads || map.find(url.str()) == nullptr;
@@ -108,6 +135,15 @@ Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entr
       (rule != nullptr && rule == real_rule && !rule->sources.empty());
   if (map.find(url.str()) == nullptr && is_mapped_by_real_name) url = real;
   return route_as(map, mode, entry_point, only_reads, url, rule);
+}
+
+Routing route_as_passed(const EffectiveMap& map, Mode mode, bool only_reads, const Url& url) {
+  const Rule* ban = ban_on(*map.file, url);
+  Routing routing{.rule = ban != nullptr ? ban : map.file->rule_for(url)};
+  const bool is_refused = mode.offline || disposition_for(routing, mode, EntryPoint::proxy,
+                                                          only_reads) == Disposition::refuse;
+  routing.disposition = is_refused ? Disposition::refuse : Disposition::pass;
+  return routing;
 }
 
 const Rule* ban_on(const UrlMap& map, const Url& url) {

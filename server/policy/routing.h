@@ -18,6 +18,10 @@ struct EffectiveMap {
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;
   [[nodiscard]] const Mapping* find_by_pin(const Sha256& pin) const;
   [[nodiscard]] const Mapping* find_snapshot(const Resource& path) const;
+  [[nodiscard]] bool has_replies() const;
+  // Whether a mapping or a reply has a URL with this prefix.
+  [[nodiscard]] bool has_prefix(const std::string& prefix) const;
+  [[nodiscard]] std::vector<const Mapping*> with_prefix(std::string_view prefix) const;
 };
 
 struct Mode {
@@ -37,8 +41,10 @@ struct Routing {
   const Mapping* snapshot = nullptr;
   std::optional<Resource> resource;  // Set if the protocol driver is to serve it.
 
+  bool is_covered = false;  // See Protocol::covering_prefixes().
+
   [[nodiscard]] bool is_unmapped() const {
-    return mapping == nullptr && rule == nullptr && snapshot == nullptr;
+    return mapping == nullptr && rule == nullptr && snapshot == nullptr && !is_covered;
   }
 };
 
@@ -47,6 +53,9 @@ Routing route(const EffectiveMap& map, Mode mode, EntryPoint entry_point, bool o
 // Like route(), but the map may name the origin by its alias too. Sets `url` to the URL to serve.
 Routing route_by_either_name(const EffectiveMap& map, Mode mode, EntryPoint entry_point,
                              bool only_reads, Url& url, const UpstreamSettings& upstream);
+
+// For a request that its protocol has turned out not to mirror: a write, for example.
+Routing route_as_passed(const EffectiveMap& map, Mode mode, bool only_reads, const Url& url);
 
 // The deny rule that refuses this URL even if it is mapped, or null. Only a rule that names a path
 // does so. A rule that denies a whole host is only a default, which mappings override.

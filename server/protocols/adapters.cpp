@@ -5,8 +5,12 @@
 
 #include "common/text.h"
 #include "server/protocols/drive/drive.h"
+#include "server/protocols/git/git.h"
 #include "server/protocols/github/github.h"
 #include "server/protocols/huggingface/hub.h"
+#include "server/protocols/lfs/lfs.h"
+#include "server/protocols/oci/registry.h"
+#include "server/protocols/s3/s3.h"
 
 namespace mm {
 namespace {
@@ -16,7 +20,13 @@ const GitHub github;
 const Drive drive;
 const huggingface::Hub hub;
 
-const std::array<const Protocol*, 3> all_adapters = {&hub, &github, &drive};
+const oci::Registry registry;
+const git::Git git_http;
+const lfs::Lfs git_lfs;
+
+// Those that know a URL by its path come first, since one host may speak several protocols.
+const std::array<const Protocol*, 7> all_adapters = {&registry, &git_http, &git_lfs,      &hub,
+                                                     &github,   &drive,    &s3::adapter()};
 const std::array<const RepositoryProtocol*, 1> repository_adapters = {&hub};
 
 template <class Predicate>

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include <memory>
 #include "common/crypto.h"
 #include "common/result.h"
 #include "server/protocols/checksum.h"
@@ -19,6 +20,30 @@ struct Announcement {
   std::uint64_t size = 0;
   std::string etag;
 };
+
+// A small response that is read whole.
+struct Document {
+  int status = 0;
+  Headers fields;
+  std::string body;
+};
+
+// Reads a body in pieces, and fails with Errc::wrong_content unless it is well formed.
+class BodyCheck {
+ public:
+  virtual ~BodyCheck() = default;
+  virtual Result<void> add(std::string_view bytes) = 0;
+  virtual Result<void> finish() = 0;
+};
+
+// How a lock holds a stored file.
+enum class Locking : std::uint8_t {
+  by_hash,
+  as_reply,  // It changes in place, and no hash brings it back.
+  by_name,   // Its URL settles its meaning, but not its bytes.
+};
+
+class Handshake;
 
 // This base class is plain HTTP, about which nothing more is known.
 class Protocol {
@@ -43,13 +68,37 @@ class Protocol {
                                                 const UpstreamResponse& answer) const;
   // Whether a body that has its checksum is the file, even if it looks like a page or a pointer.
   [[nodiscard]] virtual bool vouches_for_content() const { return false; }
-};
 
-// A small response that is read whole.
-struct Document {
-  int status = 0;
-  Headers fields;
-  std::string body;
+  // The hash that the URL names. The protocol's clients verify it themselves.
+  [[nodiscard]] virtual std::optional<Sha256> digest_in(const Url& /*url*/) const {
+    return std::nullopt;
+  }
+  // Whether a POST to the URL may only read.
+  [[nodiscard]] virtual bool reads_by_post(const Url& /*url*/) const { return false; }
+  // Both are null for a plain file.
+  [[nodiscard]] virtual const Handshake* handshake(const Url& /*url*/) const { return nullptr; }
+  [[nodiscard]] virtual std::unique_ptr<BodyCheck> body_check(const Url& /*url*/) const {
+    return nullptr;
+  }
+  // An error in the form that the protocol's clients show. Empty if they show plain text.
+  [[nodiscard]] virtual std::optional<Document> error_document(const Url& /*url*/, int /*status*/,
+                                                               std::string_view /*message*/) const {
+    return std::nullopt;
+  }
+
+  // Locks. reply_text() gives the body as a reply holds it.
+  [[nodiscard]] virtual Locking locking_of(const Url& /*url*/) const { return Locking::by_hash; }
+  [[nodiscard]] virtual Result<std::string> reply_text(const Url& /*url*/, std::string body) const {
+    return body;
+  }
+  // A URL that keeps this version when `url` moves on. `kept` are the version's fields.
+  [[nodiscard]] virtual std::optional<Url> permanent_url(const Url& url, const Sha256& sha256,
+                                                         const Headers& kept) const;
+  // A map that pins any URL with one of these prefixes covers `url` too, since nothing that it
+  // gives can move.
+  [[nodiscard]] virtual std::vector<std::string> covering_prefixes(const Url& /*url*/) const {
+    return {};
+  }
 };
 
 struct ListedEntry {
@@ -64,6 +113,9 @@ struct ListedEntry {
 using FileListing = std::map<std::string, ListedEntry, std::less<>>;
 
 class ChunkTransfer;
+
+// Whether an object store says something about an object with this field, which its clients read.
+bool is_object_field(std::string_view name);
 
 // A protocol with repositories. A branch resolves to a commit, and a commit settles every file.
 class RepositoryProtocol : public Protocol {

@@ -3,7 +3,12 @@
 #include "common/encoding.h"
 #include "server/http/messages.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/s3/s3.h"
 #include "server/routes/driver/driver.h"
+#include "server/routes/git/git.h"
+#include "server/routes/git/lfs.h"
+#include "server/routes/objects/objects.h"
+#include "server/routes/registry/registry.h"
 #include "server/routes/replies/record.h"
 #include "server/routes/replies/replay.h"
 #include "server/routes/request_target.h"
@@ -104,6 +109,21 @@ Task<Result<bool>> serve_granted(const Services& services, RequestContext& conte
   co_return true;
 }
 
+// Serves a request of a protocol that needs more than its URL's file. See declined().
+struct ProtocolRoute {
+  Task<Result<void>> (*serve)(RoutedRequest& routed) = nullptr;
+  const Protocol* protocol = nullptr;
+};
+
+ProtocolRoute protocol_route_for(const RoutedRequest& routed) {
+  if (objects::is_object_request(routed)) return {objects::serve, &s3::adapter()};
+  const Protocol* protocol = &protocol_for(routed.url);
+  if (registry::is_registry_request(routed)) return {registry::serve, protocol};
+  if (git::is_git_request(routed)) return {git::serve, protocol};
+  if (lfs::is_lfs_request(routed)) return {lfs::serve, protocol};
+  return {};
+}
+
 }  // namespace
 
 Task<Result<void>> serve_url(const Services& services, RequestContext& context, Url url,
@@ -112,11 +132,11 @@ Task<Result<void>> serve_url(const Services& services, RequestContext& context, 
   const Mode mode = mode_of(services.settings);
   const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
   if (!url.query().empty()) url = protocol_for(url).without_ticket(url);
-  const Routing routing = route_by_either_name(*map, mode, entry_point, request.only_reads(), url,
-                                               services.settings.upstream);
+  Routing routing = route_by_either_name(*map, mode, entry_point, request.only_reads(), url,
+                                         services.settings.upstream);
   context.url = services.secrets.redact(url.str());
   RoutedRequest routed{services, context, *map, routing, url, entry_point};
-  if (!map->file->replies.empty()) {
+  if (map->has_replies()) {
     const Result<bool> replayed = co_await replay(routed);
     if (!replayed) co_return replayed.error();
     if (*replayed) co_return Result<void>();
@@ -124,6 +144,17 @@ Task<Result<void>> serve_url(const Services& services, RequestContext& context, 
   if (routing.mapping == nullptr && is_jobs_own_server(services.settings, url)) {
     context.is_listed = false;
     co_return co_await routed.pass();
+  }
+  if (const ProtocolRoute special = protocol_route_for(routed); special.serve != nullptr) {
+    context.protocol = special.protocol;
+    Result<void> served = co_await special.serve(routed);
+    if (served || served.error().code != Errc::needs_client) {
+      if (services.recorder != nullptr) served = co_await record_outcome(routed, served);
+      co_return served;
+    }
+    routing = route_as_passed(*map, mode, request.only_reads(), url);
+    context.url = services.secrets.redact(url.str());
+    context.is_listed = true;
   }
   if (routing.is_unmapped())
     services.unmapped.note(context.url, routing.disposition == Disposition::refuse);

@@ -19,8 +19,8 @@ JobLog::Running::~Running() {
 
 void JobLog::count(const RequestContext& context) {
   const int status = context.client.status();
-  const bool has_delivered =
-      context.client.finished() && !context.request.is_head() && status < 400;
+  const bool has_delivered = context.client.finished() && !context.request.is_head() &&
+                             status < 400 && context.outcome != Outcome::failed;
   const std::scoped_lock lock(mutex_);
   count_request(totals_, context);
   const auto found = has_delivered ? problems_.find(context.url) : problems_.end();

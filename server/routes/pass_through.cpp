@@ -12,16 +12,6 @@
 namespace mm {
 namespace {
 
-Outgoing outgoing(const Request& request, const Url& url) {
-  Outgoing sent{.method = request.method,
-                .url = url,
-                .headers = fields_for_upstream(request),
-                .body_size = parse_number(request.headers.get("Content-Length")),
-                .is_clients_own = true};
-  sent.has_body = request.has_body || (sent.body_size && !request.only_reads());
-  return sent;
-}
-
 // A link to another origin stays as it is. Through the mirror's own origin, the client would send
 // its credentials there too.
 void lead_links_here(Headers& fields, const Url& url, const std::string& prefix) {
@@ -90,8 +80,7 @@ Task<Result<void>> pass_through(RequestContext& context, const Url& url,
                                 const Forwarding& forwarding,
                                 const UpstreamConfig& upstream_config) {
   const Duration timeout = timeout_for_call(upstream_config.settings);
-  Outgoing request = outgoing(context.request, real_url(url, upstream_config.settings));
-  request.caller = "client " + context.request.peer.remote.address.str() + " " + context.job;
+  const Outgoing request = request_to_pass(context, url, upstream_config.settings);
   context.outcome = Outcome::passed;
   Exchange exchange(co_await this_executor(), upstream_config, request);
   if (request.has_body && forwarding.body) {
@@ -103,13 +92,33 @@ Task<Result<void>> pass_through(RequestContext& context, const Url& url,
 
   const Result<UpstreamHead> head = co_await exchange.head(timeout);
   if (!head) co_return head.error();
-  const Result<std::optional<std::uint64_t>> length = body_length(head->headers);
-  if (!length) co_return length.error();
   context.is_binary = is_binary_answer(head->headers);
   if (forwarding.on_success && head->status < 400) co_await forwarding.on_success();
-  const std::string fields = fields_for_client(head->headers, url, forwarding).wire();
+  const Headers fields = fields_for_client(head->headers, url, forwarding);
+  co_return co_await pass_response(context, exchange, *head, fields, timeout);
+}
+
+Outgoing request_to_pass(const RequestContext& context, const Url& url,
+                         const UpstreamSettings& settings) {
+  const Request& request = context.request;
+  Outgoing sent{.method = request.method,
+                .url = real_url(url, settings),
+                .headers = fields_for_upstream(request),
+                .body_size = parse_number(request.headers.get("Content-Length")),
+                .caller = "client " + request.peer.remote.address.str() + " " + context.job,
+                .is_clients_own = true};
+  sent.has_body = request.has_body || (sent.body_size && !request.only_reads());
+  return sent;
+}
+
+Task<Result<void>> pass_response(RequestContext& context, Exchange& exchange,
+                                 const UpstreamHead& head, const Headers& fields,
+                                 Duration timeout) {
+  const Result<std::optional<std::uint64_t>> length = body_length(head.headers);
+  if (!length) co_return length.error();
+  const std::string wire = fields.wire();
   context.client.begin(
-      {.status = head->status, .reason = head->reason, .fields = fields, .length = *length});
+      {.status = head.status, .reason = head.reason, .fields = wire, .length = *length});
   co_return co_await download(exchange, context.client, timeout);
 }
 

@@ -22,6 +22,12 @@ Task<Result<void>> pass_through(RequestContext& context, const Url& url,
                                 const Forwarding& forwarding,
                                 const UpstreamConfig& upstream_config);
 
+// Its two halves, for a caller that looks at the response first.
+Outgoing request_to_pass(const RequestContext& context, const Url& url,
+                         const UpstreamSettings& settings);
+Task<Result<void>> pass_response(RequestContext& context, Exchange& exchange,
+                                 const UpstreamHead& head, const Headers& fields, Duration timeout);
+
 // The request's fields as upstream is to get them, and the response's as the client is to.
 Headers fields_for_upstream(const Request& request);
 Headers fields_for_client(const Headers& answer, const Url& url, const Forwarding& forwarding);

@@ -45,7 +45,14 @@ Problem refusal_problem(Problem problem, const FailedRequest& failure) {
   const bool is_call = protocol_for(failure.url).is_call(failure.url);
   problem.kind = is_offline ? Problem::Kind::offline : Problem::Kind::not_mapped;
   problem.is_final = true;
-  if (!is_in_revision && (is_call || !failure.request.only_reads())) {
+  const Protocol& protocol = protocol_for(failure.url);
+  const bool is_part_of_more = !protocol.covering_prefixes(failure.url).empty() ||
+                               protocol.handshake(failure.url) != nullptr;
+  if (is_part_of_more && routing.mapping == nullptr && !routing.is_covered) {
+    problem.remedy = "record the job while there is a network, with: modelmirror run --lock";
+  } else if (routing.is_covered) {
+    problem.remedy = "run `modelmirror sync` while there is a network, or record the job again";
+  } else if (!is_in_revision && (is_call || !failure.request.only_reads())) {
     problem.remedy = fmt::format(R"(add this rule to the map: {{"match": "{}", "action": "pass"}})",
                                  without_query(failure.url));
   } else if (routing.mapping == nullptr && routing.snapshot != nullptr && routing.resource &&

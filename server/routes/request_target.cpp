@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "common/url_syntax.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/oci/names.h"
 
 namespace mm {
 namespace {
@@ -79,6 +80,7 @@ std::string mirrored_url(std::string_view target) {
     if (scheme == protocol->names().mount)
       return fmt::format("{}/{}", protocol->names().origin, rest);
   }
+  if (scheme == "v2") return oci::url_behind(target);
   if (scheme.ends_with(':')) {
     scheme.remove_suffix(1);
     // Some clients and servers merge the two slashes.

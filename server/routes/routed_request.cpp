@@ -1,10 +1,12 @@
 #include "server/routes/routed_request.h"
 
 #include "server/policy/checksum_files.h"
+#include "server/policy/credentials.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/request_target.h"
 #include "server/store/expiry.h"
+#include "server/store/versions.h"
 
 namespace mm {
 namespace {
@@ -96,6 +98,54 @@ Task<Result<void>> RoutedRequest::serve_link(const Url& signed_link) const {
   mapping.sources = {signed_link};
   const Target from_link = target_of(mapping, services.secrets);
   co_return co_await services.mirror.serve(context, from_link);
+}
+
+Task<Result<void>> RoutedRequest::serve_as(const Request& request, const Target& target) const {
+  RequestContext inner{request, context.client, context.job, target.key};
+  inner.needs_length = context.needs_length;
+  const Result<void> served = co_await services.mirror.serve(inner, target);
+  context.outcome = inner.outcome;
+  context.sha256 = inner.sha256;
+  context.file_size = inner.file_size;
+  co_return served;
+}
+
+Result<Target> RoutedRequest::target_at(const Url& other) const {
+  if (const Rule* ban = ban_on(*map.file, other)) return denial_by(*ban);
+  return target_of(other, {.mapping = map.find(other.str())}, services.secrets);
+}
+
+void RoutedRequest::keep_current(Target& target) const {
+  if (target.ttl == forever) return;
+  const std::optional<Duration> given = routing.rule != nullptr ? routing.rule->ttl : std::nullopt;
+  // A recording confirms a name once, so that the job gets one version of it.
+  target.ttl = services.settings.is_recording ? 24h : given.value_or(0s);
+  target.timeout = services.settings.upstream.stall_timeout;
+}
+
+Task<std::shared_ptr<const OpenEntry>> RoutedRequest::stored_copy(const Target& target) const {
+  const Request& request = context.request;
+  std::vector<Headers> offers = offers_for(request.headers, request.peer.remote.address, target.url,
+                                           services.settings.upstream);
+  offers.emplace(offers.begin());
+  for (const Headers& offer : offers) {
+    const std::string auth_scope = services.secrets.auth_scope_of(offer);
+    const Result<CacheLookup::LookupResult> held =
+        co_await services.mirror.cache().look_up_local(target, auth_scope);
+    if (held && held->open_entry) co_return held->open_entry;
+  }
+  co_return nullptr;
+}
+
+Task<Error> RoutedRequest::with_challenge(Error error, std::string key) const {
+  if (error.code != Errc::offline || context.request.headers.has("Authorization")) co_return error;
+  const auto find = [&] { return services.store.catalog().read(versions::likeliest, key); };
+  const Result<std::optional<Version>> copy = co_await services.disk.run(std::ref(find));
+  if (!copy || !*copy || (*copy)->visibility != Visibility::accepted) co_return error;
+  co_return Error{.code = Errc::unauthorized,
+                  .cause = "the stored copy is private",
+                  .remedy = "send the login that fetched it",
+                  .headers = {{"WWW-Authenticate", R"(Basic realm="modelmirror")"}}};
 }
 
 }  // namespace mm

@@ -10,6 +10,7 @@
 #include "server/routes/api/api.h"
 #include "server/routes/entry_points.h"
 #include "server/routes/pages.h"
+#include "server/routes/registry/tickets.h"
 #include "server/routes/usage_report.h"
 
 namespace mm {
@@ -38,6 +39,16 @@ Result<Url> file_url_of(const RequestContext& context, const Settings& settings)
   return Url::parse(mirrored.empty() ? context.url : mirrored);
 }
 
+std::optional<Response> error_form(const RequestContext& context, const Error& error,
+                                   const Settings& settings) {
+  if (context.protocol == nullptr) return std::nullopt;
+  const std::optional<Document> document = context.protocol->error_document(
+      file_url_of(context, settings).value(), status_of(error).status,
+      "modelmirror: " + without_controls(error.message()));
+  if (!document) return std::nullopt;
+  return Response{.status = document->status, .headers = document->fields, .body = document->body};
+}
+
 Problem stale_answer(const RequestContext& context) {
   return {.kind = Problem::Kind::stale,
           .url = context.url,
@@ -48,7 +59,9 @@ Problem stale_answer(const RequestContext& context) {
 
 }  // namespace
 
-Task<> Router::handle(const Request& request, Responder& client) {
+Task<> Router::handle(const Request& received, Responder& client) {
+  const std::optional<Request> redeemed = registry::without_ticket(received, services_.secrets);
+  const Request& request = redeemed ? *redeemed : received;
   // A tunnel lasts as long as its client likes, and nobody waits for that.
   const JobLog::Running running(request.method == std::string_view("CONNECT") ? nullptr
                                                                               : services_.job_log);
@@ -95,8 +108,11 @@ Task<> Router::fail(RequestContext& context, Error error) {
   // Record the problem before the client gets the error, and so before the job can end.
   if (services_.job_log != nullptr) note_problem(context, error);
   // A response that has begun is aborted by leaving it unfinished.
-  if (context.client.status() == 0)
-    co_await send_error(context.request, context.client, error, context.url);
+  if (context.client.status() == 0) {
+    const std::optional<Response> form = error_form(context, error, services_.settings);
+    co_await send_error(context.request, context.client, error, context.url,
+                        form ? &*form : nullptr);
+  }
   record(context, &error);
 }
 

@@ -13,7 +13,7 @@ class Router final : public Handler {
  public:
   Router(const Services& services, AccessLog& log) : services_(services), log_(log) {}
 
-  Task<> handle(const Request& request, Responder& client) override;
+  Task<> handle(const Request& received, Responder& client) override;
   Task<> refuse(const Request& request, Responder& client, const Error& error) override;
 
  private:

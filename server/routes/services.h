@@ -14,6 +14,7 @@
 
 namespace mm {
 
+class Assemblies;
 class Recorder;
 class UsageReport;
 
@@ -33,6 +34,7 @@ struct Services {
   CaControl& ca_control;
   Fleet* fleet;  // Null without a bucket.
   driver::Revisions& revisions;
+  Assemblies& assemblies;
   UsageReport& usage;
   Prefetcher* prefetcher;  // Null unless it is the mirror of a `run` with a map.
   JobLog* job_log;         // Null unless it is the mirror of a `run`.

@@ -147,6 +147,22 @@ std::optional<std::string> granted(Database& database, const Sha256& sha256,
       .first<std::string>();
 }
 
+std::optional<Version> with_hash(Database& database, const std::string& key, const Sha256& sha256) {
+  return first_version(database.query(
+      select("FROM versions v WHERE key = ? AND sha256 = ? AND status = 200 ORDER BY id DESC"), key,
+      sha256));
+}
+
+std::vector<std::string> stored_keys(Database& database, const std::string& prefix, int limit) {
+  return database
+      .query(
+          "SELECT key FROM versions WHERE key >= ?1 AND key < ?1 || char(127)"
+          " AND sha256 IN (SELECT sha256 FROM blobs) GROUP BY key ORDER BY max(used_at) DESC LIMIT "
+          "?2",
+          prefix, std::int64_t{limit})
+      .all<std::string>();
+}
+
 std::optional<Version> likeliest(Database& database, const std::string& key) {
   return first_version(database.query(
       select("FROM versions v WHERE key = ? AND status = 200"

@@ -9,6 +9,7 @@
 #include "common/url.h"
 #include "config/settings.h"
 #include "server/policy/upstream_errors.h"
+#include "server/upstream/grants.h"
 #include "server/upstream/origin_faults.h"
 #include "server/upstream/signing.h"
 
@@ -20,6 +21,7 @@ struct UpstreamConfig {
   std::string via;               // Names this process in Via, so that it knows its own requests.
   std::optional<Endpoint> self;  // Where it listens.
   std::shared_ptr<OriginFaults> faults = std::make_shared<OriginFaults>();
+  std::shared_ptr<Grants> grants = std::make_shared<Grants>();
 };
 
 struct Outgoing {

@@ -2,35 +2,25 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "common/text.h"
 #include "common/version.h"
+#include "server/protocols/git/packets.h"
 
 namespace mm {
 namespace {
 
 constexpr std::size_t max_answer_size = 64 * mib;
 constexpr int max_git_redirects = 5;
-constexpr std::size_t length_digits = 4;
 
-std::string packet(std::string_view line) {
-  return fmt::format("{:04x}{}\n", length_digits + line.size() + 1, line);
-}
+using git::packet;
 
 // The packets up to the first that is cut off or malformed. Separators are left out.
-std::vector<std::string_view> packets_in(std::string_view body) {
-  std::vector<std::string_view> lines;
-  while (body.size() >= length_digits) {
-    std::size_t length = 0;
-    const char* const digits = body.data();
-    const bool is_hex =
-        std::from_chars(digits, digits + length_digits, length, 16).ptr == digits + length_digits;
-    if (!is_hex || length > body.size()) break;
-    if (length > length_digits)
-      lines.push_back(trim(body.substr(length_digits, length - length_digits)));
-    body.remove_prefix(std::max(length, length_digits));
-  }
+std::vector<std::string> packets_in(std::string_view body) {
+  std::vector<std::string> lines;
+  std::ignore = git::PacketReader().add(body, [&](std::string_view data) {
+    if (!data.empty()) lines.emplace_back(trim(data));
+    return Result<void>();
+  });
   return lines;
 }
 

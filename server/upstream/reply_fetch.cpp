@@ -4,9 +4,31 @@
 
 #include "common/version.h"
 #include "config/origin_alias.h"
+#include "server/policy/credentials.h"
 #include "server/policy/upstream_errors.h"
+#include "server/protocols/adapters.h"
+#include "server/upstream/source.h"
 
 namespace mm {
+namespace {
+
+// The reply that a lock makes of the file at this URL.
+Task<Result<Capture>> fetch_as_file(const UpstreamConfig& upstream_config, const ReplyKey& key) {
+  const Source source{.url = key.url,
+                      .credentials = own_credentials(key.url, upstream_config.settings)};
+  const Headers no_fields;
+  Fetch fetch(upstream_config);
+  const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::get, no_fields);
+  if (!answer) co_return answer.error();
+  if (answer->head.status == 404) co_return capture(key, {404});
+  if (answer->head.status != 200) co_return failure_of(*answer);
+  Result<std::string> body = co_await fetch.read_up_to(max_reply_size);
+  if (!body) co_return body.error();
+  co_return capture_file(key.url, protocol_for(key.url).kept_headers(key.url, *answer),
+                         std::move(*body));
+}
+
+}  // namespace
 
 Outgoing request_for_reply(const ReplyKey& key, Headers fields, const UpstreamSettings& settings) {
   for (const std::string_view name : {"Range", "If-Range", "If-None-Match", "If-Modified-Since"})
@@ -46,6 +68,8 @@ Task<Result<std::optional<Document>>> fetch_document(const UpstreamConfig& upstr
 }
 
 Task<Result<Capture>> fetch_reply(const UpstreamConfig& upstream_config, const ReplyKey& key) {
+  if (protocol_for(key.url).handshake(key.url) != nullptr)
+    co_return co_await fetch_as_file(upstream_config, key);
   const Outgoing request = request_for_reply(key, {}, upstream_config.settings);
   const HeadFilter unless_endless = [&](const UpstreamHead& head) {
     return response_kind(key, head) != ResponseKind::stream;

@@ -6,6 +6,7 @@
 #include "config/origin_alias.h"
 #include "server/policy/body_info.h"
 #include "server/policy/client_fields.h"
+#include "server/protocols/adapters.h"
 #include "server/upstream/upstream_metrics.h"
 
 namespace mm {
@@ -48,8 +49,8 @@ Result<Url> redirect_target(const Url& from, const UpstreamHead& head, std::size
 
 }  // namespace
 
-Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
-                                           const Headers& fields, Until until) {
+UpstreamResponse Fetch::prepare(const Source& source, Method method, const Headers& fields) {
+  message_.reset();
   source_ = &source;
   request_ = {.method = method == Method::head ? "HEAD" : "GET", .headers = fields};
   request_.headers.add(source.forwarded);
@@ -62,14 +63,35 @@ Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
   request_.headers.set("Accept-Encoding", "identity");
   if (!request_.headers.has("Accept")) request_.headers.add("Accept", "*/*");
   // A parent's response is interpreted as that of the origin which it mirrors.
-  UpstreamResponse start{.url = source.url,
-                         .asked = source.mirrored.value_or(source.url),
-                         .forwarded = source.forwarded};
+  return {.url = source.url,
+          .asked = source.mirrored.value_or(source.url),
+          .forwarded = source.forwarded};
+}
+
+Task<Result<UpstreamResponse>> Fetch::open(const Source& source, Method method,
+                                           const Headers& fields, Until until) {
+  UpstreamResponse start = prepare(source, method, fields);
   const bool has_shortcut =
       earlier_ && earlier_->source == source.name &&
       earlier_->response.forwarded == source.forwarded &&
       (is_redirect(earlier_->response.head) || !earlier_->response.redirects.empty());
-  return has_shortcut ? ask_by_shortcut(std::move(start), until) : ask(std::move(start), until);
+  return has_shortcut ? ask_by_shortcut(std::move(start), until)
+                      : ask_from_start(std::move(start), until);
+}
+
+Task<Result<UpstreamResponse>> Fetch::send(const Source& source, const Message& message) {
+  UpstreamResponse start = prepare(source, Method::get, {});
+  start.url = message.url;
+  message_ = message;
+  return ask(std::move(start), Until::end);
+}
+
+// A parent does the handshake itself.
+Task<Result<UpstreamResponse>> Fetch::ask_from_start(UpstreamResponse start, Until until) {
+  const Handshake* handshake =
+      source_->is_cache_tier() ? nullptr : protocol_for(start.url).handshake(start.url);
+  return handshake != nullptr ? ask_by_handshake(*handshake, std::move(start))
+                              : ask(std::move(start), until);
 }
 
 Task<Result<UpstreamResponse>> Fetch::ask_by_shortcut(UpstreamResponse start, Until until) {
@@ -80,7 +102,7 @@ Task<Result<UpstreamResponse>> Fetch::ask_by_shortcut(UpstreamResponse start, Un
         is_same_file(earlier_->response.head, answer->head))
       co_return answer;
   }
-  co_return co_await ask(std::move(start), until);
+  co_return co_await ask_from_start(std::move(start), until);
 }
 
 Task<Result<UpstreamResponse>> Fetch::follow(UpstreamResponse redirect) {
@@ -89,26 +111,44 @@ Task<Result<UpstreamResponse>> Fetch::follow(UpstreamResponse redirect) {
   co_return co_await ask(std::move(redirect), Until::end);
 }
 
+Outgoing Fetch::request_to(const UpstreamResponse& answer) const {
+  const UpstreamSettings& settings = upstream_config_.settings;
+  Outgoing request = request_;
+  request.url = real_url(answer.url, settings);
+  request.cookies = answer.cookies;
+  if (request.url.origin() == real_url(source_->url, settings).origin()) {
+    request.is_clients_own = source_->is_clients_own;
+    request.headers.add(source_->credentials);
+    request.is_for_parent = source_->is_cache_tier();
+    if (source_->is_bucket()) request.signing = source_->signing();
+  }
+  if (!message_ || request.url.origin() != real_url(message_->url, settings).origin())
+    return request;
+  for (const Header& field : message_->fields) {
+    if (field.name != "Accept" || !source_->forwarded.has("Accept"))
+      request.headers.set(field.name, field.value);
+  }
+  if (message_->body.empty()) return request;
+  request.method = "POST";
+  request.has_body = true;
+  request.body_size = message_->body.size();
+  return request;
+}
+
 Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) {
   const Executor executor = co_await this_executor();
   const UpstreamSettings& settings = upstream_config_.settings;
-  const Url home = real_url(source_->url, settings);
   const Duration timeout = source_->is_cache_tier()
                                ? std::min(settings.stall_timeout, timeout_for_parent)
                                : settings.stall_timeout;
   while (!cancelled_) {
-    Outgoing request = request_;
-    request.url = real_url(answer.url, settings);
-    request.cookies = answer.cookies;
-    if (request.url.origin() == home.origin()) {
-      request.is_clients_own = source_->is_clients_own;
-      request.headers.add(source_->credentials);
-      request.is_for_parent = source_->is_cache_tier();
-      if (source_->is_bucket()) request.signing = source_->signing();
-    }
+    const Outgoing request = request_to(answer);
     Exchange& exchange = exchange_.emplace(executor, upstream_config_, request);
-    if (is_patient_) co_await await_slow_head(request, timeout);
-    Result<UpstreamHead> head = co_await exchange.head(is_patient_ ? 0ms : timeout);
+    if (request.has_body) co_await exchange.write_all(message_->body, timeout);
+    const bool is_raced = is_patient_ && !request.has_body;
+    if (is_raced) co_await await_slow_head(request, timeout);
+    const Duration patience = is_patient_ ? timeout + settings.retry_window : timeout;
+    Result<UpstreamHead> head = co_await exchange.head(is_raced ? 0ms : patience);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
     if (answer.head.headers.has("Set-Cookie")) answer.cookies = exchange.cookies();
@@ -171,6 +211,17 @@ Task<Result<std::string_view>> Fetch::read() {
       Errc::timeout,
       fmt::format("upstream sent only {} bytes in {}", gained_, format_duration(timeout)),
       "try again, or raise --stall-timeout"};
+}
+
+Task<Result<std::string>> Fetch::read_up_to(std::size_t limit) {
+  std::string body;
+  while (body.size() <= limit) {
+    const Result<std::string_view> piece = co_await read();
+    if (!piece) co_return piece.error();
+    if (piece->empty()) break;
+    body += *piece;
+  }
+  co_return body;
 }
 
 void Fetch::cancel() {

@@ -48,18 +48,31 @@ class Fetch {
   enum class Until : std::uint8_t { end, announced };
   Task<Result<UpstreamResponse>> open(const Source& source, Method method, const Headers& fields,
                                       Until until = Until::end);
+  // Like open(), for a request that an adapter has described.
+  Task<Result<UpstreamResponse>> send(const Source& source, const Message& message);
   // Continues from a redirect at which open() stopped. The Source must still exist.
   Task<Result<UpstreamResponse>> follow(UpstreamResponse redirect);
 
   // The next piece of the body, valid until the next call; empty at its end. Fails when the source
   // has sent nothing, or almost nothing, for the stall timeout.
   Task<Result<std::string_view>> read();
+  // The rest of the body. Stops once it is longer than `limit`.
+  Task<Result<std::string>> read_up_to(std::size_t limit);
   [[nodiscard]] bool trickled() const { return trickled_; }
 
   // Makes open() or read() fail, now and later.
   void cancel();
 
  private:
+  UpstreamResponse prepare(const Source& source, Method method, const Headers& fields);
+  [[nodiscard]] Outgoing request_to(const UpstreamResponse& answer) const;
+  Task<Result<UpstreamResponse>> ask_from_start(UpstreamResponse start, Until until);
+  // In source_handshake.cpp.
+  Task<Result<UpstreamResponse>> ask_by_handshake(const Handshake& handshake,
+                                                  UpstreamResponse start);
+  Task<Result<UpstreamResponse>> ask_with(const Handshake& handshake, std::optional<Grant> grant,
+                                          UpstreamResponse start);
+
   Task<Result<UpstreamResponse>> ask_by_shortcut(UpstreamResponse start, Until until);
   Task<Result<UpstreamResponse>> ask(UpstreamResponse answer, Until until);
   Task<> await_slow_head(const Outgoing& request, Duration timeout);
@@ -69,6 +82,7 @@ class Fetch {
   const Source* source_ = nullptr;
   std::shared_ptr<const SourceResponse> earlier_;
   Outgoing request_;
+  std::optional<Message> message_;  // Its fields and its body go only to its own origin.
   std::optional<Exchange> exchange_;
   Instant::duration waited_{};  // The time spent waiting for the last `gained_` bytes.
   std::size_t gained_ = 0;

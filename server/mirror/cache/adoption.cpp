@@ -66,7 +66,8 @@ Result<std::optional<Entry>> find_candidate(Store& store, const Target& target,
 }  // namespace
 
 bool may_adopt(const Target& target) {
-  if (target.is_variant) return false;
+  if (target.is_variant || target.must_exist) return false;
+  if (target.pin && target.pin == protocol_for(target.url).digest_in(target.url)) return true;
   const Rule* rule = target.rule;
   return target.is_frozen() || !target.scope.empty() ||
          (rule != nullptr && !(rule->sources.empty() && rule->ignore_query.empty()));
@@ -82,7 +83,7 @@ Result<bool> adopt(Store& store, const Secrets& secrets, const Target& target,
   const Version& version = (*candidate)->version;
   if (spec->size.value_or(version.size) != version.size) return false;
 
-  ResponseMeta about = borrowed(version, target);
+  ResponseMeta about = with_locked_fields(borrowed(version, target), *spec);
   if (is_from_sources(*spec, version)) about.source = version.description.source;
   NewVersion new_version = spec->new_version(std::move(about), version.sha256, version.size);
   new_version.checked_at = (*candidate)->checked_at;

@@ -130,6 +130,15 @@ Result<std::shared_ptr<const OpenEntry>> MemoryCache::load_version(const std::st
   return prepare({.version = **found, .has_other_versions = true}, std::nullopt);
 }
 
+Result<std::shared_ptr<const OpenEntry>> MemoryCache::load_unchecked(const std::string& key,
+                                                                     const Sha256& sha256) {
+  const Result<std::optional<Version>> found =
+      store_.catalog().read(versions::with_hash, key, sha256);
+  if (!found) return found.error();
+  if (!*found) return nullptr;
+  return prepare({.version = **found, .has_other_versions = true}, std::nullopt);
+}
+
 Result<std::shared_ptr<const OpenEntry>> MemoryCache::prepare(
     const Entry& entry, const std::optional<Sha256>& learned) {
   const Version& version = entry.version;

@@ -60,6 +60,10 @@ class MemoryCache {
   Result<std::shared_ptr<const OpenEntry>> load_version(const std::string& key,
                                                         const Sha256& sha256);
 
+  // The same, but the version may be private. The caller must have checked who gets it.
+  Result<std::shared_ptr<const OpenEntry>> load_unchecked(const std::string& key,
+                                                          const Sha256& sha256);
+
   // A counter that changes whenever the key's entry may have changed.
   [[nodiscard]] std::uint64_t generation(std::string_view key);
   void forget(std::string_view key);

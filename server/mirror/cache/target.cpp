@@ -12,7 +12,9 @@ std::string digest_of(std::string_view text) { return Sha256::of(text).hex().sub
 
 std::string scope_of(const Mapping& mapping, const Secrets& secrets) {
   if (!mapping.is_scoped) return "";
-  if (mapping.sha256) return "pin:" + mapping.sha256->hex();
+  if (mapping.sha256)
+    return "pin:" + mapping.sha256->hex() +
+           (mapping.headers.empty() ? "" : digest_of(mapping.headers.wire()));
   if (mapping.sources.empty() || mapping.sources == std::vector{mapping.url}) return "";
   std::string sources;
   for (const Url& source : mapping.sources) sources += secrets.redact(source.str()) + "\n";
@@ -37,11 +39,15 @@ bool is_from_elsewhere(const Target& target, const Version& version) {
 }  // namespace
 
 Target target_of(const Url& url, const Routing& routing, const Secrets& secrets) {
-  if (const Mapping* mapping = routing.mapping) {
+  const Protocol& protocol = protocol_for(url);
+  // No hash is learned of a file whose bytes differ on each download.
+  const Mapping* mapping = routing.mapping;
+  if (mapping != nullptr && (mapping->sha256 || protocol.locking_of(url) != Locking::by_name)) {
     return {.url = url,
             .key = secrets.redact(url.str()),
             .mapping = mapping,
-            .pin = mapping->sha256,
+            .pin = mapping->sha256 ? mapping->sha256 : protocol.digest_in(url),
+            .has_sources = !mapping->reply,
             .scope = scope_of(*mapping, secrets),
             .is_for_one_job = mapping->is_scoped};
   }
@@ -51,7 +57,8 @@ Target target_of(const Url& url, const Routing& routing, const Secrets& secrets)
   return {.url = url,
           .key = ignores_some ? secrets.redact(rule->key_for(url)) : secrets.redact(url.str()),
           .rule = rule,
-          .ttl = protocol_for(url).is_immutable(url) ? forever : ttl,
+          .pin = protocol.digest_in(url),
+          .ttl = protocol.is_immutable(url) ? forever : ttl,
           .scope = rule != nullptr ? scope_of(*rule, secrets) : "",
           .is_for_one_job = rule != nullptr && rule->is_scoped};
 }

@@ -27,6 +27,9 @@ struct Target {
   bool is_variant = false;         // `scope` also names the request fields that choose the file.
   bool needs_credentials = false;  // What anonymous clients get is known to be of no use.
   bool may_pass = false;           // The caller passes the request on after Errc::needs_client.
+  bool must_exist =
+      false;  // Upstream must have it under this URL. Equal bytes from elsewhere do not do.
+  bool heeds_refusal = false;  // A stale copy does not stand in for a file that upstream refuses.
 
   [[nodiscard]] EntryKey entry(const std::string& auth_scope = "") const {
     return {key, auth_scope, scope};

@@ -91,7 +91,9 @@ Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Se
                 .size = target.is_frozen() ? target.mapping->size : std::nullopt,
                 .hash_policy = hash_policy_for(target),
                 .visibility = visibility_of(target, auth_scope),
-                .latest_date = known.latest_date};
+                .latest_date = known.latest_date,
+                .heeds_refusal = target.heeds_refusal,
+                .locked_fields = target.is_frozen() ? target.mapping->headers : Headers()};
   for (const Url& url : *urls) {
     spec.sources.push_back(
         {.url = url,
@@ -117,9 +119,9 @@ void ask_as_client(FillSpec& spec, const Headers& request) {
         source.forwarded.add(field.name, field.value);
     }
   }
-  const std::string_view accept = specific_accept(request);
+  const std::string accept = specific_accept(request);
   if (!accept.empty() && !spec.sha256 && !protocol_for(spec.url).is_immutable(spec.url))
-    spec.id = Sha256::of(spec.id + std::string(accept)).hex();
+    spec.id = Sha256::of(spec.id + accept).hex();
 }
 
 void restore(FillSpec& spec, const Entry& entry) {
@@ -204,8 +206,13 @@ ResponseMeta describe(const FillSpec& spec, const UpstreamResponse& answer,
   ResponseMeta description{.etag = etag_for(spec, validators),
                            .last_modified = last_modified_for(spec, validators, now),
                            .headers = kept_headers(spec.url, answer)};
+  return validated_by(with_locked_fields(std::move(description), spec), validators);
+}
+
+ResponseMeta with_locked_fields(ResponseMeta description, const FillSpec& spec) {
+  for (const Header& field : spec.locked_fields) description.headers.set(field.name, field.value);
   if (description.headers.has("ETag")) description.etag = description.headers.get("ETag");
-  return validated_by(std::move(description), validators);
+  return description;
 }
 
 ResponseMeta validated_by(ResponseMeta description, const Validators& validators) {
@@ -248,7 +255,10 @@ Error file_changed(std::string_view source) {
 }
 
 HashTrust hash_trust_of(const FillSpec& spec, const Validators& validators) {
-  if (spec.sha256) return HashTrust::own_hash;
+  // A client that names a digest checks it too, so it need not wait.
+  if (spec.sha256)
+    return protocol_for(spec.url).digest_in(spec.url) == spec.sha256 ? HashTrust::announced_hash
+                                                                     : HashTrust::own_hash;
   return validators.checksum ? HashTrust::announced_hash : HashTrust::none;
 }
 
@@ -265,7 +275,7 @@ bool marks_bytes_bad(Errc why, HashTrust hash_trust) {
 bool withdraws_access(const FillSpec& spec, const Error& error) {
   const int status = error.upstream_status;
   const bool is_refusal = status == 401 || status == 403 || status == 404 || status == 410;
-  return spec.has_fallback && !spec.entry.auth_scope.empty() &&
+  return spec.has_fallback && (spec.heeds_refusal || !spec.entry.auth_scope.empty()) &&
          (is_refusal || error.code == Errc::wrong_content);
 }
 

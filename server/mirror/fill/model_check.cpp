@@ -10,6 +10,7 @@
 #include "server/formats/names.h"
 #include "server/mirror/cache/memory_cache.h"
 #include "server/mirror/fill/format_check.h"
+#include "server/protocols/adapters.h"
 #include "server/store/sets.h"
 
 namespace mm {
@@ -100,10 +101,20 @@ void note_companions(FillContext& fill_context, const Url& url, const formats::R
   for (const std::string& key : keys) fill_context.memory_cache.forget(key);
 }
 
+Result<void> check_body(BodyCheck& check, const File& file, std::uint64_t size) {
+  Result<void> state;
+  MM_TRY(file.for_each_block({0, size}, [&](std::string_view block) {
+    if (state) state = check.add(block);
+  }));
+  return state ? check.finish() : state;
+}
+
 }  // namespace
 
 Result<void> admit(FillContext& fill_context, const FillSpec& spec, const File& file,
                    std::uint64_t size, const Validators& validators) {
+  if (const auto check = protocol_for(spec.url).body_check(spec.url))
+    return check_body(*check, file, size);
   if (!spec.validates || !validators.encoding.empty()) return {};
   const Result<formats::SharedSource> source = formats::source_of(file, size);
   if (!source) return source.error();

@@ -98,8 +98,8 @@ Task<> InFlightReader::wait_for_facts() {
   const auto has_size = [](const InFlightReader& self) { return self.progress_.size.has_value(); };
   // The whole file in answer to a range would be appended to the part that the client has.
   const bool needs_size = !range_in(context_.request.headers).empty();
-  co_await wait_until(has_size,
-                      needs_size ? Instant::max() : in_flight_.began() + timeout_for_size);
+  const Duration patience = context_.needs_length ? timeout_for_size : timeout_if_small;
+  co_await wait_until(has_size, needs_size ? Instant::max() : in_flight_.began() + patience);
   // A request that arrives after the body has passed counts as a hit, and expects a digest.
   co_await wait_until(&InFlightReader::is_hashed, now() + timeout_for_digest);
   if (!context_.request.is_head() && progress_.size.value_or(open_end) <= mib)

@@ -103,6 +103,7 @@ Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>
   ResponseHead head{.status = selection.status, .fields = fields, .length = size};
   fmt::memory_buffer more;
   more.append(cache_status_field(context.outcome));
+  more.append(context.more_fields);
   if (context.checked_at) {
     const Duration age = std::max(wall_time() - *context.checked_at, 0ms);
     fmt::format_to(fmt::appender(more), FMT_COMPILE("Age: {}\r\n"), age / 1s);

@@ -13,6 +13,7 @@
 namespace mm {
 
 class GuardedResponse;
+class Protocol;
 
 // `relayed` is a miss that could not be stored. `restored` is a miss that the bucket has served.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Outcome, std::uint8_t, hit, stale, revalidated, miss, collapsed,
@@ -44,6 +45,11 @@ struct RequestContext {
 
   bool is_binary = false;  // A passed-through response looked like a download.
   bool is_listed = true;   // False if no lock is to be made from this request's row in the traffic.
+
+  // Set by a protocol's route.
+  const Protocol* protocol = nullptr;  // Errors are sent in its form.
+  std::string more_fields;             // Sent with the file, as Headers::wire() gives them.
+  bool needs_length = true;            // If false, a file of unknown size is sent as it arrives.
 };
 
 }  // namespace mm

@@ -1,9 +1,5 @@
 #include "server/protocols/drive/drive.h"
 
-#include <fmt/ranges.h>
-
-#include "common/text.h"
-
 namespace mm {
 
 bool Drive::serves(const Url& url) const {
@@ -11,11 +7,7 @@ bool Drive::serves(const Url& url) const {
 }
 
 Url Drive::without_ticket(Url url) const {
-  const auto [location, query] = cut(url.spelling(), '?');
-  std::vector<std::string_view> parameters = split(query, '&');
-  if (std::erase_if(parameters, [](auto each) { return each.starts_with("uuid="); }) == 0)
-    return url;
-  return Url::parse(fmt::format("{}?{}", location, fmt::join(parameters, "&"))).value();
+  return url.without_parameters([](std::string_view name) { return name == "uuid"; });
 }
 
 }  // namespace mm

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
+#include "server/protocols/oci/names.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/fleet.h"
 #include "server/routes/api/subject.h"
@@ -153,6 +154,8 @@ Replica::Acceptance changes_of(const Services& services, const AcceptRequest& re
   for (const Mapping& mapping : plan.removed) {
     if (request.is_in_force) changes.erased.push_back(mapping.url);
   }
+  if (request.is_in_force)
+    changes.put.insert(changes.put.end(), plan.added.begin(), plan.added.end());
   return changes;
 }
 
@@ -281,7 +284,15 @@ Result<Response> answer_for(const Services& services, const AcceptRequest& reque
     answer["removed"].push_back({{"url", services.secrets.redact(mapping.url.str())},
                                  {"old_line", map_line(services, mapping)}});
   }
+  for (const Mapping& mapping : plan.added) answer["added"].push_back(mm::json_of(mapping));
   return json_response(answer);
+}
+
+auto planner_for(const Mapping& subject) {
+  if (subject.snapshot) return plan_snapshot;
+  if (subject.reply) return plan_reply;
+  const std::optional<oci::Name> name = oci::Name::parse(subject.url);
+  return name && name->kind == oci::Name::Kind::manifest ? plan_image : plan_set;
 }
 
 Task<Result<Response>> accept(const Call& call) {
@@ -295,7 +306,7 @@ Task<Result<Response>> accept(const Call& call) {
     co_return pinned_by_map_file(services, request->subject);
   }
 
-  const auto make_plan = request->subject.snapshot ? plan_snapshot : plan_set;
+  const auto make_plan = planner_for(request->subject);
   const Result<AcceptPlan> plan = co_await make_plan(services, *request);
   if (!plan) co_return plan.error();
   if (!request->is_dry_run) {

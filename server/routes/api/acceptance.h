@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/mapping_table.h"
+#include "server/policy/dependents.h"
 #include "server/routes/api/call.h"
 
 // Accepting has two steps. Planning fetches and checks all that is to move, and changes nothing
@@ -34,13 +35,16 @@ struct Move {
   [[nodiscard]] std::string pin() const {
     return after.snapshot ? after.snapshot->commit : after.sha256.value_or(Sha256()).hex();
   }
-  [[nodiscard]] bool is_change() const { return pin() != previous; }
+  [[nodiscard]] bool is_change() const {
+    return pin() != previous || (before && before->reply != after.reply);
+  }
 };
 
 struct AcceptPlan {
   std::vector<Move> moves;  // The subject's comes first.
   std::vector<Mapping> removed;
-  Json details = Json::object();            // For the API response.
+  std::vector<Mapping> added;     // What the new version leads to. It is fetched when a job asks.
+  Json details = Json::object();  // For the API response.
   std::vector<Store::EvictionLease> holds;  // They keep the new files from being evicted.
 };
 
@@ -48,5 +52,13 @@ struct AcceptPlan {
 Task<Result<AcceptPlan>> plan_set(const Services& services, const AcceptRequest& request);
 // For a repository's revision, and the mappings that pin its files.
 Task<Result<AcceptPlan>> plan_snapshot(const Services& services, const AcceptRequest& request);
+
+// For a reply, and the mappings that only it leads to.
+Task<Result<AcceptPlan>> plan_reply(const Services& services, const AcceptRequest& request);
+// For an image's tag, and its manifests and blobs.
+Task<Result<AcceptPlan>> plan_image(const Services& services, const AcceptRequest& request);
+
+std::vector<const Mapping*> neighbours_of(const AcceptRequest& request);
+void add_to_plan(const Dependents& dependents, const AcceptRequest& request, AcceptPlan& plan);
 
 }  // namespace mm::api

@@ -6,6 +6,7 @@
 #include "server/formats/inspect.h"
 #include "server/formats/names.h"
 #include "server/routes/api/call.h"
+#include "server/routes/api/upload.h"
 #include "server/store/blob_rows.h"
 #include "server/store/detached.h"
 #include "server/store/versions.h"
@@ -19,72 +20,6 @@ Result<Sha256> hash_in_path(const Call& call) {
   if (const std::optional<Sha256> hash = Sha256::from_hex(call.id)) return *hash;
   return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
 }
-
-// A file on its way into the store. Every call blocks.
-class Upload {
- public:
-  Upload(Store& store, const Sha256& sha256) : store_(store), sha256_(sha256) {}
-
-  Result<void> begin(const std::optional<std::uint64_t>& size) {
-    // Bytes that are stored already need no room, but are checked like any others.
-    const Result<std::optional<Version>> stored = store_.find_readable(sha256_, "");
-    if (!stored) return stored.error();
-    if (*stored) {
-      // Mark the bytes as just used, or the next uploads of a bundle could evict them.
-      const std::vector<AccessRecord> uses = {{.version_id = (*stored)->id, .at = wall_time()}};
-      return store_.catalog().write(Durability::relaxed, versions::note_accesses, uses);
-    }
-    const Result<std::shared_ptr<Partial>> partial = store_.partials().create("upload");
-    if (!partial) return partial.error();
-    partial_ = *partial;
-    announced_ = size;
-    if (size) MM_TRY(store_.make_room(*partial_, {0, size}));
-    return {};
-  }
-
-  Result<void> add(const std::string& block) {
-    hasher_.update(block);
-    const std::uint64_t offset = std::exchange(size_, size_ + block.size());
-    if (!partial_) return {};
-    if (size_ > partial_->reserved) MM_TRY(store_.make_room(*partial_, {size_, announced_}));
-    return store_.partials().write(*partial_, offset, block);
-  }
-
-  // Stores the file if `received` is a success. On any failure, removes the partial file.
-  Result<Response> end(const Result<void>& received) {
-    const Result<void> is_inserted = received ? commit() : received;
-    if (is_inserted)
-      return json_response({{"sha256", sha256_.hex()}, {"size", size_}}, partial_ ? 201 : 200);
-    if (partial_) std::ignore = store_.partials().remove(partial_->name);
-    return is_inserted.error();
-  }
-
- private:
-  Result<void> commit() {
-    if (hasher_.sha256() != sha256_) {
-      return Error{Errc::unprocessable,
-                   fmt::format("the bytes that were sent have the SHA-256 {}, not {}",
-                               hasher_.sha256().hex(), sha256_.hex()),
-                   "check the file and the hash"};
-    }
-    if (!partial_) return {};
-    const ResponseMeta about{.etag = etag_of(sha256_),
-                             .last_modified = std::chrono::floor<std::chrono::seconds>(wall_time()),
-                             .headers = {{"Content-Type", "application/octet-stream"}},
-                             .source = "upload"};
-    return store_.commit(*partial_, {.version = {.key = detached_key(blob_key(sha256_)),
-                                                 .sha256 = sha256_,
-                                                 .size = size_,
-                                                 .description = about}});
-  }
-
-  Store& store_;
-  const Sha256 sha256_;
-  std::shared_ptr<Partial> partial_;
-  Hasher hasher_{Algorithm::sha256};
-  std::uint64_t size_ = 0;
-  std::optional<std::uint64_t> announced_;
-};
 
 Task<Result<void>> receive(const Call& call, Upload& upload) {
   const std::optional<std::uint64_t> size =
@@ -108,9 +43,12 @@ Task<Result<Response>> put_blob(const Call& call) {
   if (!hash) co_return hash.error();
   Upload upload(call.services.store, *hash);
   const Result<void> received = co_await receive(call, upload);
-  Result<Response> stored = co_await call.services.disk.run(&Upload::end, upload, received);
+  const Result<void> ended = co_await call.services.disk.run(&Upload::end, upload, received);
+  if (!ended) co_return ended.error();
+  Response stored = json_response({{"sha256", hash->hex()}, {"size", upload.size()}},
+                                  upload.was_stored_already() ? 200 : 201);
   Fleet* const fleet = call.services.fleet;
-  if (!stored || fleet == nullptr) co_return stored;
+  if (fleet == nullptr) co_return stored;
   // Upload to the bucket now: the file has no source, and its mapping may be sent to another node.
   const Result<void> uploaded =
       co_await fleet->workers().run(&Uploader::upload_bytes, fleet->uploader(), *hash);

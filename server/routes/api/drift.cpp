@@ -3,11 +3,16 @@
 #include "server/store/drift.h"
 
 #include "common/query.h"
+#include "server/policy/credentials.h"
+#include "server/policy/upstream_errors.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
+#include "server/routes/replies/replay.h"
+#include "server/upstream/reply_drift.h"
+#include "server/upstream/source.h"
 
 namespace mm::api {
 namespace {
@@ -50,15 +55,54 @@ Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Ma
   co_return finding;
 }
 
+Task<Result<drift::Finding>> compare_mapped_reply(const Services& services,
+                                                  const Mapping& mapping) {
+  drift::Finding finding{.key = mapping.url.str(), .sha256 = mapping.sha256};
+  const Result<RecordedReply> reply = co_await with_body(services, *mapping.reply);
+  if (!reply) co_return as_rejection(reply.error());
+  const Result<ReplyDrift> found = co_await compare_reply(services.upstream_config, *reply);
+  if (!found) co_return dead_link(finding, found.error());
+  finding.state = found->has_changed ? drift::changed : drift::unchanged;
+  finding.upstream_sha256 = found->sha256;
+  finding.detail = found->detail;
+  co_return finding;
+}
+
+// A file that is named by its digest cannot change, so its first byte shows that it is there.
+Task<Result<drift::Finding>> check_presence(const Services& services, const Mapping& mapping) {
+  const drift::Finding finding{.key = mapping.url.str(),
+                               .state = std::string(drift::unchanged),
+                               .sha256 = mapping.sha256,
+                               .upstream_sha256 = mapping.sha256};
+  const Source source{.url = mapping.url,
+                      .credentials = own_credentials(mapping.url, services.settings.upstream)};
+  const Headers first_byte{{"Range", "bytes=0-0"}};
+  Fetch fetch(services.upstream_config);
+  const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::get, first_byte);
+  if (answer && (answer->head.status / 100 == 2 || answer->head.status == 416)) co_return finding;
+  co_return dead_link(finding, answer ? failure_of(*answer) : answer.error());
+}
+
 // `details` receives what goes into the response but is not stored.
 Task<Result<drift::Finding>> compare(const Services& services, const Mapping& mapping, bool in_full,
                                      Json& details) {
   if (mapping.snapshot) co_return co_await compare_snapshot(services, mapping, details);
+  const Protocol& protocol = protocol_for(mapping.url);
+  // A pack is named by its commits, and the repository's refs show when those move.
+  if (protocol.locking_of(mapping.url) == Locking::by_name)
+    co_return drift::Finding{.key = mapping.url.str(), .state = std::string(drift::unchanged)};
+  if (services.settings.offline) co_return offline_error();
+  if (mapping.reply) co_return co_await compare_mapped_reply(services, mapping);
+  if (protocol.digest_in(mapping.url) && !in_full)
+    co_return co_await check_presence(services, mapping);
   const Result<std::optional<Sha256>> held = co_await held_hash(services, mapping);
   if (!held) co_return held.error();
   const Target target = target_of(mapping, services.secrets);
   drift::Finding finding{.key = target.key, .sha256 = *held};
-  Sampling sampling{.url = mapping.url, .trusts_validators = !in_full, .retries = false};
+  Sampling sampling{.url = mapping.url,
+                    .trusts_validators = !in_full,
+                    .retries = false,
+                    .accept = mapping.accept};
   Result<Version> found = co_await take_sample(services, sampling);
   if (!found && found.error().code == Errc::wrong_content && finding.sha256) {
     sampling.sha256 = finding.sha256;  // The pinned file may itself be a web page.

@@ -5,6 +5,7 @@
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/source_check.h"
+#include "server/routes/api/stored_text.h"
 #include "server/routes/api/subject.h"
 #include "server/store/detached.h"
 #include "server/upstream/git.h"
@@ -65,6 +66,9 @@ Task<Result<Response>> fetch(const Call& call) {
     const Result<void> checked = co_await check_sources(services, subject->mapping);
     if (!checked) co_return as_rejection(checked.error());
   }
+  const Result<void> has_body =
+      co_await services.disk.run(store_body_of, services.store, subject->mapping);
+  if (!has_body) co_return as_rejection(has_body.error());
   const Result<Target> target = co_await target_for(services, subject->mapping);
   if (!target) co_return target.error();
   const std::string everyone;

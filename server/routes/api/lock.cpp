@@ -12,9 +12,15 @@
 #include "config/recording.h"
 #include "server/policy/credentials.h"
 #include "server/policy/query_parameters.h"
+#include "server/policy/replies.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/git/git.h"
+#include "server/protocols/git/names.h"
 #include "server/protocols/github/github.h"
+#include "server/protocols/s3/s3.h"
 #include "server/routes/api/jobs.h"
+#include "server/routes/api/pins.h"
+#include "server/routes/api/stored_text.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/listings.h"
 #include "server/routes/replies/recorder.h"
@@ -25,7 +31,9 @@ namespace {
 // The map decides first, then the URL's name, and last what upstream's response looked like.
 bool is_for_a_file(traffic::Kind kind, const Url& url, const Routing& routing) {
   if (kind == traffic::Kind::passed_other) return false;
-  if (routing.mapping != nullptr) return true;
+  if (routing.mapping != nullptr ||
+      (kind == traffic::Kind::mirrored && protocol_for(url).handshake(url) != nullptr))
+    return true;
   if (repository_protocol_for(url) != nullptr) return false;
   const Rule* rule = routing.rule != nullptr ? routing.rule : registry_rule_for(url);
   if (rule == nullptr) rule = recording_map().rule_for(url);
@@ -135,6 +143,8 @@ class Lock {
     Json map = {{"version", 1}, {"mappings", mappings_}, {"rules", Json::array()}};
     for (const std::string& url : unsteady_) map["mappings"].erase(url);
     map["mappings"].update(snapshots());
+    for (const auto& [name, reply] : replies_) map["replies"][name] = reply;
+    if (!replies_.empty()) map["version"] = 2;
     for (const std::string& pattern : passes_) {
       if (Pattern::parse(pattern)) map["rules"].push_back({{"match", pattern}, {"action", "pass"}});
     }
@@ -184,6 +194,9 @@ class Lock {
   void add_unpinned(const traffic::Item& item, const Url& url, const Error& error) {
     if (needs_login(error) && !has_only_failed(item) && recorder_ == nullptr) {
       pass_file(url, error.cause);
+    } else if (needs_login(error) && recorder_ != nullptr && recorder_->is_object(url)) {
+      recorder_->add_gap({.url = url}, "it is private, and the job has read only a part of it",
+                         "have the job download it whole");
     } else {
       leave_out(url, error.cause);
     }
@@ -232,6 +245,10 @@ class Lock {
     for (const auto& [name, commit] : commits_) {
       if (under_branches.contains(name)) continue;
       snapshots[name] = {{"commit", commit}};
+      // A clone has its files in a pack. Every Hub repository has this one, and none would mean
+      // all.
+      if (cloned_.contains(cut(name, '@').first))
+        snapshots[name]["include"] = Json::array({".gitattributes"});
       if (files_.contains(commit)) snapshots[name]["include"] = files_.at(commit);
     }
     return snapshots;
@@ -258,10 +275,13 @@ class Lock {
   }
 
   Task<Result<void>> pin(const traffic::Item& item, const Url& url, const Routing& routing) {
-    if (mappings_.contains(url.str())) {
-      if (item.sha256 && mappings_[url.str()]["sha256"] != item.sha256->hex()) {
-        note_versions(item, url);
-      }
+    const Locking locking = protocol_for(url).locking_of(url);
+    if (locking == Locking::by_name) {
+      add_pack(url, routing);
+      co_return Result<void>();
+    }
+    if (const auto known = hashes_.find(url.str()); known != hashes_.end()) {
+      if (item.sha256 && item.sha256 != known->second) note_versions(item, url);
       co_return Result<void>();
     }
     Mapping mapping = mapping_for(url, routing);
@@ -291,8 +311,57 @@ class Lock {
           co_await services_.disk.run(commit_at_end_of, services_.store, *mapping.sha256);
       if (!commit.empty()) mapping.sources = {zipball_at(url, commit), url};
     }
+    hashes_[url.str()] = mapping.sha256;
+    if (routing.mapping == nullptr || oci::Name::parse(url))
+      co_return co_await services_.disk.run(&Lock::add_by_protocol, *this, mapping,
+                                            routing.mapping == nullptr);
     mappings_[url.str()] = value_of(mapping, "");
     co_return Result<void>();
+  }
+
+  void add_pack(const Url& url, const Routing& routing) {
+    mappings_[url.str()] = value_of(mapping_for(url, routing), "");
+    const std::optional<Resource> branch =
+        git::hub_branch_of(git::Name::parse(url).value_or(git::Name()).repository);
+    if (branch) cloned_.emplace(cut(branch->name(), '@').first);
+  }
+
+  // Some protocols lock more, or less, than a file's hash. Blocks.
+  Result<void> add_by_protocol(Mapping& mapping, bool is_new) {
+    const Url& url = mapping.url;
+    const Protocol& protocol = protocol_for(url);
+    const std::optional<oci::Name> image = oci::Name::parse(url);
+    const bool is_manifest = image && image->kind == oci::Name::Kind::manifest;
+    const bool is_reply = is_new && protocol.locking_of(url) == Locking::as_reply;
+    const bool is_object =
+        recorder_ != nullptr ? recorder_->is_object(url) : &protocol == &s3::adapter();
+    const auto stored = services_.mirror.memory_cache().load_unchecked(
+        url.str(), mapping.sha256.value_or(Sha256()));
+    if (!stored) return stored.error();
+    if (!*stored && (is_manifest || is_reply)) return evicted_at_once();
+    const Version version = *stored ? (*stored)->entry.version : Version();
+    const Result<std::string> text = is_manifest || is_reply ? text_of(**stored) : std::string();
+    if (!text) return text.error();
+
+    // Without its refs, a private repository could not be pinned at all.
+    if (is_reply && (version.visibility == Visibility::everyone || git::Name::parse(url))) {
+      const Result<Capture> seen = capture_file(url, version.description.headers, *text);
+      if (!seen) return seen.error();
+      replies_[seen->reply.key.name()] = json_of(seen->reply);
+      return {};
+    }
+    if (is_new && (is_object || version.description.headers.has("x-ms-blob-type")))
+      mapping.headers = object_fields_of(version);
+    mappings_[url.str()] = value_of(is_new ? with_permanent_source(mapping, version) : mapping, "");
+    // The client may have had some of the blobs already.
+    const Result<oci::Manifest> manifest =
+        is_manifest ? oci::Manifest::parse(*text) : oci::Manifest();
+    if (!manifest) return manifest.error();
+    for (const oci::Descriptor& blob : manifest->blobs) {
+      const Mapping part = pin_of(image.value_or(oci::Name()), "blobs", blob);
+      mappings_.emplace(part.url.str(), value_of(part, ""));
+    }
+    return {};
   }
 
   // Asked for as a client would, so that a stored copy is revalidated.
@@ -338,9 +407,12 @@ class Lock {
   Recorder* const recorder_ = services_.recorder;
   const std::shared_ptr<const EffectiveMap> map_;
   Json mappings_ = Json::object();
-  std::map<std::string, std::string> commits_;          // By the revision's name.
-  std::map<std::string, std::set<std::string>> files_;  // By commit.
-  std::set<std::string> failed_;                        // Keys for which a request failed.
+  std::map<std::string, Json> replies_;
+  std::map<std::string, std::optional<Sha256>> hashes_;  // What the job got, by URL.
+  std::set<std::string, std::less<>> cloned_;            // Hub repositories, by name.
+  std::map<std::string, std::string> commits_;           // By the revision's name.
+  std::map<std::string, std::set<std::string>> files_;   // By commit.
+  std::set<std::string> failed_;                         // Keys for which a request failed.
   std::set<std::string> answered_;
   std::set<std::string> unsteady_;
   std::map<std::string, const Mapping*> redacted_;  // Mappings with a secret, by redacted key.

@@ -101,6 +101,8 @@ Result<Json> view_of(const Services& services, const EffectiveMap& map, const Ma
       is_stored(services, entry->version)) {
     view["state"] = "stored";
     view["size"] = entry->version.size;
+  } else if (mapping.reply && mapping.reply->has_body()) {
+    view["state"] = "stored";
   } else if (const std::string cause = services.additions.failure(target.key); !cause.empty()) {
     view["state"] = "failed";
     view["error"] = cause;

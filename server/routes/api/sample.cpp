@@ -28,6 +28,7 @@ Result<FillSpec> spec_of(const Services& services, const Sampling& sampling,
   Result<FillSpec> spec = spec_for(target, {}, services.secrets, auth_scope, credentials);
   if (!spec) return spec;
   spec->sources = {{.url = sampling.url, .name = name, .credentials = credentials}};
+  if (!sampling.accept.empty()) spec->sources.front().forwarded.add("Accept", sampling.accept);
   spec->has_fallback = !sampling.retries;
   if (!sampling.trusts_validators) return spec;
   // If a version from this URL is stored, upstream need only revalidate it.

@@ -10,6 +10,7 @@ struct Sampling {
   std::optional<Sha256> sha256;  // If set, other bytes are an error.
   bool trusts_validators = true;
   bool retries = true;
+  std::string accept;  // See Mapping.
 };
 
 // The bytes are stored detached from the URL, so no job gets them under it.

@@ -6,6 +6,7 @@
 
 #include "server/mirror/fill/model_check.h"
 #include "server/routes/api/acceptance.h"
+#include "server/routes/api/pins.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/set_members.h"
 #include "server/routes/api/subject.h"
@@ -182,7 +183,9 @@ class SetPlanner {
 
   Task<Result<void>> add_latest(const SetMember& member) {
     plan_.holds.push_back(services_.store.hold(detached_key(key_of(member))));
-    const Sampling sampling{.url = member.upstream(), .trusts_validators = request_.is_dry_run};
+    const Sampling sampling{.url = member.upstream(),
+                            .trusts_validators = request_.is_dry_run,
+                            .accept = member.mapping.accept};
     const Result<Version> latest = co_await take_sample(services_, sampling);
     if (!latest && !member.is_required && means_gone(latest.error())) co_return Result<void>();
     if (!latest) co_return as_rejection(latest.error());
@@ -231,6 +234,10 @@ class SetPlanner {
   void add_move(const SetMember& member, Mapping next, const Version& version) {
     next.sha256 = version.sha256;
     if (next.size) next.size = version.size;
+    if (member.held != version.sha256) {
+      if (!next.headers.empty()) next.headers = object_fields_of(version);
+      next = with_permanent_source(std::move(next), version);
+    }
     std::optional<Sha256> previous = member.held;
     // The map file's pin may have been reverted while the fleet's hash stayed.
     if (previous == version.sha256 && member.is_mapped && services_.fleet != nullptr)

@@ -3,6 +3,7 @@
 #include "config/file_pins.h"
 #include "config/snapshot.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/git/names.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/snapshots.h"
@@ -86,6 +87,15 @@ FilePins pins_to_move(const Services& services, const AcceptRequest& request) {
   return file_pins_of(request.subject, mappings);
 }
 
+// A clone of the repository follows the snapshot.
+Dependents packs_to_move(const AcceptRequest& request, const std::string& commit) {
+  const Resource revision = *resource_of(request.subject.url);
+  const Url clone_url = Url::parse(revision.protocol->url_prefixes(revision).back()).value();
+  const git::Refs before = {{"moved", {request.subject.snapshot->commit}}};
+  const git::Refs after = {{"moved", {commit}}};
+  return dependents_of(git::repository_at(clone_url), before, after, neighbours_of(request));
+}
+
 }  // namespace
 
 Task<Result<AcceptPlan>> plan_snapshot(const Services& services, const AcceptRequest& request) {
@@ -103,6 +113,7 @@ Task<Result<AcceptPlan>> plan_snapshot(const Services& services, const AcceptReq
 
   const Json changes = co_await changed_files(services, snapshot, *next);
   plan.details["changed_files"] = changes;
+  add_to_plan(packs_to_move(request, next->snapshot->commit), request, plan);
   const FilePins pins = co_await services.disk.run(pins_to_move, services, request);
   for (const Mapping* pin : pins.mappings) {
     const Result<void> followed =

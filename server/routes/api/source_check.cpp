@@ -62,7 +62,7 @@ Error held_to_other_bytes(const Sha256& held, const Url& source, const Version& 
 }  // namespace
 
 Task<Result<void>> check_sources(const Services& services, const Mapping& mapping) {
-  if (mapping.snapshot) co_return Result<void>();
+  if (mapping.snapshot || mapping.reply) co_return Result<void>();
   // Do not look a pinned mapping up: that would adopt the stored bytes under this URL.
   Result<std::optional<Sha256>> held = mapping.sha256;
   if (!mapping.sha256) held = co_await held_hash(services, mapping);
@@ -75,8 +75,10 @@ Task<Result<void>> check_sources(const Services& services, const Mapping& mappin
 
   std::optional<Error> failure;
   for (const Url& source : mapping.sources_or_url()) {
-    const Sampling sampling{
-        .url = source, .sha256 = mapping.sha256, .retries = *proof == Proof::same_bytes};
+    const Sampling sampling{.url = source,
+                            .sha256 = mapping.sha256,
+                            .retries = *proof == Proof::same_bytes,
+                            .accept = mapping.accept};
     const Result<Version> found = co_await take_sample(services, sampling);
     if (found && found->sha256 == sha256) co_return Result<void>();
     Error error =

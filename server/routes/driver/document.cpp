@@ -11,7 +11,7 @@
 namespace mm::driver {
 namespace {
 
-constexpr std::uint64_t max_document_size = 32 * mib;
+constexpr std::uint64_t max_document_size = max_reply_size;
 
 // A client that keeps its response in memory. The request's body is that of `sender`, if any.
 class Collector final : public Responder {
@@ -89,8 +89,7 @@ Error incomplete(const Url& url) {
 Task<Result<StoredDocument>> read_as_stored(const Services& services, const Request& request,
                                             const Target& target, const BodyFilter& wants_body) {
   Request plain{.method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
-  if (repository_protocol_for(target.url) == nullptr)
-    plain.headers.add(forwarded_fields(request.headers));
+  if (!resource_of(target.url)) plain.headers.add(forwarded_fields(request.headers));
   StoredDocument document;
   Collector collector(services.disk, document, wants_body);
   RequestContext context{plain, collector};
@@ -126,7 +125,8 @@ Task<Result<StoredDocument>> read_document(const Services& services, const Reque
                                            const Target& target, const BodyFilter& wants_body) {
   Result<StoredDocument> document = co_await read_as_stored(services, request, target, wants_body);
   const RepositoryProtocol* protocol = repository_protocol_for(target.url);
-  if (!document || protocol == nullptr || !protocol->is_masked(document->body)) co_return document;
+  if (!document || !resource_of(target.url) || !protocol->is_masked(document->body))
+    co_return document;
   Target own = target;
   own.needs_credentials = true;
   Result<StoredDocument> unmasked = co_await read_as_stored(services, request, own, wants_body);

@@ -161,25 +161,6 @@ Task<Result<void>> send_call(const DriverRequest& routed, RequestContext& contex
   co_return co_await send_rewritten(routed, context, call, *document);
 }
 
-// The commits of the repository's pinned revisions, by name.
-std::map<std::string, std::string> pinned_commits(const EffectiveMap& map, const Resource& refs) {
-  std::map<std::string, std::string> commits;
-  for (const MappingTable* table : {&map.file->mappings, map.added.get()}) {
-    for (const std::string& prefix : refs.protocol->url_prefixes(refs)) {
-      const auto& items = table->items();
-      for (auto at = items.lower_bound(prefix); at != items.end() && at->first.starts_with(prefix);
-           ++at) {
-        const Mapping& mapping = *at->second;
-        const std::optional<Resource> revision =
-            mapping.snapshot ? resource_of(mapping.url) : std::nullopt;
-        if (revision && revision->repository == refs.repository && !revision->is_at_commit())
-          commits.emplace(percent_decode(revision->revision), mapping.snapshot->commit);
-      }
-    }
-  }
-  return commits;
-}
-
 // `commit` is the default branch's for this job, or empty. Pins stand in for an upstream that
 // fails.
 Task<Result<void>> send_refs(const DriverRequest& routed, RequestContext& context,
@@ -251,6 +232,20 @@ Task<Result<void>> serve(const Services& services, RequestContext& context, cons
   const Result<void> answered = co_await answer(routed, context);
   if (!answered) co_return routed.resource.protocol->explain(answered.error());
   co_return answered;
+}
+
+std::map<std::string, std::string> pinned_commits(const EffectiveMap& map,
+                                                  const Resource& resource) {
+  std::map<std::string, std::string> commits;
+  for (const std::string& prefix : resource.protocol->url_prefixes(resource)) {
+    for (const Mapping* mapping : map.with_prefix(prefix)) {
+      const std::optional<Resource> revision =
+          mapping->snapshot ? resource_of(mapping->url) : std::nullopt;
+      if (revision && revision->repository == resource.repository && !revision->is_at_commit())
+        commits.emplace(percent_decode(revision->revision), mapping->snapshot->commit);
+    }
+  }
+  return commits;
 }
 
 }  // namespace mm::driver

@@ -13,4 +13,8 @@ namespace mm::driver {
 Task<Result<void>> serve(const Services& services, RequestContext& context, const EffectiveMap& map,
                          const Routing& routing);
 
+// The commits of the repository's pinned revisions, by name.
+std::map<std::string, std::string> pinned_commits(const EffectiveMap& map,
+                                                  const Resource& resource);
+
 }  // namespace mm::driver

@@ -26,10 +26,7 @@ class RecordedRequest {
       recorder_.distrust_cookies(request_.headers);
     if (routing.mapping == nullptr && is_stable_link(url_)) co_return co_await serve_link();
     if (routing.mapping == nullptr && is_telemetry(url_)) co_return co_await pass();
-    if (rule_ != nullptr && rule_->action == Action::pass) {
-      if (!is_for_unlockable(*rule_)) co_return co_await routed_.pass();
-      co_return co_await pass_by_rule();
-    }
+    if (rule_ != nullptr && rule_->action == Action::pass) co_return co_await routed_.pass();
     if (request_.only_reads() && request_.has_body) {
       recorder_.add_gap(key(), "it is a GET with a body", "send it as a POST");
       co_return co_await pass();
@@ -41,8 +38,10 @@ class RecordedRequest {
       if (served || served.error().code != Errc::needs_client) co_return served;
       may_be_file_ = false;
     }
-    if (is_signed_request(request_.headers)) co_return co_await pass_by_rule();
-    co_return co_await serve_as_reply();
+    if (!is_signed_request(request_.headers)) co_return co_await serve_as_reply();
+    recorder_.add_gap(key(), "its signature is valid for only this request",
+                      "do that outside the job");
+    co_return co_await pass();
   }
 
  private:
@@ -66,11 +65,6 @@ class RecordedRequest {
   Task<Result<void>> pass() {
     context_.is_listed = false;
     return routed_.pass();
-  }
-
-  Task<Result<void>> pass_by_rule() {
-    recorder_.add_pass(url_);
-    return pass();
   }
 
   // The job may also write to a link that it was given, or add to its query.
@@ -100,7 +94,6 @@ class RecordedRequest {
       may_be_file_ = false;
       co_return co_await serve_as_reply();
     }
-    if (is_signed_request(request_.headers)) co_return co_await pass_by_rule();
     recorder_.add_gap(
         {.method = "POST", .url = url_}, fmt::format("a {} may change something", request_.method),
         fmt::format(
@@ -265,6 +258,29 @@ class RecordedRequest {
 Task<Result<void>> serve_and_record(RoutedRequest& routed) {
   RecordedRequest request(routed);
   co_return co_await request.serve();
+}
+
+Task<Result<void>> record_outcome(const RoutedRequest& routed, Result<void> served) {
+  RequestContext& context = routed.context;
+  Recorder& recorder = *routed.services.recorder;
+  const Request& request = context.request;
+  const ReplyKey key = reply_key(request.method, routed.url, request.headers, "");
+  const bool is_immutable = protocol_for(routed.url).is_immutable(routed.url);
+  if (served && context.outcome != Outcome::passed)
+    recorder.note_served(key, is_immutable ? "" : specific_accept(request.headers));
+  if (served || has_secret_query(routed.url.str())) co_return served;
+  const Error& error = served.error();
+  if (error.code != Errc::upstream_refused || error.upstream_status != 404 ||
+      !request.only_reads() || routed.routing.mapping != nullptr) {
+    if (!context.is_listed)
+      recorder.add_gap(key, error.cause, "record again", Recorder::Gap::passing);
+    co_return served;
+  }
+  context.is_listed = false;
+  const Document absence{404};
+  RecordedReply reply = capture(key, absence).reply;
+  const Result<void> added = co_await routed.services.disk.run(&Recorder::add, recorder, reply);
+  co_return added ? served : added;
 }
 
 }  // namespace mm

@@ -64,21 +64,19 @@ void Recorder::add_gap(const ReplyKey& key, std::string cause, std::string_view 
 }
 
 void Recorder::add_secret_url(const Url& url) {
-  std::unique_lock lock(mutex_);
-  // Git LFS and registries hand out signed links, and their replies are not seen.
-  if (!recording_.passes.empty() && names_credential(url.str())) {
-    recording_.passes.insert(without_query(url));
-    return;
-  }
-  lock.unlock();
   add_gap(
       {.url = Url::parse(without_query(url)).value()}, "its query may hold a secret",
       R"(if it holds none, pin a file with `modelmirror add URL --map FILE` or give an API a rule with "action": "record")");
 }
 
-void Recorder::add_pass(const Url& url) {
+void Recorder::note_object(const Url& url) {
   const std::scoped_lock lock(mutex_);
-  recording_.passes.insert(pass_pattern_for(url));
+  objects_.insert(url.str());
+}
+
+bool Recorder::is_object(const Url& url) const {
+  const std::scoped_lock lock(mutex_);
+  return objects_.contains(url.str());
 }
 
 void Recorder::note_links(const SignedLinks& links) {

@@ -26,8 +26,9 @@ class Recorder {
                Gap gap = Gap::final);
   // For a URL whose query may hold a secret.
   void add_secret_url(const Url& url);
-  // For a protocol that a lock cannot hold.
-  void add_pass(const Url& url);
+  // An object store's client has read the URL, and will expect the same fields.
+  void note_object(const Url& url);
+  [[nodiscard]] bool is_object(const Url& url) const;
 
   void note_links(const SignedLinks& links);
   [[nodiscard]] std::optional<Url> signed_link_for(const Url& link) const;
@@ -45,7 +46,6 @@ class Recorder {
   struct Recording {
     Replies replies;
     std::map<std::string, Problem> gaps;  // By the request's name.
-    std::set<std::string> passes;         // Patterns.
     std::set<std::string> unsteady;       // The URLs that gave several replies.
   };
   [[nodiscard]] Recording recording() const;
@@ -58,6 +58,7 @@ class Recorder {
   std::set<std::string, std::less<>> guest_cookies_;
   std::set<std::string, std::less<>> login_cookies_;
   std::map<std::string, std::string> accepts_;
+  std::set<std::string> objects_;
 };
 
 }  // namespace mm

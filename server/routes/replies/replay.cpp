@@ -1,25 +1,32 @@
 #include "server/routes/replies/replay.h"
 
 #include "config/reply_files.h"
+#include "config/reply_mapping.h"
 #include "server/http/messages.h"
+#include "server/routes/driver/document.h"
 #include "server/routes/replies/recorder.h"
 #include "server/upstream/reply_fetch.h"
 
 namespace mm {
 namespace {
 
-bool has_post_to(const Replies& replies, const Url& url) {
-  const std::string start = "POST " + url.str();
-  const auto found = replies.lower_bound(start);
-  return found != replies.end() && found->first < start + '!';
+// The replies to any request for this URL.
+Replies replies_at(const EffectiveMap& map, const Url& url) {
+  Replies replies;
+  for (const std::string_view method : {"GET", "POST"}) {
+    for (const RecordedReply* reply : replies_to(map.file->replies, method, url))
+      replies.emplace(reply->key.name(), *reply);
+  }
+  add_replies_at(map.file->mappings, url, replies);
+  add_replies_at(*map.added, url, replies);
+  return replies;
 }
 
-const RecordedReply* reply_for(const RoutedRequest& routed) {
+const RecordedReply* reply_for(const RoutedRequest& routed, const Replies& replies) {
   const Request& request = routed.context.request;
   const ReplyKey key =
       reply_key(request.method, routed.url, request.headers, routed.body.value_or(""));
-  const RecordedReply* reply =
-      find_reply(routed.map.file->replies, key, routed.routing.mapping != nullptr);
+  const RecordedReply* reply = find_reply(replies, key, routed.routing.mapping != nullptr);
   if (reply == nullptr) return nullptr;
   // A job may have gained a login since it was refused.
   const bool is_refusal = reply->status == 401 || reply->status == 403;
@@ -72,6 +79,20 @@ Task<Headers> new_cookies(const RoutedRequest& routed, const ReplyKey& key) {
   co_return cookies;
 }
 
+Task<Result<std::string>> read_body_of(const Services& services, const RecordedReply& reply) {
+  if (reply.has_body()) co_return co_await services.disk.run(body_of, reply);
+  Mapping mapping = mapping_of(reply);
+  mapping.is_scoped = services.settings.role == Role::job;
+  const Target target = target_of(mapping, services.secrets);
+  const Request anyone;
+  Result<driver::StoredDocument> stored =
+      co_await driver::read_document(services, anyone, target, driver::any_body());
+  if (!stored)
+    co_return Error{Errc::wrong_bytes, "the body of its reply is not stored",
+                    "import the bundle that has it"};
+  co_return std::move(stored->body);
+}
+
 }  // namespace
 
 Task<Result<bool>> read_query(RoutedRequest& routed) {
@@ -90,8 +111,9 @@ Task<Result<bool>> read_query(RoutedRequest& routed) {
 Task<Result<bool>> replay(RoutedRequest& routed) {
   RequestContext& context = routed.context;
   if (ban_on(*routed.map.file, routed.url) != nullptr) co_return false;
+  const Replies replies = replies_at(routed.map, routed.url);
   if (!context.request.only_reads()) {
-    Result<bool> is_read = has_post_to(routed.map.file->replies, routed.url);
+    Result<bool> is_read = !replies_to(replies, "POST", routed.url).empty();
     if (*is_read) is_read = co_await read_query(routed);
     if (!is_read || !*is_read) co_return is_read;
   } else if (context.request.has_body) {
@@ -99,11 +121,11 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
   } else if (is_stable_link(routed.url)) {
     co_return co_await send_linked_file(routed);
   }
-  const RecordedReply* reply = reply_for(routed);
+  const RecordedReply* reply = replies.empty() ? nullptr : reply_for(routed, replies);
   if (reply == nullptr) co_return false;
 
   context.is_listed = false;
-  Result<std::string> body = co_await routed.services.disk.run(body_of, *reply);
+  Result<std::string> body = co_await read_body_of(routed.services, *reply);
   if (!body && routed.services.job_log != nullptr) {
     routed.services.job_log->note({.kind = Problem::Kind::wrong_bytes,
                                    .url = context.url,
@@ -124,6 +146,23 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
   response.headers.add("Cache-Status", "modelmirror; hit; detail=reply");
   co_await send(context.client, response);
   co_return true;
+}
+
+Task<Result<std::optional<RecordedReply>>> locked_reply(const RoutedRequest& routed,
+                                                        const Url& url) {
+  Replies replies = replies_at(routed.map, url);
+  const auto found = replies.find(ReplyKey{.url = url}.name());
+  if (found == replies.end()) co_return std::nullopt;
+  Result<RecordedReply> reply = co_await with_body(routed.services, found->second);
+  if (!reply) co_return reply.error();
+  co_return std::optional(std::move(*reply));
+}
+
+Task<Result<RecordedReply>> with_body(const Services& services, RecordedReply reply) {
+  Result<std::string> body = co_await read_body_of(services, reply);
+  if (!body) co_return body.error();
+  reply.text = std::move(*body);
+  co_return reply;
 }
 
 }  // namespace mm

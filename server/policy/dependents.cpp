@@ -1,0 +1,139 @@
+#include "server/policy/dependents.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <set>
+
+#include "common/encoding.h"
+#include "common/text.h"
+#include "server/policy/replies.h"
+#include "server/policy/stable_links.h"
+#include "server/protocols/git/names.h"
+#include "server/protocols/lfs/lfs.h"
+#include "server/protocols/oci/names.h"
+
+namespace mm {
+namespace {
+
+bool is_as_recorded(const Mapping& mapping) {
+  return mapping.sources.empty() && mapping.note.empty() && mapping.path.empty();
+}
+
+bool is_package(std::string_view name) {
+  static constexpr auto endings =
+      std::to_array<std::string_view>({".whl", ".tar.gz", ".tgz", ".zip", ".conda", ".tar.bz2"});
+  return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
+}
+
+// A resolver may choose any version in a new index.
+std::vector<Url> packages_of(const RecordedReply& index, const Mappings& mappings) {
+  const std::string body = index.text.value_or("");
+  const Url& url = index.key.url;
+  if (!is_package_index(url) && body.find("\"dist-tags\"") == npos) return {};
+  std::set<std::string> names;
+  boost::split(names, body, boost::is_any_of("\"'/#?<>\\"));
+  // A conda index is compressed, and its packages are beside it.
+  const std::string folder =
+      url.last_segment().empty() ? url.str() : url.resolve(".").value().str();
+  const bool is_conda = url.last_segment().find("repodata") != npos;
+  std::vector<Url> packages;
+  for (const Mapping* mapping : mappings) {
+    std::string name = percent_decode(mapping->url.last_segment());
+    if (name.ends_with(".metadata")) name.resize(name.rfind('.'));
+    if (is_as_recorded(*mapping) && is_package(name) &&
+        (is_conda ? mapping->url.str().starts_with(folder) : names.contains(name)))
+      packages.push_back(mapping->url);
+  }
+  return packages;
+}
+
+std::set<std::string> ids_in(const git::Refs& refs, std::string_view prefix) {
+  std::set<std::string> ids;
+  for (const auto& [name, ref] : refs) {
+    if (name.starts_with(prefix)) ids.insert(ref.id);
+  }
+  return ids;
+}
+
+// A clone wants every branch and tag, new ones too. Any other fetch wants the refs that it names.
+std::set<std::string> moved_wants(const git::PackName& pack, const git::Refs& before,
+                                  const git::Refs& after) {
+  if (pack.depth == 0 && pack.wants == ids_in(before, "")) return ids_in(after, "");
+  std::set<std::string> wants = pack.wants;
+  for (const auto& [name, ref] : before) wants.erase(ref.id);
+  for (const auto& [name, ref] : before) {
+    if (pack.wants.contains(ref.id) && after.contains(name)) wants.insert(after.at(name).id);
+  }
+  return wants;
+}
+
+git::Refs refs_of(const RecordedReply* reply) {
+  const Result<git::Refs> refs =
+      git::refs_in_text(reply != nullptr ? reply->text.value_or("") : "");
+  return refs ? *refs : git::Refs();
+}
+
+}  // namespace
+
+void Dependents::add(Dependents others) {
+  std::ranges::move(others.removed, std::back_inserter(removed));
+  std::ranges::move(others.added, std::back_inserter(added));
+}
+
+Dependents dependents_of(const RecordedReply& before, const RecordedReply* after,
+                         const Mappings& mappings) {
+  if (const std::optional<git::Name> name = git::Name::parse(before.key.url)) {
+    Dependents dependents =
+        dependents_of(name->repository, refs_of(&before), refs_of(after), mappings);
+    if (after != nullptr) return dependents;
+    dependents.added.clear();
+    for (const Mapping* mapping : mappings) {
+      if (mapping->url.str().starts_with(git::stored_prefix(name->repository)) && !mapping->reply)
+        dependents.removed.push_back(mapping->url);
+    }
+    return dependents;
+  }
+  Dependents dependents{packages_of(before, mappings)};
+  const Replies only = {{before.key.name(), {.key = before.key, .has_links = before.has_links}}};
+  for (const Mapping* mapping : mappings) {
+    if (is_stable_link(mapping->url) && reply_with_link(only, mapping->url) != nullptr)
+      dependents.removed.push_back(mapping->url);
+  }
+  return dependents;
+}
+
+Dependents dependents_of(std::string_view repository, const git::Refs& before,
+                         const git::Refs& after, const Mappings& mappings) {
+  Dependents dependents;
+  for (const Mapping* mapping : mappings) {
+    std::optional<git::PackName> pack = git::PackName::parse(mapping->url);
+    if (!pack || pack->repository != repository) continue;
+    const std::set<std::string> wants = moved_wants(*pack, before, after);
+    if (std::exchange(pack->wants, wants) == wants) continue;
+    dependents.removed.push_back(mapping->url);
+    for (const Url& url : pack->urls()) dependents.added.push_back({.url = url});
+  }
+  if (dependents.removed.empty() && !after.empty()) return dependents;
+  const std::string objects = lfs::objects_prefix(repository);
+  for (const Mapping* mapping : mappings) {
+    if (mapping->url.str().starts_with(objects) && is_as_recorded(*mapping))
+      dependents.removed.push_back(mapping->url);
+  }
+  return dependents;
+}
+
+std::vector<Url> dependents_of(const Mapping& removed, const Mappings& mappings) {
+  const std::optional<oci::Name> tag = oci::Name::parse(removed.url);
+  if (!tag || tag->kind != oci::Name::Kind::manifest || tag->digest()) return {};
+  std::vector<Url> parts;
+  for (const Mapping* mapping : mappings) {
+    const std::optional<oci::Name> name = oci::Name::parse(mapping->url);
+    if (!name || name->repository != tag->repository || mapping->url == removed.url) continue;
+    if (!name->digest()) return {};
+    if (is_as_recorded(*mapping)) parts.push_back(mapping->url);
+  }
+  return parts;
+}
+
+}  // namespace mm

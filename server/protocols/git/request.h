@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/result.h"
+#include "server/protocols/git/names.h"
+#include "server/protocols/git/refs.h"
+
+namespace mm::git {
+
+// What a client has sent to git-upload-pack, in either version of the protocol.
+struct UploadRequest {
+  enum class Command : std::uint8_t { none, list_refs, fetch };
+
+  Command command = Command::none;
+  std::vector<std::string> prefixes;
+  PackName pack;          // Has all that the client wants, whatever it has already.
+  bool is_exact = false;  // The stored response for `pack` is the response to this request.
+  bool has_objects = false;
+
+  static Result<UploadRequest> parse(std::string_view repository, std::string_view body);
+
+  // The prefixes that ask for more than `usual`, which has HEAD, the branches and the tags.
+  [[nodiscard]] std::vector<std::string> prefixes_beyond(const Refs& usual) const;
+};
+
+}  // namespace mm::git

@@ -1,0 +1,98 @@
+#include "server/routes/git/refs.h"
+
+#include <fmt/format.h>
+
+#include "server/protocols/git/git.h"
+#include "server/routes/driver/document.h"
+#include "server/routes/driver/driver.h"
+#include "server/routes/replies/replay.h"
+
+namespace mm::git {
+namespace {
+
+constexpr std::string_view default_branch = "refs/heads/main";
+
+Error unpinned_refs(std::string_view repository) {
+  return {Errc::not_mapped, fmt::format("the URL map does not have these refs of {}", repository),
+          "record the job with: modelmirror run --lock"};
+}
+
+Task<Result<Refs>> read_refs(const RoutedRequest& routed, const std::string& repository,
+                             std::string_view prefix, Duration max_age) {
+  const std::optional<Url> url = refs_url(repository, prefix);
+  if (!url) co_return invalid("the name of a ref is too long", "use a shorter one");
+  const Result<std::optional<RecordedReply>> locked = co_await locked_reply(routed, *url);
+  if (!locked) co_return locked.error();
+  if (const std::optional<RecordedReply>& reply = *locked) {
+    if (reply->status == 200) co_return refs_in_text(reply->text.value_or(""));
+    co_return Error{Errc::not_found, "the URL map says that there is no such repository",
+                    "check the URL"};
+  }
+  const Rule* rule = routed.routing.rule;
+  if (routed.mode().strict && (rule == nullptr || rule->action != Action::mirror))
+    co_return unpinned_refs(repository);
+
+  Result<Target> target = routed.target_at(*url);
+  if (!target) co_return target.error();
+  routed.keep_current(*target);
+  target->ttl = std::max(target->ttl, max_age);
+  const Request request = plain_request(routed.context.request);
+  const Result<driver::StoredDocument> document =
+      co_await driver::read_document(routed.services, request, *target, driver::any_body());
+  if (!document) co_return co_await routed.with_challenge(document.error(), target->key);
+  routed.context.outcome = document->outcome;
+  note_use(routed, target->key, document->sha256);
+  co_return refs_in_response(document->body);
+}
+
+// A clone of a Hub repository gets the commits that the Hub's own clients get.
+Result<void> apply_snapshots(const RoutedRequest& routed, const Resource& branch,
+                             const std::string& repository, Refs& refs) {
+  driver::Revisions& revisions = routed.services.revisions;
+  RequestContext& context = routed.context;
+  std::map<std::string, std::string> commits = driver::pinned_commits(routed.map, branch);
+  if (const auto main = refs.find(default_branch); main != refs.end())
+    commits.emplace(branch.revision, main->second.id);
+  if (!commits.contains(branch.revision)) return unpinned_refs(repository);
+  std::string& commit = commits[branch.revision];
+  if (revisions.holds(context.job))
+    commit = revisions.hold(context.job, branch.name(), commit, now());
+  context.snapshot = {branch.name(), commit};
+  refs.try_emplace("HEAD", Ref{.target = std::string(default_branch)});
+  for (const auto& [name, id] : commits) set_ref(refs, name, id);
+  return {};
+}
+
+}  // namespace
+
+Task<Result<Refs>> refs_for(const RoutedRequest& routed, const UploadRequest& request,
+                            Duration max_age) {
+  const std::string& repository = request.pack.repository;
+  routed.context.outcome = Outcome::hit;
+  Result<Refs> refs = co_await read_refs(routed, repository, "", max_age);
+  if (!refs) co_return refs;
+  std::vector<std::string> prefixes;
+  if (request.command == UploadRequest::Command::list_refs)
+    prefixes = request.prefixes_beyond(*refs);
+  for (const std::string& prefix : prefixes) {
+    Result<Refs> more = co_await read_refs(routed, repository, prefix, 0s);
+    if (!more) co_return more;
+    refs->merge(*more);
+  }
+  if (const std::optional<Resource> branch = hub_branch_of(repository)) {
+    const Result<void> applied = apply_snapshots(routed, *branch, repository, *refs);
+    if (!applied) co_return applied.error();
+  }
+  co_return refs;
+}
+
+void note_use(const RoutedRequest& routed, const std::string& key,
+              const std::optional<Sha256>& sha256) {
+  routed.services.traffic.note_use({.job = routed.context.job, .key = key, .sha256 = sha256});
+}
+
+Request plain_request(const Request& request) {
+  return {.method = "GET", .headers = credentials_in(request.headers), .peer = request.peer};
+}
+
+}  // namespace mm::git

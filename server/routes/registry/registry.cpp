@@ -1,0 +1,89 @@
+#include "server/routes/registry/registry.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "server/protocols/oci/manifest.h"
+#include "server/protocols/oci/names.h"
+#include "server/routes/driver/document.h"
+#include "server/routes/registry/login.h"
+#include "server/routes/registry/tickets.h"
+
+namespace mm::registry {
+namespace {
+
+using Kind = oci::Name::Kind;
+
+// The store may have the bytes from a bundle or another protocol, so the fields come from the
+// bytes.
+Task<Result<void>> serve_manifest(const RoutedRequest& routed, const Target& target) {
+  RequestContext& context = routed.context;
+  Result<driver::StoredDocument> document =
+      co_await driver::read_document(routed.services, context.request, target, driver::any_body());
+  if (!document) co_return document.error();
+  const Result<oci::Manifest> manifest = oci::Manifest::parse(document->body);
+  if (!manifest) co_return manifest.error();
+  const Sha256 digest = Sha256::of(document->body);
+  if (!manifest->media_type.empty()) document->fields.set("Content-Type", manifest->media_type);
+  document->fields.set("Docker-Content-Digest", oci::digest_text(digest));
+  document->fields.set("ETag", fmt::format("\"{}\"", oci::digest_text(digest)));
+  context.outcome = document->outcome;
+  context.sha256 = digest;
+  co_await driver::send_document(context.client, *document);
+  co_return Result<void>();
+}
+
+// Ollama downloads a blob from its Location, without a login, and fails if there is none.
+std::string blob_fields(const RoutedRequest& routed, const oci::Name& name) {
+  const Request& request = routed.context.request;
+  std::string location =
+      "./" + request.target.substr(cut(request.target, '?').first.rfind('/') + 1);
+  if (const std::string_view login = request.headers.get("Authorization");
+      !login.empty() && request.headers.get("User-Agent").starts_with("ollama/"))
+    location += fmt::format("{}{}{}", location.find('?') == npos ? '?' : '&', ticket_parameter,
+                            ticket_for(login, routed.services.secrets));
+  return Headers{{"Docker-Content-Digest", name.reference}, {"Location", location}}.wire();
+}
+
+Task<Result<void>> serve_download(const RoutedRequest& routed, const oci::Name& name) {
+  RequestContext& context = routed.context;
+  Target target = routed.target();
+  target.may_pass = false;
+  routed.keep_current(target);
+  // A client that pushes asks by HEAD what it need not upload.
+  target.must_exist =
+      context.request.is_head() && !target.is_frozen() && !routed.services.settings.offline;
+  if (name.kind == Kind::manifest) co_return co_await serve_manifest(routed, target);
+  if (name.kind == Kind::blob) context.more_fields = blob_fields(routed, name);
+  co_return co_await routed.services.mirror.serve(context, target);
+}
+
+}  // namespace
+
+bool is_registry_request(const RoutedRequest& routed) {
+  const std::optional<oci::Name> name = oci::Name::parse(routed.url);
+  if (!name || name->kind == Kind::upload) return false;
+  if (name->kind == Kind::token) return true;
+  const Rule* rule = routed.routing.rule;
+  if (!routed.context.request.only_reads() || (rule != nullptr && rule->action == Action::pass))
+    return false;
+  return name->kind != Kind::ping || routed.routing.mapping == nullptr;
+}
+
+Task<Result<void>> serve(RoutedRequest& routed) {
+  const oci::Name name = oci::Name::parse(routed.url).value_or(oci::Name());
+  if (name.kind == Kind::ping) co_return co_await serve_ping(routed);
+  if (name.kind == Kind::token) co_return co_await serve_token(routed);
+  // What no rule names is mirrored too, since the client's ticket is of no use upstream.
+  if (routed.routing.disposition == Routing::Disposition::refuse) co_return declined();
+  Result<void> served = co_await serve_download(routed, name);
+  // Ollama signs the URL of the token service, so it must be sent to the registry's own.
+  if (served || served.error().upstream_status != 401 ||
+      routed.context.request.headers.get("User-Agent").starts_with("ollama/"))
+    co_return served;
+  Error refusal = served.error();
+  refusal.headers = challenge(routed).headers;
+  co_return refusal;
+}
+
+}  // namespace mm::registry
