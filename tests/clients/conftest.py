@@ -8,12 +8,21 @@ pytest.register_assert_rewrite("support")
 from support.basics import content  # noqa: E402
 from support.browser import Page, start_browser  # noqa: E402
 from support.fleet import Fleet  # noqa: E402
+from support.forge import Forge  # noqa: E402
+from support.front import HOSTS, Front  # noqa: E402
 from support.hub import Hub  # noqa: E402
 from support.hub_client import HubClient  # noqa: E402
 from support.installed import from_conda  # noqa: E402
 from support.mirror import BINARY, Mirror  # noqa: E402
+from support.object_store import ObjectStore, start_amazon  # noqa: E402
+from support.pipeline import Pipeline  # noqa: E402
+from support.registry import Registry  # noqa: E402
 from support.s3 import Bucket, Minio  # noqa: E402
 from support.upstream import Identity, Upstream, Zoo  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to scripts/test --full; see CMakeLists.txt")
 
 
 def pytest_sessionstart():
@@ -92,6 +101,47 @@ def fleet(upstream, bucket):
         nodes = Fleet(Path(folder), upstream, bucket)
         yield nodes
         nodes.close()
+
+
+@pytest.fixture
+def front(tmp_path):
+    """A module that needs the public hosts' names makes this its `upstream`."""
+    server = Front(Identity(tmp_path, HOSTS))
+    yield server
+    server.close()
+    assert not server.strays, "a client went past the mirror"
+
+
+@pytest.fixture
+def pipeline(mirror):
+    return Pipeline(mirror)
+
+
+@pytest.fixture
+def registry(front, mirror):
+    server = Registry(front, mirror.folder)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def forge(front, mirror):
+    return Forge(front, mirror.folder)
+
+
+@pytest.fixture(scope="session")
+def amazon():
+    with tempfile.TemporaryDirectory(prefix="modelmirror-s3") as folder:
+        server = start_amazon(Path(folder))
+        yield server
+        server.close()
+
+
+@pytest.fixture
+def store(front, amazon):
+    made = ObjectStore(front, amazon)
+    yield made
+    made.close()
 
 
 @pytest.fixture
