@@ -28,6 +28,7 @@ constexpr auto client_caches = std::to_array<ClientCache>({
     {"TEST_DATA_ROOT_PATH"},  // TVM
     {"TFHUB_CACHE_DIR"},
     {"KAGGLEHUB_CACHE"},
+    {"MODELSCOPE_CACHE"},
     {"MXNET_HOME"},
     {"ONNX_HOME"},
     {"SCIKIT_LEARN_DATA"},

@@ -72,7 +72,7 @@ Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) 
   Dependents dependents;
   const Mappings mappings = mappings_of(editor.map());
   for (const auto& [name, reply] : replies) {
-    Result<RecordedReply> current = run_here(current_reply(editor.upstream(), reply.key));
+    Result<RecordedReply> current = run_here(current_reply(editor.upstream(), reply));
     if (!current) return current.error();
     if (!are_same(reply, *current))
       dependents.add(dependents_of(in_memory(reply), &*current, mappings));

@@ -40,7 +40,7 @@ struct Mapping {
   // From one job's map, so what it fetches is kept apart from other jobs'. See Target::scope.
   bool is_scoped = false;
   std::string accept;  // Sent to the sources, for a host that chooses the file by that field.
-  Headers headers;     // Sent with the file: what an object store says about it.
+  Headers headers;     // Sent with the file, wherever its bytes have come from.
   MappedReply reply;
 
   [[nodiscard]] std::span<const Url> sources_or_url() const {

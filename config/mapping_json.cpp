@@ -99,14 +99,18 @@ Result<void> read_path(const Json& object, std::string_view base, Mapping& mappi
       "write it like models/a.onnx");
 }
 
-Result<void> read_object_fields(const Json& object, Mapping& mapping) {
+Result<void> read_file_fields(const Json& object, Mapping& mapping) {
   if (!object.is_object()) return wrong_type("\"headers\"", object, "an object");
   for (const auto& field : object.items()) {
     const Result<std::string_view> value = text_field(object, field.key());
     if (!value) return value.error();
-    if (!is_object_field(field.key()) || percent_encode(field.key()) != field.key())
+    const bool describes_body = iequals(field.key(), "Content-Disposition") ||
+                                iequals(field.key(), "Content-Encoding") ||
+                                iequals(field.key(), "Content-Type");
+    if (!(describes_body || is_object_field(field.key())) ||
+        percent_encode(field.key()) != field.key())
       return invalid(fmt::format(R"("headers" cannot have "{}")", printable(field.key())),
-                     "keep only the ETag, and an object's version and metadata");
+                     "keep only the fields that describe the file");
     mapping.headers.add(field.key(), *value);
   }
   return {};
@@ -126,7 +130,7 @@ Result<void> read_fields(const Json& object, std::string_view base, Mapping& map
   if (!accept) return accept.error();
   mapping.accept = *accept;
   if (const Json* headers = find_field(object, "headers"))
-    MM_TRY(read_object_fields(*headers, mapping));
+    MM_TRY(read_file_fields(*headers, mapping));
   if (const Json* reply = find_field(object, "reply")) MM_TRY(read_mapped_reply(*reply, mapping));
   return {};
 }

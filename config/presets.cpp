@@ -81,7 +81,9 @@ constexpr auto model_homes = std::to_array<std::string_view>({
     "https://zenodo.org/record/*/files/**",
     "https://zenodo.org/records/*/files/**",
     "https://zenodo.org/api/records/*/files/**/content",
-    // S3, with the bucket in the path or in the host's name.
+});
+
+constexpr auto s3_hosts = std::to_array<std::string_view>({
     "https://s3.amazonaws.com/**",
     "https://s3.**.amazonaws.com/**",
     "https://**.s3.amazonaws.com/**",
@@ -161,6 +163,9 @@ Result<std::vector<Rule>> preset_rules(std::string_view name) {
   if (name == "packages") return rules_from(package_registries, Action::pass);
   if (name == "models") {
     std::vector<Rule> rules = rules_from(model_homes, Action::mirror);
+    // Jobs write to buckets, and one object has several URLs, so each read is confirmed.
+    for (const std::string_view pattern : s3_hosts)
+      rules.push_back({.match = Pattern::parse(pattern).value(), .ttl = 0s});
     for (const std::string_view host : oci::usual_registries())
       rules.push_back({.match = Pattern::parse(fmt::format("https://{}/v2/**", host)).value()});
     for (const std::string_view host : git_hosts)

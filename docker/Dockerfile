@@ -16,7 +16,7 @@ RUN groupadd --gid 10001 modelmirror \
  && useradd --uid 10001 --gid 10001 --home-dir /var/lib/modelmirror --shell /usr/sbin/nologin \
       modelmirror \
  && apt-get update -qq \
- && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends curl /tmp/*.deb \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends curl git /tmp/*.deb \
  && rm -rf /tmp/*.deb /var/lib/apt/lists/*
 
 USER 10001:10001

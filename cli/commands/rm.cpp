@@ -27,9 +27,35 @@ struct Removal {
   std::size_t mappings = 0;  // With those that pin a snapshot's files.
 };
 
-// The mapping, and those of its files if it is a snapshot or an image's last tag.
-std::vector<Url> urls_to_remove(const Mapping& mapping, const std::vector<const Mapping*>& all) {
-  std::vector<Url> urls = dependents_of(mapping, all);
+// The manifests that are pinned beside `url`, as far as the mirror can give them.
+Manifests read_manifests(const MapEditor& editor, const Url& url, const Mappings& all) {
+  Manifests manifests;
+  for (const Sha256& digest : manifests_beside(url, all)) {
+    const Url pinned = oci::Name::parse(url).value_or(oci::Name()).beside("manifests", digest);
+    std::string text;
+    const auto append = [&](std::string_view piece) {
+      text += piece;
+      return Result<void>();
+    };
+    if (!editor.fetch({{pinned, digest}}) ||
+        !editor.admin().read("/api/v1/blobs/" + digest.hex(), append))
+      continue;
+    if (const Result<oci::Manifest> manifest = oci::Manifest::parse(text))
+      manifests.emplace(digest, *manifest);
+  }
+  return manifests;
+}
+
+// Only an image needs the mirror, so that a map can be edited while the data folder is in use.
+Manifests read_manifests(const Arguments& arguments, const Url& url) {
+  const Result<MapEditor> editor = oci::Name::parse(url) ? MapEditor::open(arguments) : Error();
+  return editor ? read_manifests(*editor, url, mappings_of(editor->map())) : Manifests();
+}
+
+// The mapping, and those of its files if it is a snapshot or an image.
+std::vector<Url> urls_to_remove(const Mapping& mapping, const Manifests& manifests,
+                                const Mappings& all) {
+  std::vector<Url> urls = dependents_of(mapping, manifests, all);
   urls.insert(urls.begin(), mapping.url);
   const FilePins pins = file_pins_of(mapping, all);
   if (pins.are_shared) return urls;
@@ -51,7 +77,8 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
     all.push_back(&each.mapping);
     ids[each.mapping.url.str()] = each.id;
   }
-  for (const Url& url : urls_to_remove(item->mapping, all)) {
+  for (const Url& url :
+       urls_to_remove(item->mapping, read_manifests(editor, removal.url, all), all)) {
     const Result<Json> removed = editor.admin().call("DELETE", "/mappings/" + ids[url.str()]);
     if (removed) ++removal.mappings;
     // The pins of the mirror's map file stay.
@@ -62,7 +89,7 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
   return {};
 }
 
-Result<void> remove_from_file(const fs::path& file, Removal& removal) {
+Result<void> remove_from_file(const fs::path& file, const Manifests& manifests, Removal& removal) {
   return edit_file(file, [&](std::string_view text) -> Result<std::string> {
     const Result<UrlMap> map = text.empty() ? UrlMap() : load_url_map(file);
     if (!map) return map.error();
@@ -77,7 +104,7 @@ Result<void> remove_from_file(const fs::path& file, Removal& removal) {
       return Error{Errc::not_found, "it has no mapping of " + removal.shown,
                    "see which it has with: modelmirror ls --map FILE"};
     }
-    const std::vector<Url> urls = urls_to_remove(*mapping, mappings_of(*map));
+    const std::vector<Url> urls = urls_to_remove(*mapping, manifests, mappings_of(*map));
     removal.mappings = urls.size();
     if (mapping->snapshot) removal.commit = mapping->snapshot->commit;
     const Result<std::string> rest = without_mappings(text, urls);
@@ -113,7 +140,8 @@ Result<Json> remove_stored(const MapEditor& editor, const Removal& removal, bool
 Result<Json> remove_all(const Arguments& arguments, Removal& removal) {
   const bool purges = arguments.has("--purge");
   if (arguments.has("--map")) {
-    MM_TRY(remove_from_file(arguments.one("--map"), removal));
+    MM_TRY(
+        remove_from_file(arguments.one("--map"), read_manifests(arguments, removal.url), removal));
     MM_TRY(tidy_reply_folder(arguments.one("--map")));
     if (!purges) return Json::object();
   }

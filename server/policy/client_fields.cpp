@@ -15,6 +15,7 @@ bool is_known_field(std::string_view name) {
   static constexpr auto names = std::to_array<std::string_view>({"Accept",
                                                                  "b3",
                                                                  "baggage",
+                                                                 "cached_model_revision",
                                                                  "Cache-Control",
                                                                  "DNT",
                                                                  "Expect",
@@ -27,11 +28,13 @@ bool is_known_field(std::string_view name) {
                                                                  "Range",
                                                                  "Referer",
                                                                  "Request-Id",
+                                                                 "Snapshot",
                                                                  "traceparent",
                                                                  "tracestate",
                                                                  "Upgrade-Insecure-Requests",
                                                                  "User-Agent",
                                                                  "Via",
+                                                                 "x-aliyun-region-id",
                                                                  "X-Amzn-Trace-Id",
                                                                  "X-Cloud-Trace-Context",
                                                                  "X-Correlation-Id",
@@ -43,8 +46,8 @@ bool is_known_field(std::string_view name) {
                                                                  "X-Request-Id",
                                                                  "X-Trace-Id"});
   static constexpr auto prefixes = std::to_array<std::string_view>(
-      {"Accept-", "amz-sdk-", "Content-", "If-", "npm-", "pacote-", "Sec-", "sentry-", "Want-",
-       "X-B3-", "x-datadog-", "X-Forwarded-", "X-Modelmirror-"});
+      {"Accept-", "amz-sdk-", "Content-", "If-", "npm-", "pacote-", "Sec-", "sentry-", "snapshot-",
+       "Want-", "X-B3-", "x-datadog-", "X-Forwarded-", "X-Modelmirror-"});
   return std::ranges::any_of(names, [&](auto known) { return iequals(name, known); }) ||
          std::ranges::any_of(prefixes, [&](auto prefix) { return istarts_with(name, prefix); });
 }

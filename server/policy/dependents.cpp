@@ -74,6 +74,23 @@ git::Refs refs_of(const RecordedReply* reply) {
   return refs ? *refs : git::Refs();
 }
 
+// A Name of another kind if the mapping is not of a manifest.
+oci::Name image_of(const Mapping& mapping) {
+  return oci::Name::parse(mapping.url).value_or(oci::Name());
+}
+
+void add_reachable(const Sha256& root, const Manifests& manifests, std::set<Sha256>& reached) {
+  for (std::vector<Sha256> unread = {root}; !unread.empty();) {
+    const auto manifest = manifests.find(unread.back());
+    const bool is_new = reached.insert(unread.back()).second;
+    unread.pop_back();
+    if (!is_new || manifest == manifests.end()) continue;
+    for (const oci::Descriptor& blob : manifest->second.blobs) reached.insert(blob.digest);
+    for (const oci::Descriptor& member : manifest->second.manifests)
+      unread.push_back(member.digest);
+  }
+}
+
 }  // namespace
 
 void Dependents::add(Dependents others) {
@@ -123,17 +140,49 @@ Dependents dependents_of(std::string_view repository, const git::Refs& before,
   return dependents;
 }
 
-std::vector<Url> dependents_of(const Mapping& removed, const Mappings& mappings) {
-  const std::optional<oci::Name> tag = oci::Name::parse(removed.url);
-  if (!tag || tag->kind != oci::Name::Kind::manifest || tag->digest()) return {};
-  std::vector<Url> parts;
+std::vector<Sha256> manifests_beside(const Url& url, const Mappings& mappings) {
+  const oci::Name own = oci::Name::parse(url).value_or(oci::Name());
+  std::vector<Sha256> hashes;
   for (const Mapping* mapping : mappings) {
-    const std::optional<oci::Name> name = oci::Name::parse(mapping->url);
-    if (!name || name->repository != tag->repository || mapping->url == removed.url) continue;
-    if (!name->digest()) return {};
-    if (is_as_recorded(*mapping)) parts.push_back(mapping->url);
+    const oci::Name name = image_of(*mapping);
+    if (own.kind == oci::Name::Kind::manifest && name.kind == own.kind &&
+        name.repository == own.repository)
+      hashes.push_back(mapping->sha256.value_or(Sha256()));
   }
-  return parts;
+  return hashes;
+}
+
+std::vector<Url> dependents_of(const Mapping& manifest, const Manifests& manifests,
+                               const Mappings& mappings) {
+  const oci::Name own = image_of(manifest);
+  if (own.kind != oci::Name::Kind::manifest) return {};
+  std::set<Sha256> parts;
+  add_reachable(manifest.sha256.value_or(Sha256()), manifests, parts);
+  Mappings beside;
+  std::ranges::copy_if(mappings, std::back_inserter(beside), [&](const Mapping* other) {
+    return image_of(*other).repository == own.repository && other->url != manifest.url;
+  });
+
+  std::set<Sha256> kept;
+  bool is_last_tag = !own.digest();
+  for (const Mapping* other : beside) {
+    const oci::Name name = image_of(*other);
+    const Sha256 digest = other->sha256.value_or(Sha256());
+    if (name.kind != oci::Name::Kind::manifest) continue;
+    if (!name.digest()) is_last_tag = false;
+    if (!name.digest() || !parts.contains(digest)) add_reachable(digest, manifests, kept);
+  }
+  const bool knows_all =
+      std::ranges::all_of(manifests_beside(manifest.url, mappings),
+                          [&](const Sha256& each) { return manifests.contains(each); });
+  std::vector<Url> unused;
+  for (const Mapping* other : beside) {
+    const std::optional<Sha256> digest = image_of(*other).digest();
+    if (digest && is_as_recorded(*other) &&
+        (knows_all ? parts.contains(*digest) && !kept.contains(*digest) : is_last_tag))
+      unused.push_back(other->url);
+  }
+  return unused;
 }
 
 }  // namespace mm

@@ -3,6 +3,7 @@
 #include "config/mapping.h"
 #include "config/recorded_reply.h"
 #include "server/protocols/git/refs.h"
+#include "server/protocols/oci/manifest.h"
 
 namespace mm {
 
@@ -26,7 +27,14 @@ Dependents dependents_of(const RecordedReply& before, const RecordedReply* after
 Dependents dependents_of(std::string_view repository, const git::Refs& before,
                          const git::Refs& after, const Mappings& mappings);
 
-// The manifests and blobs of an image's repository, if the removed mapping was its last tag.
-std::vector<Url> dependents_of(const Mapping& removed, const Mappings& mappings);
+using Manifests = std::map<Sha256, oci::Manifest>;
+
+// The hashes of the manifests that are pinned in the repository of `url`. None for any other URL.
+std::vector<Sha256> manifests_beside(const Url& url, const Mappings& mappings);
+
+// The manifests and blobs that only this manifest leads to. `manifests` are those beside it, as far
+// as they can be read. If some cannot, the parts go only with the repository's last tag.
+std::vector<Url> dependents_of(const Mapping& manifest, const Manifests& manifests,
+                               const Mappings& mappings);
 
 }  // namespace mm

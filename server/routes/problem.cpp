@@ -94,6 +94,9 @@ std::optional<Problem> problem_of(const FailedRequest& failure) {
     if (mapping == nullptr) return problem;
     problem.remedy = "add a source that has the old bytes, or take the new ones if they are wanted";
     problem.command = command_about("accept", failure);
+  } else if (failure.routing.is_covered && !failure.request.only_reads() &&
+             error.upstream_status != 401) {
+    problem.kind = Problem::Kind::unavailable;
   } else if (mapping != nullptr && mapping->sha256 && error.upstream_status != 401) {
     // A 401 is the job's own to handle: it may skip what it has no login for.
     problem.kind = Problem::Kind::unavailable;

@@ -95,6 +95,7 @@ Result<void> DataFolder::claim_private_folder(Disk& disk, PrivateRoots roots) {
   if (claimed) {
     areas_.push_back({claimed->path()});
     private_ = std::move(*claimed);
+    roots_ = std::move(roots);
     return {};
   }
   // A folder that already holds its secret exposes nothing more by holding private files.
@@ -165,8 +166,10 @@ Result<void> DataFolder::move(Disk& disk, const fs::path& from, const fs::path& 
   return disk.remove(from);
 }
 
-void DataFolder::remove_orphaned_files() const {
-  if (private_) private_->remove_orphaned_files();
+void DataFolder::prepare_for_private_files() const {
+  if (!private_) return;
+  private_->remove_orphaned_files();
+  private_->leave_link(roots_);
 }
 
 Result<std::string> keep_secret(Disk& disk, const fs::path& file) {

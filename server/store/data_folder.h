@@ -55,7 +55,7 @@ class DataFolder {
   [[nodiscard]] fs::path locate(const fs::path& name) const;
   // A rename that also works between areas on different disks.
   Result<void> move(Disk& disk, const fs::path& from, const fs::path& to) const;
-  void remove_orphaned_files() const;
+  void prepare_for_private_files() const;
 
  private:
   DataFolder(fs::path path, File lock, Role role);
@@ -67,6 +67,7 @@ class DataFolder {
   Role role_;
   bool is_servers_ = true;
   std::optional<PrivateFolder> private_;
+  PrivateRoots roots_;
   std::vector<FileArea> areas_;
 };
 

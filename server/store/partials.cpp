@@ -39,7 +39,7 @@ Result<std::shared_ptr<Partial>> Partials::open_taken(const fs::path& path) {
 Result<std::shared_ptr<Partial>> Partials::create(const std::string& fill_id,
                                                   Visibility visibility) {
   const bool is_private = visibility != Visibility::everyone;
-  if (is_private) std::call_once(first_private_, [this] { folder_.remove_orphaned_files(); });
+  if (is_private) std::call_once(first_private_, [this] { folder_.prepare_for_private_files(); });
   const FileArea& area = is_private ? folder_.area_for_private_files() : folder_.main();
   const std::string name = random_hex(12);
   take(name);

@@ -46,6 +46,24 @@ Result<void> make_root(Disk& disk, const fs::path& root) {
   return {};
 }
 
+// Some runners give each job a new HOME. The link that leads to an earlier job's private folder is
+// not in the data folder, which is untrusted.
+fs::path link_in(const fs::path& root, const std::string& id) { return root / (id + ".link"); }
+
+std::optional<fs::path> linked_folder(const fs::path& data_folder, const std::string& id,
+                                      const PrivateRoots& roots) {
+  for (const fs::path& root : roots.temporary) {
+    std::error_code error;
+    const fs::path folder = fs::read_symlink(link_in(root, id), error);
+    if (error || lies_in(root, data_folder) || !is_users_own_folder(root) ||
+        !is_users_own_folder(folder))
+      continue;
+    const Result<std::string> owner = read_text(folder / owner_file);
+    if (owner && *owner == fs::weakly_canonical(data_folder, error)) return folder;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 // Not under ~/.cache or the default data folder, which are what CI systems are told to keep.
@@ -71,7 +89,7 @@ std::optional<fs::path> PrivateFolder::find(const fs::path& data_folder,
   for (const fs::path& root : roots_outside(data_folder, roots)) {
     if (is_users_own_folder(root) && is_users_own_folder(root / id)) return root / id;
   }
-  return std::nullopt;
+  return linked_folder(data_folder, id, roots);
 }
 
 Result<PrivateFolder> PrivateFolder::claim(Disk& disk, const fs::path& data_folder,
@@ -120,6 +138,17 @@ Result<PrivateFolder> PrivateFolder::claim_at(Disk& disk, const fs::path& data_f
   return PrivateFolder(path, std::move(*lock));
 }
 
+void PrivateFolder::leave_link(const PrivateRoots& roots) const {
+  Disk disk;
+  if (roots.temporary.empty() || !make_root(disk, roots.temporary.back())) return;
+  const fs::path& root = roots.temporary.back();
+  std::error_code ignored;
+  for (const fs::directory_entry& link : fs::directory_iterator(root, ignored)) {
+    if (link.is_symlink(ignored) && !link.exists(ignored)) fs::remove(link.path(), ignored);
+  }
+  fs::create_directory_symlink(path_, link_in(root, path_.filename()), ignored);
+}
+
 void PrivateFolder::remove_orphaned_files() const {
   Disk disk;
   std::error_code error;
@@ -127,7 +156,7 @@ void PrivateFolder::remove_orphaned_files() const {
        other.increment(error)) {
     const fs::path& path = other->path();
     std::error_code ignored;
-    if (!fs::exists(path / "blobs", ignored)) continue;
+    if (other->is_symlink(ignored) || !fs::exists(path / "blobs", ignored)) continue;
     const Result<std::string> owner = read_text(path / owner_file);
     if (!owner || private_id_of(*owner) == path.filename()) continue;
     const Result<File> lock = lock_folder(disk, path);

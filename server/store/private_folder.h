@@ -27,6 +27,8 @@ class PrivateFolder {
 
   [[nodiscard]] const fs::path& path() const { return path_; }
 
+  // Lets this user's later jobs find the folder under another HOME.
+  void leave_link(const PrivateRoots& roots) const;
   // Removes the files of sibling private folders whose data folders are gone. Their keys stay,
   // since a data folder may only have been moved.
   void remove_orphaned_files() const;

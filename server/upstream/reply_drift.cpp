@@ -37,9 +37,9 @@ std::string change_between(const RecordedReply& before, const RecordedReply& aft
     if (old_refs && new_refs) return moved_refs(*old_refs, *new_refs);
   }
   const std::string_view location = after.headers.get("Location");
-  return location.empty()
-             ? fmt::format("its reply had {} bytes, and has {}", before.size, after.size)
-             : fmt::format("it now leads to {}", cut(location, '?').first);
+  return location.empty() ? fmt::format("its reply had {} bytes, and now has {} other bytes",
+                                        before.size, after.size)
+                          : fmt::format("it now leads to {}", cut(location, '?').first);
 }
 
 }  // namespace
@@ -64,12 +64,14 @@ Task<Result<ReplyDrift>> compare_reply(const UpstreamConfig& upstream_config,
 }
 
 Task<Result<RecordedReply>> current_reply(const UpstreamConfig& upstream_config,
-                                          const ReplyKey& key) {
-  Result<Capture> current = co_await fetch_reply(upstream_config, key);
+                                          const RecordedReply& earlier) {
+  Result<Capture> current = co_await fetch_reply(upstream_config, earlier.key);
   if (!current) co_return current.error();
   if (holds_secret(current->reply))
     co_return Error{Errc::denied, "its reply now holds a secret",
                     "remove it with: modelmirror rm URL"};
+  if (earlier.headers.lists("Cache-Control", "private"))
+    current->reply.headers.set("Cache-Control", "private");
   co_return std::move(current->reply);
 }
 

@@ -16,6 +16,6 @@ Task<Result<ReplyDrift>> compare_reply(const UpstreamConfig& upstream_config,
 
 // The reply that upstream gives now, if a map may hold it.
 Task<Result<RecordedReply>> current_reply(const UpstreamConfig& upstream_config,
-                                          const ReplyKey& key);
+                                          const RecordedReply& earlier);
 
 }  // namespace mm

@@ -55,6 +55,14 @@ class PrivateFolder : public Commands {
   }
 };
 
+TEST_F(PrivateFolder, IsFoundByAJobWithANewHome) {
+  variables = {"XDG_STATE_HOME=" + at("first").string()};
+  ASSERT_TRUE(exited(fetch_gated(), 0));
+  variables = {"XDG_STATE_HOME=" + at("second").string()};
+  EXPECT_TRUE(has_gated_file_offline());
+  EXPECT_TRUE(secrets_in("data").empty());
+}
+
 TEST_F(PrivateFolder, KeepsAGatedFileForTheSameUsersNextJob) {
   ASSERT_TRUE(exited(fetch_gated(), 0));
   variables = {"MODELMIRROR_ADMIN_TOKEN="};

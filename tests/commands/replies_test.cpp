@@ -65,6 +65,80 @@ TEST_F(RecordedReplies, KeepTheirStatusRedirectAndVariant) {
   EXPECT_EQ(bodies(), 1U);
 }
 
+TEST_F(RecordedReplies, AreMappingsOfAServerThatImportsThem) {
+  origin.on("/api/latest", as_json(large));
+  ASSERT_TRUE(exited(record(ask_api), 0));
+  ASSERT_TRUE(exited(cli({"bundle", "export", "all.tar", "--map", "lock.json"}), 0));
+  mirror.start();
+  ASSERT_TRUE(exited(cli({"bundle", "import", "all.tar"}), 0));
+  origin.on("/api/latest", as_json("[2]"));
+  mirror.restart();
+  EXPECT_TRUE(delivered(mirror.get(api), large));
+
+  const Json mapping = mirror.list("/mappings").at(0);
+  EXPECT_EQ(mapping["reply"]["name"], "GET " + api);
+  EXPECT_EQ(mapping["state"], "stored");
+  EXPECT_TRUE(exited(cli({"drift"}), 1, "changed"));
+  ASSERT_TRUE(exited(cli({"accept", mapping["url"]}), 0));
+  origin.go_down();
+  EXPECT_TRUE(delivered(mirror.get(api), "[2]"));
+
+  ASSERT_TRUE(exited(cli({"bundle", "export", "new.tar"}), 0));
+  mirror.stop();
+  data_dir = "island";
+  ASSERT_TRUE(exited(cli({"bundle", "import", "new.tar", "--map", "new.json"}), 0));
+  EXPECT_EQ(replay(ask_api, "new.json").out, "[2]");
+}
+
+TEST_F(RecordedReplies, OfAServersMapAreListedAndChecked) {
+  origin.on("/api/latest", as_json("[2]"));
+  mirror.start_with({{"version", 2}, {"replies", {{"GET " + api, {{"text", "[1]"}}}}}});
+  EXPECT_EQ(mirror.list("/mappings").at(0)["state"], "stored");
+  EXPECT_TRUE(exited(cli({"drift"}), 1, "changed"));
+  EXPECT_TRUE(exited(cli({"bundle", "export", "all.tar"}), 0, "1 mappings"));
+}
+
+TEST_F(RecordedReplies, OfAnIndexTakeTheirPackagesWithThem) {
+  const auto publish = [&](const std::string& wheel) {
+    origin.on("/simple/tiny/", reply(200, fmt::format(R"(<a href="/{}#sha256=0">tiny</a>)", wheel),
+                                     {{"Content-Type", "text/html"}}));
+    origin.on("/" + wheel, file(wheel));
+    return "curl -fsS https://zoo.test/simple/tiny/ https://zoo.test/other.whl https://zoo.test/" +
+           wheel;
+  };
+  origin.on("/other.whl", file("other"));
+  ASSERT_TRUE(exited(record(publish("tiny-1.whl")), 0));
+  const std::string job = publish("tiny-2.whl");
+  ASSERT_TRUE(exited(cli({"accept", "https://zoo.test/simple/tiny/", "--map", "lock.json"}), 0));
+  ASSERT_TRUE(exited(record(job), 0));
+  EXPECT_FALSE(contains(read("lock.json"), "tiny-1"));
+  EXPECT_EQ(mappings_in("lock.json").size(), 2U);
+
+  ASSERT_TRUE(exited(cli({"rm", "https://zoo.test/simple/tiny/", "--map", "lock.json"}), 0));
+  EXPECT_EQ(mappings_in("lock.json").size(), 1U);
+}
+
+TEST_F(RecordedReplies, AndPinsKeepTheNameOfADownload) {
+  origin.on(
+      "/download",
+      file(model, {.headers = {{"Content-Disposition", "attachment; filename=net.weights"}}}));
+  expect_replay(
+      "rm -f net.weights; curl -fsS -OJ -w '%{filename_effective}' https://zoo.test/download",
+      "net.weights");
+}
+
+TEST_F(RecordedReplies, AndPinsAreCheckedWithTheAcceptOfTheirJob) {
+  origin.on("/asset", [model = model](Exchange& exchange) {
+    const bool wants_file = exchange.request().headers["Accept"] == "application/octet-stream";
+    exchange.reply(
+        200, wants_file ? model : "{}",
+        {{"Content-Type", wants_file ? "application/octet-stream" : "application/json"}});
+  });
+  ASSERT_TRUE(exited(
+      record("curl -fsS -o got -H 'Accept: application/octet-stream' https://zoo.test/asset"), 0));
+  EXPECT_TRUE(exited(cli({"drift", "--map", "lock.json"}), 0, "unchanged"));
+}
+
 TEST_F(RecordedReplies, HoldAQueryByItsBody) {
   origin.on("/graphql", echo());
   const std::string post =

@@ -41,6 +41,7 @@ std::string fetch_arguments(const PackName& pack, std::string_view capabilities)
   if (!pack.filter.empty() && capabilities.find("filter") != npos)
     text += packet("filter " + pack.filter);
   for (const std::string& id : pack.wants) text += packet("want " + id);
+  for (const std::string& id : pack.haves) text += packet("have " + id);
   return text + packet("done");
 }
 

@@ -14,7 +14,8 @@ namespace {
 constexpr std::string_view refs_suffix = "/modelmirror-refs";
 constexpr std::string_view pack_infix = "/modelmirror-pack/";
 constexpr std::size_t longest_repository = 1024;
-constexpr std::size_t wants_per_url = 200;
+constexpr std::size_t wants_per_url = 150;
+constexpr std::ptrdiff_t haves_per_url = 64;
 
 // Other hosts may know a repository under only one of the two spellings.
 std::string usual_spelling(const Url& url, std::string_view path) {
@@ -66,17 +67,24 @@ std::optional<PackName> PackName::parse(const Url& url) {
     const auto [word, value] = cut(option, '=');
     if (word == "depth") pack.depth = parse_number(value).value_or(0);
     if (word == "filter") pack.filter = printable(percent_decode(value));
+    if (word == "have") pack.haves.emplace(value);
     pack.has_tags = pack.has_tags || word == "tags";
   }
   for (const std::string_view id : split(ids, ',')) pack.wants.emplace(id);
-  if (pack.wants.empty() || !std::ranges::all_of(pack.wants, is_commit)) return std::nullopt;
+  if (pack.wants.empty() || !std::ranges::all_of(pack.wants, is_commit) ||
+      !std::ranges::all_of(pack.haves, is_commit))
+    return std::nullopt;
   return pack;
 }
 
 std::vector<Url> PackName::urls() const {
-  const std::string start = fmt::format(
+  std::string start = fmt::format(
       "{}{}{}{}{}{}", repository, pack_infix, depth == 0 ? "full" : fmt::format("depth={}", depth),
       filter.empty() ? "" : ",filter=", percent_encode(filter, ":"), has_tags ? ",tags" : "");
+  // With fewer haves, the pack is only larger.
+  for (auto have = haves.begin();
+       have != haves.end() && std::distance(haves.begin(), have) < haves_per_url; ++have)
+    start += ",have=" + *have;
   const std::vector<std::string> ids(wants.begin(), wants.end());
   std::vector<Url> all;
   for (std::span rest(ids); !rest.empty();) {
@@ -88,7 +96,7 @@ std::vector<Url> PackName::urls() const {
 }
 
 bool PackName::covers(const PackName& other) const {
-  return std::ranges::includes(wants, other.wants) &&
+  return haves.empty() && std::ranges::includes(wants, other.wants) &&
          (depth == 0 || (other.depth != 0 && depth >= other.depth)) &&
          (filter.empty() || filter == other.filter) && (has_tags || !other.has_tags || depth == 0);
 }

@@ -12,8 +12,7 @@ namespace mm::git {
 // Git reads by POST, so the mirror makes up a URL for each thing that it stores of a repository:
 //
 //   REPOSITORY/modelmirror-refs[?prefix=…]      the response to ls-refs
-//   REPOSITORY/modelmirror-pack/OPTIONS/IDS     the response to a fetch by a client that has
-//   nothing
+//   REPOSITORY/modelmirror-pack/OPTIONS/IDS     the response to a fetch
 struct Name {
   enum class Kind : std::uint8_t { advertisement, upload_pack, refs, pack };
 
@@ -34,7 +33,8 @@ std::optional<Url> refs_url(std::string_view repository, std::string_view prefix
 struct PackName {
   std::string repository;
   std::set<std::string> wants;
-  std::uint64_t depth = 0;  // 0 for all of the history.
+  std::set<std::string> haves;  // It leaves out what these commits lead to.
+  std::uint64_t depth = 0;      // 0 for all of the history.
   std::string filter;
   bool has_tags = false;  // With the annotated tags that point into it.
 

@@ -29,24 +29,26 @@ bool read_fetch_line(std::string_view line, UploadRequest& request) {
   if (word == "filter") pack.filter = printable(rest);
   // The first version has its options on the first want.
   if (line.find("include-tag") != npos) pack.has_tags = true;
-  if (word == "have") request.has_objects = true;
-  return word == "want" || word == "deepen" || word == "filter" || word == "include-tag" ||
-         is_neutral(word);
+  if (word == "have") request.haves.emplace(rest);
+  return word == "want" || word == "have" || word == "deepen" || word == "filter" ||
+         word == "include-tag" || is_neutral(word);
 }
 
 void read_fetch(const std::vector<std::string>& lines, UploadRequest& request) {
   const auto has = [&](std::string_view line) { return std::ranges::count(lines, line) != 0; };
   PackName& pack = request.pack;
-  request.is_exact = has("command=fetch") && has("done") && has("ofs-delta");
+  request.is_plain = has("command=fetch") && has("ofs-delta");
+  request.is_done = has("done");
   for (const std::string& line : lines)
-    request.is_exact = read_fetch_line(line, request) && request.is_exact;
+    request.is_plain = read_fetch_line(line, request) && request.is_plain;
   if (pack.depth >= infinite_depth || has("deepen-relative") ||
       lines.front().find(" deepen-relative") != npos) {
-    request.is_exact = request.is_exact && pack.depth == 0;
+    request.is_plain = request.is_plain && pack.depth == 0;
     pack.depth = 0;
   }
   // Git can apply any other filter only if it has the objects that the filter leaves out.
-  if (!request.is_exact && pack.filter != "blob:none" && pack.filter != "tree:0")
+  if ((!request.is_plain || !request.haves.empty()) && pack.filter != "blob:none" &&
+      pack.filter != "tree:0")
     pack.filter.clear();
 }
 
@@ -70,9 +72,15 @@ Result<UploadRequest> UploadRequest::parse(std::string_view repository, std::str
   read_fetch(*lines, request);
   const PackName& pack = request.pack;
   if (pack.wants.empty() || !std::ranges::all_of(pack.wants, is_commit) ||
-      pack.filter.size() > longest_filter)
+      !std::ranges::all_of(request.haves, is_commit) || pack.filter.size() > longest_filter)
     return invalid("this is neither ls-refs nor a fetch of object ids", "use a git client");
   return request;
+}
+
+std::string UploadRequest::acknowledgments() const {
+  std::string text = packet("acknowledgments");
+  for (const std::string& id : haves) text += packet("ACK " + id);
+  return text.append(flush_packet);
 }
 
 // For a short name, git asks for each ref that the name could mean.

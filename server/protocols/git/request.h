@@ -15,11 +15,15 @@ struct UploadRequest {
 
   Command command = Command::none;
   std::vector<std::string> prefixes;
-  PackName pack;          // Has all that the client wants, whatever it has already.
-  bool is_exact = false;  // The stored response for `pack` is the response to this request.
-  bool has_objects = false;
+  PackName pack;  // Has all that the client wants, whatever it has already.
+  std::set<std::string> haves;
+  bool is_plain = false;  // `pack` and `haves` say all that it asks for, in version 2.
+  bool is_done = false;   // The client will name no more haves.
 
   static Result<UploadRequest> parse(std::string_view repository, std::string_view body);
+
+  // The response that accepts all of the haves, so that the client soon is done.
+  [[nodiscard]] std::string acknowledgments() const;
 
   // The prefixes that ask for more than `usual`, which has HEAD, the branches and the tags.
   [[nodiscard]] std::vector<std::string> prefixes_beyond(const Refs& usual) const;

@@ -1,5 +1,6 @@
 // Getting files into the store, and finding out about sources, without changing the map.
 
+#include "server/policy/credentials.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/github/github_file.h"
 #include "server/routes/api/sample.h"
@@ -8,6 +9,7 @@
 #include "server/routes/api/stored_text.h"
 #include "server/routes/api/subject.h"
 #include "server/store/detached.h"
+#include "server/store/versions.h"
 #include "server/upstream/git.h"
 
 namespace mm::api {
@@ -53,6 +55,16 @@ Task<Result<Response>> fetch_snapshot(const Services& services, const Subject& s
   co_return json_response(*stored);
 }
 
+// Blocks.
+Error rejection_of(Store& store, const Target& target, Error error) {
+  const Result<std::optional<Version>> stored =
+      store.catalog().read(versions::likeliest, target.key);
+  if (stored && *stored && (*stored)->visibility == Visibility::accepted &&
+      may_need_credentials(error))
+    error.cause = "it is private, and is stored only for jobs with its login: " + error.cause;
+  return as_rejection(error);
+}
+
 Task<Result<Response>> fetch(const Call& call) {
   const Services& services = call.services;
   const Result<Subject> subject = co_await read_subject(call);
@@ -80,7 +92,8 @@ Task<Result<Response>> fetch(const Call& call) {
   const std::string key = services.secrets.redact(subject->mapping.url.str());
   const Result<Entry> entry = co_await services.mirror.cache().ensure(*target);
   if (subject->is_by_id) services.additions.set_failure(key, entry ? "" : entry.error().message());
-  if (!entry) co_return as_rejection(entry.error());
+  if (!entry)
+    co_return co_await services.disk.run(rejection_of, services.store, *target, entry.error());
   Json answer = file_json(key, entry->version);
   answer["fetched"] = !held->has_copy();
   co_return json_response(answer);

@@ -345,13 +345,14 @@ class Lock {
 
     // Without its refs, a private repository could not be pinned at all.
     if (is_reply && (version.visibility == Visibility::everyone || git::Name::parse(url))) {
-      const Result<Capture> seen = capture_file(url, version.description.headers, *text);
+      Result<Capture> seen = capture_file(url, version.description.headers, *text);
       if (!seen) return seen.error();
+      if (version.visibility != Visibility::everyone)
+        seen->reply.headers.add("Cache-Control", "private");
       replies_[seen->reply.key.name()] = json_of(seen->reply);
       return {};
     }
-    if (is_new && (is_object || version.description.headers.has("x-ms-blob-type")))
-      mapping.headers = object_fields_of(version);
+    if (is_new && !resource_of(url)) mapping.headers = fields_to_lock(url, version, is_object);
     mappings_[url.str()] = value_of(is_new ? with_permanent_source(mapping, version) : mapping, "");
     // The client may have had some of the blobs already.
     const Result<oci::Manifest> manifest =

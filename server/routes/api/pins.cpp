@@ -1,5 +1,7 @@
 #include "server/routes/api/pins.h"
 
+#include "common/encoding.h"
+#include "common/text.h"
 #include "server/protocols/adapters.h"
 
 namespace mm::api {
@@ -17,15 +19,22 @@ Mapping with_permanent_source(Mapping mapping, const Version& version) {
   return mapping;
 }
 
-Headers object_fields_of(const Version& version) {
+Headers fields_to_lock(const Url& url, const Version& version, bool is_object) {
+  const ResponseMeta& about = version.description;
+  const std::string name = percent_decode(url.last_segment());
+  is_object = is_object || about.headers.has("x-ms-blob-type");
   Headers fields;
-  for (const Header& field : version.description.headers) {
-    if (is_object_field(field.name) && version.visibility == Visibility::everyone)
+  for (const Header& field : about.headers) {
+    const bool has_other_name = iequals(field.name, "Content-Disposition") &&
+                                (name.find('.') == npos || field.value.find(name) == npos);
+    const bool is_needed =
+        has_other_name || iequals(field.name, "Content-Encoding") ||
+        (is_object && (is_object_field(field.name) || iequals(field.name, "Content-Type")));
+    if (is_needed && version.visibility == Visibility::everyone)
       fields.add(field.name, field.value);
   }
-  if (const std::string& etag = version.description.upstream_etag;
-      !fields.has("ETag") && !etag.empty())
-    fields.add("ETag", etag);
+  if (is_object && !fields.has("ETag") && !about.upstream_etag.empty())
+    fields.add("ETag", about.upstream_etag);
   return fields;
 }
 

@@ -12,8 +12,9 @@ namespace mm::api {
 // Puts first the source that keeps this version when the URL moves on, if its protocol has one.
 Mapping with_permanent_source(Mapping mapping, const Version& version);
 
-// What an object store's client must be told again. Of a private object, that is only its ETag.
-Headers object_fields_of(const Version& version);
+// The fields that a client acts on, and that the bytes alone do not bring back: the file's name,
+// its encoding, and what an object store says about it. Of a private object, only the ETag.
+Headers fields_to_lock(const Url& url, const Version& version, bool is_object);
 
 // `collection` is "manifests" or "blobs".
 Mapping pin_of(const oci::Name& image, std::string_view collection, const oci::Descriptor& part);

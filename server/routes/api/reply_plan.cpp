@@ -28,7 +28,7 @@ Task<Result<AcceptPlan>> plan_reply(const Services& services, const AcceptReques
   if (services.settings.offline) co_return as_rejection(offline_error());
   const Result<RecordedReply> before = co_await with_body(services, *subject.reply);
   const Result<RecordedReply> after =
-      co_await current_reply(services.upstream_config, subject.reply->key);
+      co_await current_reply(services.upstream_config, *subject.reply);
   if (!after) co_return as_rejection(after.error());
   if (request.sha256.value_or(after->sha256) != after->sha256)
     co_return Error{Errc::conflict, "upstream's reply has changed again",

@@ -235,7 +235,8 @@ class SetPlanner {
     next.sha256 = version.sha256;
     if (next.size) next.size = version.size;
     if (member.held != version.sha256) {
-      if (!next.headers.empty()) next.headers = object_fields_of(version);
+      if (!next.headers.empty())
+        next.headers = fields_to_lock(next.url, version, next.headers.has("ETag"));
       next = with_permanent_source(std::move(next), version);
     }
     std::optional<Sha256> previous = member.held;

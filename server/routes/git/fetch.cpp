@@ -1,7 +1,10 @@
 #include "server/routes/git/fetch.h"
 
+#include "server/http/messages.h"
+#include "server/http/status.h"
 #include "server/mirror/serve/reply.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/git/git.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/git/bare_repository.h"
 #include "server/routes/git/refs.h"
@@ -24,42 +27,63 @@ class PackFetch {
       : routed_(routed), request_(request), body_(body), version_(version) {}
 
   Task<Result<void>> serve() {
-    const bool is_one_response = request_.is_exact && own_.size() == 1;
+    const bool is_one_response =
+        request_.is_plain && request_.is_done && request_.haves.empty() && own_.size() == 1;
     if (is_one_response) {
       const OpenPack stored = co_await stored_pack(own_.front());
       if (stored || routed_.map.find(own_.front().str()) != nullptr)
         co_return co_await send_response(own_.front(), stored);
     }
-    const std::vector<Url> others = co_await likely_packs();
-    if (!others.empty()) {
-      Result<void> served = co_await run_git(others);
-      if (served || context_.client.status() != 0 || served.error().upstream_status == 401 ||
-          served.error().code == Errc::unauthorized)
-        co_return served;
+    const std::vector<Url> known = co_await known_packs();
+    if (const std::vector<Url> likely = likely_among(known); !likely.empty()) {
+      Result<void> served = co_await run_git(likely);
+      if (is_final(served)) co_return served;
     }
-    if (is_one_response) co_return co_await send_response(own_.front(), nullptr);
-    // Upstream sends such a client only what it lacks.
-    const Rule* rule = routed_.routing.rule;
-    const bool may_pass = !services_.settings.offline && !services_.settings.is_recording &&
-                          (!routed_.mode().strict || rule != nullptr);
-    if (request_.has_objects && may_pass) co_return co_await pass();
-    co_return co_await run_git(own_);
+    Result<void> served = co_await ask_upstream(is_one_response);
+    if (is_final(served) || is_locked_ || known.empty() || services_.settings.offline)
+      co_return served;
+    // An earlier clone and the fetches after it may add up to this one.
+    const Result<void> rescued = co_await run_git(known);
+    co_return rescued ? rescued : served;
   }
 
  private:
-  // A private pack cannot be revalidated, so the list of refs shows that its caller still has
-  // access.
+  [[nodiscard]] bool is_final(const Result<void>& served) const {
+    return served || context_.client.status() != 0 || status_of(served.error()).status == 401;
+  }
+
+  // A workspace gets only what it lacks, but a lock must serve a client that has nothing.
+  Task<Result<void>> ask_upstream(bool is_one_response) {
+    if (is_one_response) co_return co_await send_response(own_.front(), nullptr);
+    const bool is_update = !request_.haves.empty() && wanted_.depth == 0 &&
+                           !services_.settings.is_recording &&
+                           (!routed_.mode().strict || routed_.routing.rule != nullptr);
+    if (is_update && request_.is_plain && own_.size() == 1) co_return co_await send_update();
+    if (is_update && !services_.settings.offline) co_return co_await pass();
+    co_return co_await run_git(own_);
+  }
+
+  Task<Result<void>> send_update() {
+    if (!request_.is_done) {
+      const Response response = response_of(result_type, request_.acknowledgments());
+      co_await send(context_.client, response);
+      co_return Result<void>();
+    }
+    PackName update = wanted_;
+    update.haves = request_.haves;
+    const Url url = update.urls().front();
+    const OpenPack stored = co_await stored_pack(url);
+    co_return co_await send_response(url, stored);
+  }
+
+  // Null unless the client may have it.
   Task<OpenPack> stored_pack(const Url& url) {
     const Result<Target> target = routed_.target_at(url);
     if (!target) co_return nullptr;
     const OpenPack stored = co_await routed_.stored_copy(*target);
     if (!stored || stored->entry.version.visibility == Visibility::everyone) co_return stored;
-    const Url refs = refs_url(wanted_.repository).value_or(url);
-    Target proof = target_of(refs, Routing(), services_.secrets);
-    proof.ttl = services_.settings.credential_ttl;
-    const Result<driver::StoredDocument> read =
-        co_await driver::read_document(services_, plain_, proof, driver::no_body());
-    co_return read || read.error().code == Errc::offline ? stored : nullptr;
+    const Result<void> access = co_await check_access(routed_, wanted_.repository);
+    co_return access ? stored : nullptr;
   }
 
   // A bundle pins its packs, but upstream never sends the same bytes twice.
@@ -88,31 +112,39 @@ class PackFetch {
     co_return sent;
   }
 
-  // One pack that has it all, or else every pack that may help where upstream is not to be relied
-  // on.
-  Task<std::vector<Url>> likely_packs() {
+  // The repository's packs in the map, or else those in the store.
+  Task<std::vector<Url>> known_packs() {
     const std::string prefix = stored_prefix(wanted_.repository) + "pack/";
     std::vector<Url> packs;
     for (const Mapping* mapping : routed_.map.with_prefix(prefix)) packs.push_back(mapping->url);
-    const bool is_locked = !packs.empty();
+    is_locked_ = !packs.empty();
     // What a recording locks must not depend on what happens to be stored.
-    if (!is_locked && !services_.settings.is_recording) {
-      const auto find = [&] {
-        return services_.store.catalog().read(versions::stored_keys, prefix, most_stored_packs);
-      };
-      const Result<std::vector<std::string>> keys = co_await services_.disk.run(std::ref(find));
-      for (const std::string& key : keys ? *keys : std::vector<std::string>())
-        packs.push_back(Url::parse(key).value());
-    }
+    if (is_locked_ || services_.settings.is_recording) co_return packs;
+    const auto find = [&] {
+      return services_.store.catalog().read(versions::stored_keys, prefix, most_stored_packs);
+    };
+    const Result<std::vector<std::string>> keys = co_await services_.disk.run(std::ref(find));
+    if (!keys) co_return packs;
+    for (const std::string& key : *keys) packs.push_back(Url::parse(key).value());
+    co_return packs;
+  }
+
+  // One pack that has it all, or else all that may help where upstream is not to be relied on.
+  [[nodiscard]] std::vector<Url> likely_among(std::vector<Url> packs) const {
     const auto name_of = [](const Url& url) { return PackName::parse(url).value_or(PackName()); };
     const auto whole =
         std::ranges::find_if(packs, [&](const Url& url) { return name_of(url).covers(wanted_); });
-    if (whole != packs.end()) co_return std::vector{*whole};
-    if (services_.settings.offline) co_return packs;
+    if (whole != packs.end()) return {*whole};
+    if (services_.settings.offline) return packs;
     std::erase_if(packs, [&](const Url& url) {
-      return !is_locked || (!name_of(url).filter.empty() && name_of(url).filter != wanted_.filter);
+      return !name_of(url).filter.empty() && name_of(url).filter != wanted_.filter;
     });
-    co_return packs;
+    if (is_locked_) return packs;
+    // A partial clone asks for single files, which the latest full clone probably has.
+    const bool wants_files = !wanted_.filter.empty() && !wanted_.has_tags;
+    const auto full =
+        std::ranges::find_if(packs, [&](const Url& url) { return name_of(url).covers({}); });
+    return wants_files && full != packs.end() ? std::vector{*full} : std::vector<Url>();
   }
 
   Task<Result<OpenPack>> fetch_pack(const Url& url) {
@@ -131,6 +163,7 @@ class PackFetch {
     const Result<Refs> refs =
         co_await refs_for(routed_, request_, services_.settings.credential_ttl);
     if (!refs) co_return refs.error();
+    context_.outcome = Outcome::hit;
     Result<TemporaryFolder> folder = co_await services_.disk.run(TemporaryFolder::make);
     if (!folder) co_return folder.error();
     BareRepository repository(services_.disk, std::move(*folder));
@@ -170,6 +203,7 @@ class PackFetch {
   const PackName& wanted_ = request_.pack;
   const std::vector<Url> own_ = wanted_.urls();
   const Request plain_ = plain_request(context_.request);
+  bool is_locked_ = false;
 };
 
 }  // namespace

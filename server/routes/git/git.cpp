@@ -87,6 +87,7 @@ Task<Result<void>> serve(RoutedRequest& routed) {
   const int version = context.request.headers.get("Git-Protocol").find("version=2") != npos ? 2 : 0;
   if (name.kind == Name::Kind::upload_pack)
     co_return co_await serve_upload_pack(routed, name.repository, version);
+  context.outcome = Outcome::hit;
   const UploadRequest first{.pack = {.repository = name.repository}};
   const Result<Refs> refs = co_await refs_for(routed, first, 0s);
   if (!refs) co_return refs.error();

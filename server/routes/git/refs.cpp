@@ -24,6 +24,10 @@ Task<Result<Refs>> read_refs(const RoutedRequest& routed, const std::string& rep
   const Result<std::optional<RecordedReply>> locked = co_await locked_reply(routed, *url);
   if (!locked) co_return locked.error();
   if (const std::optional<RecordedReply>& reply = *locked) {
+    Result<void> access;
+    if (reply->headers.lists("Cache-Control", "private"))
+      access = co_await check_access(routed, repository);
+    if (!access) co_return access.error();
     if (reply->status == 200) co_return refs_in_text(reply->text.value_or(""));
     co_return Error{Errc::not_found, "the URL map says that there is no such repository",
                     "check the URL"};
@@ -37,10 +41,15 @@ Task<Result<Refs>> read_refs(const RoutedRequest& routed, const std::string& rep
   routed.keep_current(*target);
   target->ttl = std::max(target->ttl, max_age);
   const Request request = plain_request(routed.context.request);
+  const std::shared_ptr<const OpenEntry> before = co_await routed.stored_copy(*target);
   const Result<driver::StoredDocument> document =
       co_await driver::read_document(routed.services, request, *target, driver::any_body());
   if (!document) co_return co_await routed.with_challenge(document.error(), target->key);
-  routed.context.outcome = document->outcome;
+  // Upstream sends the whole list each time, also when the stored one is current.
+  const bool is_same = before && before->entry.version.sha256 == document->sha256;
+  if (document->outcome != Outcome::hit)
+    routed.context.outcome =
+        is_same && document->outcome != Outcome::stale ? Outcome::revalidated : document->outcome;
   note_use(routed, target->key, document->sha256);
   co_return refs_in_response(document->body);
 }
@@ -68,7 +77,6 @@ Result<void> apply_snapshots(const RoutedRequest& routed, const Resource& branch
 Task<Result<Refs>> refs_for(const RoutedRequest& routed, const UploadRequest& request,
                             Duration max_age) {
   const std::string& repository = request.pack.repository;
-  routed.context.outcome = Outcome::hit;
   Result<Refs> refs = co_await read_refs(routed, repository, "", max_age);
   if (!refs) co_return refs;
   std::vector<std::string> prefixes;
@@ -84,6 +92,18 @@ Task<Result<Refs>> refs_for(const RoutedRequest& routed, const UploadRequest& re
     if (!applied) co_return applied.error();
   }
   co_return refs;
+}
+
+Task<Result<void>> check_access(const RoutedRequest& routed, const std::string& repository) {
+  const Services& services = routed.services;
+  const Url url = refs_url(repository).value_or(routed.url);
+  Target proof = target_of(url, Routing(), services.secrets);
+  proof.ttl = services.settings.credential_ttl;
+  const Request request = plain_request(routed.context.request);
+  const Result<driver::StoredDocument> read =
+      co_await driver::read_document(services, request, proof, driver::no_body());
+  if (read) co_return Result<void>();
+  co_return co_await routed.with_challenge(read.error(), proof.key);
 }
 
 void note_use(const RoutedRequest& routed, const std::string& key,

@@ -11,6 +11,10 @@ namespace mm::git {
 Task<Result<Refs>> refs_for(const RoutedRequest& routed, const UploadRequest& request,
                             Duration max_age);
 
+// A private pack or a locked list cannot be revalidated, so upstream's list of refs shows whether
+// the client still has access.
+Task<Result<void>> check_access(const RoutedRequest& routed, const std::string& repository);
+
 // Notes that the job has used a stored file besides the one of its request's URL.
 void note_use(const RoutedRequest& routed, const std::string& key,
               const std::optional<Sha256>& sha256);

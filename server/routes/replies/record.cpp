@@ -265,9 +265,7 @@ Task<Result<void>> record_outcome(const RoutedRequest& routed, Result<void> serv
   Recorder& recorder = *routed.services.recorder;
   const Request& request = context.request;
   const ReplyKey key = reply_key(request.method, routed.url, request.headers, "");
-  const bool is_immutable = protocol_for(routed.url).is_immutable(routed.url);
-  if (served && context.outcome != Outcome::passed)
-    recorder.note_served(key, is_immutable ? "" : specific_accept(request.headers));
+  if (served && context.outcome != Outcome::passed) recorder.note_served(key, "");
   if (served || has_secret_query(routed.url.str())) co_return served;
   const Error& error = served.error();
   if (error.code != Errc::upstream_refused || error.upstream_status != 404 ||

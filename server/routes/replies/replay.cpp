@@ -3,6 +3,7 @@
 #include "config/reply_files.h"
 #include "config/reply_mapping.h"
 #include "server/http/messages.h"
+#include "server/protocols/git/names.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/replies/recorder.h"
 #include "server/upstream/reply_fetch.h"
@@ -111,6 +112,9 @@ Task<Result<bool>> read_query(RoutedRequest& routed) {
 Task<Result<bool>> replay(RoutedRequest& routed) {
   RequestContext& context = routed.context;
   if (ban_on(*routed.map.file, routed.url) != nullptr) co_return false;
+  // Only git's own route gives a repository's refs, since they may be private.
+  if (git::Name::parse(routed.url).value_or(git::Name()).kind == git::Name::Kind::refs)
+    co_return false;
   const Replies replies = replies_at(routed.map, routed.url);
   if (!context.request.only_reads()) {
     Result<bool> is_read = !replies_to(replies, "POST", routed.url).empty();
