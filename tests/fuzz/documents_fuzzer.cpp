@@ -27,6 +27,7 @@ void check_batch(std::string_view text) {
   const Result<lfs::Links> links = lfs::links_in(text);
   if (!links) require_helpful(links.error());
   if (!batch || !links) return;
+  ++accepted;
   const Result<lfs::Batch> echo = lfs::Batch::parse(lfs::response_with(batch->objects, *links));
   require(echo && echo->objects.size() == batch->objects.size(), "a response has every object");
 }
@@ -50,6 +51,7 @@ void check_path(std::string_view path) {
   for (const std::string& prefix : protocol.covering_prefixes(*url))
     require(prefix.starts_with(url->origin()), "only its own host covers a URL");
   const Handshake* handshake = protocol.handshake(*url);
+  if (handshake != nullptr) ++accepted;
   const std::optional<Message> request =
       handshake != nullptr ? handshake->request_for(*url, nullptr) : std::nullopt;
   require(!request || request->url.origin() == url->origin(),

@@ -35,13 +35,14 @@ class PackFetch {
         co_return co_await send_response(own_.front(), stored);
     }
     const std::vector<Url> known = co_await known_packs();
-    if (const std::vector<Url> likely = likely_among(known); !likely.empty()) {
-      Result<void> served = co_await run_git(likely);
-      if (is_final(served)) co_return served;
-    }
+    Result<void> from_store = Error{Errc::not_found};
+    if (const std::vector<Url> likely = likely_among(known); !likely.empty())
+      from_store = co_await run_git(likely);
+    if (is_final(from_store)) co_return from_store;
     Result<void> served = co_await ask_upstream(is_one_response);
-    if (is_final(served) || is_locked_ || known.empty() || services_.settings.offline)
-      co_return served;
+    if (is_final(served)) co_return served;
+    if (from_store.error().code == Errc::internal) co_return from_store;
+    if (is_locked_ || known.empty() || services_.settings.offline) co_return served;
     // An earlier clone and the fetches after it may add up to this one.
     const Result<void> rescued = co_await run_git(known);
     co_return rescued ? rescued : served;
