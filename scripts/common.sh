@@ -44,7 +44,9 @@ packages_for() {
         python3-numpy python3-onnx
       ;;
     clang) echo clang-19 libclang-rt-19-dev ;;
-    bench) echo nginx varnish trafficserver wrk curl openssl iproute2 python3 ;;
+    bench)
+      echo nginx varnish trafficserver wrk curl openssl iproute2 python3 skopeo docker-registry
+      ;;
   esac
 }
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import bucket, crowds, dashboard, distant, fills, growth, hits, machine
+from . import bucket, crowds, dashboard, distant, fills, growth, hits, machine, registry
 from .lab import Lab, Plan
 from .peers import PEERS
 from .system import Failure, Skipped
@@ -17,6 +17,7 @@ from .table import Table
 
 WORKLOADS: dict[str, Callable[[Lab], Iterator[Table]]] = {
     "distant": distant.jobs,
+    "registry": registry.pulls,
     "hit-4k": hits.small,
     "spread": growth.spread,
     "hit-1m": hits.medium,

@@ -39,11 +39,12 @@ def run(*command: str | Path) -> str:
     return done.stdout
 
 
-def self_signed(folder: Path, address: str) -> tuple[Path, Path]:
-    """A certificate for the address, and its key."""
+def self_signed(folder: Path, address: str, *hosts: str) -> tuple[Path, Path]:
+    """A certificate for the address and the hosts, and its key."""
+    names = ",".join([f"IP:{address}", *(f"DNS:{host}" for host in hosts)])
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     run("openssl", "req", "-x509", "-noenc", "-subj", "/CN=bench", "-newkey", "ec",
-        "-pkeyopt", "ec_paramgen_curve:prime256v1", "-addext", f"subjectAltName=IP:{address}",
+        "-pkeyopt", "ec_paramgen_curve:prime256v1", "-addext", f"subjectAltName={names}",
         "-out", certificate, "-keyout", key)
     return certificate, key
 
