@@ -91,6 +91,7 @@ struct Resources {
         disk, settings.data_dir, settings.store, settings.role, PrivateRoots::from_environment());
     if (!opened) return opened.error();
     store = std::move(*opened);
+    const std::scoped_lock setting_up(store->folder().locks().setup);
     MM_TRY(store->folder().place_keys(disk));
     const Result<std::string> key = keep_secret(disk, store->folder().secret());
     if (!key) return key.error();
@@ -107,6 +108,7 @@ struct Resources {
   }
 
   Result<void> open_ca() {
+    const std::scoped_lock setting_up(store->folder().locks().setup);
     if (settings.ca_cert.empty()) {
       return settings.role == Role::job ? ca.adopt(Authority::generate(wall_time()))
                                         : ca.open(disk, store->folder().ca_folder());
@@ -297,7 +299,7 @@ Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions o
   auto base = std::make_unique<Resources>(std::move(settings), options.disk);
   MM_TRY(base->open());
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(base), options)));
-  if (server->settings().role != Role::job) {
+  if (server->settings().role == Role::server) {
     report(replace_file(server->parts_->base->disk, url_file(server->settings().data_dir),
                         server->url() + "\n", Readers::everyone));
   }
@@ -306,7 +308,10 @@ Result<std::unique_ptr<Server>> Server::start(Settings settings, ServerOptions o
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-Server::~Server() { report(parts_->base->disk.remove(url_file(settings().data_dir))); }
+Server::~Server() {
+  if (settings().role == Role::server)
+    report(parts_->base->disk.remove(url_file(settings().data_dir)));
+}
 
 const Settings& Server::settings() const { return parts_->base->settings; }
 

@@ -74,7 +74,7 @@ Task<> send_error(const Request& request, Responder& client, const Error& error,
                   std::string_view url, const Response* form) {
   const ErrorStatus status = status_of(error);
   Headers headers = error_headers(error);
-  if (form != nullptr && !leaves_file_short(request, status.status)) {
+  if (form != nullptr) {
     for (const Header& field : form->headers) headers.set(field.name, field.value);
     const Response response{form->status, form->status == status.status ? status.reason : "",
                             headers, form->body};

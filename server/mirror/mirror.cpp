@@ -29,6 +29,8 @@ bool may_be_resume(const Request& request, const OpenEntry* open_entry) {
 
 Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) {
   const Time time = wall_time();
+  if (target.is_frozen() && !target.mapping->headers.empty())
+    context.locked_fields = &target.mapping->headers;
   std::shared_ptr<const OpenEntry> open_entry =
       parts_.memory_cache.find_for_hit(target.key, target.scope);
   if (open_entry && !is_plain_hit(context, target, *open_entry, time)) open_entry.reset();

@@ -63,7 +63,9 @@ std::set<std::string> moved_wants(const git::PackName& pack, const git::Refs& be
   std::set<std::string> wants = pack.wants;
   for (const auto& [name, ref] : before) wants.erase(ref.id);
   for (const auto& [name, ref] : before) {
-    if (pack.wants.contains(ref.id) && after.contains(name)) wants.insert(after.at(name).id);
+    const bool only_came_along = pack.has_tags && pack.wants.contains(ref.peeled);
+    if (!only_came_along && pack.wants.contains(ref.id) && after.contains(name))
+      wants.insert(after.at(name).id);
   }
   return wants;
 }
@@ -126,8 +128,9 @@ Dependents dependents_of(std::string_view repository, const git::Refs& before,
   for (const Mapping* mapping : mappings) {
     std::optional<git::PackName> pack = git::PackName::parse(mapping->url);
     if (!pack || pack->repository != repository) continue;
-    const std::set<std::string> wants = moved_wants(*pack, before, after);
-    if (std::exchange(pack->wants, wants) == wants) continue;
+    pack->wants = moved_wants(*pack, before, after);
+    pack->settle_tags(after);
+    if (pack->urls() == std::vector{mapping->url}) continue;
     dependents.removed.push_back(mapping->url);
     for (const Url& url : pack->urls()) dependents.added.push_back({.url = url});
   }

@@ -77,7 +77,8 @@ class Protocol {
   [[nodiscard]] virtual bool reads_by_post(const Url& /*url*/) const { return false; }
   // Both are null for a plain file.
   [[nodiscard]] virtual const Handshake* handshake(const Url& /*url*/) const { return nullptr; }
-  [[nodiscard]] virtual std::unique_ptr<BodyCheck> body_check(const Url& /*url*/) const {
+  [[nodiscard]] virtual std::unique_ptr<BodyCheck> body_check(const Url& /*url*/,
+                                                              const Headers& /*kept*/) const {
     return nullptr;
   }
   // An error in the form that the protocol's clients show. Empty if they show plain text.

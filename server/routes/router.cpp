@@ -6,6 +6,7 @@
 #include "server/http/status.h"
 #include "server/policy/upstream_errors.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/s3/s3.h"
 #include "server/routes/admission.h"
 #include "server/routes/api/api.h"
 #include "server/routes/entry_points.h"
@@ -41,7 +42,10 @@ Result<Url> file_url_of(const RequestContext& context, const Settings& settings)
 
 std::optional<Response> error_form(const RequestContext& context, const Error& error,
                                    const Settings& settings) {
-  if (context.protocol == nullptr) return std::nullopt;
+  // Ollama and download scripts take any body for the range that they asked for.
+  const Headers& fields = context.request.headers;
+  if (context.protocol == nullptr || (!range_in(fields).empty() && !s3::is_from_sdk(fields)))
+    return std::nullopt;
   const std::optional<Document> document = context.protocol->error_document(
       file_url_of(context, settings).value(), status_of(error).status,
       "modelmirror: " + without_controls(error.message()));

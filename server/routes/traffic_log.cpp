@@ -131,25 +131,29 @@ TrafficLog::Totals TrafficLog::totals() {
 
 Result<void> TrafficLog::flush() {
   const std::scoped_lock one_at_a_time(flushing_);
-  const Time spared_since = keeps_all_ ? began_ : Time::max();
+  Result<void> written;
   for (Shard& shard : shards_) {
     std::unique_lock lock(shard.mutex);
     auto pending = std::exchange(shard.pending, {});
     lock.unlock();
-    while (!pending.empty()) {
-      const Result<void> written = store_.catalog().write(Durability::relaxed, traffic::note,
-                                                          take_batch(pending), spared_since);
-      if (written) continue;
-      if (keeps_all_) loss_ = written.error();
-      return written;
+    if (keeps_all_) {
+      for (const auto& [name, seen] : pending) own_.insert_or_assign(name, seen);
     }
+    while (!pending.empty() && written)
+      written = store_.catalog().write(Durability::relaxed, traffic::note, take_batch(pending));
   }
-
-  if (loss_) return *loss_;
-
+  if (!written) return written;
   // A gap in the history chart is no reason to fail the flush.
   std::ignore = flush_history();
   return {};
+}
+
+std::vector<traffic::Item> TrafficLog::own_items() {
+  const std::scoped_lock lock(flushing_);
+  std::vector<traffic::Item> items;
+  items.reserve(own_.size());
+  for (const auto& [name, seen] : own_) items.push_back(item_of(name, seen));
+  return items;
 }
 
 Result<void> TrafficLog::flush_history() {

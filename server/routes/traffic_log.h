@@ -25,7 +25,6 @@ class TrafficLog {
     Time last;
   };
 
-  // Under `run` no row is dropped, since the job's lock file is made from the rows.
   TrafficLog(Store& store, Role role) : store_(store), keeps_all_(role == Role::job) {}
 
   void note(const RequestContext& context, const Error* error);
@@ -35,6 +34,9 @@ class TrafficLog {
   [[nodiscard]] Totals totals();
   // Blocks.
   Result<void> flush();
+  // Under `run`, all that this process has flushed. The catalog has other jobs' rows too, and drops
+  // some.
+  [[nodiscard]] std::vector<traffic::Item> own_items();
 
  private:
   // Each thread uses one shard, so that hits do not contend for a lock.
@@ -54,7 +56,7 @@ class TrafficLog {
   const Time began_ = wall_time();
   std::mutex flushing_;
   Totals flushed_{};
-  std::optional<Error> loss_;  // Why rows were lost. No lock file may be made after a loss.
+  TextMap<Seen> own_;
   std::array<Shard, 16> shards_;
 };
 

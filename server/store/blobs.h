@@ -77,7 +77,9 @@ class Blobs {
   [[nodiscard]] Result<std::vector<Sha256>> list(const std::string& prefix) const;
 
   // Held from the first change to a blob until the catalog agrees with it.
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<FolderLocks::Mutex> lock() {
+    return std::unique_lock(folder_.locks().blobs);
+  }
 
   [[nodiscard]] fs::path path_of(const Sha256& sha256) const;
 
@@ -98,7 +100,6 @@ class Blobs {
   std::map<Sha256, std::weak_ptr<CheckedBlocks>> in_use_;
   std::size_t next_pruning_ = 0;
 
-  std::recursive_mutex mutex_;
   std::set<fs::path> synced_folders_;
 };
 

@@ -14,8 +14,10 @@ bool start_write_ahead_log(Database& database) {
 
 }  // namespace
 
-Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file) {
-  std::unique_ptr<Catalog> catalog(new Catalog(file));
+Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file,
+                                               FolderLocks::Mutex& writer_mutex) {
+  std::unique_ptr<Catalog> catalog(new Catalog(file, writer_mutex));
+  const std::scoped_lock lock(writer_mutex);
   try {
     catalog->writer_ = std::make_unique<Database>(file, Database::Access::write);
     Database& database = *catalog->writer_;
@@ -40,6 +42,13 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const fs::path& file) {
       catalog->inodes_.emplace_back(part, status->inode);
   }
   return catalog;
+}
+
+// The writer closes last, and checkpoints if no other process has the catalog open.
+Catalog::~Catalog() {
+  const std::scoped_lock lock(writer_mutex_);
+  idle_readers_.clear();
+  writer_.reset();
 }
 
 Error Catalog::error_for(const SqliteError& error) const {

@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/sqlite.h"
+#include "server/store/folder_locks.h"
 
 namespace mm {
 
@@ -16,11 +17,14 @@ enum class Durability : std::uint8_t {
   full,
 };
 
-// The SQLite database. Exactly one connection writes and checkpoints, since two can corrupt the
-// log in SQLite before 3.51.3. Every call blocks.
+// The SQLite database. Only one connection of all processes writes or checkpoints at a time,
+// since two can corrupt the log in SQLite before 3.51.3. Every call blocks.
 class Catalog {
  public:
-  static Result<std::unique_ptr<Catalog>> open(const fs::path& file);
+  static Result<std::unique_ptr<Catalog>> open(const fs::path& file,
+                                               FolderLocks::Mutex& writer_mutex);
+  Catalog(const Catalog&) = delete;
+  ~Catalog();
 
   // Calls function(database, args...) on a read-only connection.
   template <class Function, class... Args>
@@ -60,7 +64,8 @@ class Catalog {
   };
   using Reader = std::unique_ptr<Database, GiveBack>;
 
-  explicit Catalog(fs::path file) : file_(std::move(file)) {}
+  Catalog(fs::path file, FolderLocks::Mutex& writer_mutex)
+      : file_(std::move(file)), writer_mutex_(writer_mutex) {}
 
   template <class Function>
   Result<std::invoke_result_t<Function>> guarded(Function function) {
@@ -86,8 +91,7 @@ class Catalog {
   std::vector<std::pair<fs::path, std::uint64_t>>
       inodes_;  // Of the files that the writer has open.
   std::atomic<bool> is_damaged_ = false;
-  std::mutex writer_mutex_;
-  // Declared before the readers, so that it closes last and cleans up.
+  FolderLocks::Mutex& writer_mutex_;
   std::unique_ptr<Database> writer_;
   Durability durability_ = Durability::full;
   std::mutex readers_mutex_;

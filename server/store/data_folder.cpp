@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include <fmt/format.h>
 #include "common/crypto.h"
 #include "common/on_exit.h"
 #include "common/text.h"
@@ -18,6 +19,8 @@ constexpr std::string_view ca_roots_name = "ca.pem";
 constexpr std::string_view fleet_key_name = "fleet.key";
 constexpr std::array key_names{ca_roots_name, ca_key_name, token_name, fleet_key_name, secret_name};
 constexpr std::string_view server_mark = "server.keys";
+
+constexpr const char* server_lease = "server";
 
 bool is_there(const fs::path& path) {
   std::error_code error;
@@ -65,16 +68,25 @@ fs::path FileArea::name_of(const Sha256& sha256) {
   return "blobs/sha256/" + hex.substr(0, 2) + "/" + hex;
 }
 
-DataFolder::DataFolder(fs::path path, File lock, Role role)
-    : lock_(std::move(lock)), role_(role), areas_{{std::move(path)}} {}
+DataFolder::DataFolder(fs::path path, std::unique_ptr<FolderLocks> locks, Role role)
+    : locks_(std::move(locks)), role_(role), areas_{{std::move(path)}} {}
 
 Result<DataFolder> DataFolder::claim(Disk& disk, const fs::path& path, Role role,
                                      const PrivateRoots& roots) {
   MM_TRY(disk.make_directories(path));
-  Result<File> lock = lock_folder(disk, path);
-  if (!lock) return lock.error();
-  DataFolder folder(path, std::move(*lock), role);
-  folder.is_servers_ = belongs_to_server(path, role, roots);
+  Result<std::unique_ptr<FolderLocks>> locks = FolderLocks::open(disk, path);
+  if (!locks) return locks.error();
+  DataFolder folder(path, std::move(*locks), role);
+  const std::scoped_lock setting_up(folder.locks().setup);
+  folder.has_running_server_ = folder.locks().is_leased_elsewhere(server_lease);
+  if (folder.has_running_server_ && role != Role::job) {
+    return Error{
+        Errc::conflict,
+        fmt::format("the data folder {} is in use by another modelmirror serve", path.string()),
+        "stop that one, or choose another --data-dir"};
+  }
+  if (role == Role::server) folder.server_lease_ = folder.locks().try_lease(server_lease);
+  folder.is_servers_ = folder.has_running_server_ || belongs_to_server(path, role, roots);
   MM_TRY(folder.claim_private_folder(disk, roots));
   for (const FileArea& area : folder.areas_) {
     MM_TRY(disk.make_directories(area.blobs()));
@@ -87,7 +99,8 @@ Result<DataFolder> DataFolder::claim(Disk& disk, const fs::path& path, Role role
 
 Result<void> DataFolder::claim_private_folder(Disk& disk, PrivateRoots roots) {
   if (!PrivateFolder::find(path(), roots)) {
-    if (role_ == Role::server) return {};
+    // A running server would not find the files in a new private folder.
+    if (role_ == Role::server || has_running_server_) return {};
     // What a command fetches for a server must outlast the command.
     if (role_ == Role::command && is_servers_) roots.temporary.clear();
   }
@@ -142,7 +155,7 @@ fs::path DataFolder::admin_token_file(const fs::path& folder) {
 }
 
 const FileArea& DataFolder::area_for_private_files() const {
-  return role_ == Role::server ? main() : areas_.back();
+  return role_ == Role::server || has_running_server_ ? main() : areas_.back();
 }
 
 const FileArea& DataFolder::area_of(const fs::path& file) const {

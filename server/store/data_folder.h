@@ -8,6 +8,7 @@
 #include "common/disk.h"
 #include "common/sha256.h"
 #include "config/settings.h"
+#include "server/store/folder_locks.h"
 #include "server/store/private_folder.h"
 
 namespace mm {
@@ -25,10 +26,11 @@ struct FileArea {
   fs::path root;
 };
 
-// A data folder, which this process owns for as long as the object lives.
+// A data folder. Any number of jobs may use it at once, and with them either a server or any
+// number of commands.
 class DataFolder {
  public:
-  // Makes the folder if need be. Errc::conflict if another process has it.
+  // Makes the folder if need be. Errc::conflict, except for a job, if a server has it.
   static Result<DataFolder> claim(Disk& disk, const fs::path& path, Role role,
                                   const PrivateRoots& roots);
 
@@ -40,6 +42,7 @@ class DataFolder {
   // True for a server's folder, which holds its own keys and any private files that it has.
   [[nodiscard]] bool is_servers() const { return is_servers_; }
 
+  [[nodiscard]] FolderLocks& locks() const { return *locks_; }
   [[nodiscard]] const fs::path& path() const { return main().root; }
   [[nodiscard]] fs::path catalog() const { return path() / "catalog.sqlite"; }
   [[nodiscard]] fs::path secret() const;
@@ -58,14 +61,16 @@ class DataFolder {
   void prepare_for_private_files() const;
 
  private:
-  DataFolder(fs::path path, File lock, Role role);
+  DataFolder(fs::path path, std::unique_ptr<FolderLocks> locks, Role role);
 
   Result<void> claim_private_folder(Disk& disk, PrivateRoots roots);
   [[nodiscard]] fs::path key_file(std::string_view name) const;
 
-  File lock_;
+  std::unique_ptr<FolderLocks> locks_;
+  FolderLocks::Lease server_lease_;
   Role role_;
   bool is_servers_ = true;
+  bool has_running_server_ = false;
   std::optional<PrivateFolder> private_;
   PrivateRoots roots_;
   std::vector<FileArea> areas_;

@@ -9,7 +9,8 @@ namespace mm {
 
 bool Partials::take(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  return taken_.insert(name).second;
+  FolderLocks::Lease lease = folder_.locks().try_lease(name);
+  return lease && taken_.try_emplace(name, std::move(lease)).second;
 }
 
 void Partials::release(const std::string& name) {
@@ -127,6 +128,20 @@ Result<void> Partials::remove(const std::string& name) {
   return removed;
 }
 
+Result<std::optional<Time>> Partials::last_write_elsewhere() {
+  const Result<std::vector<std::string>> names = catalog_.read([&](Database& database) {
+    return database.query("SELECT name FROM partials").all<std::string>();
+  });
+  if (!names) return names.error();
+  std::optional<Time> latest;
+  for (const std::string& name : *names) {
+    const Result<FileStatus> status = status_of(path_of(name));
+    if (status && folder_.locks().is_leased_elsewhere(name))
+      latest = std::max(latest, std::optional(status->modified));
+  }
+  return latest;
+}
+
 Result<std::vector<AbandonedPartial>> Partials::abandoned() {
   return catalog_.read([&](Database& database) {
     std::vector<AbandonedPartial> found;
@@ -139,7 +154,9 @@ Result<std::vector<AbandonedPartial>> Partials::abandoned() {
                        written != 0 && written < rows.size(1) / 4});
     }
     const std::scoped_lock lock(mutex_);
-    std::erase_if(found, [&](const auto& partial) { return taken_.contains(partial.name); });
+    std::erase_if(found, [&](const auto& partial) {
+      return taken_.contains(partial.name) || folder_.locks().is_leased_elsewhere(partial.name);
+    });
     return found;
   });
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <atomic>
+#include <map>
 #include "server/store/catalog.h"
 #include "server/store/checksums.h"
 #include "server/store/data_folder.h"
@@ -54,6 +55,9 @@ class Partials {
   Result<void> checkpoint(const Partial& partial, const std::string& state);
   Result<void> remove(const std::string& name);
 
+  // When another process last wrote to a partial. Empty if none has one.
+  Result<std::optional<Time>> last_write_elsewhere();
+
   // Oldest first.
   Result<std::vector<AbandonedPartial>> abandoned();
   // Does nothing if a fill has resumed the partial.
@@ -72,7 +76,7 @@ class Partials {
   const DataFolder& folder_;
   Catalog& catalog_;
   std::mutex mutex_;
-  std::set<std::string> taken_;
+  std::map<std::string, FolderLocks::Lease> taken_;
   std::atomic<std::uint64_t> speculative_bytes_ = 0;
   std::once_flag first_private_;
 };

@@ -1,7 +1,6 @@
 #include "server/store/private_folder.h"
 
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "config/machine.h"
+#include "server/store/folder_locks.h"
 
 namespace mm {
 namespace {
@@ -130,11 +130,14 @@ Result<PrivateFolder> PrivateFolder::claim_at(Disk& disk, const fs::path& data_f
     MM_TRY(disk.make_directories(path));
     MM_TRY(disk.sync_directory(path.parent_path()));
   }
-  Result<File> lock = lock_folder(disk, path);
-  if (!lock) return lock.error();
   const std::string owner = fs::weakly_canonical(data_folder, error);
-  if (const Result<std::string> noted = read_text(path / owner_file); !noted || *noted != owner)
+  if (const Result<std::string> noted = read_text(path / owner_file); !noted || *noted != owner) {
+    const Result<File> alone = lock_folder(disk, path, FolderUse::exclusive);
+    if (!alone) return alone.error();
     MM_TRY(replace_file(disk, path / owner_file, owner, Readers::owner));
+  }
+  Result<File> lock = lock_folder(disk, path, FolderUse::shared);
+  if (!lock) return lock.error();
   return PrivateFolder(path, std::move(*lock));
 }
 
@@ -159,19 +162,10 @@ void PrivateFolder::remove_orphaned_files() const {
     if (other->is_symlink(ignored) || !fs::exists(path / "blobs", ignored)) continue;
     const Result<std::string> owner = read_text(path / owner_file);
     if (!owner || private_id_of(*owner) == path.filename()) continue;
-    const Result<File> lock = lock_folder(disk, path);
+    const Result<File> lock = lock_folder(disk, path, FolderUse::exclusive);
     if (!lock) continue;
     for (const char* files : {"fills", "damaged", "blobs"}) fs::remove_all(path / files, ignored);
   }
-}
-
-Result<File> lock_folder(Disk& disk, const fs::path& folder) {
-  Result<File> lock = disk.open_to_write(folder / "lock");
-  if (!lock || ::flock(lock->fd(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno != EWOULDBLOCK) return disk_error(errno, "lock", folder);
-  return Error{Errc::conflict,
-               fmt::format("the data folder {} is in use by another modelmirror", folder.string()),
-               "stop that one, or choose another --data-dir"};
 }
 
 bool is_owned_by_user(const fs::path& path) {

@@ -21,7 +21,7 @@ class PrivateFolder {
  public:
   // Nothing if this user has no private folder for that data folder.
   static std::optional<fs::path> find(const fs::path& data_folder, const PrivateRoots& roots);
-  // Makes it if need be. This process owns it for as long as the object lives.
+  // Makes it if need be. No other data folder can use it for as long as the object lives.
   static Result<PrivateFolder> claim(Disk& disk, const fs::path& data_folder,
                                      const PrivateRoots& roots);
 
@@ -42,9 +42,6 @@ class PrivateFolder {
   fs::path path_;
   File lock_;
 };
-
-// Locks the folder's lock file. Errc::conflict if another process holds the lock.
-Result<File> lock_folder(Disk& disk, const fs::path& folder);
 
 bool is_owned_by_user(const fs::path& path);
 bool lies_in(const fs::path& path, const fs::path& folder);

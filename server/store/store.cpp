@@ -32,7 +32,8 @@ Result<std::unique_ptr<Store>> Store::open(Disk& disk, const fs::path& folder,
         "backup, stop and put it there",
         claimed->catalog().string());
   }
-  Result<std::unique_ptr<Catalog>> catalog = Catalog::open(claimed->catalog());
+  Result<std::unique_ptr<Catalog>> catalog =
+      Catalog::open(claimed->catalog(), claimed->locks().catalog);
   if (!catalog) return catalog.error();
   std::unique_ptr<Store> store(new Store(disk, std::move(*claimed), std::move(*catalog), settings));
   if (store->folder().is_servers()) return store;

@@ -131,7 +131,6 @@ class Store {
   Blobs blobs_;
   Partials partials_;
   StoreHooks hooks_;
-  std::mutex space_mutex_;
   std::shared_mutex commits_;  // Each commit holds it shared, so locking it waits for them all.
   std::atomic<bool> marks_outdated_ = true;
   mutable std::mutex holds_mutex_;

@@ -59,7 +59,7 @@ bool Store::must_keep(const blob_rows::Holder& holder) const {
 }
 
 Result<std::uint64_t> Store::make_room(Partial& partial, const Growth& growth) {
-  const std::scoped_lock lock(space_mutex_);
+  const std::scoped_lock lock(folder_.locks().space);
   if (growth.bytes != 0 && growth.bytes <= partial.reserved) return partial.reserved;
   Result<bool> fits = grow(partial, growth);
   if (fits && !*fits) {
@@ -261,7 +261,7 @@ Result<void> Store::evict(const eviction::Victim& victim) {
 }
 
 Result<GcPlan> Store::gc(const GcOptions& how) {
-  const std::scoped_lock lock(space_mutex_);
+  const std::scoped_lock lock(folder_.locks().space);
   const auto held = blobs_.lock();
   if (!how.dry_run) MM_TRY(partials_.remove_strays());
   if (!how.dry_run) MM_TRY(blobs_.remove_stranded());

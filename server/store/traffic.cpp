@@ -4,7 +4,7 @@
 
 namespace mm::traffic {
 
-void note(Database& database, const std::vector<Item>& seen, Time spared_since) {
+void note(Database& database, const std::vector<Item>& seen) {
   const std::string_view newest = "SELECT max(id) FROM traffic";
   const std::int64_t newest_before = database.number(newest);
   for (const Item& item : seen) {
@@ -17,9 +17,9 @@ void note(Database& database, const std::vector<Item>& seen, Time spared_since) 
   }
   if (database.number(newest) == newest_before) return;
   database.run(
-      "DELETE FROM traffic WHERE last_seen < ? AND id IN"
+      "DELETE FROM traffic WHERE id IN"
       " (SELECT id FROM traffic ORDER BY last_seen DESC LIMIT -1 OFFSET ?)",
-      spared_since, retained_rows);
+      retained_rows);
 }
 
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter) {

@@ -52,8 +52,7 @@ struct Job {
   Time last_seen;
 };
 
-// Rows that were used since `spared_since` stay, whatever the limit.
-void note(Database& database, const std::vector<Item>& seen, Time spared_since);
+void note(Database& database, const std::vector<Item>& seen);
 // Newest first. The cursor is an id.
 std::vector<Item> list(Database& database, const PageRequest& page, const Filter& filter);
 // By name, which is the cursor.

@@ -148,9 +148,9 @@ std::optional<std::string> granted(Database& database, const Sha256& sha256,
 }
 
 std::optional<Version> with_hash(Database& database, const std::string& key, const Sha256& sha256) {
-  return first_version(database.query(
-      select("FROM versions v WHERE key = ? AND sha256 = ? AND status = 200 ORDER BY id DESC"), key,
-      sha256));
+  return first_version(database.query(select("FROM versions v WHERE key = ? AND sha256 = ? AND "
+                                             "status = 200 ORDER BY visibility, id DESC"),
+                                      key, sha256));
 }
 
 std::vector<std::string> stored_keys(Database& database, const std::string& prefix, int limit) {

@@ -23,7 +23,7 @@ std::vector<Neighbour> in_other_scopes(Database& database, const EntryKey& key);
 // A version with these bytes that anyone who knows `key` may read, preferably one of `key`.
 std::optional<Version> readable(Database& database, const Sha256& sha256, const std::string& key);
 
-// The latest version of the key with these bytes, public or not.
+// A version of the key with these bytes. It is private only if none is public.
 std::optional<Version> with_hash(Database& database, const std::string& key, const Sha256& sha256);
 // Some keys with this prefix that have a stored version, public or not. The latest used are first.
 std::vector<std::string> stored_keys(Database& database, const std::string& prefix, int limit);

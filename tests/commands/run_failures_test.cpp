@@ -107,9 +107,10 @@ TEST_F(RunFailures, AStaleAnswerIsNamed) {
       exited(swallowing(map, {}, url), 0, "warning: " + url + ": upstream did not confirm"));
 }
 
-TEST_F(RunFailures, ADataFolderInUseIsNotAFailedTest) {
+TEST_F(RunFailures, APortInUseIsNotAFailedTest) {
   mirror.start();
-  EXPECT_TRUE(exited(run_job({}, "true"), 3, "in use"));
+  EXPECT_TRUE(
+      exited(run_job({"--listen", "127.0.0.1:" + std::to_string(mirror.port())}, "true"), 3));
 }
 
 TEST_F(RunFailures, OnlyTheJobCanUseItsMirror) {

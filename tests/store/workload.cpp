@@ -27,9 +27,12 @@ struct Item {
 const std::vector<Item> items = {{"mapped/a", 1}, {"cached/b", 2}, {"cached/c", 3},
                                  {"cached/d", 4}, {"mapped/d", 4}, {"mapped/e", 5}};
 
-Result<std::unique_ptr<Store>> open_store(Disk& disk, const fs::path& folder) {
+Result<std::unique_ptr<Store>> open_store(Disk& disk, const fs::path& folder,
+                                          Role role = Role::server,
+                                          const PrivateRoots& roots = {}) {
   spdlog::set_level(spdlog::level::off);
-  Result<std::unique_ptr<Store>> store = Store::open(disk, folder, {.max_size = 3 * file_size});
+  Result<std::unique_ptr<Store>> store =
+      Store::open(disk, folder, {.max_size = 3 * file_size}, role, roots);
   if (store) {
     (*store)->attach(
         {.is_mapped = [](const std::string& key) { return key.starts_with("mapped"); }});
@@ -131,6 +134,17 @@ void run_recovery(Disk& disk, const fs::path& folder) {
   if (!opened) return;
   std::ignore = (*opened)->gc({.is_routine = true});
   for (const Item& item : items) std::ignore = fill_rest(**opened, item);
+}
+
+testing::AssertionResult stays_sound(const fs::path& folder,
+                                     const std::function<Promises()>& meanwhile) {
+  const Scratch state;
+  Disk disk;
+  const Result<std::unique_ptr<Store>> store =
+      open_store(disk, folder, Role::job, {.lasting = {state.path() / "private"}});
+  const Promises promises = meanwhile();
+  const std::string flaw = store ? flaw_in(**store, promises) : store.error().message();
+  return testing::AssertionResult(flaw.empty()) << flaw;
 }
 
 testing::AssertionResult is_sound(Disk& disk, const fs::path& folder, const Promises& promises) {

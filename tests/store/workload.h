@@ -22,6 +22,11 @@ void run_workload(Disk& disk, const fs::path& folder, Promises& promises);
 // What a server does with a folder after a crash: opens it, tidies it and ends the fills in it.
 void run_recovery(Disk& disk, const fs::path& folder);
 
+// Has a job's store open while `meanwhile` runs, which returns what another process has promised.
+// That store must then be sound without being opened again.
+testing::AssertionResult stays_sound(const fs::path& folder,
+                                     const std::function<Promises()>& meanwhile);
+
 // The store opens, keeps its promises, holds no wrong byte, and has lost track of no room.
 testing::AssertionResult is_sound(Disk& disk, const fs::path& folder, const Promises& promises);
 testing::AssertionResult is_sound(const Image& image, const Promises& promises);

@@ -83,7 +83,7 @@ Result<bool> adopt(Store& store, const Secrets& secrets, const Target& target,
   const Version& version = (*candidate)->version;
   if (spec->size.value_or(version.size) != version.size) return false;
 
-  ResponseMeta about = with_locked_fields(borrowed(version, target), *spec);
+  ResponseMeta about = borrowed(version, target);
   if (is_from_sources(*spec, version)) about.source = version.description.source;
   NewVersion new_version = spec->new_version(std::move(about), version.sha256, version.size);
   new_version.checked_at = (*candidate)->checked_at;

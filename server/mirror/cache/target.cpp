@@ -12,9 +12,7 @@ std::string digest_of(std::string_view text) { return Sha256::of(text).hex().sub
 
 std::string scope_of(const Mapping& mapping, const Secrets& secrets) {
   if (!mapping.is_scoped) return "";
-  if (mapping.sha256)
-    return "pin:" + mapping.sha256->hex() +
-           (mapping.headers.empty() ? "" : digest_of(mapping.headers.wire()));
+  if (mapping.sha256) return "pin:" + mapping.sha256->hex();
   if (mapping.sources.empty() || mapping.sources == std::vector{mapping.url}) return "";
   std::string sources;
   for (const Url& source : mapping.sources) sources += secrets.redact(source.str()) + "\n";

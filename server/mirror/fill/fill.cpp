@@ -42,6 +42,14 @@ void Fill::show(std::shared_ptr<InFlightBody> in_flight, bool is_page) {
   changes_.notify();
 }
 
+void Fill::set_waiting(bool is_waiting) {
+  {
+    const std::scoped_lock lock(mutex_);
+    state_.is_waiting = is_waiting;
+  }
+  changes_.notify();
+}
+
 void Fill::report(Error failed_attempt) {
   const std::scoped_lock lock(mutex_);
   state_.failed_attempt = std::move(failed_attempt);

@@ -14,6 +14,7 @@ class Fill {
     std::shared_ptr<InFlightBody> in_flight;         // Null until a body looks like the file.
     bool is_page = false;  // The in-flight body is a page, which is relayed and not stored.
     std::optional<Error> failed_attempt;  // The latest failure, while the fill retries.
+    bool is_waiting = false;              // Another process is fetching the file.
     std::optional<Result<void>> outcome;  // A fill that nobody wants may succeed and store nothing.
   };
 
@@ -35,6 +36,7 @@ class Fill {
 
   void show(SourceResponse response);
   void show(std::shared_ptr<InFlightBody> in_flight, bool is_page);
+  void set_waiting(bool is_waiting);
   void report(Error failed_attempt);
   void finish(Result<void> outcome);
 

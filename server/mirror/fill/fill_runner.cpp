@@ -6,6 +6,7 @@
 #include "config/origin_alias.h"
 #include "server/http/status.h"
 #include "server/mirror/cache/remote_tier.h"
+#include "server/mirror/fill/fill_turn.h"
 #include "server/mirror/fill/segmented_download.h"
 #include "server/upstream/upstream_metrics.h"
 
@@ -151,6 +152,8 @@ class FillRunner {
 }  // namespace
 
 Task<Result<void>> run_fill(FillContext& fill_context, std::shared_ptr<Fill> fill) {
+  const FillTurn turn = co_await wait_for_turn(fill_context, *fill);
+  if (turn.is_needless) co_return Result<void>();
   FillRunner runner(fill_context, std::move(fill));
   co_return co_await runner.run();
 }

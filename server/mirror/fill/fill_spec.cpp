@@ -92,8 +92,7 @@ Result<FillSpec> spec_for(const Target& target, const KeyRecord& known, const Se
                 .hash_policy = hash_policy_for(target),
                 .visibility = visibility_of(target, auth_scope),
                 .latest_date = known.latest_date,
-                .heeds_refusal = target.heeds_refusal,
-                .locked_fields = target.is_frozen() ? target.mapping->headers : Headers()};
+                .heeds_refusal = target.heeds_refusal};
   for (const Url& url : *urls) {
     spec.sources.push_back(
         {.url = url,
@@ -189,6 +188,11 @@ Headers conditions_for(const FillSpec& spec, const Source& source) {
 bool confirms(const UpstreamResponse& answer, const ResponseMeta& before) {
   const Headers& headers = answer.head.headers;
   const auto opaque = [](std::string_view etag) { return cut(etag, '"').second; };
+  // An object's ETag stays when only its metadata changes.
+  const bool has_new_date =
+      headers.has("Last-Modified") && headers.get("Last-Modified") != before.upstream_last_modified;
+  if (has_new_date && headers.has("x-amz-request-id") && !before.upstream_last_modified.empty())
+    return false;
   if (!before.upstream_etag.empty())
     return !headers.has("ETag") || opaque(headers.get("ETag")) == opaque(before.upstream_etag);
   if (!headers.has("Last-Modified")) return answer.redirects.empty();
@@ -206,13 +210,8 @@ ResponseMeta describe(const FillSpec& spec, const UpstreamResponse& answer,
   ResponseMeta description{.etag = etag_for(spec, validators),
                            .last_modified = last_modified_for(spec, validators, now),
                            .headers = kept_headers(spec.url, answer)};
-  return validated_by(with_locked_fields(std::move(description), spec), validators);
-}
-
-ResponseMeta with_locked_fields(ResponseMeta description, const FillSpec& spec) {
-  for (const Header& field : spec.locked_fields) description.headers.set(field.name, field.value);
   if (description.headers.has("ETag")) description.etag = description.headers.get("ETag");
-  return description;
+  return validated_by(std::move(description), validators);
 }
 
 ResponseMeta validated_by(ResponseMeta description, const Validators& validators) {

@@ -51,7 +51,6 @@ struct FillSpec {
   bool has_fallback = false;   // Clients can be given a stale copy, so nobody waits for retries.
   bool is_staged = false;      // See sets::staged.
   bool heeds_refusal = false;  // See Target.
-  Headers locked_fields;       // Mapping::headers.
   Goal goal;
   // Until a client wants the body, the fill declines a file that is larger than `unwanted_limit`.
   Demand demand = Demand::body;
@@ -95,7 +94,6 @@ Headers kept_headers(const Url& url, const UpstreamResponse& answer);
 // The metadata that clients get with the file in upstream's response.
 ResponseMeta describe(const FillSpec& spec, const UpstreamResponse& answer,
                       const Validators& validators, Time now);
-ResponseMeta with_locked_fields(ResponseMeta description, const FillSpec& spec);
 // `description`, with the source and validators of the last accepted response.
 ResponseMeta validated_by(ResponseMeta description, const Validators& validators);
 std::string etag_of(const Sha256& sha256);

@@ -112,8 +112,8 @@ Result<void> check_body(BodyCheck& check, const File& file, std::uint64_t size) 
 }  // namespace
 
 Result<void> admit(FillContext& fill_context, const FillSpec& spec, const File& file,
-                   std::uint64_t size, const Validators& validators) {
-  if (const auto check = protocol_for(spec.url).body_check(spec.url))
+                   std::uint64_t size, const Validators& validators, const Headers& kept) {
+  if (const auto check = protocol_for(spec.url).body_check(spec.url, kept))
     return check_body(*check, file, size);
   if (!spec.validates || !validators.encoding.empty()) return {};
   const Result<formats::SharedSource> source = formats::source_of(file, size);

@@ -13,7 +13,7 @@ namespace mm {
 // Refuses a model that is certainly broken, unless a hash or a rule says otherwise, and notes
 // which files belong with it.
 Result<void> admit(FillContext& fill_context, const FillSpec& spec, const File& file,
-                   std::uint64_t size, const Validators& validators);
+                   std::uint64_t size, const Validators& validators, const Headers& kept);
 
 // Two stored members of a set that do not belong together.
 struct Mismatch {

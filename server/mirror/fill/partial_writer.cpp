@@ -277,8 +277,9 @@ Task<Result<void>> PartialWriter::check_content() {
   if (Result<void> shown = show_if_recognised(true); !shown) co_return shown;
   if (content_ != BodyKind::file) co_return Result<void>();
   const std::uint64_t size = extents().prefix();
-  Result<void> admitted = co_await context_.workers.run(admit, context_, fill_->spec(),
-                                                        *partial_->file, size, validators());
+  Result<void> admitted =
+      co_await context_.workers.run(admit, context_, fill_->spec(), *partial_->file, size,
+                                    validators(), state_.description.headers);
   if (admitted || admitted.error().code != Errc::wrong_bytes) co_return admitted;
   co_await wait_for_hash();
   co_return failure_ ? *failure_ : with_remedy(admitted.error(), verifier_.sha256());

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include <fcntl.h>
 #include "common/units.h"
 
 namespace mm {
@@ -48,9 +49,7 @@ Delivery delivery_in(const Fields& line) {
 }  // namespace
 
 DeliveryLog::DeliveryLog(Disk& disk, const fs::path& folder)
-    : disk_(disk), path_(folder / "deliveries.log"), former_path_(folder / "deliveries.log.1") {
-  if (const Result<FileStatus> status = status_of(path_)) size_ = status->size;
-}
+    : disk_(disk), path_(folder / "deliveries.log"), former_path_(folder / "deliveries.log.1") {}
 
 void DeliveryLog::read(const std::function<void(const DeliveryKey&, Delivery)>& take) const {
   for (const fs::path& path : {former_path_, path_}) {
@@ -87,27 +86,35 @@ std::string DeliveryLog::line_of(const DeliveryKey& key, const Delivery& deliver
   return line.dump() + "\n";
 }
 
-DeliveryLog::Append DeliveryLog::reserve(std::string lines) {
-  if (lines.empty()) return {};
+bool DeliveryLog::append(std::string lines) {
+  if (lines.empty()) return true;
   if (!file_) {
     Result<File> opened = disk_.open_to_write(path_);
-    if (!opened) return {};
-    file_ = std::make_shared<const File>(std::move(*opened));
+    // Other processes write to it too. With this flag, Linux ignores a write's offset.
+    if (!opened || ::fcntl(opened->fd(), F_SETFL, O_APPEND) != 0) return false;
+    file_ = std::move(*opened);
   }
-  // Start a new line, in case the previous append is never written whole.
-  lines.insert(0, "\n");
-  const std::uint64_t offset = std::exchange(size_, size_ + lines.size());
-  return {file_, offset, std::move(lines)};
+  // Start a new line, in case the previous append was never written whole.
+  return disk_.write(*file_, 0, lines.insert(0, "\n")).has_value();
 }
 
-bool DeliveryLog::write(const Append& append) {
-  return append.file && disk_.write(*append.file, append.offset, append.text);
+bool DeliveryLog::is_long() const {
+  const Result<FileStatus> status = status_of(path_);
+  return status && status->size >= longest_log;
 }
 
 bool DeliveryLog::rotate() {
-  if (size_ < longest_log || !disk_.rename(path_, former_path_)) return false;
+  if (!is_long() || !disk_.rename(path_, former_path_)) return false;
   file_.reset();
-  size_ = 0;
+  return true;
+}
+
+bool DeliveryLog::follow_rotation() {
+  if (!file_) return false;
+  const Result<FileStatus> open = file_->status();
+  const Result<FileStatus> named = status_of(path_);
+  if (open && named && open->inode == named->inode) return false;
+  file_.reset();
   return true;
 }
 

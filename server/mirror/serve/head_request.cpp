@@ -42,8 +42,7 @@ Task<Result<bool>> reply_from(RequestContext& context, const FillSpec& spec,
   fills.note_described(spec, about, *validators);
   context.outcome = Outcome::miss;
   const Result<void> begun =
-      begin_reply(context, std::nullopt, fields,
-                  select(context.request.headers, {about.etag, about.last_modified, size}), size);
+      begin_reply(context, std::nullopt, fields, select(context, about, size), size);
   if (!begun) co_return begun.error();
   co_await context.client.finish("");
   co_return true;

@@ -60,7 +60,7 @@ Task<Result<bool>> InFlightReader::send() {
 
 Selection InFlightReader::selection() const {
   const ResponseMeta& about = in_flight_.description();
-  return select(context_.request.headers, {about.etag, about.last_modified, progress_.size});
+  return select(context_, about, progress_.size);
 }
 
 ContentId InFlightReader::content() const {

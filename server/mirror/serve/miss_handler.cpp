@@ -25,6 +25,11 @@ bool is_worth_following(const InFlightBody::Progress& progress) {
   return progress.prefix == progress.size || now() < progress.last_arrival + 1s;
 }
 
+// Another process may take long over a file, and the client must hear something meanwhile.
+std::optional<ExpectedHead> likely_head(const Request& request, const FillSpec& spec) {
+  return expected_head(request, select(request.headers, {.size = spec.size}), spec.size);
+}
+
 }  // namespace
 
 // Credentials are used only if upstream refuses the file without them, or says that its response
@@ -351,9 +356,21 @@ Task<Result<MissHandler::Step>> MissHandler::restore(const CacheLookup::LookupRe
   co_return Step::retry_lookup;
 }
 
+// Upstream does not count as silent while another process is fetching the new version.
+Task<Fill::State> MissHandler::wait_for_upstream(Fill& fill) {
+  Fill::State state = co_await fill.wait(fill.began() + target_.timeout);
+  if (!state.is_waiting) co_return state;
+  const std::optional<ExpectedHead> expected = likely_head(context_.request, fill.spec());
+  bool is_there = true;
+  for (auto seen = fill.changes().epoch(); is_there && fill.state().is_waiting;
+       seen = fill.changes().epoch())
+    is_there = co_await wait_alive(context_, fill.changes(), seen, Instant::max(), expected);
+  co_return co_await fill.wait(now() + target_.timeout);
+}
+
 Task<Result<MissHandler::Step>> MissHandler::revalidate(Fill& fill,
                                                         const CacheLookup::LookupResult& stale) {
-  const Fill::State state = co_await fill.wait(fill.began() + target_.timeout);
+  const Fill::State state = co_await wait_for_upstream(fill);
   if (state.outcome && state.outcome->has_value()) {
     confirmed_as_ = state.in_flight ? context_.outcome : Outcome::revalidated;
     co_return Step::retry_lookup;
@@ -390,9 +407,10 @@ Task<Result<MissHandler::Step>> MissHandler::follow(Fill& fill) {
       const std::optional<Result<Step>> step = co_await send_if_fit(*tried, fill.spec());
       if (step) co_return *step;
     } else if (!state.outcome) {
-      const std::optional<ExpectedHead> unknown;
+      const std::optional<ExpectedHead> expected =
+          state.is_waiting ? likely_head(context_.request, fill.spec()) : std::nullopt;
       const bool is_there =
-          co_await wait_alive(context_, fill.changes(), seen, Instant::max(), unknown);
+          co_await wait_alive(context_, fill.changes(), seen, Instant::max(), expected);
       if (!is_there) co_return Step::answered;
     } else if (state.outcome->has_error()) {
       co_return co_await recover(fill.spec(), state.outcome->error());

@@ -60,6 +60,7 @@ class MissHandler {
   Task<Result<Step>> ask_fill_for_head(FillSpec spec, const CacheLookup::LookupResult& held);
   Task<Result<Step>> send_copy(const CacheLookup::LookupResult& held, Outcome outcome);
   Task<Result<Step>> restore(const CacheLookup::LookupResult& held);
+  Task<Fill::State> wait_for_upstream(Fill& fill);
   Task<Result<Step>> revalidate(Fill& fill, const CacheLookup::LookupResult& stale);
   Task<Result<Step>> follow(Fill& fill);
   Task<Result<Step>> follow_late(Fill& fill, bool force);

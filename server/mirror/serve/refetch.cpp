@@ -26,8 +26,7 @@ Task<Result<void>> finish_from_new_copy(CacheLookup& cache, RequestContext& cont
                     "download it again from its start"};
   }
   const ResponseMeta& about = version.description;
-  const ByteRange range =
-      select(context.request.headers, {about.etag, about.last_modified, version.size}).range;
+  const ByteRange range = select(context, about, version.size).range;
   const ByteRange rest{range.begin + context.client.body_bytes(), range.end};
   context.outcome = Outcome::miss;
   const bool sent = co_await context.client.write(*open_entry->file, rest);

@@ -94,7 +94,7 @@ class Relay final : public VerifiedStream::Sink {
 
   void select_for(std::optional<std::uint64_t> size) {
     size_ = size;
-    selection_ = select(context_.request.headers, {about_.etag, about_.last_modified, size});
+    selection_ = select(context_, about_, size);
     next_ = selection_.range.begin;
     unsent_.clear();
     start_.clear();
@@ -128,7 +128,7 @@ class Relay final : public VerifiedStream::Sink {
     if (pass_ == Pass::checking) {
       const std::uint64_t kept_from = selection_.range.begin;
       size_ = size;
-      selection_ = select(context_.request.headers, {about_.etag, about_.last_modified, size});
+      selection_ = select(context_, about_, size);
       if (!body().empty() && body().end > next_) co_return co_await read_again();
       unsent_ = body().empty() ? "" : unsent_.substr(body().begin - kept_from, body().size());
     }

@@ -74,6 +74,14 @@ std::string fields_of(const ResponseMeta& description, const std::optional<Sha25
   return fields;
 }
 
+Selection select(const RequestContext& context, const ResponseMeta& description,
+                 std::optional<std::uint64_t> size) {
+  const Headers* locked = context.locked_fields;
+  const std::string_view etag =
+      locked != nullptr && locked->has("ETag") ? locked->get("ETag") : description.etag;
+  return select(context.request.headers, {etag, description.last_modified, size});
+}
+
 bool is_checked_first(const RequestContext& context, HashTrust hash_trust, bool verify_first) {
   // A child mirror is told the hash, and gives up on a parent that keeps it waiting.
   if (hash_trust == HashTrust::own_hash) return !verifies_for_itself(context.request.headers);
@@ -100,6 +108,12 @@ Result<void> begin_reply(RequestContext& context, const std::optional<ContentId>
   if (content && context.guarded != nullptr)
     MM_TRY(context.guarded->begin(*content, selection, size));
   if (selection.status >= 400) return unmet(selection, size.value_or(0));
+  std::string with_locked;
+  if (context.locked_fields != nullptr) {
+    Headers all = Headers::parse(fields);
+    for (const Header& field : *context.locked_fields) all.set(field.name, field.value);
+    fields = with_locked = all.wire();
+  }
   ResponseHead head{.status = selection.status, .fields = fields, .length = size};
   fmt::memory_buffer more;
   more.append(cache_status_field(context.outcome));
@@ -131,10 +145,8 @@ Error absence_of(const Version& version) {
 Task<Result<void>> send_head(RequestContext& context, const Version& version) {
   const ResponseMeta& about = version.description;
   const std::string fields = fields_of(about, version.sha256, version.visibility);
-  Result<void> begun =
-      begin_reply(context, std::nullopt, fields,
-                  select(context.request.headers, {about.etag, about.last_modified, version.size}),
-                  version.size);
+  Result<void> begun = begin_reply(context, std::nullopt, fields,
+                                   select(context, about, version.size), version.size);
   context.sha256 = version.sha256;
   if (begun) co_await context.client.finish("");
   co_return begun;
@@ -146,9 +158,7 @@ Task<Result<void>> send_stored(RequestContext& context, const OpenEntry& open_en
   const bool is_copy = context.outcome == Outcome::hit || context.outcome == Outcome::stale;
   if (is_copy && open_entry.entry.checked_at > Entry::overwritten)
     context.checked_at = open_entry.entry.checked_at;
-  const Selection selection =
-      select(context.request.headers,
-             {version.description.etag, version.description.last_modified, version.size});
+  const Selection selection = select(context, version.description, version.size);
   Result<void> begun = begin_reply(context, content_to_record(context, open_entry.entry, selection),
                                    open_entry.record->fields, selection, version.size);
   if (!begun) co_return begun;

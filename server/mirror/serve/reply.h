@@ -15,6 +15,10 @@ struct OpenEntry;
 std::string fields_of(const ResponseMeta& description, const std::optional<Sha256>& sha256,
                       Visibility visibility);
 
+// Applies the request's conditions and range to a file with this description.
+Selection select(const RequestContext& context, const ResponseMeta& description,
+                 std::optional<std::uint64_t> size);
+
 // Whether this client gets no body byte before the file's hash has passed.
 bool is_checked_first(const RequestContext& context, HashTrust hash_trust, bool verify_first);
 // Whether begin_reply() would refuse this range of these bytes.

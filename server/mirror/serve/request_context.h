@@ -46,6 +46,9 @@ struct RequestContext {
   bool is_binary = false;  // A passed-through response looked like a download.
   bool is_listed = true;   // False if no lock is to be made from this request's row in the traffic.
 
+  // Mapping::headers, unless empty. They are never stored, since other jobs share the version.
+  const Headers* locked_fields = nullptr;
+
   // Set by a protocol's route.
   const Protocol* protocol = nullptr;  // Errors are sent in its form.
   std::string more_fields;             // Sent with the file, as Headers::wire() gives them.

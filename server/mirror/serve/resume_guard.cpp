@@ -31,11 +31,21 @@ bool is_for_range(const Selection& selection) {
 }  // namespace
 
 ResumeGuard::ResumeGuard(Disk& disk, const fs::path& folder) : log_(disk, folder) {
-  log_.read([this](const DeliveryKey& key, Delivery delivery) {
+  learn_from_log();
+}
+
+void ResumeGuard::learn_from_log() {
+  std::map<DeliveryKey, Delivery> logged;
+  log_.read([&](const DeliveryKey& key, Delivery delivery) {
+    logged.insert_or_assign(key, std::move(delivery));
+  });
+  const std::scoped_lock lock(mutex_);
+  for (auto& [key, delivery] : logged) {
+    if (records_.contains(key)) continue;
     Record& record = record_at(key, delivery.content);
     record.logged = delivery.possibly_held();
     record.delivery = std::move(delivery);
-  });
+  }
 }
 
 ResumeGuard::Record& ResumeGuard::record_at(const DeliveryKey& key, const ContentId& content) {
@@ -61,16 +71,14 @@ void ResumeGuard::mark_bad(std::string_view fetch) {
 }
 
 void ResumeGuard::conclude(std::uint64_t fetch, const std::function<void(ContentId&)>& change) {
-  std::unique_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::string lines;
   for (auto [item, end] = awaiting_verdict_.equal_range(fetch); item != end; ++item) {
     change(records_.at(item->second).delivery.content);
     lines += line_of(item->second);
   }
   awaiting_verdict_.erase(fetch);
-  const DeliveryLog::Append append = log_.reserve(std::move(lines));
-  lock.unlock();
-  log_.write(append);
+  log_.append(std::move(lines));
 }
 
 Extents ResumeGuard::sent_of(std::string_view fetch) {
@@ -97,17 +105,18 @@ void ResumeGuard::forget_oldest() {
 }
 
 void ResumeGuard::flush() {
-  std::unique_lock lock(mutex_);
+  // The new file must have the lines of other processes too.
+  const bool is_long = log_.is_long();
+  if (is_long) learn_from_log();
+  const std::scoped_lock lock(mutex_);
   if (records_.size() > most_records) forget_oldest();
-  const bool is_new_file = log_.rotate();
-  if (is_new_file) {
+  const bool has_rotated = is_long && log_.rotate();
+  if (has_rotated || log_.follow_rotation()) {
     for (const auto& [key, record] : records_) unlogged_.insert(key);
   }
   std::string lines;
   for (const DeliveryKey& key : std::exchange(unlogged_, {})) lines += line_of(key);
-  const DeliveryLog::Append append = log_.reserve(std::move(lines));
-  lock.unlock();
-  if (log_.write(append) && is_new_file) log_.remove_former();
+  if (log_.append(std::move(lines)) && has_rotated) log_.remove_former();
 }
 
 GuardedResponse::GuardedResponse(ResumeGuard& guard, RequestContext& context,
@@ -204,7 +213,7 @@ Result<void> GuardedResponse::begin(const ContentId& content, const Selection& s
                                     std::optional<std::uint64_t> size) {
   const DeliveryKey key = key_of(content);
   // One lock for the check and the record, or parallel ranges could each miss the other.
-  std::unique_lock lock(guard_.mutex_);
+  const std::scoped_lock lock(guard_.mutex_);
   if (size && would_mix(content, selection, *size)) {
     const RangeRequest request = request_for(content, selection, *size);
     if (request.is_resume()) note_refusal(request);
@@ -226,9 +235,7 @@ Result<void> GuardedResponse::begin(const ContentId& content, const Selection& s
     if (!other.delivery.content.is_same_as(content) && other.delivery.supersede())
       lines += guard_.line_of(other_key);
   }
-  const DeliveryLog::Append append = guard_.log_.reserve(std::move(lines));
-  lock.unlock();
-  guard_.log_.write(append);
+  guard_.log_.append(std::move(lines));
   return {};
 }
 

@@ -35,6 +35,7 @@ class ResumeGuard {
   void conclude(std::uint64_t fetch, const std::function<void(ContentId&)>& change);
   Record& record_at(const DeliveryKey& key, const ContentId& content);
   std::string line_of(const DeliveryKey& key);
+  void learn_from_log();
   void forget_oldest();
 
   std::mutex mutex_;

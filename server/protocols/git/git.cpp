@@ -149,7 +149,7 @@ const Handshake* Git::handshake(const Url& url) const {
   return kind == Name::Kind::refs || kind == Name::Kind::pack ? &commands_ : nullptr;
 }
 
-std::unique_ptr<BodyCheck> Git::body_check(const Url& url) const {
+std::unique_ptr<BodyCheck> Git::body_check(const Url& url, const Headers& /*kept*/) const {
   if (const std::optional<PackName> pack = PackName::parse(url))
     return std::make_unique<PackCheck>(
         format_of(*pack->wants.begin()) == "sha1" ? Algorithm::sha1 : Algorithm::sha256);

@@ -26,7 +26,8 @@ class Git final : public Protocol {
   [[nodiscard]] Headers kept_headers(const Url& url, const UpstreamResponse& answer) const override;
   [[nodiscard]] bool reads_by_post(const Url& url) const override;
   [[nodiscard]] const Handshake* handshake(const Url& url) const override;
-  [[nodiscard]] std::unique_ptr<BodyCheck> body_check(const Url& url) const override;
+  [[nodiscard]] std::unique_ptr<BodyCheck> body_check(const Url& url,
+                                                      const Headers& kept) const override;
   [[nodiscard]] std::optional<Document> error_document(const Url& url, int status,
                                                        std::string_view message) const override;
   [[nodiscard]] Locking locking_of(const Url& url) const override;

@@ -5,6 +5,7 @@
 
 #include <span>
 #include "common/encoding.h"
+#include "common/sha256.h"
 #include "common/text.h"
 #include "server/protocols/commit.h"
 
@@ -14,6 +15,7 @@ namespace {
 constexpr std::string_view refs_suffix = "/modelmirror-refs";
 constexpr std::string_view pack_infix = "/modelmirror-pack/";
 constexpr std::size_t longest_repository = 1024;
+constexpr std::size_t tags_hash_length = 16;
 constexpr std::size_t wants_per_url = 150;
 constexpr std::ptrdiff_t haves_per_url = 64;
 
@@ -68,6 +70,7 @@ std::optional<PackName> PackName::parse(const Url& url) {
     if (word == "depth") pack.depth = parse_number(value).value_or(0);
     if (word == "filter") pack.filter = printable(percent_decode(value));
     if (word == "have") pack.haves.emplace(value);
+    if (word == "tags") pack.tags_hash = value.substr(0, tags_hash_length);
     pack.has_tags = pack.has_tags || word == "tags";
   }
   for (const std::string_view id : split(ids, ',')) pack.wants.emplace(id);
@@ -77,10 +80,22 @@ std::optional<PackName> PackName::parse(const Url& url) {
   return pack;
 }
 
+void PackName::settle_tags(const Refs& refs) {
+  if (!has_tags) return;
+  std::string ids;
+  for (const auto& [name, ref] : refs) {
+    if (!name.starts_with("refs/tags/") || ref.peeled.empty()) continue;
+    if (wants.contains(ref.peeled)) wants.insert(ref.id);
+    ids += ref.id;
+  }
+  tags_hash = depth == 1 || ids.empty() ? "" : Sha256::of(ids).hex().substr(0, tags_hash_length);
+}
+
 std::vector<Url> PackName::urls() const {
   std::string start = fmt::format(
       "{}{}{}{}{}{}", repository, pack_infix, depth == 0 ? "full" : fmt::format("depth={}", depth),
       filter.empty() ? "" : ",filter=", percent_encode(filter, ":"), has_tags ? ",tags" : "");
+  if (!tags_hash.empty()) start += "=" + tags_hash;
   // With fewer haves, the pack is only larger.
   for (auto have = haves.begin();
        have != haves.end() && std::distance(haves.begin(), have) < haves_per_url; ++have)
@@ -98,7 +113,8 @@ std::vector<Url> PackName::urls() const {
 bool PackName::covers(const PackName& other) const {
   return haves.empty() && std::ranges::includes(wants, other.wants) &&
          (depth == 0 || (other.depth != 0 && depth >= other.depth)) &&
-         (filter.empty() || filter == other.filter) && (has_tags || !other.has_tags || depth == 0);
+         (filter.empty() || filter == other.filter) &&
+         (other.tags_hash.empty() || tags_hash == other.tags_hash);
 }
 
 }  // namespace mm::git

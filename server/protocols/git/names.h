@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/url.h"
+#include "server/protocols/git/refs.h"
 
 namespace mm::git {
 
@@ -37,8 +38,11 @@ struct PackName {
   std::uint64_t depth = 0;      // 0 for all of the history.
   std::string filter;
   bool has_tags = false;  // With the annotated tags that point into it.
+  std::string tags_hash;  // Of all annotated tags, where the wants do not settle which those are.
 
   static std::optional<PackName> parse(const Url& url);
+  // Makes the name depend on the tags that the pack will have, so that a new tag makes a new pack.
+  void settle_tags(const Refs& refs);
   // A URL has room for only so many wants, so there may be several.
   [[nodiscard]] std::vector<Url> urls() const;
   // Whether this pack has every object that the other has.

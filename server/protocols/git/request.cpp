@@ -29,6 +29,7 @@ bool read_fetch_line(std::string_view line, UploadRequest& request) {
   if (word == "filter") pack.filter = printable(rest);
   // The first version has its options on the first want.
   if (line.find("include-tag") != npos) pack.has_tags = true;
+  if (word == "deepen-not") request.excluded.emplace_back(rest);
   if (word == "have") request.haves.emplace(rest);
   return word == "want" || word == "have" || word == "deepen" || word == "filter" ||
          word == "include-tag" || is_neutral(word);
@@ -77,6 +78,18 @@ Result<UploadRequest> UploadRequest::parse(std::string_view repository, std::str
   return request;
 }
 
+PackName UploadRequest::pack_under(const Refs& refs) const {
+  PackName whole = pack;
+  for (const std::string& name : excluded) {
+    for (const char* space : {"", "refs/", "refs/heads/", "refs/tags/"}) {
+      if (const auto ref = refs.find(space + name); ref != refs.end())
+        whole.wants.insert(ref->second.id);
+    }
+  }
+  whole.settle_tags(refs);
+  return whole;
+}
+
 std::string UploadRequest::acknowledgments() const {
   std::string text = packet("acknowledgments");
   for (const std::string& id : haves) text += packet("ACK " + id);
@@ -90,12 +103,16 @@ std::vector<std::string> UploadRequest::prefixes_beyond(const Refs& usual) const
   std::vector<std::string> others;
   for (const std::string& prefix : prefixes) {
     if (!prefix.starts_with(root)) continue;
-    const std::string name = prefix.substr(root.size());
-    const std::string_view space = cut(name, '/').first;
-    const bool is_usual = space == "heads" || space == "tags" || space == "remotes" ||
-                          space == "refs" || space == name;
-    if (!is_usual && !usual.contains("refs/heads/" + name) && !usual.contains("refs/tags/" + name))
-      others.push_back(prefix);
+    std::string name = prefix.substr(root.size());
+    if (name.starts_with("heads/") || name.starts_with("tags/")) continue;
+    const bool is_remote = name.starts_with("remotes/");
+    if (is_remote) name = cut(name, '/').second;
+    if (is_remote && name.ends_with("/HEAD")) name.resize(name.rfind('/'));
+    const bool is_guess = !name.empty() && std::ranges::count(prefixes, "refs/heads/" + name) != 0;
+    const bool is_unlikely = is_remote || name.find('/') == npos || name.starts_with(root) ||
+                             usual.contains("refs/heads/" + name) ||
+                             usual.contains("refs/tags/" + name);
+    if (!is_guess || !is_unlikely) others.push_back(prefix);
   }
   return others;
 }

@@ -15,12 +15,17 @@ struct UploadRequest {
 
   Command command = Command::none;
   std::vector<std::string> prefixes;
-  PackName pack;  // Has all that the client wants, whatever it has already.
+  bool is_content_with_usual = false;  // In version 0, a client cannot say which refs it needs.
+  PackName pack;                       // Has all that the client wants, whatever it has already.
   std::set<std::string> haves;
-  bool is_plain = false;  // `pack` and `haves` say all that it asks for, in version 2.
-  bool is_done = false;   // The client will name no more haves.
+  std::vector<std::string> excluded;  // The refs at which a shallow history is to end.
+  bool is_plain = false;              // `pack` and `haves` say all that it asks for, in version 2.
+  bool is_done = false;               // The client will name no more haves.
 
   static Result<UploadRequest> parse(std::string_view repository, std::string_view body);
+
+  // `pack`, with all that git needs to answer the request while the repository has these refs.
+  [[nodiscard]] PackName pack_under(const Refs& refs) const;
 
   // The response that accepts all of the haves, so that the client soon is done.
   [[nodiscard]] std::string acknowledgments() const;

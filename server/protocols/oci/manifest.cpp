@@ -58,4 +58,8 @@ Result<Manifest> Manifest::parse(std::string_view text) {
   return manifest;
 }
 
+bool names_manifest_type(std::string_view field) {
+  return field.find("/vnd.oci.") != npos || field.find("/vnd.docker.") != npos;
+}
+
 }  // namespace mm::oci

@@ -12,6 +12,9 @@ namespace mm::oci {
 // The limit that registries have.
 constexpr std::uint64_t max_manifest_size = 4 * mib;
 
+// For an Accept or a Content-Type.
+bool names_manifest_type(std::string_view field);
+
 struct Descriptor {
   Sha256 digest;
   std::uint64_t size = 0;

@@ -20,7 +20,9 @@ constexpr std::size_t longest_path = 1024;
 std::optional<Name::Kind> kind_of_collection(std::string_view collection,
                                              std::string_view reference) {
   if (collection == "manifests") return Name::Kind::manifest;
-  if (collection == "blobs" && reference.find(':') != npos) return Name::Kind::blob;
+  if (collection == "blobs" &&
+      (reference.starts_with(digest_prefix) || reference.starts_with("sha512:")))
+    return Name::Kind::blob;
   if (collection == "tags" ? reference == "list" : collection == "referrers")
     return Name::Kind::listing;
   return std::nullopt;

@@ -52,10 +52,11 @@ Url Registry::without_ticket(Url url) const {
 }
 
 Headers Registry::kept_headers(const Url& url, const UpstreamResponse& answer) const {
-  Headers kept;
-  for (const std::string_view name : {"Content-Type", "Link", "OCI-Filters-Applied"}) {
-    if (answer.head.headers.has(name) && name_in(url).kind != Name::Kind::blob)
-      kept.add(name, answer.head.headers.get(name));
+  const Name name = name_in(url);
+  if (name.kind == Name::Kind::blob) return {};
+  Headers kept = Protocol::kept_headers(url, answer);
+  for (const std::string_view field : {"Docker-Content-Digest", "Link", "OCI-Filters-Applied"}) {
+    if (answer.head.headers.has(field)) kept.add(field, answer.head.headers.get(field));
   }
   return kept;
 }
@@ -77,8 +78,13 @@ const Handshake* Registry::handshake(const Url& url) const {
   return name_in(url).is_download() ? &tokens_ : nullptr;
 }
 
-std::unique_ptr<BodyCheck> Registry::body_check(const Url& url) const {
-  return name_in(url).kind == Name::Kind::manifest ? std::make_unique<ManifestCheck>() : nullptr;
+// Another host may only happen to have such a path.
+std::unique_ptr<BodyCheck> Registry::body_check(const Url& url, const Headers& kept) const {
+  const bool is_from_registry = is_usual_registry(url) || kept.has("Docker-Content-Digest") ||
+                                names_manifest_type(kept.get("Content-Type"));
+  return name_in(url).kind == Name::Kind::manifest && is_from_registry
+             ? std::make_unique<ManifestCheck>()
+             : nullptr;
 }
 
 std::optional<Document> Registry::error_document(const Url& url, int status,

@@ -19,7 +19,8 @@ class Registry final : public Protocol {
   [[nodiscard]] bool vouches_for_content() const override { return true; }
   [[nodiscard]] std::optional<Sha256> digest_in(const Url& url) const override;
   [[nodiscard]] const Handshake* handshake(const Url& url) const override;
-  [[nodiscard]] std::unique_ptr<BodyCheck> body_check(const Url& url) const override;
+  [[nodiscard]] std::unique_ptr<BodyCheck> body_check(const Url& url,
+                                                      const Headers& kept) const override;
   [[nodiscard]] std::optional<Document> error_document(const Url& url, int status,
                                                        std::string_view message) const override;
   [[nodiscard]] Locking locking_of(const Url& url) const override;

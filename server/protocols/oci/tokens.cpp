@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view manifest_types =
     "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
     "application/vnd.docker.distribution.manifest.list.v2+json, "
-    "application/vnd.docker.distribution.manifest.v2+json";
+    "application/vnd.docker.distribution.manifest.v2+json, */*;q=0.1";
 
 std::string_view parameter_in(std::string_view challenge, std::string_view name) {
   const std::size_t at = challenge.find(std::string(name) + '=');

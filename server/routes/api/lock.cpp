@@ -24,6 +24,7 @@
 #include "server/routes/driver/document.h"
 #include "server/routes/driver/listings.h"
 #include "server/routes/replies/recorder.h"
+#include "server/store/blob_rows.h"
 
 namespace mm::api {
 namespace {
@@ -63,8 +64,18 @@ std::string glob_for(std::string_view name) {
 Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
   const Result<traffic::Filter> filter = traffic_filter(call);
   if (!filter) return filter.error();
-  Result<std::vector<traffic::Item>> items = call.services.store.catalog().read(
-      traffic::list, PageRequest{.limit = std::numeric_limits<int>::max()}, *filter);
+  const Services& services = call.services;
+  Result<std::vector<traffic::Item>> items = services.store.catalog().read([&](Database& database) {
+    if (services.settings.role != Role::job || call.parameter("since") != "start")
+      return traffic::list(database, {.limit = std::numeric_limits<int>::max()}, *filter);
+    std::vector<traffic::Item> own = services.traffic.own_items();
+    for (traffic::Item& item : own) {
+      const std::optional<blob_rows::Row> row =
+          item.sha256 ? blob_rows::find(database, *item.sha256) : std::nullopt;
+      if (row) item.size = row->size;
+    }
+    return own;
+  });
   // Among the items of one URL, the latest with a known hash comes first.
   if (items) {
     std::ranges::sort(*items, std::greater(), [](const traffic::Item& item) {
@@ -353,11 +364,12 @@ class Lock {
       return {};
     }
     if (is_new && !resource_of(url)) mapping.headers = fields_to_lock(url, version, is_object);
-    mappings_[url.str()] = value_of(is_new ? with_permanent_source(mapping, version) : mapping, "");
-    // The client may have had some of the blobs already.
     const Result<oci::Manifest> manifest =
         is_manifest ? oci::Manifest::parse(*text) : oci::Manifest();
-    if (!manifest) return manifest.error();
+    mappings_[url.str()] =
+        value_of(is_new && manifest ? with_permanent_source(mapping, version) : mapping, "");
+    if (!manifest) return {};
+    // The client may have had some of the blobs already.
     for (const oci::Descriptor& blob : manifest->blobs) {
       const Mapping part = pin_of(image.value_or(oci::Name()), "blobs", blob);
       mappings_.emplace(part.url.str(), value_of(part, ""));

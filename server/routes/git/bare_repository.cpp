@@ -32,18 +32,30 @@ Result<void> extract_pack(const OpenEntry& response, const fs::path& path) {
 
 }  // namespace
 
-Task<Result<void>> BareRepository::create(std::string_view format, const Refs& refs) {
+Task<Result<void>> BareRepository::create(std::string_view format) {
   std::vector<std::string> arguments = {"init", "--quiet", "--bare",
                                         "--template=", fmt::format("--object-format={}", format)};
-  Result<void> made = co_await disk_.run(&BareRepository::write, *this, "input", "");
-  if (made) made = co_await run(std::move(arguments));
-  if (!made) co_return made;
-  std::string tags;
-  for (const auto& [name, ref] : refs) {
-    if (name.starts_with("refs/tags/") && !ref.peeled.empty())
-      tags += fmt::format("{} {}\n", ref.id, name);
+  const Result<void> written = co_await disk_.run(&BareRepository::write, *this, "input", "");
+  if (!written) co_return written;
+  const Result<std::string> made = co_await run(std::move(arguments));
+  co_return made ? Result<void>() : made.error();
+}
+
+Task<Result<void>> BareRepository::set_refs(Refs refs, const std::set<std::string>& wants) {
+  refs.erase("HEAD");
+  for (const std::string& id : wants) refs.emplace("refs/wanted/" + id, Ref{id});
+  std::string lines;
+  for (const auto& [name, ref] : refs) lines += fmt::format("{} {}\n", ref.id, name);
+  const Result<void> written = co_await disk_.run(&BareRepository::write, *this, "input", lines);
+  if (!written) co_return written;
+  std::vector<std::string> arguments = {"cat-file", "--batch-check=%(objectname) %(rest)"};
+  const Result<std::string> checked = co_await run(std::move(arguments));
+  if (!checked) co_return checked.error();
+  lines.clear();
+  for (const std::string_view line : split(*checked, '\n')) {
+    if (!line.ends_with(" missing")) lines.append(line) += '\n';
   }
-  co_return co_await disk_.run(&BareRepository::write, *this, "packed-refs", tags);
+  co_return co_await disk_.run(&BareRepository::write, *this, "packed-refs", lines);
 }
 
 Task<Result<void>> BareRepository::add_pack(const OpenEntry& response) {
@@ -51,7 +63,8 @@ Task<Result<void>> BareRepository::add_pack(const OpenEntry& response) {
   const Result<void> extracted = co_await disk_.run(extract_pack, response, path);
   if (!extracted) co_return extracted;
   std::vector<std::string> arguments = {"index-pack", path.string()};
-  co_return co_await run(std::move(arguments));
+  const Result<std::string> indexed = co_await run(std::move(arguments));
+  co_return indexed ? Result<void>() : indexed.error();
 }
 
 Task<Result<void>> BareRepository::upload_pack(std::string_view request, int version,
@@ -100,10 +113,9 @@ Task<Result<PipedChild>> BareRepository::start(std::vector<std::string> argument
     git.words.insert(git.words.end(), {"-c", setting});
   std::ranges::move(arguments, std::back_inserter(git.words));
   const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
-  // Without paranoia, git ignores the tags whose objects are not in these packs.
   git.environment = {fmt::format("PATH={}", path != nullptr ? path : ""),
                      "GIT_DIR=" + folder_.path().string(), "GIT_CONFIG_NOSYSTEM=1",
-                     "GIT_REF_PARANOIA=0", fmt::format("GIT_PROTOCOL=version={}", version)};
+                     fmt::format("GIT_PROTOCOL=version={}", version)};
   const Executor executor = co_await this_executor();
   Result<PipedChild> child = PipedChild::start(executor, std::move(git));
   if (child || child.error().code != Errc::not_found) co_return child;
@@ -111,11 +123,16 @@ Task<Result<PipedChild>> BareRepository::start(std::vector<std::string> argument
                   "install git, or give the repository a pass rule"};
 }
 
-Task<Result<void>> BareRepository::run(std::vector<std::string> arguments) {
+Task<Result<std::string>> BareRepository::run(std::vector<std::string> arguments) {
   Result<PipedChild> child = co_await start(std::move(arguments));
   if (!child) co_return child.error();
-  for (std::string_view piece = "-"; !piece.empty();) piece = co_await child->read();
-  if (child->wait() == 0) co_return Result<void>();
+  std::string output;
+  for (bool has_more = true; has_more;) {
+    const std::string_view piece = co_await child->read();
+    output += piece;
+    has_more = !piece.empty();
+  }
+  if (child->wait() == 0) co_return output;
   co_return co_await disk_.run(&BareRepository::failure, *this);
 }
 

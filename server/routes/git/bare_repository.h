@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "common/piped_child.h"
 #include "common/temporary_folder.h"
 #include "common/workers.h"
@@ -17,16 +18,20 @@ class BareRepository {
  public:
   BareRepository(Workers& disk, TemporaryFolder folder) : disk_(disk), folder_(std::move(folder)) {}
 
-  // `format` is that of the object ids. The tags let git add those that point into a pack.
-  Task<Result<void>> create(std::string_view format, const Refs& refs);
+  // `format` is that of the object ids.
+  Task<Result<void>> create(std::string_view format);
   // `response` is a stored response to a fetch.
   Task<Result<void>> add_pack(const OpenEntry& response);
+  // Adds the refs whose objects have come, and one for each want. Git needs them to follow tags and
+  // to deepen a history.
+  Task<Result<void>> set_refs(Refs refs, const std::set<std::string>& wants);
   // Errc::not_found, with nothing sent, if git cannot answer from these packs.
   Task<Result<void>> upload_pack(std::string_view request, int version, Responder& client);
 
  private:
   Task<Result<PipedChild>> start(std::vector<std::string> arguments, int version = 0);
-  Task<Result<void>> run(std::vector<std::string> arguments);
+  // Returns what git has printed.
+  Task<Result<std::string>> run(std::vector<std::string> arguments);
   // Blocks, like the next.
   [[nodiscard]] Result<void> write(const fs::path& name, std::string_view text) const;
   [[nodiscard]] Error failure() const;

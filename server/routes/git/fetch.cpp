@@ -22,9 +22,9 @@ using OpenPack = std::shared_ptr<const OpenEntry>;
 // and last upstream.
 class PackFetch {
  public:
-  PackFetch(const RoutedRequest& routed, const UploadRequest& request, std::string_view body,
-            int version)
-      : routed_(routed), request_(request), body_(body), version_(version) {}
+  PackFetch(const RoutedRequest& routed, const UploadRequest& request, const Refs& refs,
+            std::string_view body, int version)
+      : routed_(routed), request_(request), refs_(refs), body_(body), version_(version) {}
 
   Task<Result<void>> serve() {
     const bool is_one_response =
@@ -56,12 +56,14 @@ class PackFetch {
   // A workspace gets only what it lacks, but a lock must serve a client that has nothing.
   Task<Result<void>> ask_upstream(bool is_one_response) {
     if (is_one_response) co_return co_await send_response(own_.front(), nullptr);
-    const bool is_update = !request_.haves.empty() && wanted_.depth == 0 &&
-                           !services_.settings.is_recording &&
-                           (!routed_.mode().strict || routed_.routing.rule != nullptr);
+    const bool may_pass = !services_.settings.is_recording &&
+                          (!routed_.mode().strict || routed_.routing.rule != nullptr);
+    const bool is_update = may_pass && !request_.haves.empty() && wanted_.depth == 0;
     if (is_update && request_.is_plain && own_.size() == 1) co_return co_await send_update();
     if (is_update && !services_.settings.offline) co_return co_await pass();
-    co_return co_await run_git(own_);
+    Result<void> served = co_await run_git(own_);
+    if (is_final(served) || !may_pass || services_.settings.offline) co_return served;
+    co_return co_await pass();
   }
 
   Task<Result<void>> send_update() {
@@ -161,14 +163,11 @@ class PackFetch {
   }
 
   Task<Result<void>> run_git(const std::vector<Url>& urls) {
-    const Result<Refs> refs =
-        co_await refs_for(routed_, request_, services_.settings.credential_ttl);
-    if (!refs) co_return refs.error();
     context_.outcome = Outcome::hit;
     Result<TemporaryFolder> folder = co_await services_.disk.run(TemporaryFolder::make);
     if (!folder) co_return folder.error();
     BareRepository repository(services_.disk, std::move(*folder));
-    Result<void> state = co_await repository.create(format_of(*wanted_.wants.begin()), *refs);
+    Result<void> state = co_await repository.create(format_of(*wanted_.wants.begin()));
     std::vector<Version> used;
     for (auto url = urls.begin(); state && url != urls.end(); ++url) {
       Result<OpenPack> pack = co_await stored_pack(*url);
@@ -178,6 +177,7 @@ class PackFetch {
       used.push_back((*pack)->entry.version);
       state = co_await repository.add_pack(**pack);
     }
+    if (state) state = co_await repository.set_refs(refs_, wanted_.wants);
     if (state) state = co_await repository.upload_pack(body_, version_, context_.client);
     if (!state) co_return state;
     for (const Version& version : used) note_use(routed_, version.key, version.sha256);
@@ -197,11 +197,12 @@ class PackFetch {
 
   const RoutedRequest& routed_;
   const UploadRequest& request_;
+  const Refs& refs_;
   const std::string_view body_;
   const int version_;
   const Services& services_ = routed_.services;
   RequestContext& context_ = routed_.context;
-  const PackName& wanted_ = request_.pack;
+  const PackName wanted_ = request_.pack_under(refs_);
   const std::vector<Url> own_ = wanted_.urls();
   const Request plain_ = plain_request(context_.request);
   bool is_locked_ = false;
@@ -210,8 +211,8 @@ class PackFetch {
 }  // namespace
 
 Task<Result<void>> serve_fetch(const RoutedRequest& routed, const UploadRequest& request,
-                               std::string_view body, int version) {
-  PackFetch fetch(routed, request, body, version);
+                               const Refs& refs, std::string_view body, int version) {
+  PackFetch fetch(routed, request, refs, body, version);
   co_return co_await fetch.serve();
 }
 

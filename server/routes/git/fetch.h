@@ -7,6 +7,6 @@ namespace mm::git {
 
 // Answers a fetch. `body` is the request as the client sent it, uncompressed.
 Task<Result<void>> serve_fetch(const RoutedRequest& routed, const UploadRequest& request,
-                               std::string_view body, int version);
+                               const Refs& refs, std::string_view body, int version);
 
 }  // namespace mm::git

@@ -58,10 +58,10 @@ Task<Result<void>> serve_upload_pack(RoutedRequest& routed, const std::string& r
   // Before a long request, git sends an empty one to learn whether it must log in.
   if (request->command == UploadRequest::Command::none)
     co_return co_await send_message(context, result_type, "");
-  if (request->command == UploadRequest::Command::fetch)
-    co_return co_await serve_fetch(routed, *request, *body, version);
   const Result<Refs> refs = co_await refs_for(routed, *request, one_conversation);
   if (!refs) co_return refs.error();
+  if (request->command == UploadRequest::Command::fetch)
+    co_return co_await serve_fetch(routed, *request, *refs, *body, version);
   co_return co_await send_message(context, result_type, listing_of(*refs, request->prefixes));
 }
 
@@ -75,8 +75,10 @@ bool is_git_request(const RoutedRequest& routed) {
 }
 
 Task<Result<void>> serve(RoutedRequest& routed) {
-  if (routed.routing.disposition != Routing::Disposition::mirror) co_return declined();
   RequestContext& context = routed.context;
+  const bool is_git = context.request.only_reads() || context.request.headers.get("Content-Type") ==
+                                                          "application/x-git-upload-pack-request";
+  if (routed.routing.disposition != Routing::Disposition::mirror || !is_git) co_return declined();
   const Name name = Name::parse(routed.url).value_or(Name());
   if (name.kind == Name::Kind::refs) {
     Target target = routed.target();
@@ -88,7 +90,10 @@ Task<Result<void>> serve(RoutedRequest& routed) {
   if (name.kind == Name::Kind::upload_pack)
     co_return co_await serve_upload_pack(routed, name.repository, version);
   context.outcome = Outcome::hit;
-  const UploadRequest first{.pack = {.repository = name.repository}};
+  const UploadRequest first{
+      .command = version == 2 ? UploadRequest::Command::none : UploadRequest::Command::list_refs,
+      .is_content_with_usual = true,
+      .pack = {.repository = name.repository}};
   const Result<Refs> refs = co_await refs_for(routed, first, 0s);
   if (!refs) co_return refs.error();
   co_return co_await send_message(context, "application/x-git-upload-pack-advertisement",

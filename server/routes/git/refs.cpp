@@ -50,8 +50,11 @@ Task<Result<Refs>> read_refs(const RoutedRequest& routed, const std::string& rep
   if (document->outcome != Outcome::hit)
     routed.context.outcome =
         is_same && document->outcome != Outcome::stale ? Outcome::revalidated : document->outcome;
+  Result<Refs> refs = refs_in_response(document->body);
+  // Only upstream can say which branch an empty repository is to start with.
+  if (refs && refs->empty() && prefix.empty()) co_return declined();
   note_use(routed, target->key, document->sha256);
-  co_return refs_in_response(document->body);
+  co_return refs;
 }
 
 // A clone of a Hub repository gets the commits that the Hub's own clients get.
@@ -84,7 +87,14 @@ Task<Result<Refs>> refs_for(const RoutedRequest& routed, const UploadRequest& re
     prefixes = request.prefixes_beyond(*refs);
   for (const std::string& prefix : prefixes) {
     Result<Refs> more = co_await read_refs(routed, repository, prefix, 0s);
+    if (!more && request.is_content_with_usual &&
+        (more.error().code == Errc::not_mapped || more.error().code == Errc::offline))
+      continue;
     if (!more) co_return more;
+    // The first list may be locked, and this one not.
+    std::erase_if(*more, [](const auto& item) {
+      return item.first.starts_with("refs/heads/") || item.first.starts_with("refs/tags/");
+    });
     refs->merge(*more);
   }
   if (const std::optional<Resource> branch = hub_branch_of(repository)) {

@@ -33,7 +33,8 @@ Request without_signature(const Request& request) {
 Task<Result<void>> serve_public(const RoutedRequest& routed, Target target) {
   const Request request = without_signature(routed.context.request);
   routed.keep_current(target);
-  target.heeds_refusal = is_signed(routed);
+  // Jobs ask a bucket whether an object exists.
+  target.heeds_refusal = true;
   // The ranges of one download name their version.
   if (request.headers.has("If-Match")) {
     const std::shared_ptr<const OpenEntry> stored = co_await routed.stored_copy(target);

@@ -53,9 +53,14 @@ class SignedRead {
         (accepts_caller(status) || (is_owner && (status == 404 || status >= 500))))
       co_return co_await send_copy(Outcome::hit);
     if (!head) co_return head.error();
-    if (asks_too && status == 304) co_return co_await send_copy(Outcome::revalidated);
-
     const UpstreamResponse answer{.url = target_.url, .head = *head, .asked = target_.url};
+    if (asks_too && status == 304) {
+      if (confirms(answer, copy_->entry.version.description))
+        co_return co_await send_copy(Outcome::revalidated);
+      copy_.reset();
+      co_return co_await serve();
+    }
+
     if (target_.pin && (status == 404 || status == 412))
       co_return status == 404 ? failure_of(answer) : has_changed();
     if (status != 200 && status != 206) co_return co_await pass_refusal(exchange, *head);
@@ -147,14 +152,15 @@ class SignedRead {
         .last_modified = parse_http_date(validators.last_modified).value_or(Time()),
         .headers = s3::adapter().kept_headers(target_.url, answer),
         .source = target_.key,
-        .upstream_etag = validators.etag};
+        .upstream_etag = validators.etag,
+        .upstream_last_modified = validators.last_modified};
     const NewVersion version{
         .auth_scope = std::string(signed_scope),
         .version = {.key = target_.key, .visibility = Visibility::accepted, .description = about}};
     auto fresh = std::make_shared<Assembly>(services_.store, version, validators.size, target_.pin);
     if (!is_strong_etag(validators.etag) || !validators.size) return fresh;
-    const std::string name = fmt::format("{} {} {}", validators.etag, *validators.size,
-                                         target_.pin.value_or(Sha256()).hex());
+    const std::string name = fmt::format("{} {} {} {}", validators.etag, validators.last_modified,
+                                         *validators.size, target_.pin.value_or(Sha256()).hex());
     return services_.assemblies.join(target_.key, name, std::move(fresh));
   }
 

@@ -106,6 +106,9 @@ bool is_registry_request(const RoutedRequest& routed) {
   const Rule* rule = routed.routing.rule;
   if (!routed.context.request.only_reads() || (rule != nullptr && rule->action == Action::pass))
     return false;
+  if (name->kind == Kind::manifest && !name->digest() && !oci::is_usual_registry(routed.url))
+    return oci::names_manifest_type(routed.context.request.headers.get("Accept")) ||
+           routed.map.has_prefix(name->repository + "/blobs/");
   return name->kind != Kind::ping || routed.routing.mapping == nullptr;
 }
 
