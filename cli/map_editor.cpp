@@ -8,8 +8,10 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "config/map_text.h"
+#include "config/reply_mapping.h"
 #include "config/snapshot.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/git/names.h"
 #include "server/upstream/reply_fetch.h"
 
 namespace mm::cli {
@@ -108,12 +110,17 @@ Result<std::optional<Item>> MapEditor::find(const Url& url) const {
     const Mapping* mapping = map_.mappings.find(url.str());
     return mapping == nullptr ? std::nullopt : std::optional(Item{*mapping});
   }
-  const Result<Json> views = admin_.list("/mappings?" + query_parameter("url", url.str()));
-  if (!views) return views.error();
-  if (views->empty()) return std::nullopt;
-  const Result<Item> item = item_in(views->front());
-  if (!item) return item.error();
-  return std::optional(*item);
+  // A git repository is mapped by its refs.
+  const Url refs = git::refs_url(git::repository_at(url)).value_or(url);
+  for (const Url& name : {url, mapping_of({.key = {.url = refs}}).url}) {
+    const Result<Json> views = admin_.list("/mappings?" + query_parameter("url", name.str()));
+    if (!views) return views.error();
+    if (views->empty()) continue;
+    const Result<Item> item = item_in(views->front());
+    if (!item) return item.error();
+    return std::optional(*item);
+  }
+  return std::nullopt;
 }
 
 Result<void> MapEditor::record(const std::vector<Mapping>& mappings) const {

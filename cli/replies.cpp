@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include "cli/map_file.h"
+#include "cli/output.h"
 #include "common/event_loop.h"
 #include "config/map_text.h"
 #include "config/reply_files.h"
 #include "server/protocols/git/names.h"
+#include "server/protocols/lfs/lfs.h"
 #include "server/store/drift.h"
 #include "server/upstream/reply_drift.h"
 #include "server/upstream/reply_fetch.h"
@@ -67,6 +69,11 @@ Json reply_drift(const MapEditor& editor, const RecordedReply& reply) {
                        found->detail);
 }
 
+void note_dropped_objects(const std::vector<Url>& removed) {
+  if (std::ranges::any_of(removed, [](const Url& url) { return lfs::object_at(url).has_value(); }))
+    print_note("the LFS objects are no longer pinned; record the job again before making a bundle");
+}
+
 Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) {
   Replies accepted;
   Dependents dependents;
@@ -87,6 +94,7 @@ Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies) 
   };
   MM_TRY(edit_file(editor.file(), replace));
   MM_TRY(tidy_reply_folder(editor.file()));
+  note_dropped_objects(dependents.removed);
   return accepted;
 }
 

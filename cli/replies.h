@@ -17,6 +17,9 @@ std::optional<std::vector<std::string>> urls_of_files(const UrlMap& map,
 // A finding in the form of POST /drift's.
 Json reply_drift(const MapEditor& editor, const RecordedReply& reply);
 
+// Tells the user if accepting has removed these pins, and only the job can make the new ones.
+void note_dropped_objects(const std::vector<Url>& removed);
+
 // Replaces the replies with what upstream gives now, and returns the new ones.
 Result<Replies> accept_replies(const MapEditor& editor, const Replies& replies);
 

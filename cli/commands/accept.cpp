@@ -51,6 +51,7 @@ Result<void> write_accepted(const MapEditor& editor, const Json& results, const 
     if (!url) return url.error();
     urls.push_back(*url);
   }
+  note_dropped_objects(urls);
   return edit_file(editor.file(), [&](std::string_view text) {
     const Result<std::string> rest = without_mappings(text, urls);
     return rest ? with_mappings(*rest, mappings) : rest;

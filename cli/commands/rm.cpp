@@ -52,10 +52,13 @@ Manifests read_manifests(const Arguments& arguments, const Url& url) {
   return editor ? read_manifests(*editor, url, mappings_of(editor->map())) : Manifests();
 }
 
-// The mapping, and those of its files if it is a snapshot or an image.
+// The mapping, and those of its files if it is a snapshot, an image or a repository.
 std::vector<Url> urls_to_remove(const Mapping& mapping, const Manifests& manifests,
                                 const Mappings& all) {
   std::vector<Url> urls = dependents_of(mapping, manifests, all);
+  if (const std::optional<std::string> repository = repository_pinned_by(mapping))
+    urls = lines_of(*repository, all);
+  std::erase(urls, mapping.url);
   urls.insert(urls.begin(), mapping.url);
   const FilePins pins = file_pins_of(mapping, all);
   if (pins.are_shared) return urls;
@@ -68,8 +71,9 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
   if (!found) return found.error();
   const std::optional<Item>& item = *found;
   if (!item) return {};
-  const Result<std::vector<Item>> items =
-      item->mapping.snapshot || oci::Name::parse(removal.url) ? editor.items() : std::vector{*item};
+  const bool has_parts =
+      item->mapping.snapshot || item->mapping.reply || oci::Name::parse(removal.url);
+  const Result<std::vector<Item>> items = has_parts ? editor.items() : std::vector{*item};
   if (!items) return items.error();
   std::vector<const Mapping*> all;
   std::map<std::string, std::string> ids;
@@ -82,7 +86,7 @@ Result<void> remove_from_mirror(const MapEditor& editor, Removal& removal) {
     const Result<Json> removed = editor.admin().call("DELETE", "/mappings/" + ids[url.str()]);
     if (removed) ++removal.mappings;
     // The pins of the mirror's map file stay.
-    if (!removed && (url == removal.url || removed.error().code != Errc::conflict))
+    if (!removed && (url == item->mapping.url || removed.error().code != Errc::conflict))
       return removed.error();
   }
   if (item->mapping.snapshot) removal.commit = item->mapping.snapshot->commit;
@@ -94,7 +98,9 @@ Result<void> remove_from_file(const fs::path& file, const Manifests& manifests, 
     const Result<UrlMap> map = text.empty() ? UrlMap() : load_url_map(file);
     if (!map) return map.error();
     const Mapping* mapping = map->mappings.find(removal.url.str());
-    const Replies replies = replies_for(*map, {removal.name});
+    const std::optional<std::string> cloned =
+        mapping != nullptr ? repository_pinned_by(*mapping) : std::nullopt;
+    const Replies replies = replies_for(*map, {cloned.value_or(removal.name)});
     removal.mappings = replies.empty() ? 0 : 1;
     if (mapping == nullptr && !replies.empty()) {
       const Result<std::string> rest = without_dependents(text, *map, replies);

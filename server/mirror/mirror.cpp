@@ -37,7 +37,7 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
 
   const std::string branch = context.snapshot ? branch_resource(*context.snapshot, target) : "";
   std::optional<GuardedResponse> guarded;
-  if (!verifies_for_itself(context.request.headers)) {
+  if (!target.trusts_ranges && !verifies_for_itself(context.request.headers)) {
     // Ignore the label under `run`: a later run with another label may resume the download.
     guarded.emplace(parts_.fills.resume_guard(), context, branch.empty() ? target.key : branch,
                     parts_.settings.role == Role::job ? std::string_view() : context.job);

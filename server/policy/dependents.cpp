@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "server/policy/replies.h"
 #include "server/policy/stable_links.h"
+#include "server/protocols/git/git.h"
 #include "server/protocols/git/names.h"
 #include "server/protocols/lfs/lfs.h"
 #include "server/protocols/oci/names.h"
@@ -103,15 +104,8 @@ void Dependents::add(Dependents others) {
 Dependents dependents_of(const RecordedReply& before, const RecordedReply* after,
                          const Mappings& mappings) {
   if (const std::optional<git::Name> name = git::Name::parse(before.key.url)) {
-    Dependents dependents =
-        dependents_of(name->repository, refs_of(&before), refs_of(after), mappings);
-    if (after != nullptr) return dependents;
-    dependents.added.clear();
-    for (const Mapping* mapping : mappings) {
-      if (mapping->url.str().starts_with(git::stored_prefix(name->repository)) && !mapping->reply)
-        dependents.removed.push_back(mapping->url);
-    }
-    return dependents;
+    if (after == nullptr) return {lines_of(name->repository, mappings)};
+    return dependents_of(name->repository, refs_of(&before), refs_of(after), mappings);
   }
   Dependents dependents{packages_of(before, mappings)};
   const Replies only = {{before.key.name(), {.key = before.key, .has_links = before.has_links}}};
@@ -128,19 +122,44 @@ Dependents dependents_of(std::string_view repository, const git::Refs& before,
   for (const Mapping* mapping : mappings) {
     std::optional<git::PackName> pack = git::PackName::parse(mapping->url);
     if (!pack || pack->repository != repository) continue;
+    // Such a fetch may have named its commit rather than a branch, and then still needs this pack.
+    const bool may_be_by_id = pack->depth != 0 && !pack->has_tags && pack->wants.size() == 1;
     pack->wants = moved_wants(*pack, before, after);
     pack->settle_tags(after);
     if (pack->urls() == std::vector{mapping->url}) continue;
-    dependents.removed.push_back(mapping->url);
+    if (!may_be_by_id) dependents.removed.push_back(mapping->url);
     for (const Url& url : pack->urls()) dependents.added.push_back({.url = url});
   }
-  if (dependents.removed.empty() && !after.empty()) return dependents;
-  const std::string objects = lfs::objects_prefix(repository);
-  for (const Mapping* mapping : mappings) {
-    if (mapping->url.str().starts_with(objects) && is_as_recorded(*mapping))
-      dependents.removed.push_back(mapping->url);
+  if (dependents.removed.empty()) return dependents;
+  for (const Url& url : lines_of(repository, mappings)) {
+    if (lfs::object_at(url)) dependents.removed.push_back(url);
   }
   return dependents;
+}
+
+std::vector<Url> lines_of(std::string_view repository, const Mappings& mappings) {
+  const std::string stored = git::stored_prefix(repository);
+  const std::string objects = lfs::objects_prefix(repository);
+  std::vector<Url> urls;
+  for (const Mapping* mapping : mappings) {
+    const std::string& url = mapping->url.str();
+    if (url.starts_with(stored) || (url.starts_with(objects) && is_as_recorded(*mapping)))
+      urls.push_back(mapping->url);
+  }
+  return urls;
+}
+
+std::optional<std::string> repository_pinned_by(const Mapping& mapping) {
+  if (mapping.reply) {
+    const std::optional<git::Name> name = git::Name::parse(mapping.reply->key.url);
+    return name ? std::optional(name->repository) : std::nullopt;
+  }
+  const std::optional<Resource> revision = resource_of(mapping.url);
+  if (!mapping.snapshot || !revision) return std::nullopt;
+  const std::string repository =
+      git::repository_at(Url::parse(revision->protocol->url_prefixes(*revision).back()).value());
+  const std::optional<Resource> branch = git::hub_branch_of(repository);
+  return branch && branch->name() == revision->name() ? std::optional(repository) : std::nullopt;
 }
 
 std::vector<Sha256> manifests_beside(const Url& url, const Mappings& mappings) {

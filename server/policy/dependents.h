@@ -27,6 +27,11 @@ Dependents dependents_of(const RecordedReply& before, const RecordedReply* after
 Dependents dependents_of(std::string_view repository, const git::Refs& before,
                          const git::Refs& after, const Mappings& mappings);
 
+// The refs, packs and LFS objects that are mapped of a git repository.
+std::vector<Url> lines_of(std::string_view repository, const Mappings& mappings);
+// The git repository whose default branch the mapping pins: as its refs, or as a snapshot.
+std::optional<std::string> repository_pinned_by(const Mapping& mapping);
+
 using Manifests = std::map<Sha256, oci::Manifest>;
 
 // The hashes of the manifests that are pinned in the repository of `url`. None for any other URL.

@@ -47,6 +47,12 @@ def clone(url=URL, flags="", git="git"):
     return f"rm -rf zoo\n{git} clone -q {flags} {url} zoo\ngit -C zoo fsck >&2\n{SHOW}"
 
 
+def fetch_by_id(commit):
+    return (f"git init -q zoo\ngit -C zoo remote add origin {URL}\n"
+            f"git -C zoo fetch -q --depth 1 origin {commit}\n"
+            "git -C zoo checkout -q FETCH_HEAD\n" + SHOW)
+
+
 def with_login(user=USER, password=PASSWORD):
     return URL.replace("//", f"//{user}:{password}@")
 
@@ -85,9 +91,6 @@ def test_every_kind_of_clone_comes_from_one_copy(mirror, pipeline, upstream, rep
         "partial": (clone(flags="--filter=blob:none")
                     + "git -C zoo rev-list --objects --missing=print HEAD | grep -c '^?'\n"
                     + "git -C zoo checkout -q v1\n" + SHOW, [*new.printed, "2", *old.printed]),
-        "one commit": (f"git init -q zoo\ngit -C zoo remote add origin {URL}\n"
-                       f"git -C zoo fetch -q --depth 1 origin {old.printed[0]}\n"
-                       "git -C zoo checkout -q FETCH_HEAD\n" + SHOW, old.printed),
         "version 0": (clone(git="git -c protocol.version=0") + COUNT, [*new.printed, "2"]),
         "shallow in version 0": (clone(flags="--depth 1", git="git -c protocol.version=0") + COUNT,
                                  [*new.printed, "1"]),
@@ -160,6 +163,43 @@ def test_a_lock_holds_branches_tags_and_submodules(pipeline, forge, repository):
     assert outside.returncode != 0, outside
 
 
+def test_a_commit_that_is_fetched_by_its_id_stays_when_its_branch_is_accepted(pipeline, repository):
+    version = publish(repository, "first")
+    script = fetch_by_id(version.printed[0])
+    assert pipeline.record(script) == version.printed
+    publish(repository, "second")
+    printed_by(pipeline.on_lock("accept", URL))
+    printed_by(pipeline.export())
+    assert printed_by(pipeline.from_bundle(script)) == version.printed
+
+
+@pytest.mark.parametrize("change, check", [
+    ("tag", "describe"), ("nothing", "fetch -q --deepen 1\ngit -C zoo rev-list --count HEAD")])
+def test_a_shallow_clone_does_what_it_does_direct(pipeline, repository, change, check):
+    for seed in ["first", "second", "third"]:
+        version = publish(repository, seed)
+    printed_by(pipeline.run(clone(flags="--depth 1")))
+    if change == "tag":
+        repository.tag("v2", version.printed[0])
+    printed = printed_by(pipeline.run(f"{clone(flags='--depth 1')}git -C zoo {check}"))
+    assert printed[-1] == ("v2" if change == "tag" else "2")
+
+
+def test_a_repository_on_a_server_is_accepted_and_removed_by_its_url(mirror, pipeline, repository):
+    first = publish(repository, "first")
+    pipeline.record(clone())
+    printed_by(pipeline.export())
+    mirror.start()
+    printed_by(mirror.command("bundle", "import", pipeline.bundle))
+    second = publish(repository, "second")
+    assert printed_by(pipeline.by_proxy(clone())) == first.printed
+    printed_by(mirror.command("accept", URL))
+    third = publish(repository, "third")
+    assert printed_by(pipeline.by_proxy(clone())) == second.printed
+    printed_by(mirror.command("rm", URL))
+    assert printed_by(pipeline.by_proxy(clone())) == third.printed
+
+
 def test_a_full_clones_bundle_replays_other_kinds(pipeline, repository):
     repository.commit({"README": b"A zoo\n"})
     version = publish(repository, "first")
@@ -221,6 +261,9 @@ def test_a_clone_and_a_snapshot_of_the_hub_share_one_pin(pipeline, upstream, for
     printed_by(pipeline.on_lock("accept", "hf://acme/zoo@main"))
     assert not any(pin in pipeline.locked_text() for pin in first.pins), pipeline.locked_text()
     assert printed_by(pipeline.locked(both, data="fresh")) == second.printed * 2
+
+    printed_by(pipeline.on_lock("rm", "hf://acme/zoo@main"))
+    assert pipeline.entries() == []
 
 
 def test_a_private_repository_goes_only_to_those_whom_upstream_accepts(
@@ -309,6 +352,20 @@ def test_a_batch_is_answered_per_object_with_links_that_last(mirror, upstream, r
         answer = json.loads(reply.body)
         assert (answer["objects"][0]["error"] if reply.status == 200 else answer)["message"]
     assert not upstream.exchanges
+
+
+@pytest.mark.parametrize("flags", [GIVE_UP_SOON, ["--offline"]])
+def test_an_object_that_cannot_be_had_gets_no_link(mirror, upstream, repository, flags):
+    """`git lfs prune --verify-remote` would delete its own copy."""
+    repository.commit({"a.bin": WEIGHTS})
+    mirror.start()
+    stored, = ask_batch(mirror, [WEIGHTS]).json()["objects"]
+    assert mirror.fetch(stored["actions"]["download"]["href"]) == WEIGHTS
+    mirror.settle()
+    upstream.stop()
+    mirror.start(*flags)
+    answers = ask_batch(mirror, [NEWER, WEIGHTS, b"other"]).json()["objects"]
+    assert ["actions" in answer for answer in answers] == [False, True, False]
 
 
 def test_an_upstream_that_speaks_only_version_0_is_passed(mirror, pipeline, forge, repository):

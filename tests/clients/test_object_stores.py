@@ -195,8 +195,26 @@ def test_a_rule_caches_another_host_by_proxy_and_by_mirror_url(mirror, pipeline,
     assert mirror.fetch(url, headers={"If-Match": etag, "Range": "bytes=5-9"}) == WEIGHTS[5:10]
     assert mirror.ask(url, headers={"If-Match": '"another"'}).status == 412
     assert upstream.sent < LITTLE
-    missing = mirror.ask(url + ".missing")
-    assert missing.status == 404 and b"<Code>NoSuchKey</Code>" in missing.body, missing
+    missing = pipeline.by_proxy(boto3(store, "get:missing", keys="AWS_ENDPOINT_URL=https://s3.test"))
+    assert "NoSuchKey" in missing.stderr and not missing.stdout, missing
+
+
+def test_a_library_sees_the_bucket_as_it_is_now(mirror, pipeline, store):
+    store.publish()
+    like_an_image = "v2/zoo/manifests/train.csv"
+    for key in [KEY, like_an_image]:
+        store.put(key, WEIGHTS)
+    mirror.start()
+    script = boto3(store, f"get:{KEY}", f"get:{like_an_image}")
+    assert printed_by(pipeline.by_proxy(script)) == [sha256(WEIGHTS)] * 2
+
+    store.put(KEY, NEWER)
+    assert printed_by(pipeline.by_proxy(boto3(store, f"seek:{KEY}"))) == [sha256(NEWER[500:])]
+    printed_by(pipeline.by_proxy(boto3(store, f"delete:{KEY}", keys=WITH_KEYS)))
+    for call, cause in {f"get:{KEY}": "NoSuchKey", f"seek:{KEY}": "NoSuchKey",
+                        f"get:zoo/../{like_an_image}": "between slashes"}.items():
+        refused = pipeline.by_proxy(boto3(store, call))
+        assert cause in refused.stderr and not refused.stdout, refused
 
 
 @pytest.mark.parametrize("host, field, kept", [

@@ -33,7 +33,7 @@ TEST_F(SharedStore, FetchesAFileOnceForJobsWithMapsOfTheirOwn) {
   origin.on(path, file(model, {.pause = {{1000, gate}}}));
   write("url_map.json", map_with_mapping(url, {{"sha256", hash}, {"size", model.size()}}).dump());
   for (const char* name : {"a", "b", "c"})
-    start_download(name, {"--map", "url_map.json", "--strict"});
+    start_download(name, {"--map", "url_map.json", "--strict", "--stall-timeout", "5m"});
   write("none.json", empty_map().dump());
   EXPECT_TRUE(exited(run_job({"--map", "none.json", "--strict"}, "curl -fsS " + url), 22));
   EXPECT_TRUE(exited(cli({"ls"}), 0));
@@ -41,7 +41,9 @@ TEST_F(SharedStore, FetchesAFileOnceForJobsWithMapsOfTheirOwn) {
   gate.open();
   for (Process& job : jobs) EXPECT_TRUE(exited(job.wait(), 0));
   for (const char* name : {"a", "b", "c"}) EXPECT_TRUE(read(name) == model);
-  EXPECT_EQ(origin.requests().size(), 1U);
+  // The one fill may ask for the rest of a response that has paused.
+  const auto is_from_start = [](auto request) { return request.headers["Range"].empty(); };
+  EXPECT_EQ(std::ranges::count_if(origin.requests(), is_from_start), 1);
 }
 
 TEST_F(SharedStore, LetsAJobResumeTheFillOfOneThatIsKilled) {

@@ -101,7 +101,8 @@ TEST(Presets, ModelsMirrorsFiles) {
         "http://download.tensorflow.org/models/a.tgz",
         "https://storage.googleapis.com/tensorflow/keras-applications/a/a.h5",
         "https://storage.openvinotoolkit.org/repositories/open_model_zoo/a.bin",
-        "https://download.mindspore.cn/model_zoo/a.ckpt", "https://github.com/o/r.git/info/refs?service=git-upload-pack",
+        "https://download.mindspore.cn/model_zoo/a.ckpt",
+        "https://github.com/o/r.git/info/refs?service=git-upload-pack",
         "https://ghcr.io/v2/o/r/manifests/latest", "https://a.b.s3.eu-west-1.amazonaws.com/a",
         "https://zenodo.org/records/1/files/a.onnx?download=1"}) {
     EXPECT_EQ(action(map, url), Action::mirror) << url;
@@ -112,9 +113,9 @@ TEST(Presets, ModelsLeavesPagesIndexesApisAndPushesAlone) {
   const UrlMap map = default_url_map();
   for (const char* url :
        {"https://github.com/o/r/blob/main/a.cfg", "https://api.github.com/repos/o/r/releases",
-        "https://github.com/o/r.git/info/refs?service=git-receive-pack", "https://sts.amazonaws.com/",
-        "https://download.pytorch.org/whl/cpu/torch/", "https://zenodo.org/api/records/1",
-        "https://storage.googleapis.com/other-bucket/a"}) {
+        "https://github.com/o/r.git/info/refs?service=git-receive-pack",
+        "https://sts.amazonaws.com/", "https://download.pytorch.org/whl/cpu/torch/",
+        "https://zenodo.org/api/records/1", "https://storage.googleapis.com/other-bucket/a"}) {
     EXPECT_EQ(action(map, url), std::nullopt) << url;
   }
   EXPECT_FALSE(map.may_intercept("pypi.org", 443));

@@ -30,6 +30,7 @@ struct Target {
   bool must_exist =
       false;  // Upstream must have it under this URL. Equal bytes from elsewhere do not do.
   bool heeds_refusal = false;  // A stale copy does not stand in for a file that upstream refuses.
+  bool trusts_ranges = false;  // The client itself sees to it that its ranges are of one version.
 
   [[nodiscard]] EntryKey entry(const std::string& auth_scope = "") const {
     return {key, auth_scope, scope};

@@ -19,6 +19,10 @@ constexpr std::size_t tags_hash_length = 16;
 constexpr std::size_t wants_per_url = 150;
 constexpr std::ptrdiff_t haves_per_url = 64;
 
+bool is_annotated_tag(const Refs::value_type& item) {
+  return item.first.starts_with("refs/tags/") && !item.second.peeled.empty();
+}
+
 // Other hosts may know a repository under only one of the two spellings.
 std::string usual_spelling(const Url& url, std::string_view path) {
   const std::string_view host = url.host();
@@ -83,8 +87,9 @@ std::optional<PackName> PackName::parse(const Url& url) {
 void PackName::settle_tags(const Refs& refs) {
   if (!has_tags) return;
   std::string ids;
-  for (const auto& [name, ref] : refs) {
-    if (!name.starts_with("refs/tags/") || ref.peeled.empty()) continue;
+  for (const Refs::value_type& item : refs) {
+    if (!is_annotated_tag(item)) continue;
+    const Ref& ref = item.second;
     if (wants.contains(ref.peeled)) wants.insert(ref.id);
     ids += ref.id;
   }
@@ -110,11 +115,15 @@ std::vector<Url> PackName::urls() const {
   return all;
 }
 
-bool PackName::covers(const PackName& other) const {
+bool PackName::covers(const PackName& other, const Refs& refs) const {
+  const auto is_wanted = [&](const auto& item) {
+    return !is_annotated_tag(item) || wants.contains(item.second.id);
+  };
   return haves.empty() && std::ranges::includes(wants, other.wants) &&
          (depth == 0 || (other.depth != 0 && depth >= other.depth)) &&
          (filter.empty() || filter == other.filter) &&
-         (other.tags_hash.empty() || tags_hash == other.tags_hash);
+         (other.tags_hash.empty() || tags_hash == other.tags_hash ||
+          std::ranges::all_of(refs, is_wanted));
 }
 
 }  // namespace mm::git

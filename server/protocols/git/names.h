@@ -46,7 +46,7 @@ struct PackName {
   // A URL has room for only so many wants, so there may be several.
   [[nodiscard]] std::vector<Url> urls() const;
   // Whether this pack has every object that the other has.
-  [[nodiscard]] bool covers(const PackName& other) const;
+  [[nodiscard]] bool covers(const PackName& other, const Refs& refs) const;
 };
 
 }  // namespace mm::git

@@ -67,6 +67,11 @@ bool is_from_sdk(const Headers& request) {
          agent.find("otocore/") != npos;
 }
 
+bool has_dot_segment(std::string_view request_target) {
+  const std::string path = std::string(cut(request_target, '?').first) + "/";
+  return path.find("/./") != npos || path.find("/../") != npos;
+}
+
 Url object_url(const Url& url) {
   const Url plain = url.without_parameters([](std::string_view name) { return name == "x-id"; });
   return is_presigned(url) ? plain.without_parameters(is_signature_parameter) : plain;

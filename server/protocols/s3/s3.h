@@ -10,6 +10,8 @@ bool is_presigned(const Url& url);
 // Whether the request comes from one of AWS's libraries.
 bool is_from_sdk(const Headers& request);
 
+// A key may have "." or ".." between its slashes, which a URL takes for a step to another key.
+bool has_dot_segment(std::string_view request_target);
 // The URL without a signature, and without the name of the operation that some libraries add.
 Url object_url(const Url& url);
 

@@ -331,9 +331,12 @@ class Lock {
   }
 
   void add_pack(const Url& url, const Routing& routing) {
-    mappings_[url.str()] = value_of(mapping_for(url, routing), "");
-    const std::optional<Resource> branch =
-        git::hub_branch_of(git::Name::parse(url).value_or(git::Name()).repository);
+    git::PackName pack = git::PackName::parse(url).value_or(git::PackName());
+    // A lock must serve a client that has nothing.
+    pack.haves.clear();
+    for (const Url& whole : pack.urls())
+      mappings_[whole.str()] = value_of(mapping_for(whole, whole == url ? routing : Routing()), "");
+    const std::optional<Resource> branch = git::hub_branch_of(pack.repository);
     if (branch) cloned_.emplace(cut(branch->name(), '@').first);
   }
 

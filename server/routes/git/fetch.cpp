@@ -135,8 +135,8 @@ class PackFetch {
   // One pack that has it all, or else all that may help where upstream is not to be relied on.
   [[nodiscard]] std::vector<Url> likely_among(std::vector<Url> packs) const {
     const auto name_of = [](const Url& url) { return PackName::parse(url).value_or(PackName()); };
-    const auto whole =
-        std::ranges::find_if(packs, [&](const Url& url) { return name_of(url).covers(wanted_); });
+    const auto whole = std::ranges::find_if(
+        packs, [&](const Url& url) { return name_of(url).covers(wanted_, refs_); });
     if (whole != packs.end()) return {*whole};
     if (services_.settings.offline) return packs;
     std::erase_if(packs, [&](const Url& url) {
@@ -146,7 +146,7 @@ class PackFetch {
     // A partial clone asks for single files, which the latest full clone probably has.
     const bool wants_files = !wanted_.filter.empty() && !wanted_.has_tags;
     const auto full =
-        std::ranges::find_if(packs, [&](const Url& url) { return name_of(url).covers({}); });
+        std::ranges::find_if(packs, [&](const Url& url) { return name_of(url).covers({}, refs_); });
     return wants_files && full != packs.end() ? std::vector{*full} : std::vector<Url>();
   }
 

@@ -6,6 +6,10 @@
 #include "server/policy/credentials.h"
 #include "server/policy/upstream_errors.h"
 #include "server/protocols/lfs/lfs.h"
+#include "server/routes/driver/document.h"
+#include "server/routes/git/refs.h"
+#include "server/routes/job_log.h"
+#include "server/routes/problem.h"
 #include "server/upstream/source.h"
 
 namespace mm::lfs {
@@ -42,8 +46,37 @@ Grant link_to_mirror(const RoutedRequest& routed, const Url& object) {
   return {prefix.empty() || !here ? object : *here, credentials_in(routed.context.request.headers)};
 }
 
-// An object that upstream cannot be asked about gets its link anyway. A parent, a bucket or a
-// mapping's source may have it, and otherwise its download fails.
+// The client is told per object, and so does not try again.
+Error note_failure(const RoutedRequest& routed, const Url& url, Error error) {
+  const Request read = git::plain_request(routed.context.request);
+  const std::optional<Problem> problem = problem_of({read, url, url.str(), Routing(), error});
+  if (problem && routed.services.job_log != nullptr) routed.services.job_log->note(*problem);
+  error.upstream_status = status_of(error).status;
+  return error;
+}
+
+// To `git lfs prune`, a link is proof that the object can be had again. So where upstream gives no
+// list, an object keeps its link only if a parent, a bucket or a retry gives its first byte.
+Task<Result<Links>> without_unavailable(const RoutedRequest& routed,
+                                        const std::vector<Object>& objects, Links links) {
+  const Request request = git::plain_request(routed.context.request);
+  std::optional<Error> outage;  // Waited for only once.
+  for (const Object& object : objects) {
+    const Url url = url_of(routed.url, object);
+    const Target target = routed.target_at(url).value();
+    Result<driver::StoredDocument> start = outage.value_or(Error());
+    if (!outage)
+      start = co_await driver::read_part(routed.services, request, target, {0, 1},
+                                         routed.context.client);
+    if (start) continue;
+    const Error error = co_await routed.with_challenge(start.error(), target.key);
+    if (status_of(error).status == 401) co_return error;
+    if (error.code != Errc::offline && error.upstream_status != 404) outage = error;
+    links.at(object.oid) = note_failure(routed, url, error);
+  }
+  co_return links;
+}
+
 Task<Result<Links>> links_for(const RoutedRequest& routed, const std::vector<Object>& objects) {
   Links links;
   std::vector<Object> missing;
@@ -56,14 +89,16 @@ Task<Result<Links>> links_for(const RoutedRequest& routed, const std::vector<Obj
     if (!stored && !target->is_frozen()) missing.push_back(object);
   }
   routed.context.outcome = missing.empty() ? Outcome::hit : Outcome::miss;
-  if (missing.empty() || routed.services.settings.offline) co_return links;
+  if (missing.empty()) co_return links;
+  if (routed.services.settings.offline)
+    co_return co_await without_unavailable(routed, missing, std::move(links));
   const Result<Links> offered = co_await ask_for_links(routed, missing);
   const bool has_own_login =
       !own_credentials(routed.url, routed.services.settings.upstream).empty();
   if (!offered && (offered.error().code == Errc::protocol ||
                    (offered.error().code == Errc::upstream_refused && !has_own_login)))
     co_return offered;
-  if (!offered) co_return links;
+  if (!offered) co_return co_await without_unavailable(routed, missing, std::move(links));
   for (const auto& [oid, link] : *offered) {
     if (!link && link.error().code == Errc::protocol) co_return link.error();
     if (!link && links.contains(oid)) links.at(oid) = link;

@@ -35,6 +35,8 @@ Task<Result<void>> serve_public(const RoutedRequest& routed, Target target) {
   routed.keep_current(target);
   // Jobs ask a bucket whether an object exists.
   target.heeds_refusal = true;
+  // An S3 library seeks with open ranges, and names the ETag when it resumes.
+  target.trusts_ranges = !target.is_frozen() && s3::is_from_sdk(request.headers);
   // The ranges of one download name their version.
   if (request.headers.has("If-Match")) {
     const std::shared_ptr<const OpenEntry> stored = co_await routed.stored_copy(target);
@@ -49,6 +51,8 @@ Task<Result<void>> serve_public(const RoutedRequest& routed, Target target) {
 bool is_object_request(const RoutedRequest& routed) {
   const Request& request = routed.context.request;
   const Headers& fields = request.headers;
+  if (s3::has_dot_segment(request.target))
+    return s3::is_from_sdk(fields) || s3::has_signed_fields(fields) || s3::is_presigned(routed.url);
   if (!request.only_reads() || request.has_body) return false;
   const auto is_known_store = [&] { return s3::adapter().serves(routed.url); };
   // Many hosts hand out presigned links to plain files.
@@ -66,6 +70,9 @@ bool is_object_request(const RoutedRequest& routed) {
 
 Task<Result<void>> serve(RoutedRequest& routed) {
   const Services& services = routed.services;
+  if (s3::has_dot_segment(routed.context.request.target))
+    co_return invalid(R"(the mirror cannot ask for a key that has "." or ".." between slashes)",
+                      "rename the object, or add its host to no_proxy");
   const Url url = s3::object_url(routed.url);
   const Routing routing = route(routed.map, routed.mode(), routed.entry_point, true, url);
   if (!is_held(routed, routing, url)) co_return declined();

@@ -24,6 +24,14 @@ def get(key):
     show(client.get_object(Bucket=bucket, Key=key)["Body"].read())
 
 
+def seek(key):
+    show(client.get_object(Bucket=bucket, Key=key, Range="bytes=500-")["Body"].read())
+
+
+def delete(key):
+    client.delete_object(Bucket=bucket, Key=key)
+
+
 def download(key):
     client.download_fileobj(
         bucket, key, received := io.BytesIO(),
