@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/crypto.h"
+#include "server/formats/licence.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
 #include "server/formats/tensor_data.h"
@@ -19,6 +20,10 @@ Report read_file(const ByteSource& file, const std::string& name, const OpenComp
                  const InspectOptions& options, Budget& budget) {
   Reading reading(file, name, open, options, budget);
   reading.run(read_any);
+  Json& facts = reading.report.facts;
+  const std::string licence =
+      facts.contains("metadata") ? licence_in_metadata(facts["metadata"]) : "";
+  if (!licence.empty()) facts["licence"] = licence;
   if (!open && std::ranges::any_of(reading.report.companions, &Companion::required)) {
     reading.doubt("its companions were not looked at");
   }

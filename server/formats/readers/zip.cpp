@@ -1,5 +1,7 @@
 #include "server/formats/readers/zip.h"
 
+#include "common/text.h"
+#include "server/formats/licence.h"
 #include "server/formats/readers/formats.h"
 #include "server/formats/readers/inflater.h"
 #include "server/formats/readers/npy.h"
@@ -79,8 +81,25 @@ ZipEntry read_entry(Cursor& directory, Window& contents) {
   return entry;
 }
 
+void read_package_licence(Reading& reading, const ZipEntry& entry) {
+  Window contents(reading.file.source(), reading.file.budget());
+  std::string fields;
+  try {
+    if (entry.is_stored) fields = contents.text(entry.data.first(Window::block_size));
+    if (entry.is_deflated)
+      fields = Inflater(contents, entry.data, Inflater::Wrapper::none).read(Window::block_size);
+  } catch (const Broken& end) {
+    reading.doubt(entry.name + ": " + end.why);
+  }
+  const std::string licence = licence_in_package(fields);
+  if (!licence.empty()) reading.report.facts["licence"] = licence;
+}
+
 void read_zip(Reading& reading) {
-  walk_zip(reading, [](const ZipEntry&) {});
+  walk_zip(reading, [&](const ZipEntry& entry) {
+    const auto [folder, inner] = cut(entry.name, '/');
+    if (folder.ends_with(".dist-info") && inner == "METADATA") read_package_licence(reading, entry);
+  });
 }
 
 bool is_npz(std::string_view head) { return first_entry_name(head).ends_with(".npy"); }
