@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "cli/findings.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "common/encoding.h"
@@ -13,8 +14,10 @@
 #include "common/text_encoding.h"
 #include "config/fields.h"
 #include "config/map_text.h"
+#include "config/recording.h"
 #include "config/reply_files.h"
 #include "config/snapshot.h"
+#include "server/formats/names.h"
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
 
@@ -114,6 +117,20 @@ Json without_new_secrets(Json recorded, const UrlMap& own) {
   return recorded;
 }
 
+// Packages are code in any case, and many have odd pickles among their test data.
+bool is_package(const Url& url) {
+  return registry_rule_for(url) != nullptr || formats::has_suffix(url.path(), ".whl .conda");
+}
+
+void add_pickle_notes(const std::string& file, const formats::Findings& findings, Json& notes) {
+  if (const std::vector<std::string> names = findings.unusual_imports(); !names.empty()) {
+    notes.push_back(fmt::format("{} has a pickle with unusual imports: {}", file, fmt::join(names, ", ")));
+  }
+  if (!findings.unread.empty()) {
+    notes.push_back(fmt::format("{} has a pickle whose imports are not all known: {}", file, findings.unread.front()));
+  }
+}
+
 bool is_blank(std::string_view text) { return trim(as_utf8(text)).empty(); }
 
 }  // namespace
@@ -143,9 +160,33 @@ Result<UrlMap> with_lock(UrlMap map, const UrlMap& lock) {
     if (own == nullptr || (pin_of(*own).empty() && !pin_of(*locked).empty()))
       MM_TRY(map.mappings.put(*locked));
   }
+  if (map.policy && lock.policy && map.policy->json != lock.policy->json)
+    return invalid("the map and the lock have different policies",
+                   "keep the policy in one of them");
+  if (!map.policy) map.policy = lock.policy;
   map.replies.insert(lock.replies.begin(), lock.replies.end());
   map.rules.insert(map.rules.end(), lock.rules.begin(), lock.rules.end());
   return map;
+}
+
+void note_unusual_pickles(const AdminClient& admin, Json& answer) {
+  const Result<UrlMap> map = parse_url_map(map_text(answer.at("map")));
+  if (!map) return;
+  Json& notes = answer.at("notes");
+  std::vector<std::string> unsearched;
+  for (const auto& [url, mapping] : map->mappings.items()) {
+    const std::optional<Sha256>& pin = mapping->sha256;
+    if (!pin || is_package(mapping->url)) continue;
+    Result<formats::Findings> findings = findings_of(admin, mapping->url, *pin, false);
+    if (findings && !findings->unread.empty()) findings = findings_of(admin, mapping->url, *pin, true);
+    if (!findings) continue;
+    add_pickle_notes(shown(*mapping), *findings, notes);
+    if (!findings->unsearched.empty()) unsearched.push_back(shown(*mapping));
+  }
+  if (unsearched.empty()) return;
+  notes.push_back(fmt::format(
+      "{} could not be searched for pickles to the end, such as {}; see: modelmirror inspect --thorough",
+      counted(std::ssize(unsearched), "file"), unsearched.front()));
 }
 
 Json map_of_recording(Json answer) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cli/admin_client.h"
 #include "cli/output.h"
 #include "common/file.h"
 #include "common/result.h"
@@ -15,6 +16,9 @@ Result<std::optional<UrlMap>> load_lock(const fs::path& file);
 
 // The mappings and rules of both. An error if they pin one name differently.
 Result<UrlMap> with_lock(UrlMap map, const UrlMap& lock);
+
+// Adds a note to an answer to POST /locks for each file with a pickle that is out of the ordinary.
+void note_unusual_pickles(const AdminClient& admin, Json& answer);
 
 // Prints the notes of an answer to POST /locks, and returns its map.
 Json map_of_recording(Json answer);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "config/mapping_table.h"
+#include "config/model_policy.h"
 #include "config/pattern.h"
 #include "config/recorded_reply.h"
 
@@ -46,6 +48,7 @@ struct UrlMap {
   MappingTable mappings;
   std::vector<Rule> rules;  // The map's own, then those of its presets.
   Replies replies;
+  std::shared_ptr<const ModelPolicy> policy;  // May be null.
   std::set<std::pair<std::string, std::uint16_t>> reply_hosts;
 
   // Adds a mapping for each reply; see reply_mapping.h.

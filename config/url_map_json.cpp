@@ -18,8 +18,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr auto map_fields =
-    std::to_array<std::string_view>({"version", "base", "mappings", "replies", "rules", "presets"});
+constexpr auto map_fields = std::to_array<std::string_view>(
+    {"version", "base", "mappings", "replies", "rules", "presets", "policy"});
 constexpr auto rule_fields = std::to_array<std::string_view>(
     {"match", "action", "ttl", "sources", "ignore_query", "validate", "note"});
 
@@ -163,6 +163,15 @@ Result<void> read_replies(const Json& document, UrlMap& map) {
   return {};
 }
 
+Result<void> read_map_policy(const Json& document, UrlMap& map) {
+  const Json* object = find_field(document, "policy");
+  if (object == nullptr) return {};
+  Result<ModelPolicy> policy = read_policy(*object);
+  if (!policy) return located("\"policy\"", policy.error());
+  map.policy = std::make_shared<const ModelPolicy>(std::move(*policy));
+  return {};
+}
+
 // Version 2 adds replies.
 Result<void> check_version(const Json& document) {
   const Json* version = find_field(document, "version");
@@ -195,6 +204,7 @@ Result<void> read_full_form(Json& document, UrlMap& map) {
   if (!document["mappings"].is_null()) MM_TRY(read_mappings(document["mappings"], map));
   MM_TRY(read_replies(document, map));
   MM_TRY(read_rules(document, map));
+  MM_TRY(read_map_policy(document, map));
   return read_presets(document, map);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commit_pin.h"
 #include "cli/companions.h"
+#include "cli/findings.h"
 #include "cli/upload.h"
 #include "common/json.h"
 #include "server/policy/map_review.h"
@@ -111,6 +112,7 @@ Result<std::vector<Mapping>> add_snapshot(const MapEditor& editor, const Mapping
   const Result<Stored> stored = editor.fetch({mapping});
   if (!stored) return stored.error();
   std::vector pinned = {pinned_to(mapping, *stored)};
+  MM_TRY(check_against_policy(editor, pinned.front()));
   if (!present || present->mapping != pinned.front()) MM_TRY(editor.record(pinned));
   return pinned;
 }
@@ -127,6 +129,7 @@ Result<std::vector<Mapping>> record_set(const Arguments& arguments, const MapEdi
     if (!companions) return companions.error();
     set.insert(set.end(), companions->begin(), companions->end());
   }
+  for (const Mapping& member : set) MM_TRY(check_against_policy(editor, member));
   MM_TRY(editor.record({set.begin() + recorded, set.end()}));
   return set;
 }

@@ -28,7 +28,7 @@ Result<formats::Report> report_on(const Arguments& arguments) {
   ModelOpener opener(arguments,
                      thorough ? ModelOpener::Need::weights : ModelOpener::Need::structure);
   const Result<Model> model = opener.open(arguments.one("FILE"));
-  if (model) return model->inspect({.thorough = thorough});
+  if (model) return model->inspect({.thorough = thorough, .pickles = true});
   if (model.error().code != Errc::wrong_content) return model.error();
   return formats::Report{.problems = {{formats::Fault::broken, model.error().message()}}};
 }

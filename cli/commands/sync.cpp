@@ -4,6 +4,7 @@
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/companions.h"
+#include "cli/findings.h"
 #include "cli/map_editor.h"
 #include "config/reply_files.h"
 
@@ -39,6 +40,7 @@ Result<void> sync_companions(const MapEditor& editor, const Mapping& mapping,
 Result<Stored> sync_item(const Arguments& arguments, const MapEditor& editor, const Item& item,
                          const std::set<std::string>& mapped) {
   Result<Stored> stored = editor.fetch(item);
+  if (stored) MM_TRY(check_against_policy(editor, pinned_to(item.mapping, *stored)));
   if (stored && !arguments.has("--no-companions"))
     MM_TRY(sync_companions(editor, pinned_to(item.mapping, *stored), mapped));
   return stored;

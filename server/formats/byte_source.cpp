@@ -17,7 +17,23 @@ class FileSource : public ByteSource {
   std::uint64_t size_;
 };
 
+class TextSource : public ByteSource {
+ public:
+  explicit TextSource(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  std::uint64_t size() const override { return bytes_.size(); }
+  Result<void> read(std::uint64_t offset, std::span<char> into) const override {
+    bytes_.copy(into.data(), into.size(), offset);
+    return {};
+  }
+
+ private:
+  std::string bytes_;
+};
+
 }  // namespace
+
+SharedSource source_of(std::string bytes) { return std::make_shared<TextSource>(std::move(bytes)); }
 
 Result<SharedSource> source_of(const File& file, std::uint64_t size) {
   Result<File> copy = file.duplicate();

@@ -24,6 +24,7 @@ using SharedSource = std::shared_ptr<const ByteSource>;
 
 // The first `size` bytes of the file. It has a descriptor of its own, so it may outlive `file`.
 Result<SharedSource> source_of(const File& file, std::uint64_t size);
+SharedSource source_of(std::string bytes);
 // Errc::invalid for anything but a regular file.
 Result<SharedSource> open_source(const fs::path& path);
 

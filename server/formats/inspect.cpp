@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/crypto.h"
+#include "server/formats/findings.h"
 #include "server/formats/licence.h"
 #include "server/formats/names.h"
 #include "server/formats/readers/formats.h"
@@ -79,6 +80,18 @@ std::optional<Report> read_through_model(const ByteSource& file, const std::stri
   return std::nullopt;
 }
 
+void add_pickles(Report& report, const Findings& findings) {
+  if (report.format == "unknown" && findings.format == "pickle") {
+    report.format = findings.format;
+    report.problems.clear();
+  }
+  if (!findings.licence.empty()) report.facts["licence"] = findings.licence;
+  if (findings.has_pickle) report.facts["unusual_imports"] = findings.unusual_imports();
+  if (!findings.unsearched.empty()) report.facts["not_searched_for_pickles"] = findings.unsearched;
+  for (const std::string& why : findings.unread)
+    report.problems.push_back({Fault::doubt, "a pickle's imports are not all known: " + why});
+}
+
 }  // namespace
 
 Result<Report> inspect(const ByteSource& file, const std::string& name, const OpenCompanion& open,
@@ -89,6 +102,11 @@ Result<Report> inspect(const ByteSource& file, const std::string& name, const Op
     if (report.format == "unknown" && open) {
       std::optional<Report> weights = read_through_model(file, name, open, options);
       if (weights) report = std::move(*weights);
+    }
+    if (options.pickles) {
+      const Result<Findings> findings = findings_in(file, name, options.thorough);
+      if (!findings) return findings.error();
+      add_pickles(report, *findings);
     }
     if (options.digests) {
       add_digests(report, file, open);

@@ -11,6 +11,8 @@ struct InspectOptions {
   bool thorough = false;
   // Reads all weights, so that a diff sees changed values.
   bool digests = false;
+  // Searches for pickles, also in archives, and lists what they import.
+  bool pickles = false;
   // Other names in the file's folder. A file of raw weights may find its model among them.
   std::vector<std::string> neighbours;
 };

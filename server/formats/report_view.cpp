@@ -118,13 +118,17 @@ void write_lines(const Report& report, const Sink& put_line) {
   put_line(fmt::format("format: {}", report.format));
   put_line(fmt::format("verdict: {}", name_of(report.verdict())));
   for (const Problem& problem : report.problems) put_line("problem: " + problem.text);
+  Json facts = report.facts;
+  for (const Json& name : facts["unusual_imports"])
+    put_line("unusual pickle import: " + name.get<std::string>());
+  facts.erase("unusual_imports");
   put_line(fmt::format("size: {}", format_size(report.size)));
   for (const Companion& companion : report.companions) put_line("companion: " + companion.name);
   write_ports("inputs", report.inputs, put_line);
   write_ports("outputs", report.outputs, put_line);
   write_ports("columns", report.columns, put_line);
   write_facts({{"opsets", report.opsets}}, put_line);
-  write_facts(report.facts, put_line);
+  write_facts(facts, put_line);
   if (!report.tensors.empty()) put_line(fmt::format("tensors ({}):", report.tensors.size()));
   for (const Tensor& tensor : report.tensors) {
     std::string line = fmt::format("  {}  {}", tensor.name, describe(tensor));

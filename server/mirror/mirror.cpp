@@ -2,6 +2,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "server/mirror/check/whole_file.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/serve/refetch.h"
 #include "server/mirror/serve/reply.h"
 #include "server/mirror/serve/resume_guard.h"
@@ -32,6 +34,13 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
   std::shared_ptr<const OpenEntry> open_entry =
       parts_.memory_cache.find_for_hit(target.key, target.scope);
   if (open_entry && !is_plain_hit(context, target, *open_entry, time)) open_entry.reset();
+  if (open_entry) context.outcome = Outcome::hit;
+  if (map_.has_policy() && policy_.covers(target.url)) {
+    Result<std::shared_ptr<const OpenEntry>> checked =
+        co_await checked_file(context, target, open_entry);
+    if (!checked) co_return checked.error();
+    open_entry = std::move(*checked);
+  }
 
   const std::string branch = context.snapshot ? branch_resource(*context.snapshot, target) : "";
   std::optional<GuardedResponse> guarded;
@@ -44,8 +53,7 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
   }
 
   if (open_entry) {
-    context.outcome = Outcome::hit;
-    parts_.memory_cache.note_hit(*open_entry, time);
+    if (context.outcome == Outcome::hit) parts_.memory_cache.note_hit(*open_entry, time);
     Result<void> sent = co_await send_stored(context, *open_entry);
     if (!has_met_damage(context, *open_entry)) co_return sent;
     const Headers anonymous;
@@ -54,6 +62,23 @@ Task<Result<void>> Mirror::serve(RequestContext& context, const Target& target) 
   // On the heap, to keep the frame of a hit small.
   const auto handler = std::make_unique<MissHandler>(parts_, context, target);
   co_return co_await handler->run();
+}
+
+Task<Result<std::shared_ptr<const OpenEntry>>> Mirror::checked_file(
+    RequestContext& context, const Target& target, std::shared_ptr<const OpenEntry> hit) {
+  std::shared_ptr<const OpenEntry> file = std::move(hit);
+  if (!file || context.request.is_head()) {
+    const Result<void> allowed = co_await policy_.check_source(context, target);
+    if (!allowed) co_return allowed.error();
+    if (context.request.is_head()) co_return file;
+    const Result<WholeFile> whole = co_await store_whole_file(parts_, context, target, true);
+    if (!whole) co_return whole.error();
+    file = whole->stored;
+    context.outcome = whole->outcome;
+  }
+  const Result<void> passed = co_await policy_.check_file(context, target, *file);
+  if (!passed) co_return passed.error();
+  co_return file;
 }
 
 bool Mirror::is_plain_hit(const RequestContext& context, const Target& target,
@@ -100,6 +125,10 @@ Task<Result<bool>> Mirror::serve_public_blob(RequestContext& context, const Sha2
   }
   if (!open_entry) co_return open_entry.error();
   if (!*open_entry) co_return false;
+  if (map_.has_policy() && !context.request.is_head()) {
+    const Result<void> passed = co_await policy_.check_blob(context, **open_entry);
+    if (!passed) co_return passed.error();
+  }
 
   context.outcome = Outcome::hit;
   parts_.memory_cache.note_hit(**open_entry, wall_time());

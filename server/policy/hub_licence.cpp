@@ -4,6 +4,9 @@
 
 #include "common/json.h"
 #include "common/text.h"
+#include "server/protocols/adapters.h"
+#include "server/protocols/lfs/lfs.h"
+#include "server/protocols/oci/names.h"
 
 namespace mm {
 namespace {
@@ -20,7 +23,37 @@ std::vector<std::string> texts_at(const nlohmann::json& object, const char* name
   return texts;
 }
 
+std::optional<Resource> revision_behind(const Url& url) {
+  const RepositoryProtocol* protocol = repository_protocol_for(url);
+  const std::optional<Resource> resource =
+      protocol != nullptr ? resource_of(protocol->usual_url(url).value_or(url)) : std::nullopt;
+  if (resource && resource->kind == Resource::Kind::file) return resource->description();
+  if (url.host() != "huggingface.co" && url.host() != "hf.co") return std::nullopt;
+
+  std::string_view repository;
+  const std::string_view path = url.path();
+  if (lfs::object_at(url)) {
+    repository = path.substr(0, std::min(path.find(".git/info/lfs/"), path.find("/info/lfs/")));
+  } else if (oci::Name::parse(url).value_or(oci::Name()).kind == oci::Name::Kind::blob) {
+    repository = path.substr(0, path.rfind("/blobs/")).substr(std::string_view("/v2").size());
+  }
+  const Result<Resource> named = parse_revision_name("hf://" + std::string(trim(repository, "/")));
+  return named ? std::optional(*named) : std::nullopt;
+}
+
 }  // namespace
+
+std::vector<Resource> revisions_behind(const Url& url, std::span<const Url> sources) {
+  std::vector<Resource> revisions;
+  const auto add = [&](const Url& each) {
+    const std::optional<Resource> revision = revision_behind(each);
+    if (revision && std::ranges::count(revisions, revision->repository, &Resource::repository) == 0)
+      revisions.push_back(*revision);
+  };
+  add(url);
+  std::ranges::for_each(sources, add);
+  return revisions;
+}
 
 std::vector<std::string> licences_in_description(std::string_view description) {
   constexpr std::string_view tag_prefix = "license:";

@@ -6,6 +6,7 @@
 #include "config/optional_requests.h"
 #include "config/snapshot.h"
 #include "server/http/status.h"
+#include "server/mirror/check/judgement.h"
 #include "server/policy/secrets.h"
 #include "server/policy/upstream_errors.h"
 #include "server/protocols/adapters.h"
@@ -74,6 +75,13 @@ Problem refusal_problem(Problem problem, const FailedRequest& failure) {
 std::optional<Problem> problem_of(const FailedRequest& failure) {
   const Error& error = failure.error;
   const Mapping* mapping = failure.routing.mapping;
+  if (is_policy_refusal(error)) {
+    return Problem{.kind = Problem::Kind::refused_by_policy,
+                   .url = std::string(failure.shown),
+                   .cause = error.cause,
+                   .remedy = error.remedy,
+                   .is_final = true};
+  }
   if (is_expected_absence(error) || (mapping == nullptr && is_optional_request(failure.url))) {
     return std::nullopt;
   }
@@ -105,6 +113,18 @@ std::optional<Problem> problem_of(const FailedRequest& failure) {
     problem.command = command_about("add", failure) + " --source COPY";
   }
   return problem;
+}
+
+std::optional<Problem> problem_of_passing(const UrlMap& map, const Url& url, std::string shown) {
+  const Rule* rule = map.rule_for(url);
+  if (!map.policy || (rule != nullptr && rule->action == Action::pass) ||
+      map.passes_all_of(url.host(), url.port()) || is_excepted(*map.policy, url))
+    return std::nullopt;
+  return Problem{.kind = Problem::Kind::not_checked,
+                 .url = std::move(shown),
+                 .cause = "it was passed through, so the policy has not seen it",
+                 .remedy = "give it a rule, or run with --strict",
+                 .is_final = true};
 }
 
 bool is_outside_include(const Mapping& snapshot, const Resource& path) {

@@ -28,17 +28,6 @@ std::vector<std::uint64_t> parse_shape(std::string_view text) {
   return shape;
 }
 
-// Of a type such as "<f4", "<U12" or "<M8[ns]".
-std::optional<std::uint64_t> item_bits(std::string_view type) {
-  type = trim(cut(type, '[').first, "<>|=");
-  if (type.empty() || std::string_view("biufcmMSaUV").find(type[0]) == std::string_view::npos) {
-    return std::nullopt;
-  }
-  const std::optional<std::uint64_t> size = parse_number(type.substr(1));
-  if (!size || *size > UINT32_MAX) return std::nullopt;
-  return *size * (type[0] == 'U' ? 32 : 8);
-}
-
 void read_npy(Reading& reading) {
   Tensor array =
       read_npy_header(reading, reading.file.up_to(0, npy_head_size), reading.file.size());
@@ -48,6 +37,16 @@ void read_npy(Reading& reading) {
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> item_bits(std::string_view type) {
+  type = trim(cut(type, '[').first, "<>|=");
+  if (type.empty() || std::string_view("biufcmMSaUV").find(type[0]) == std::string_view::npos) {
+    return std::nullopt;
+  }
+  const std::optional<std::uint64_t> size = parse_number(type.substr(1));
+  if (!size || *size > UINT32_MAX) return std::nullopt;
+  return *size * (type[0] == 'U' ? 32 : 8);
+}
 
 Tensor read_npy_header(Reading& reading, std::string_view head, std::uint64_t size) {
   if (!is_npy(head)) broken("it does not start as a NumPy array does");

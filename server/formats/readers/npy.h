@@ -11,4 +11,7 @@ constexpr std::size_t npy_head_size = 16384;
 // that start.
 Tensor read_npy_header(Reading& reading, std::string_view head, std::uint64_t size);
 
+// Of a type such as "<f4", "<U12" or "<M8[ns]".
+std::optional<std::uint64_t> item_bits(std::string_view type);
+
 }  // namespace mm::formats

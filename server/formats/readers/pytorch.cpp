@@ -9,12 +9,27 @@ namespace {
 
 constexpr std::string_view pytorch_suffixes = ".pt .pth .ptl .bin .ckpt .pkl .tar .zip .model";
 
+// A flaw before the pickle's end may be a version that is not known, so only a cut is certain.
+void read_pickle(Cursor& cursor, const PickleVisitor& visit) {
+  Window& file = cursor.file();
+  RangeStream stream(file.source(), {cursor.position(), cursor.position() + cursor.left()},
+                     file.budget());
+  PickleProgress progress;
+  try {
+    walk_pickle(stream, visit, progress);
+  } catch (const Broken& end) {
+    if (end.why.starts_with("cut off")) throw;
+    throw GaveUp{end.why};
+  }
+  cursor.take(stream.position());
+}
+
 // What the pickle of a checkpoint refers to. A storage is the tuple ("storage", class, key, …).
 class References {
  public:
   void read(Reading& reading, Cursor& cursor) {
-    walk_pickle(cursor, [&](const PickleValue& value) {
-      if (value.is_global && globals_.insert(value.text).second) {
+    read_pickle(cursor, [&](const PickleValue& value) {
+      if (value.is_global && globals_.emplace(value.text).second) {
         reading.keep(256 + 4 * value.text.size());
       }
       if (!value.is_global && !storage_class_.empty()) {
@@ -56,13 +71,13 @@ bool is_legacy(std::string_view head) {
 // Five pickles (magic, protocol, system, the object, the keys of its storages), then the storages.
 void read_legacy(Reading& reading) {
   Cursor cursor(reading.file);
-  for (int skipped = 0; skipped < 3; ++skipped) walk_pickle(cursor, [](const PickleValue&) {});
+  for (int skipped = 0; skipped < 3; ++skipped) read_pickle(cursor, [](const PickleValue&) {});
   References references;
   references.read(reading, cursor);
   std::vector<std::string> keys;
-  walk_pickle(cursor, [&](const PickleValue& key) {
+  read_pickle(cursor, [&](const PickleValue& key) {
     reading.keep(128 + key.text.size());
-    keys.push_back(key.text);
+    keys.emplace_back(key.text);
   });
   Json& facts = reading.report.facts;
   facts.update({{"pickles_end", cursor.position()}, {"storages", keys.size()}});

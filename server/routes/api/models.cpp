@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "server/formats/diff.h"
+#include "server/formats/findings.h"
 #include "server/formats/report_view.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/stored_model.h"
@@ -24,8 +25,8 @@ Result<Response> inspect_blob(const Call& call) {
   if (!thorough) return thorough.error();
   const Result<bool> as_lines = call.flag("lines");
   if (!as_lines) return as_lines.error();
-  Result<StoredModel> model =
-      inspect_stored(call.services.store, *sha256, filter->key, {.thorough = *thorough});
+  Result<StoredModel> model = inspect_stored(call.services.store, *sha256, filter->key,
+                                             {.thorough = *thorough, .pickles = true});
   if (!model) return model.error();
 
   formats::Report& report = model->report;
@@ -43,6 +44,17 @@ Result<Response> inspect_blob(const Call& call) {
   response.body.clear();
   write_json(report, [&](std::string_view piece) { response.body += piece; });
   return response;
+}
+
+Result<Response> search_blob(const Call& call) {
+  const Result<Sha256> sha256 = hash_given("the name of the blob", call.id);
+  const Result<bool> thorough = sha256 ? call.flag("thorough") : sha256.error();
+  const Result<formats::SharedSource> source =
+      thorough ? open_stored(call.services.store, *sha256) : thorough.error();
+  const Result<formats::Findings> findings =
+      source ? formats::findings_in(**source, call.parameter("name"), *thorough) : source.error();
+  if (!findings) return findings.error();
+  return json_response(to_json(*findings));
 }
 
 Result<Response> diff_blobs(const Call& call) {
@@ -64,6 +76,7 @@ Result<Response> diff_blobs(const Call& call) {
 
 Routes model_routes() {
   return {{"GET", "/blobs/{sha256}/inspect", on_worker<inspect_blob>},
+          {"GET", "/blobs/{sha256}/findings", on_worker<search_blob>},
           {"GET", "/blobs/{sha256}/diff", on_worker<diff_blobs>}};
 }
 

@@ -8,16 +8,6 @@
 namespace mm {
 namespace {
 
-Result<formats::SharedSource> open_blob(Store& store, const Sha256& sha256) {
-  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
-  if (!blob) return blob.error();
-  if (!*blob) {
-    return Error{Errc::not_found, "no stored file has the SHA-256 " + sha256.hex(),
-                 "see GET /api/v1/artifacts for those that are stored"};
-  }
-  return formats::source_of((*blob)->file, (*blob)->status.size);
-}
-
 Result<Sha256> find_beside(Store& store, const blob_refs::Place& place, const Url& url,
                            const std::string& name) {
   const Result<Url> beside = formats::url_beside(url, name);
@@ -36,9 +26,19 @@ Result<Sha256> find_beside(Store& store, const blob_refs::Place& place, const Ur
 
 }  // namespace
 
+Result<formats::SharedSource> open_stored(Store& store, const Sha256& sha256) {
+  const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
+  if (!blob) return blob.error();
+  if (!*blob) {
+    return Error{Errc::not_found, "no stored file has the SHA-256 " + sha256.hex(),
+                 "see GET /api/v1/artifacts for those that are stored"};
+  }
+  return formats::source_of((*blob)->file, (*blob)->status.size);
+}
+
 Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std::string& key,
                                    const formats::InspectOptions& options) {
-  const Result<formats::SharedSource> source = open_blob(store, sha256);
+  const Result<formats::SharedSource> source = open_stored(store, sha256);
   if (!source) return source.error();
   const auto place = store.catalog().read(blob_refs::of, sha256, key);
   if (!place) return place.error();
@@ -53,7 +53,7 @@ Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std
     const Result<Sha256> found = find_beside(store, **place, *url, name);
     if (!found) return found.error();
     model.companions.emplace(name, *found);
-    return open_blob(store, *found);
+    return open_stored(store, *found);
   };
   Result<formats::Report> report =
       url ? formats::inspect(**source, formats::file_name_of(*url), open, options)

@@ -19,4 +19,6 @@ struct StoredModel {
 Result<StoredModel> inspect_stored(Store& store, const Sha256& sha256, const std::string& key,
                                    const formats::InspectOptions& options);
 
+Result<formats::SharedSource> open_stored(Store& store, const Sha256& sha256);
+
 }  // namespace mm

@@ -7,7 +7,7 @@ import { badge, facts, notice, nothing } from "./widgets.js";
 // Those that the page shows in another way.
 const SHOWN_APART = new Set([
   "format", "verdict", "problems", "inputs", "outputs", "columns", "tensors", "size", "sha256",
-  "url", "tensor_count"]);
+  "url", "tensor_count", "unusual_imports"]);
 const MAX_FACTS = 100;
 const MAX_VALUE = 500;
 
@@ -65,7 +65,10 @@ export async function inspectionOf({ sha256, url }, signal) {
     { Input: report.inputs, Output: report.outputs, Column: report.columns },
   ).map(([title, items]) => items?.[0] && tableOf(columnsFor(title), slicesOf(items, 15), ""));
   const others = Object.entries(report).filter(([name]) => !SHOWN_APART.has(name));
+  const imports = Array.isArray(report.unusual_imports) ? report.unusual_imports : [];
   return [
+    imports.length > 0
+      && notice("warn", `Loading this runs a pickle with unusual imports: ${imports.join(", ")}`),
     ...report.problems.map((text) => notice(report.verdict === "invalid" ? "bad" : "warn", text)),
     facts([
       ["Format", h("span", {}, `${report.format} `, badge(report.verdict, tone[report.verdict]))],
