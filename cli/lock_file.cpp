@@ -124,10 +124,12 @@ bool is_package(const Url& url) {
 
 void add_pickle_notes(const std::string& file, const formats::Findings& findings, Json& notes) {
   if (const std::vector<std::string> names = findings.unusual_imports(); !names.empty()) {
-    notes.push_back(fmt::format("{} has a pickle with unusual imports: {}", file, fmt::join(names, ", ")));
+    notes.push_back(
+        fmt::format("{} has a pickle with unusual imports: {}", file, fmt::join(names, ", ")));
   }
   if (!findings.unread.empty()) {
-    notes.push_back(fmt::format("{} has a pickle whose imports are not all known: {}", file, findings.unread.front()));
+    notes.push_back(fmt::format("{} has a pickle whose imports are not all known: {}", file,
+                                findings.unread.front()));
   }
 }
 
@@ -178,15 +180,17 @@ void note_unusual_pickles(const AdminClient& admin, Json& answer) {
     const std::optional<Sha256>& pin = mapping->sha256;
     if (!pin || is_package(mapping->url)) continue;
     Result<formats::Findings> findings = findings_of(admin, mapping->url, *pin, false);
-    if (findings && !findings->unread.empty()) findings = findings_of(admin, mapping->url, *pin, true);
+    if (findings && !findings->unread.empty())
+      findings = findings_of(admin, mapping->url, *pin, true);
     if (!findings) continue;
     add_pickle_notes(shown(*mapping), *findings, notes);
     if (!findings->unsearched.empty()) unsearched.push_back(shown(*mapping));
   }
   if (unsearched.empty()) return;
-  notes.push_back(fmt::format(
-      "{} could not be searched for pickles to the end, such as {}; see: modelmirror inspect --thorough",
-      counted(std::ssize(unsearched), "file"), unsearched.front()));
+  notes.push_back(
+      fmt::format("{} could not be searched for pickles to the end, such as {}; see: modelmirror "
+                  "inspect --thorough",
+                  counted(std::ssize(unsearched), "file"), unsearched.front()));
 }
 
 Json map_of_recording(Json answer) {

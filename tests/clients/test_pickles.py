@@ -52,7 +52,7 @@ def is_unread(found):
 @pytest.mark.parametrize("protocol", range(6))
 def test_every_protocol_is_read_to_its_end(report, protocol):
     shared = ["é\n", 2**70, -1.5, None, b"x" * 70_000, "y" * 300, {1, 2}, (1, 2, 3, 4)]
-    value = collections.OrderedDict(a=shared, b=shared, c=numpy.eye(3), d=list(range(30_000)), e=HALF)
+    value = collections.OrderedDict(a=shared, b=shared, c=numpy.eye(3), d=[*range(30_000)], e=HALF)
     found = report(pickle.dumps(value, protocol))
     assert (found["format"], found["problems"]) == ("pickle", [])
     assert found["unusual_imports"] == ["fractions.Fraction"]
@@ -70,7 +70,8 @@ HIDDEN = {
     "legacy header": legacy_checkpoint(system=UNUSUAL),
     "legacy keys": legacy_checkpoint(keys=UNUSUAL),
     "any member": zipped({"a/data.pkl": TENSORS, "a/notes.txt": UNUSUAL}, zipfile.ZIP_DEFLATED),
-    "nested": tarred({"m": zipped({"n": checkpoint(UNUSUAL, 5 << 20)}, zipfile.ZIP_DEFLATED)}, "gz"),
+    "nested": tarred({"m": zipped({"n": checkpoint(UNUSUAL, 5 << 20)}, zipfile.ZIP_DEFLATED)},
+                     "gz"),
     "tar's first name": gzip.compress(tarred({WITHOUT_SIGNATURE.decode(): b"1"})),
     "gzip members": gzip.compress(UNUSUAL[:1]) + bytes(9) + gzip.compress(UNUSUAL[1:]),
     "zlib with a wrong sum": zlib.compress(UNUSUAL)[:-4] + bytes(4),
@@ -103,7 +104,8 @@ def test_joblib_is_followed_past_its_arrays(report, protocol, compress):
     out = io.BytesIO()
     joblib.dump([*arrays, HALF], out, compress=compress, protocol=protocol)
     found = report(out.getvalue())
-    assert found["unusual_imports"] == ["fractions.Fraction", "joblib.numpy_pickle.NumpyArrayWrapper"]
+    assert found["unusual_imports"] == ["fractions.Fraction",
+                                        "joblib.numpy_pickle.NumpyArrayWrapper"]
     assert not is_unread(found)
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.basics import PATIENCE, content, sha256
+from support.hub_client import Raised
 from support.installed import from_conda
 from support.job import SCRIPTS
 from support.mirror import BINARY
@@ -96,13 +97,22 @@ def test_real_clients_get_what_passes(pipeline, registry, forge):
     assert printed_by(pipeline.locked(script, data="other")) == [sha256(GOOD), layer.hash]
 
 
+def test_the_hubs_client_shows_the_refusal(mirror, hub, new_client):
+    hub.add("acme/tiny", {"bad.bin": BAD, "good.bin": GOOD}).about = {"tags": ["license:mit"]}
+    mirror.start(url_map=map_with({**USUAL_ONLY, "licences": ["mit"]}))
+    client = new_client("current by endpoint")
+    assert client.file("acme/tiny", "good.bin") == GOOD
+    with pytest.raises(Raised, match="os.getenv"):
+        client.file("acme/tiny", "bad.bin")
+
+
 def test_private_objects(pipeline, store):
     store.put("bad", BAD)
     store.put("good", GOOD)
     url_map = write_map(pipeline, map_with(USUAL_ONLY))
     read = f"{WITH_KEYS} {from_conda('stores')} {SCRIPTS / 's3_calls.py'} {store.name}"
     outcome = pipeline.command("run", "--map", url_map, "--", "sh", "-c",
-                          f"{read} get:good get:bad; {read} get:bad")
+                               f"{read} get:good get:bad; {read} get:bad")
     assert outcome.stdout.split()[0] == sha256(GOOD) and sha256(BAD) not in outcome.stdout
     assert outcome.returncode == 1 and "os.getenv" in outcome.stderr
 

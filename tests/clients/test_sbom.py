@@ -101,7 +101,8 @@ def test_a_recorded_job(pipeline, upstream, zoo, hub, registry, forge, store):
     assert hashes(found[f"pkg:github/acme/zoo@{commit}"]["components"]) == [
         sha256(safetensors(license="mit"))]
     packages = {purl.replace("repository_url=https://zoo.test", "…"): licences(component)
-                for purl, component in found.items() if purl.startswith(("pkg:py", "pkg:n", "pkg:c"))}
+                for purl, component in found.items()
+                if purl.startswith(("pkg:py", "pkg:n", "pkg:c"))}
     assert packages == {
         "pkg:pypi/tiny-lib@1.0?file_name=Tiny_Lib-1.0-py3-none-any.whl&…": ["MIT OR Apache-2.0"],
         "pkg:npm/%40acme/pad@2.0.1?…": [{"id": "ISC"}],
@@ -123,7 +124,8 @@ def test_a_recorded_job(pipeline, upstream, zoo, hub, registry, forge, store):
 
 def test_a_snapshot_has_its_stored_files(pipeline, hub):
     model = hub.add("acme/tiny", {"config.json": b"{}", "left.out": b"1"})
-    modelmirror(pipeline, "add", "hf://acme/tiny@main", "--include", "*.json", "--map", pipeline.lock)
+    modelmirror(pipeline, "add", "hf://acme/tiny@main", "--include", "*.json",
+                "--map", pipeline.lock)
     found = sbom(pipeline)[1]
     assert hashes(found[f"pkg:huggingface/acme/tiny@{model.head}"]["components"]) == [sha256(b"{}")]
 

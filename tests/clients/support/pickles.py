@@ -11,7 +11,8 @@ from .basics import content
 
 # As torch.save writes a tensor.
 TENSORS = (b"\x80\x02ccollections\nOrderedDict\nq\x00)RX\x01\0\0\0wctorch._utils\n"
-           b"_rebuild_tensor_v2\n((X\x07\0\0\0storagectorch\nFloatStorage\nX\x01\0\0\x000K\x01tQtRs.")
+           b"_rebuild_tensor_v2\n((X\x07\0\0\0storagectorch\nFloatStorage\n"
+           b"X\x01\0\0\x000K\x01tQtRs.")
 WITHOUT_SIGNATURE = b"cos\ngetenv\n(S'HOME'\ntR."
 UNUSUAL = b"\x80\x02" + WITHOUT_SIGNATURE
 

@@ -68,7 +68,7 @@ export async function inspectionOf({ sha256, url }, signal) {
   const imports = Array.isArray(report.unusual_imports) ? report.unusual_imports : [];
   return [
     imports.length > 0
-      && notice("warn", `Loading this runs a pickle with unusual imports: ${imports.join(", ")}`),
+    && notice("warn", `Loading this runs a pickle with unusual imports: ${imports.join(", ")}`),
     ...report.problems.map((text) => notice(report.verdict === "invalid" ? "bad" : "warn", text)),
     facts([
       ["Format", h("span", {}, `${report.format} `, badge(report.verdict, tone[report.verdict]))],
