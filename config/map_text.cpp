@@ -296,6 +296,15 @@ Result<std::string> with_rules(std::string_view text, std::span<const Rule> rule
   });
 }
 
+Result<std::string> with_policy(std::string_view text, const ModelPolicy& policy) {
+  return edited(text, [&](std::string& changed, const UrlMap& map) {
+    if (map.policy) return Result<void>();
+    make_full_form(changed);
+    outline_of_field(changed, "policy", inline_text(json_or_null(policy.json)));
+    return Result<void>();
+  });
+}
+
 Result<std::string> with_replies(std::string_view text, const Replies& replies) {
   if (replies.empty()) return std::string(text);
   const Result<std::string> rest = without_replies(text, replies);

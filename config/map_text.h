@@ -24,6 +24,8 @@ Result<std::string> with_mappings(std::string_view text, std::span<const Mapping
 Result<std::string> without_mappings(std::string_view text, std::span<const Url> urls);
 // Appends the rules whose pattern the map lacks.
 Result<std::string> with_rules(std::string_view text, std::span<const Rule> rules);
+// A map that has a policy keeps its own.
+Result<std::string> with_policy(std::string_view text, const ModelPolicy& policy);
 
 // Replaces any replies of the same names.
 Result<std::string> with_replies(std::string_view text, const Replies& replies);

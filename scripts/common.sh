@@ -41,7 +41,7 @@ packages_for() {
     web-lint) command -v npm >/dev/null || echo nodejs npm ;;
     test)
       echo libgtest-dev libgmock-dev curl wget git openssl python3-requests python3-pytest \
-        python3-numpy python3-onnx
+        python3-numpy python3-onnx python3-joblib python3-jsonschema
       ;;
     clang) echo clang-19 libclang-rt-19-dev ;;
     bench)

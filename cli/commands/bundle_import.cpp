@@ -202,6 +202,7 @@ Result<void> record(const MapEditor& editor, const UrlMap& map, const std::strin
   if (!editor.has_file()) {
     if (!map.rules.empty())
       print_note("the bundle's rules are not in force; --map FILE writes them out");
+    if (map.policy) print_note("the bundle's policy is not in force; --map FILE writes it out");
     return record_in_mirror(editor, changes);
   }
   for (const auto& [url, mapping] : map.mappings.items()) MM_TRY(editor.fetch({*mapping}));
@@ -210,6 +211,7 @@ Result<void> record(const MapEditor& editor, const UrlMap& map, const std::strin
     if (own.empty()) return text;
     Result<std::string> pinned = with_mappings(own, changes.mappings);
     if (pinned) pinned = with_replies(*pinned, map.replies);
+    if (pinned && map.policy) pinned = with_policy(*pinned, *map.policy);
     return pinned ? with_rules(*pinned, map.rules) : pinned;
   });
 }

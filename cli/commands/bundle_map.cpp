@@ -77,6 +77,14 @@ Result<std::string> map_for_bundle(const MapEditor& editor, std::vector<Mapping>
   const Result<Json> rules = rules_of(editor);
   if (!rules) return rules.error();
   Json map = {{"version", 1}, {"rules", rules_without_secrets(*rules)}};
+  if (const auto& policy = editor.map().policy) {
+    map["policy"] = json_or_null(policy->json);
+    // Without its exceptions a policy only refuses more.
+    if (mentions_secret(policy->json, {})) {
+      print_note("the policy's exceptions and note may hold a secret, and are left out");
+      for (const char* field : {"except", "note"}) map["policy"].erase(field);
+    }
+  }
   for (const Mapping& mapping : mappings) map["mappings"][key_of(mapping)] = value_of(mapping, "");
   return with_replies(map_text(map), editor.map().replies);
 }

@@ -30,6 +30,7 @@ std::vector<Command> all_commands() {
       backup_command(),
       bucket_push_command(),
       ca_rotate_command(),
+      sbom_command(),
       inspect_command(),
       diff_command(),
       extract_command(),

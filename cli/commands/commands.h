@@ -30,6 +30,7 @@ Command gc_command();
 Command backup_command();
 Command bucket_push_command();
 Command ca_rotate_command();
+Command sbom_command();
 Command inspect_command();
 Command diff_command();
 Command extract_command();

@@ -14,10 +14,11 @@ Result<Exit> lock(const Arguments& arguments) {
   const Result<MapEditor> editor = MapEditor::open(arguments);
   if (!editor) return editor.error();
   const FillWatch watch(editor->admin(), "lock");
-  const Result<Json> made = editor->admin().call(
+  Result<Json> made = editor->admin().call(
       "POST", fmt::format("/locks?{}&{}", query_parameter("job", arguments.one("--job")),
                           query_parameter("since", arguments.one("--since"))));
   if (!made) return made.error();
+  note_unusual_pickles(editor->admin(), *made);
   const Json map = map_of_recording(*made);
   if (map.at("mappings").empty() && map.at("rules").empty() && !map.contains("replies")) {
     return Error{Errc::not_found, "no such traffic is recorded",

@@ -80,6 +80,7 @@ Result<void> use_recording_map(Settings& settings, const JobFiles& files) {
     for (const Rule& rule : recording_map().rules) map["rules"].push_back(json_of(rule));
   }
   for (const auto& [name, reply] : own->replies) map["replies"][name] = json_of(reply);
+  if (own->policy) map["policy"] = json_or_null(own->policy->json);
   settings.map_file = files.temporary / "url_map.json";
   MM_TRY(copy_bodies_to(reply_folder_of(settings.map_file), own->replies));
   return write_file(settings.map_file, dump_json(map));
@@ -137,6 +138,7 @@ Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& fil
   log.wait_until_idle(now() + timeout_for_requests);
   Result<Json> answer = admin.call("POST", "/locks?since=start");
   wait_for_fills(admin);
+  if (answer) note_unusual_pickles(admin, *answer);
   return answer;
 }
 

@@ -80,6 +80,8 @@ Task<Result<void>> RoutedRequest::pass() const {
 Target RoutedRequest::target() const {
   Target made = target_of(url, routing, services.secrets);
   made.may_pass = !made.is_frozen() && (routing.rule == nullptr || routing.rule->sources.empty());
+  // Upstream must not be able to get a file past a policy by having it passed.
+  made.may_pass = made.may_pass && !services.mirror.policy().covers(url);
   return made;
 }
 

@@ -61,6 +61,15 @@ Problem stale_answer(const RequestContext& context) {
           .is_final = true};
 }
 
+void note_if_unchecked(const Services& services, const RequestContext& context) {
+  const bool is_download = context.outcome == Outcome::passed && context.is_binary;
+  if (!is_download && context.outcome != Outcome::tunnelled) return;
+  const Result<Url> url = file_url_of(context, services.settings);
+  std::optional<Problem> problem =
+      url ? problem_of_passing(*services.map.for_clients()->file, *url, context.url) : std::nullopt;
+  if (problem) services.job_log->note(std::move(*problem));
+}
+
 }  // namespace
 
 Task<> Router::handle(const Request& received, Responder& client) {
@@ -123,6 +132,8 @@ Task<> Router::fail(RequestContext& context, Error error) {
 void Router::note_problem(const RequestContext& context, Error& error) const {
   const Settings& settings = services_.settings;
   Result<Url> url = file_url_of(context, settings);
+  // A request by hash has no URL of its own.
+  if (!url && is_policy_refusal(error)) url = own_url(context.request);
   if (!url) return;
   const std::shared_ptr<const EffectiveMap> map = services_.map.for_clients();
   const Request& request = context.request;
@@ -158,6 +169,7 @@ void Router::record(RequestContext& context, const Error* error) {
     if (context.outcome == Outcome::stale && !services_.settings.offline) {
       services_.job_log->note(stale_answer(context));
     }
+    if (services_.map.has_policy()) note_if_unchecked(services_, context);
   }
   log_.record(context, now() - context.began, error != nullptr ? error->cause : std::string_view());
 }

@@ -122,6 +122,7 @@ void LiveMap::publish(EffectiveMap map, const std::vector<Url>* changed) {
   const std::scoped_lock lock(mutex_);
   current_.swap(next);
   for_clients_.swap(for_clients);
+  has_policy_ = current_->file->policy != nullptr;
   allowed_hashes_.swap(allowed);
   store_.note_map_changed();
   if (changed == nullptr) {

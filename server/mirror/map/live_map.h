@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -26,6 +27,8 @@ class LiveMap {
   // The map that routes clients' requests. A job with its own map gets only that map, though the
   // added mappings still keep their files from eviction.
   [[nodiscard]] std::shared_ptr<const EffectiveMap> for_clients() const;
+  // Takes no lock, so that a hit pays nothing for it.
+  [[nodiscard]] bool has_policy() const { return has_policy_; }
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
   // Remembers, until the map changes, that `map` does not deny these bytes.
@@ -62,6 +65,7 @@ class LiveMap {
   std::shared_ptr<const EffectiveMap> for_clients_;
   std::set<std::string> redacted_keys_;
   std::set<Sha256> allowed_hashes_;
+  std::atomic<bool> has_policy_ = false;
 
   std::mutex ids_mutex_;
   std::optional<std::map<std::string, std::string>> urls_by_id_;  // Made when first needed.

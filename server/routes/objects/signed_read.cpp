@@ -68,11 +68,20 @@ class SignedRead {
     const Result<void> fits = body ? check_against_pin(*body) : body.error();
     if (!fits) co_return fits;
     if (context_.request.is_head()) co_return co_await pass_head(exchange, *head);
+    if (has_policy_ && !body->whole) {
+      co_return not_judged("it is a private object that is read in ranges and is not stored",
+                           R"(read it in one piece first, or add its URL to "except")");
+    }
     co_return co_await assemble(exchange, answer, *body);
   }
 
  private:
   Task<Result<void>> send_copy(Outcome outcome) {
+    if (!context_.request.is_head()) {
+      const Result<void> allowed =
+          co_await services_.mirror.policy().check_file(context_, target_, *copy_);
+      if (!allowed) co_return allowed;
+    }
     context_.outcome = outcome;
     services_.mirror.memory_cache().note_hit(*copy_, wall_time());
     co_return co_await send_stored(context_, *copy_);
@@ -169,7 +178,7 @@ class SignedRead {
   Task<Result<void>> assemble(Exchange& exchange, const UpstreamResponse& answer,
                               const BodyInfo& body) {
     const std::shared_ptr<Assembly> assembly = assembly_for(answer, body.validators);
-    const bool waits = target_.pin && body.whole;
+    const bool waits = (target_.pin || has_policy_) && body.whole;
     const std::string fields = fields_of(answer.head).wire();
     const std::optional<std::uint64_t> length =
         body.validators.size ? std::optional(body.range.size()) : std::nullopt;
@@ -188,7 +197,7 @@ class SignedRead {
       if (!is_last && (block.size() < assembly_block || end == body.range.end)) continue;
       const Result<std::optional<Sha256>> added =
           co_await services_.disk.run(&Assembly::add, *assembly, offset, block, is_last);
-      if (!added && target_.pin) co_return added.error();
+      if (!added && (target_.pin || has_policy_)) co_return added.error();
       if (added) context_.sha256 = *added;
       if (!waits && context_.client.status() == 0)
         context_.client.begin({.status = answer.head.status, .fields = fields, .length = length});
@@ -212,6 +221,7 @@ class SignedRead {
   std::shared_ptr<const OpenEntry> copy_;
   const Services& services_ = routed_.services;
   RequestContext& context_ = routed_.context;
+  const bool has_policy_ = services_.mirror.policy().covers(target_.url);
   const Duration timeout_ = timeout_for_call(services_.settings.upstream);
 };
 

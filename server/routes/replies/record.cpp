@@ -233,6 +233,9 @@ class RecordedRequest {
   }
 
   Task<Result<void>> send_as_it_is(Document& document, Outcome outcome = Outcome::passed) {
+    const Result<void> allowed = co_await services_.mirror.policy().check_body(
+        context_, url_, document.fields, document.body);
+    if (!allowed) co_return allowed;
     context_.outcome = outcome;
     const Response response{
         .status = document.status,

@@ -138,6 +138,9 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
                                    .is_final = true});
   }
   if (!body) co_return body.error();
+  const Result<void> allowed = co_await routed.services.mirror.policy().check_body(
+      context, routed.url, reply->headers, *body);
+  if (!allowed) co_return allowed.error();
   Headers fields = reply->headers;
   if (reply->sets_cookies && routed.services.recorder != nullptr) {
     const Headers cookies = co_await new_cookies(routed, reply->key);

@@ -120,7 +120,8 @@ class Hub:
     def _revision(self, request, repo, commit, path):
         return _json({"id": repo.name, "sha": commit, "private": repo.access == "private",
                       "gated": "manual" if repo.access == "gated" else False,
-                      "siblings": [{"rfilename": name} for name in sorted(repo.blobs(commit))]})
+                      "siblings": [{"rfilename": name} for name in sorted(repo.blobs(commit))],
+                      **repo.about})
 
     def _tree(self, request, repo, commit, path):
         folder = path.rstrip("/") + "/" if path else ""

@@ -58,6 +58,7 @@ class Repo:
         self.readers = set(readers)
         self.commits = {}
         self.refs = {}
+        self.about = {}  # More fields of its description, such as cardData.
 
     @property
     def prefix(self):
