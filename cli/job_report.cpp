@@ -47,10 +47,21 @@ void print_summary(const OutcomeTotals& totals, std::span<const Problem> problem
                    "may not trust the CA in SSL_CERT_FILE");
 }
 
+void print_unused(std::span<const std::string> names, const std::string& map) {
+  constexpr std::size_t most_shown = 10;
+  if (names.empty()) return;
+  print_note(fmt::format("this job did not use these entries of {}:", map));
+  for (const std::string& name : names.first(std::min(names.size(), most_shown)))
+    print_note("  " + name);
+  if (names.size() > most_shown)
+    print_note(fmt::format("  and {} more; --json lists them all", names.size() - most_shown));
+  print_note("to remove those that no job uses, see: modelmirror map prune --help");
+}
+
 void print_failures(std::span<const Problem> problems) { print_problems(problems, true); }
 
 void print_job_json(const OutcomeTotals& totals, std::span<const Problem> problems,
-                    int command_status, int status) {
+                    std::span<const std::string> unused, int command_status, int status) {
   Json refused_urls = Json::array();
   Json items = Json::array();
   for (const Problem& problem : problems) {
@@ -73,6 +84,7 @@ void print_job_json(const OutcomeTotals& totals, std::span<const Problem> proble
                         {"refused", figures.refused.requests},
                         {"failed", figures.failed.requests},
                         {"refused_urls", refused_urls},
+                        {"unused", std::vector(unused.begin(), unused.end())},
                         {"problems", items}}));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "server/routes/job_log.h"
 
@@ -10,10 +11,13 @@ namespace mm::cli {
 // The warnings and the counts, on standard error.
 void print_summary(const OutcomeTotals& totals, std::span<const Problem> problems);
 
+// The names of the entries of `map` that the job has not used.
+void print_unused(std::span<const std::string> names, const std::string& map);
+
 // The problems that fail the job. They come last, where the reader of a CI log looks.
 void print_failures(std::span<const Problem> problems);
 
 void print_job_json(const OutcomeTotals& totals, std::span<const Problem> problems,
-                    int command_status, int status);
+                    std::span<const std::string> unused, int command_status, int status);
 
 }  // namespace mm::cli

@@ -53,6 +53,19 @@ Error syntax_error(std::string_view text, std::size_t offset, std::string_view p
       .remedy = "check the commas, double quotes and brackets up to there, and save it as UTF-8"};
 }
 
+// A marker explains a syntax error better than the parser can.
+std::optional<Error> conflict_in(std::string_view text) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const auto [line, rest] = cut(text, '\n');
+    text = rest;
+    const std::string_view marker = conflict_marker_in(line);
+    if (marker.empty()) continue;
+    return invalid(fmt::format("line {} has the conflict marker {} of a merge", number, marker),
+                   "resolve the conflict; for a URL map, run: modelmirror map merge FILE");
+  }
+  return std::nullopt;
+}
+
 // Takes nlohmann's SAX events. Its own builder has no depth limit, and lets the last of two equal
 // keys win.
 class Builder {
@@ -159,6 +172,13 @@ std::size_t comment_length(std::string_view text) {
   return end == npos ? 0 : end + 2;
 }
 
+std::string_view conflict_marker_in(std::string_view line) {
+  constexpr std::size_t shortest = 7;
+  if (line.empty() || std::string_view("<|=>").find(line.front()) == npos) return "";
+  const std::string_view marker = line.substr(0, line.find_first_not_of(line.front()));
+  return marker.size() < shortest ? "" : marker;
+}
+
 Result<Json> parse_strict_json(std::string_view text) { return Builder(text).build(); }
 
 Result<Json> parse_json(std::string_view text) {
@@ -173,7 +193,9 @@ Result<Json> parse_json(std::string_view text) {
                  .cause = "there is no JSON in it",
                  .remedy = "write an object, such as {}"};
   }
-  return Builder(plain).build();
+  Result<Json> value = Builder(plain).build();
+  if (!value) return conflict_in(plain).value_or(value.error());
+  return value;
 }
 
 std::string dump_json(const Json& value, int indent) {

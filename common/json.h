@@ -25,6 +25,9 @@ Result<nlohmann::json> parse_strict_json(std::string_view text);
 std::size_t closing_quote(std::string_view text, std::size_t opening);
 std::size_t comment_length(std::string_view text);
 
+// The "<<<<<<<", "|||||||", "=======" or ">>>>>>>" that git has started this line with, if any.
+std::string_view conflict_marker_in(std::string_view line);
+
 // Replaces invalid UTF-8 where nlohmann's dump() would throw.
 std::string dump_json(const nlohmann::json& value, int indent = -1);
 

@@ -127,17 +127,38 @@ void insert_member(std::string& text, const Outline& outline, std::size_t place,
   apply_splices(text, insertion(text, outline, place, {&only, 1}));
 }
 
-void erase_member(std::string& text, const Outline& outline, std::size_t place) {
-  const Outline::Member& member = outline.members.at(place);
-  std::size_t begin = member.begin;
-  std::size_t end = member.comma ? *member.comma + 1 : member.value.end;
-  const std::size_t line_end = skip_blanks(text, end, true);
-  if (starts_line(text, begin) && is_line_end(text[line_end])) {
-    begin = start_of_line(text, begin);
-    end = line_end + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1);
+std::vector<Splice> erasure(std::string_view text, const Outline& outline,
+                            std::span<const std::size_t> places) {
+  std::vector<Splice> splices;
+  std::size_t kept = outline.members.size();  // Those from here on are all erased.
+  std::size_t next_gap = npos;                // Where the splice after this one begins.
+  std::size_t after_gap = npos;               // The first text after it that stays.
+  for (std::size_t at = places.size(); at-- > 0;) {
+    const Outline::Member& member = outline.members.at(places[at]);
+    if (places[at] + 1 == kept) --kept;
+    ByteRange range{member.begin, member.comma ? *member.comma + 1 : member.value.end};
+    std::size_t line_end = skip_blanks(text, range.end, true);
+    // Several members may share a line.
+    const bool joins_next = line_end == next_gap;
+    if (joins_next) line_end = after_gap;
+    next_gap = range.begin;
+    after_gap = line_end;
+    if (starts_line(text, range.begin) && is_line_end(text[line_end])) {
+      range = {start_of_line(text, range.begin),
+               line_end + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1)};
+      while (!splices.empty() && splices.back().range.begin < range.end) splices.pop_back();
+    }
+    splices.push_back({range, ""});
   }
-  text.erase(begin, end - begin);
-  if (!member.comma && place != 0) text.erase(outline.members[place - 1].comma.value(), 1);
+  if (kept != 0 && kept != outline.members.size() && !outline.members.back().comma) {
+    const std::size_t comma = outline.members[kept - 1].comma.value_or(0);
+    splices.push_back({{comma, comma + 1}, ""});
+  }
+  return splices;
+}
+
+void erase_member(std::string& text, const Outline& outline, std::size_t place) {
+  apply_splices(text, erasure(text, outline, {&place, 1}));
 }
 
 }  // namespace mm

@@ -42,6 +42,10 @@ void apply_splices(std::string& text, std::span<const Splice> splices);
 std::vector<Splice> insertion(std::string_view text, const Outline& outline, std::size_t place,
                               std::span<const std::string> members);
 
+// The splices that erase the members at these places, which are in order.
+std::vector<Splice> erasure(std::string_view text, const Outline& outline,
+                            std::span<const std::size_t> places);
+
 // Both follow the layout of the members that are there, and leave the outline out of date.
 void insert_member(std::string& text, const Outline& outline, std::size_t place,
                    std::string_view member);

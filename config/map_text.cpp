@@ -183,15 +183,12 @@ void set_mappings(std::string& text, const UrlMap& map, std::span<const Mapping*
   apply_splices(text, splices);
 }
 
-// From the end, so that the positions of the earlier members stay valid.
-void erase_members(std::string& text, Outline outline, auto is_unwanted) {
-  for (std::size_t at = outline.members.size(); at-- > 0;) {
-    if (!is_unwanted(outline.members[at])) continue;
-    const bool had_comma = outline.members[at].comma.has_value();
-    erase_member(text, outline, at);
-    outline.members.erase(outline.members.begin() + static_cast<std::ptrdiff_t>(at));
-    if (at == outline.members.size() && at != 0 && !had_comma) outline.members.back().comma.reset();
+void erase_members(std::string& text, const Outline& outline, auto is_unwanted) {
+  std::vector<std::size_t> places;
+  for (std::size_t at = 0; at < outline.members.size(); ++at) {
+    if (is_unwanted(outline.members[at])) places.push_back(at);
   }
+  apply_splices(text, erasure(text, outline, places));
 }
 
 template <class Change>

@@ -4,16 +4,21 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/drift_changes.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
 #include "cli/replies.h"
 #include "common/encoding.h"
+#include "common/event_loop.h"
 #include "config/map_text.h"
 #include "config/snapshot.h"
 #include "server/policy/map_review.h"
 #include "server/policy/stable_links.h"
+#include "server/upstream/reply_drift.h"
 
 namespace mm::cli {
 namespace {
@@ -25,7 +30,7 @@ bool is_dead(const Json& finding) {
 Exit exit_for_finding(const Json& finding) {
   const std::string state = text_of(finding, "state");
   if (state == drift::unchanged || finding.value("acknowledged", false)) return Exit::success;
-  return state == drift::unreachable ? Exit::failure : Exit::no;
+  return state == drift::unreachable || state == "failed" ? Exit::failure : Exit::no;
 }
 
 // The mirror cannot fetch a stable link by itself.
@@ -79,7 +84,7 @@ Result<void> mark_dead_links(const MapEditor& editor, const std::vector<Item>& i
                    [&](std::string_view text) { return with_mappings(text, marked); });
 }
 
-void print_findings(const Json& findings, const MapEditor& editor) {
+void print_findings(const Json& findings, const MapEditor& editor, bool accepts) {
   std::map<std::string, int> counts;
   for (const Json& finding : findings) {
     const std::string state = text_of(finding, "state");
@@ -92,13 +97,41 @@ void print_findings(const Json& findings, const MapEditor& editor) {
     print_diff(finding.value("diff", Json()), 12);
     print_changed_files(finding, 12);
   }
-  if (counts.contains("changed")) {
+  if (counts.contains("changed") && !accepts) {
     print_note("jobs keep getting the pinned bytes until you run: modelmirror accept URL" +
                (editor.has_file() ? " --map " + shell_word(editor.file().string()) : ""));
   }
 }
 
-Result<Exit> check_drift(const Arguments& arguments) {
+Result<void> report_findings(const Arguments& arguments, const MapEditor& editor,
+                             const std::vector<Item>& items, const Json& findings,
+                             unsigned threads) {
+  if (findings.empty()) print_note("there are no mappings; name a map with --map");
+  if (arguments.wants_json()) {
+    print_json({{"items", findings}});
+  } else if (arguments.has(markdown_parameter.name)) {
+    return write_result(arguments,
+                        markdown_of(changes_of_findings(editor, items, findings, threads)));
+  } else {
+    print_findings(findings, editor, arguments.has("--accept"));
+  }
+  return {};
+}
+
+// An error in place of a reply is a dead link, and no new version.
+bool has_become_an_error(const MapEditor& editor, const Json& finding) {
+  const auto reply = editor.map().replies.find(text_of(finding, "reply"));
+  if (reply == editor.map().replies.end() || reply->second.status >= 400) return false;
+  const Result<RecordedReply> current = run_here(current_reply(editor.upstream(), reply->second));
+  return !current || current->status >= 400;
+}
+
+struct DriftCheck {
+  Exit exit = Exit::success;         // Of the findings that are not in `changed`.
+  std::vector<std::string> changed;  // As `accept` takes them.
+};
+
+Result<DriftCheck> check_all(const Arguments& arguments) {
   const Result<unsigned> threads = parallelism(arguments);
   const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
   if (!editor) return editor.error();
@@ -110,7 +143,15 @@ Result<Exit> check_drift(const Arguments& arguments) {
               [&](std::size_t at) { results[at] = check(arguments, *editor, (*items)[at]); });
   add_diffs(*editor, *items, *threads, results);
 
-  Exit exit = Exit::success;
+  DriftCheck checked;
+  const auto count = [&](const Json& finding, const std::string& name) {
+    if (text_of(finding, "state") == drift::changed &&
+        !(arguments.has("--accept") && has_become_an_error(*editor, finding))) {
+      checked.changed.push_back(name);
+    } else {
+      checked.exit = worse(checked.exit, exit_for_finding(finding));
+    }
+  };
   Json findings = Json::array();
   for (std::size_t at = 0; at < results.size(); ++at) {
     const Result<Json>& result = results[at];
@@ -118,20 +159,49 @@ Result<Exit> check_drift(const Arguments& arguments) {
                               : Json{{"url", (*items)[at].name()},
                                      {"state", "failed"},
                                      {"detail", result.error().message()}});
-    exit = worse(exit, result ? exit_for_finding(*result) : Exit::failure);
+    count(findings.back(), name_of((*items)[at].mapping));
   }
   if (arguments.has("--acknowledge") && editor->has_file())
     MM_TRY(mark_dead_links(*editor, *items, findings));
   for (const Json& finding :
        check_replies(*editor, replies_for(editor->map(), arguments.all("URL")), *threads)) {
     findings.push_back(finding);
-    exit = worse(exit, exit_for_finding(finding));
+    count(finding, text_of(finding, "url"));
   }
-  if (findings.empty()) print_note("there are no mappings; name a map with --map");
-  if (arguments.wants_json()) {
-    print_json({{"items", findings}});
-  } else {
-    print_findings(findings, *editor);
+  MM_TRY(report_findings(arguments, *editor, *items, findings, *threads));
+  return checked;
+}
+
+// An earlier acceptance may have dropped the entry, as a new index drops its packages.
+Result<Exit> accept_if_mapped(Arguments arguments, const std::string& name) {
+  arguments.values["URL"] = {name};
+  const Result<UrlMap> map = load_url_map(arguments.one(map_parameter.name));
+  const Result<Url> url = map ? url_named(name) : map.error();
+  if (!url) return url.error();
+  if (map->mappings.find(url->str()) == nullptr && replies_for(*map, {name}).empty())
+    return Exit::success;
+  return accept_command().run(arguments);
+}
+
+Result<Exit> check_drift(const Arguments& arguments) {
+  const bool accepts = arguments.has("--accept");
+  if (accepts && (!arguments.has(map_parameter.name) || arguments.wants_json() ||
+                  arguments.has(markdown_parameter.name))) {
+    return invalid("--accept needs --map, and cannot go with --json or --markdown",
+                   "to describe what it has done, run: modelmirror map diff OLD NEW");
+  }
+  const Result<DriftCheck> checked = check_all(arguments);
+  if (!checked) return checked.error();
+  if (!accepts) return checked->changed.empty() ? checked->exit : Exit::no;
+  Exit exit = checked->exit;
+  std::set<std::string> done;
+  // Replies come last among the findings, and go first here: they may drop the pins of files.
+  for (auto name = checked->changed.rbegin(); name != checked->changed.rend(); ++name) {
+    if (!done.insert(*name).second) continue;
+    const Result<Exit> accepted = accept_if_mapped(arguments, *name);
+    if (!accepted)
+      print_note(fmt::format("error: {}: {}", quoted_url(*name), accepted.error().message()));
+    exit = worse(exit, accepted ? *accepted : exit_for(accepted.error()));
   }
   return exit;
 }
@@ -180,6 +250,8 @@ Command drift_command() {
                           "Note the links that are dead as known, so that they fail no more"},
                          {"--full", "",
                           "Download each file, even if upstream says that it has not changed"},
+                         {"--accept", "", "Then accept whatever has changed, in the file of --map"},
+                         markdown_parameter,
                          map_parameter,
                          parallel_parameter},
           .run = check_drift};

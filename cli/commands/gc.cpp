@@ -3,6 +3,7 @@
 #include "cli/admin_client.h"
 #include "cli/commands/commands.h"
 #include "common/encoding.h"
+#include "common/json.h"
 #include "config/fields.h"
 #include "config/url_map.h"
 #include "server/fleet/collection.h"
@@ -57,12 +58,28 @@ Result<Json> collect_in_bucket(const Arguments& arguments) {
   return collect_bucket(**bucket, {*grace, arguments.has("--dry-run"), map->mappings});
 }
 
+// Null if no map is named.
+Result<Json> maps_to_keep(const Arguments& arguments) {
+  Json body;
+  for (const std::string& file : arguments.all("--map")) {
+    const Result<std::string> text = read_text_file(file, max_map_size);
+    if (!text) return text.error();
+    if (const Result<UrlMap> map = parse_url_map(*text); !map) return located(file, map.error());
+    body["maps"].push_back(parse_json(*text).value());
+  }
+  return body;
+}
+
 Result<Json> collect_on_disk(const Arguments& arguments) {
+  const Result<Json> maps = maps_to_keep(arguments);
+  if (!maps) return maps.error();
   const Result<AdminClient> admin = connect_to_existing(arguments);
   if (!admin) return admin.error();
-  return admin->call("POST", fmt::format("/gc?dry_run={}&unclaimed={}&max_size={}",
-                                         arguments.has("--dry-run"), arguments.has("--unclaimed"),
-                                         percent_encode(arguments.one("--max-size"))));
+  return admin->call(
+      "POST",
+      fmt::format("/gc?dry_run={}&unclaimed={}&max_size={}", arguments.has("--dry-run"),
+                  arguments.has("--unclaimed"), percent_encode(arguments.one("--max-size"))),
+      *maps);
 }
 
 Result<Exit> collect(const Arguments& given) {
@@ -74,6 +91,8 @@ Result<Exit> collect(const Arguments& given) {
     return invalid("--grace is for the bucket, and --max-size and --unclaimed for the disk",
                    "run gc once for each");
   }
+  if (is_for_bucket && arguments.all("--map").size() > 1)
+    return invalid("--bucket takes only one --map", "name the map of the fleet's nodes");
   const Result<Json> report =
       is_for_bucket ? collect_in_bucket(arguments) : collect_on_disk(arguments);
   if (!report) return report.error();
@@ -102,7 +121,9 @@ Command gc_command() {
             "Instead, remove the blobs that nothing names from this bucket, or from the mirror's"},
            {"--grace", "DURATION",
             "Leave blobs in the bucket that are younger than this (default 24h)"},
-           {"--map", "FILE", "The mirror's map file, unless the mirror is running and is asked"}},
+           {"--map", "FILE",
+            "Also remove what has left this map. Name every map that uses the data folder", false,
+            true}},
       .run = collect};
 }
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <map>
+
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
@@ -83,6 +85,22 @@ Result<void> review_by_fetching(const Arguments& arguments, const fs::path& file
   return {};
 }
 
+// An imported map has the same warning for every entry, which would bury the others.
+void print_remarks(const Remarks& remarks, const std::string& file, bool shows_all) {
+  constexpr std::size_t most_alike = 3;
+  std::map<std::string, std::size_t> warnings;  // By kind.
+  for (const Remark& remark : remarks) {
+    if (!remark.is_error && !shows_all && ++warnings[remark.kind] > most_alike) continue;
+    print_line(fmt::format("{}: {}: {}{}{}", file, remark.is_error ? "error" : "warning",
+                           remark.subject, remark.subject.empty() ? "" : ": ", remark.text));
+  }
+  for (const auto& [kind, count] : warnings) {
+    if (count <= most_alike) continue;
+    print_line(fmt::format("{}: warning: and {} more of the kind \"{}\"; --all lists them", file,
+                           count - most_alike, kind));
+  }
+}
+
 Result<Exit> map_check(const Arguments& arguments) {
   const Result<fs::path> file = map_file_of(arguments, "FILE");
   const Result<std::string> text = file ? read_text_file(*file, max_map_size) : file.error();
@@ -100,13 +118,11 @@ Result<Exit> map_check(const Arguments& arguments) {
                      {"kind", remark.kind},
                      {"subject", remark.subject},
                      {"text", remark.text}});
-    if (arguments.wants_json()) continue;
-    print_line(fmt::format("{}: {}: {}{}{}", file->string(), level, remark.subject,
-                           remark.subject.empty() ? "" : ": ", remark.text));
   }
   if (arguments.wants_json()) {
     print_json({{"items", items}, {"errors", errors}, {"warnings", warnings}});
   } else {
+    print_remarks(remarks, file->string(), arguments.has("--all"));
     print_line(remarks.empty() ? file->string() + " is in order"
                                : fmt::format("{} errors, {} warnings", errors, warnings));
   }
@@ -123,6 +139,7 @@ Command map_check_command() {
           .parameters = {{"FILE", "", "The map (default: url_map.json)"},
                          {"--map", "FILE", "The same"},
                          {"--fetch", "", "Also ask every source, to find dead or wrong ones"},
+                         {"--all", "", "List every warning, and not only the first of each kind"},
                          {"--strict", "", "Exit with 1 on warnings too"},
                          parallel_parameter},
           .run = map_check};

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <thread>
 
 #include "cli/batch.h"
@@ -8,6 +9,7 @@
 #include "cli/client_caches.h"
 #include "cli/commands/commands.h"
 #include "cli/job_report.h"
+#include "cli/job_usage.h"
 #include "cli/lock_file.h"
 #include "cli/map_file.h"
 #include "cli/runner_files.h"
@@ -25,11 +27,16 @@ namespace {
 // How long a recording waits for the requests that outlast its command and the fills.
 constexpr Duration timeout_for_requests = 10s;
 
+// How long any other job waits for them, to learn what they lead to.
+constexpr Duration timeout_for_usage = 200ms;
+
 struct JobFiles {
   fs::path map;                  // --map
   fs::path lock;                 // --lock
   std::optional<UrlMap> locked;  // What the lock had before the job.
   fs::path temporary;
+  fs::path usage;           // --usage
+  std::string fingerprint;  // Of the map when the job began. Only with --usage.
 };
 
 Result<Settings> settings_for_job(const Arguments& arguments) {
@@ -97,7 +104,8 @@ std::string flags_for_fix(const Arguments& arguments, const JobFiles& files, std
 }
 
 Result<std::vector<Variable>> variables_for(const Server& server, const std::string& job,
-                                            const fs::path& folder) {
+                                            const JobFiles& files) {
+  const fs::path& folder = files.temporary;
   const Settings& settings = server.settings();
   const MirrorAccess access{Url::parse(server.url()).value(), job, settings.client_token};
   Result<std::vector<Variable>> variables =
@@ -108,7 +116,8 @@ Result<std::vector<Variable>> variables_for(const Server& server, const std::str
   variables->push_back({"MODELMIRROR_SERVER", mirror_prefix({access.server, "", access.token})});
   variables->push_back({"MODELMIRROR_ADMIN_TOKEN", settings.admin_token});
   if (!access.token.empty()) variables->push_back({"MODELMIRROR_CLIENT_TOKEN", access.token});
-  if (!settings.is_recording) return variables;
+  // A client does not ask for what is in its own cache, so that would pass for unused.
+  if (!settings.is_recording && files.usage.empty()) return variables;
   const Result<std::vector<Variable>> caches = empty_client_caches(folder / "caches");
   if (!caches) return caches.error();
   variables->insert(variables->end(), caches->begin(), caches->end());
@@ -147,13 +156,60 @@ Result<void> write_lock(const fs::path& lock, const Json& answer, Recorder::Reco
   return add_to_lock(lock, map, std::move(recording.replies));
 }
 
-Exit conclude(const Arguments& arguments, const JobLog& log, const Recorder& recorder,
-              int command_status, const Result<Json>& pins) {
+// A job that is killed must not leave an earlier job's report in place.
+Result<void> begin_usage(JobFiles& files) {
+  if (files.map.empty() || !files.lock.empty())
+    return invalid("--usage needs --map, and cannot go with --lock", "record first");
+  const Result<UrlMap> map = load_url_map(files.map);
+  if (!map) return map.error();
+  files.fingerprint = fingerprint_of(*map);
+  return write_usage(files.usage, {.fingerprint = files.fingerprint});
+}
+
+// What must be read before the job's mirror stops, to tell which entries the job has not used.
+struct MapUse {
+  UrlMap map;
+  References references;
+};
+
+std::optional<MapUse> map_use_of(const Server& server, JobLog& log, const JobFiles& files) {
+  if (files.map.empty() || !files.lock.empty()) return std::nullopt;
+  Result<UrlMap> map = load_url_map(files.map);
+  if (!map) return std::nullopt;
+  log.wait_until_idle(now() + (files.usage.empty() ? timeout_for_usage : timeout_for_requests));
+  References references = references_of(AdminClient::of(server), *map, log.requested());
+  return MapUse{std::move(*map), std::move(references)};
+}
+
+// Returns the names of the unused entries. A job that has failed may need more than it used.
+Result<std::vector<std::string>> finish_usage(const JobLog& log, const JobFiles& files,
+                                              const std::optional<MapUse>& use) {
+  if (!use || has_failure(log)) return std::vector<std::string>();
+  const MapEntries unused = unused_entries(use->map, log.requested(), use->references);
+  if (files.usage.empty()) return names_of(unused);
+  JobUsage report = report_of_passed_job(use->map, unused);
+  // If the map has changed meanwhile, the report fits neither version.
+  report.has_passed = report.fingerprint == files.fingerprint;
+  MM_TRY(write_usage(files.usage, report));
+  return names_of(unused);
+}
+
+Exit conclude(const Arguments& arguments, const JobFiles& files, const JobLog& log,
+              const Recorder& recorder, int command_status, const Result<Json>& pins,
+              const std::optional<MapUse>& use) {
   std::vector<Problem> problems = log.problems();
   int status =
       command_status == 0 && has_failure(log) ? static_cast<int>(Exit::no) : command_status;
+  const auto fail_with = [&](const Error& error) {
+    print_note("error: " + error.message());
+    status = static_cast<int>(exit_for(error));
+  };
+  const Result<std::vector<std::string>> found = finish_usage(log, files, use);
+  const std::vector<std::string> unused = found ? *found : std::vector<std::string>();
+  print_unused(unused, files.map.string());
   print_summary(log.totals(), problems);
-  const fs::path lock = arguments.one("--lock");
+  if (!found) fail_with(found.error());
+  const fs::path& lock = files.lock;
   if (!lock.empty() && status != 0) {
     print_note(fmt::format("{} is not written, since the job failed", lock.string()));
   } else if (!lock.empty()) {
@@ -162,13 +218,11 @@ Exit conclude(const Arguments& arguments, const JobLog& log, const Recorder& rec
     if (!recording.gaps.empty()) status = static_cast<int>(Exit::no);
     const Result<void> written =
         pins ? write_lock(lock, *pins, std::move(recording)) : pins.error();
-    if (!written) {
-      print_note("error: " + written.error().message());
-      status = static_cast<int>(exit_for(written.error()));
-    }
+    if (!written) fail_with(written.error());
   }
   print_failures(problems);
-  if (arguments.wants_json()) print_job_json(log.totals(), problems, command_status, status);
+  if (arguments.wants_json())
+    print_job_json(log.totals(), problems, unused, command_status, status);
   return static_cast<Exit>(status);
 }
 
@@ -184,7 +238,7 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
     return Error{Errc::busy, server.error().cause, server.error().remedy};
   }
   const Result<std::vector<Variable>> variables =
-      server ? variables_for(**server, arguments.one("--job"), files.temporary) : server.error();
+      server ? variables_for(**server, arguments.one("--job"), files) : server.error();
   if (!variables) return variables.error();
 
   const int status = run_child(arguments.all("COMMAND"), *variables);
@@ -193,9 +247,10 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
   const Periodic signal_watch = stop_on_signal(files.temporary);
   const Result<Json> recording =
       settings.is_recording && status == 0 ? recording_of(**server, log, files.lock) : Json();
+  const std::optional<MapUse> use = status == 0 ? map_use_of(**server, log, files) : std::nullopt;
   // Only now has every request been counted.
   server->reset();
-  return conclude(arguments, log, recorder, status, recording);
+  return conclude(arguments, files, log, recorder, status, recording, use);
 }
 
 Result<Exit> run(const Arguments& arguments) {
@@ -207,8 +262,11 @@ Result<Exit> run(const Arguments& arguments) {
   const Result<TemporaryFolder> folder = settings ? TemporaryFolder::make() : settings.error();
   if (!folder) return folder.error();
   MM_TRY(inherit_network(settings->upstream, folder->path()));
-  JobFiles files{
-      .map = settings->map_file, .lock = arguments.one("--lock"), .temporary = folder->path()};
+  JobFiles files{.map = settings->map_file,
+                 .lock = arguments.one("--lock"),
+                 .temporary = folder->path(),
+                 .usage = arguments.one("--usage")};
+  if (!files.usage.empty()) MM_TRY(begin_usage(files));
   if (settings->is_recording) {
     Result<std::optional<UrlMap>> locked = load_lock(files.lock);
     if (!locked) return locked.error();
@@ -221,14 +279,16 @@ Result<Exit> run(const Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  return {.name = "run",
-          .summary = "Run a command with a mirror of its own, and fail if a pin or --strict does",
-          .example = "modelmirror run --map url_map.json --strict -- pytest tests/",
-          .scope = Scope::server,
-          .parameters = {{"COMMAND", "", "The command and its arguments, after --", false, true},
-                         {"--lock", "FILE", "Add pins for what the command fetched to this map"},
-                         {"--job", "NAME", "A label for its requests"}},
-          .run = run};
+  return {
+      .name = "run",
+      .summary = "Run a command with a mirror of its own, and fail if a pin or --strict does",
+      .example = "modelmirror run --map url_map.json --strict -- pytest tests/",
+      .scope = Scope::server,
+      .parameters = {{"COMMAND", "", "The command and its arguments, after --", false, true},
+                     {"--lock", "FILE", "Add pins for what the command fetched to this map"},
+                     {"--usage", "FILE", "Report which entries of the map it used, for map prune"},
+                     {"--job", "NAME", "A label for its requests"}},
+      .run = run};
 }
 
 }  // namespace mm::cli

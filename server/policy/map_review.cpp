@@ -55,7 +55,7 @@ class MappingReview {
     subject_ = shown(mapping.url);
     if (!mapping.sha256 && protocol_for(mapping.url).locking_of(mapping.url) != Locking::by_name)
       warn("unpinned", "it is unpinned; give it a sha256 with: modelmirror map pin");
-    if (follows_a_branch(mapping)) {
+    if (follows_a_branch(mapping) && !has_copy_off_github(mapping)) {
       warn("branch_url", "it names a branch or a tag, which can move; run: modelmirror map pin");
     }
     const Mapping* twin = mapping.sha256 ? map_.mappings.find_by_pin(*mapping.sha256) : nullptr;
@@ -119,6 +119,11 @@ bool follows_a_branch(const Mapping& mapping) {
   };
   return GitHubFile::parse(mapping.url) && !names_commit(mapping.url) &&
          std::ranges::none_of(mapping.sources, names_commit);
+}
+
+bool has_copy_off_github(const Mapping& mapping) {
+  return std::ranges::any_of(mapping.sources,
+                             [](const Url& source) { return !GitHubFile::parse(source); });
 }
 
 std::string shown(const Url& url) {

@@ -21,6 +21,9 @@ std::vector<Remark> review(const UrlMap& map, std::size_t own_rules);
 // Whether the URL names a branch on GitHub, and no source names a commit.
 bool follows_a_branch(const Mapping& mapping);
 
+// Whether a source is off GitHub, where no branch can move or take the file with it.
+bool has_copy_off_github(const Mapping& mapping);
+
 // The URL, less its query if that holds a secret.
 std::string shown(const Url& url);
 

@@ -23,9 +23,22 @@ void JobLog::count(const RequestContext& context) {
                              status < 400 && context.outcome != Outcome::failed;
   const std::scoped_lock lock(mutex_);
   count_request(totals_, context);
+  requested_.urls.insert(context.url);
+  if (context.sha256) requested_.delivered.insert_or_assign(context.url, *context.sha256);
+  if (context.snapshot) requested_.revisions.insert(context.snapshot->name);
   const auto found = has_delivered ? problems_.find(context.url) : problems_.end();
   if (found == problems_.end()) return;
   std::erase_if(found->second, [](const Problem& problem) { return !problem.is_final; });
+}
+
+void JobLog::note_use(const std::string& url) {
+  const std::scoped_lock lock(mutex_);
+  requested_.urls.insert(url);
+}
+
+void JobLog::note_reply(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  requested_.replies.insert(name);
 }
 
 std::string JobLog::note(Problem problem) {
@@ -61,6 +74,11 @@ void JobLog::note_job_ended() {
 OutcomeTotals JobLog::totals() const {
   const std::scoped_lock lock(mutex_);
   return totals_;
+}
+
+Requested JobLog::requested() const {
+  const std::scoped_lock lock(mutex_);
+  return requested_;
 }
 
 std::vector<Problem> JobLog::problems() const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "server/policy/unused_entries.h"
 #include "server/routes/outcome_totals.h"
 #include "server/routes/problem.h"
 
@@ -35,6 +36,9 @@ class JobLog {
   };
 
   void count(const RequestContext& context);
+  // For what the mirror has read on a request's behalf, such as a pack.
+  void note_use(const std::string& url);
+  void note_reply(const std::string& name);
   // Returns the remedy, with the whole command in it.
   std::string note(Problem problem);
 
@@ -44,6 +48,7 @@ class JobLog {
   void note_job_ended();
 
   [[nodiscard]] OutcomeTotals totals() const;
+  [[nodiscard]] Requested requested() const;
   // By URL.
   [[nodiscard]] std::vector<Problem> problems() const;
 
@@ -54,6 +59,7 @@ class JobLog {
   std::size_t running_ = 0;
   bool has_job_ended_ = false;
   OutcomeTotals totals_{};
+  Requested requested_;
   std::map<std::string, std::vector<Problem>> problems_;
 };
 

@@ -33,6 +33,30 @@ UNPACKS_THE_TARBALL = "tar -xzf"  # test_packages.py runs that one.
 STARTS_A_MIRROR = re.compile(r"modelmirror (run|serve)\b")
 # Docker is not needed to see that it is given the mirror.
 PRELUDE = 'docker() { [[ $* == *" -e https_proxy=http://"* ]]; }\n'
+# Each has a test of its own.
+STORIES = ["docs/ci.md", "docs/request-hook.md"]
+HOOK = """
+import urllib.request
+
+BASE = "https://zoo.example"
+URL_MAP = {
+    "USED": f"{BASE}/a.onnx",
+    "https://example.com/gone.onnx": f"{BASE}/b.onnx",
+}
+
+class Hook(urllib.request.Request):
+    def __init__(self, url, *args, **kwargs):
+        super().__init__(URL_MAP[url], *args, **kwargs)
+
+def init():
+    urllib.request.Request = Hook
+"""
+HOOKED_TESTS = """
+import os, runpy, urllib.request
+if os.path.exists("request_hook.py"):
+    runpy.run_path("request_hook.py")["init"]()
+assert urllib.request.urlopen(%r).read() == open("old.onnx", "rb").read()
+"""
 
 
 def runnable_scripts(page):
@@ -56,7 +80,7 @@ def samples(tmp_path_factory):
 
 @pytest.fixture
 def internet(own_network, samples, tmp_path):
-    upstream = Upstream(Identity(tmp_path, [*ZOOS, "huggingface.co", CDN]))
+    upstream = Upstream(Identity(tmp_path, [*ZOOS, "huggingface.co", "github.com", CDN]))
     zoo = Zoo()
     zoo.files = {"/models/resnet18-f37072fd.pth": RESNET,
                  "/a.onnx": samples("onnx/linear.onnx"), "/b.onnx": samples("onnx/joined.onnx"),
@@ -130,7 +154,7 @@ class Reader:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(shell.pid, signal.SIGKILL)
         output = log.read_text(errors="replace")
-        assert shell.returncode == 0, f"{script}\n{output}"
+        assert shell.returncode == int("# exits with 1" in script), f"{script}\n{output}"
         return output
 
 
@@ -149,7 +173,41 @@ def test_the_readme_does_what_it_says(reader):
     assert "Cache-Status: modelmirror; hit" in output
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES[1:] if runnable_scripts(page)])
+def test_the_ci_guide_leads_from_nothing_to_an_update(reader, internet, samples):
+    lock, new = reader.home / "url_map.json", samples("onnx/retrained.onnx")
+    lock.unlink()
+    (reader.home / "src").mkdir()
+    (reader.home / "src/modelmirror").symlink_to(ROOT)
+    reader.type("git init -q; git config user.name Ada; git config user.email ada@zoo.example")
+    for script in runnable_scripts("docs/ci.md"):
+        if "# exits with 1" in script:
+            internet.sites["zoo.example"].files["/a.onnx"] = new
+        if "--accept" in script:
+            (reader.home / "old.onnx").write_bytes(new)  # What the tests expect.
+        output = reader.type(script)
+        assert "--markdown" not in script or "| changed | file `https://zoo.example/a.on" in output
+    assert sha256(new) in reader.type("git show HEAD:url_map.json")
+
+
+def test_the_hook_guide_leads_to_a_lock_of_the_original_urls(reader, internet):
+    """Both originals are dead, and the tests use only one."""
+    url = "https://github.com/acme/gone/raw/main/a.onnx"
+    (reader.home / "request_hook.py").write_text(HOOK.replace("USED", url))
+    (reader.home / "build/pytest").write_text(f"#!{sys.executable}\n" + HOOKED_TESTS % url)
+    internet.sites["github.com"] = Zoo()
+    lock = reader.home / "url_map.json"
+    for script in runnable_scripts("docs/request-hook.md"):
+        output = reader.type(script)
+        assert "map check" not in script or "is in order" in output
+        if script.startswith("rm "):
+            lock.write_text(re.sub(r".*For request_hook.py.*\n", "", lock.read_text()))
+    mappings = json.loads(lock.read_text())["mappings"]
+    assert list(mappings) == [url]
+    assert mappings[url]["sha256"] == sha256((reader.home / "old.onnx").read_bytes())
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES[1:]
+                                  if runnable_scripts(page) and page not in STORIES])
 def test_the_commands_of_a_guide_succeed(reader, page):
     for script in runnable_scripts(page):
         reader.type(script)
