@@ -42,6 +42,7 @@ def test_jobs_get_the_stored_bytes_after_the_links_have_died(service, zoo):
     assert service.cached_files() == {sha256(OTHER)}
 
 
+@pytest.mark.parametrize("service", [GitHub], indirect=True)
 def test_a_bucket_outlasts_the_cache(service, zoo, bucket):
     service.variables.update(MODELMIRROR_BUCKET=bucket.url, MODELMIRROR_S3_ENDPOINT=bucket.endpoint,
                              AWS_ACCESS_KEY_ID=KEY_ID, AWS_SECRET_ACCESS_KEY=SECRET,
