@@ -34,7 +34,7 @@ packages_for() {
     package) echo dpkg-dev file ;;
     clients)
       echo aria2 haproxy nodejs zsh fish man-db lintian systemd chromium chromium-driver \
-        python3-selenium python3-h2 git-lfs skopeo awscli
+        python3-selenium python3-h2 python3-yaml git-lfs skopeo awscli
       command -v npm >/dev/null || echo npm
       ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck flake8 mypy ;;

@@ -28,7 +28,8 @@ Pinning pin(const MapEditor& editor, const Item& item) {
   if (!follows_a_branch(mapping)) return pinning;
   const Result<std::vector<Mapping>> mappings = pin_to_commit(editor, mapping, "");
   if (mappings) return {*mappings};
-  pinning.failure = mappings.error();
+  // The repository may be gone, which is why the file was copied.
+  if (!has_copy_off_github(mapping)) pinning.failure = mappings.error();
   return pinning;
 }
 

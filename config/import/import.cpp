@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
+#include <set>
 
 #include "common/text_encoding.h"
 #include "config/fields.h"
@@ -36,7 +37,25 @@ Json value_of(const Listing::Item& item, std::string_view base) {
   return is_under_base ? "{BASE}" + item.source.substr(base.size()) : item.source;
 }
 
-Result<Imported> map_of(const Listing& listing) {
+// While the hook is on, the job asks for the sources themselves.
+Json rules_for_hook(const Listing& listing, const std::string& base) {
+  std::set<std::string> patterns;
+  for (const Listing::Item& item : listing.items) {
+    const Result<Url> source = Url::parse(item.source);
+    if (!source || item.source == item.url) continue;
+    const bool is_under_base = !base.empty() && source->str().starts_with(base + "/");
+    patterns.insert(is_under_base ? base + "/**"
+                                  : fmt::format("{}{}", source->origin(), source->path()));
+  }
+  Json rules = Json::array();
+  for (const std::string& pattern : patterns) {
+    if (Pattern::parse(pattern))
+      rules.push_back({{"match", pattern}, {"action", "mirror"}, {"note", "For request_hook.py"}});
+  }
+  return rules;
+}
+
+Result<Imported> map_of(const Listing& listing, bool is_hook) {
   Imported imported{{{"version", 1}, {"mappings", Json::object()}}, listing.notes};
   const Result<Url> base_url = Url::parse(listing.base);
   const std::string base(base_url && base_url->query().empty() ? trim(base_url->str(), "/") : "");
@@ -59,6 +78,8 @@ Result<Imported> map_of(const Listing& listing) {
     }
     mappings[item.url] = value_of(item, base);
   }
+  if (Json rules = is_hook ? rules_for_hook(listing, base) : Json(); !rules.empty())
+    imported.map["rules"] = std::move(rules);
   return imported;
 }
 
@@ -86,12 +107,12 @@ Result<Imported> import_map(std::string_view file_name, std::string_view content
     return Error{Errc::invalid, "it lists nothing",
                  "give a file with a URL or a hash on each line"};
   }
-  Result<Imported> imported = map_of(*listing);
+  Result<Imported> imported = map_of(*listing, is_hook);
   if (!imported || parse_url_map(map_text(imported->map))) return imported;
   // Sources that differ only in their query would share a path under the base.
   Listing without_base = *listing;
   without_base.base.clear();
-  imported = map_of(without_base);
+  imported = map_of(without_base, is_hook);
   if (imported) MM_TRY(parse_url_map(map_text(imported->map)));
   return imported;
 }

@@ -50,6 +50,7 @@ Task<Result<drift::Finding>> compare_snapshot(const Services& services, const Ma
   finding.state = commit == snapshot.snapshot->commit ? drift::unchanged : drift::changed;
   if (finding.state == drift::unchanged) co_return finding;
   finding.detail = "it is now at the commit " + commit;
+  details["upstream_commit"] = commit;
   const Json changes = co_await changed_files(services, snapshot, *current);
   details["changed_files"] = changes;
   co_return finding;

@@ -1,8 +1,13 @@
 // Removing what the store need not keep.
 
+#include <functional>
+#include <set>
+
 #include "config/fields.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/fleet.h"
+#include "server/routes/api/map_needs.h"
+#include "server/store/leftovers.h"
 #include "server/store/orphans.h"
 
 namespace mm::api {
@@ -20,7 +25,21 @@ class Collection {
       add("unfinished", partial.name, partial.reserved, {});
     }
     for (const eviction::Victim& victim : gc_plan->victims) {
-      add("cached", victim.sha256.hex(), victim.size, victim.keys);
+      if (!leftovers_.contains(victim.sha256))
+        add("cached", victim.sha256.hex(), victim.size, victim.keys);
+    }
+    return {};
+  }
+
+  Result<void> take_leftovers(const Services& services, const std::string& maps) {
+    const Result<MapNeeds> needs = MapNeeds::of(services, maps);
+    if (!needs) return needs.error();
+    const auto removed =
+        remove_leftovers(store_, std::bind_front(&MapNeeds::has, &*needs), dry_run_);
+    if (!removed) return removed.error();
+    for (const eviction::Victim& file : *removed) {
+      add("unmapped", file.sha256.hex(), file.size, file.keys);
+      leftovers_.insert(file.sha256);
     }
     return {};
   }
@@ -63,6 +82,7 @@ class Collection {
   const bool dry_run_;
   const bool takes_unclaimed_;
   Json items_ = Json::array();
+  std::set<Sha256> leftovers_;  // A dry run would list them again.
   std::uint64_t bytes_ = 0;
   std::uint64_t kept_files_ = 0;
   std::uint64_t kept_bytes_ = 0;
@@ -83,6 +103,8 @@ Task<Result<Response>> collect(const Call& call) {
   if (!unclaimed) co_return unclaimed.error();
   const Result<std::optional<std::uint64_t>> max_size = max_size_in(call);
   if (!max_size) co_return max_size.error();
+  const Result<std::string> maps = co_await call.body(max_map_size);
+  if (!maps) co_return maps.error();
 
   Workers& disk = call.services.disk;
   Collection collection(call.services.store, *dry_run, *unclaimed);
@@ -91,6 +113,8 @@ Task<Result<Response>> collect(const Call& call) {
   for (const std::string& prefix : prefixes) {
     if (done) done = co_await disk.run(&Collection::take_unclaimed, collection, prefix);
   }
+  if (done && !maps->empty())
+    done = co_await disk.run(&Collection::take_leftovers, collection, call.services, *maps);
   // Evict last, so that no entry is evicted for space that the other steps free.
   if (done) done = co_await disk.run(&Collection::take_surplus, collection, *max_size);
   if (!done) co_return done.error();

@@ -119,6 +119,7 @@ Task<Result<void>> check_access(const RoutedRequest& routed, const std::string& 
 void note_use(const RoutedRequest& routed, const std::string& key,
               const std::optional<Sha256>& sha256) {
   routed.services.traffic.note_use({.job = routed.context.job, .key = key, .sha256 = sha256});
+  if (routed.services.job_log != nullptr) routed.services.job_log->note_use(key);
 }
 
 Request plain_request(const Request& request) {

@@ -129,6 +129,7 @@ Task<Result<bool>> replay(RoutedRequest& routed) {
   if (reply == nullptr) co_return false;
 
   context.is_listed = false;
+  if (routed.services.job_log != nullptr) routed.services.job_log->note_reply(reply->key.name());
   Result<std::string> body = co_await read_body_of(routed.services, *reply);
   if (!body && routed.services.job_log != nullptr) {
     routed.services.job_log->note({.kind = Problem::Kind::wrong_bytes,

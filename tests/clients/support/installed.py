@@ -14,6 +14,7 @@ _ENVIRONMENTS = {"current": "the current huggingface_hub, pooch and Python 3.13"
                  "heavy": "the model libraries, which need --heavy",
                  "llama": "llama.cpp, which needs --heavy",
                  "minio": "MinIO",
+                 "actionlint": "actionlint",
                  "stores": "boto3, s3fs, oras and Ollama"}
 
 
