@@ -58,9 +58,12 @@ Result<Json> collect_in_bucket(const Arguments& arguments) {
   return collect_bucket(**bucket, {*grace, arguments.has("--dry-run"), map->mappings});
 }
 
-// Null if no map is named.
+// Null without --unmapped.
 Result<Json> maps_to_keep(const Arguments& arguments) {
   Json body;
+  if (!arguments.has("--unmapped")) return body;
+  if (!arguments.has("--map"))
+    return invalid("--unmapped needs to know the maps", "give --map for each that uses the folder");
   for (const std::string& file : arguments.all("--map")) {
     const Result<std::string> text = read_text_file(file, max_map_size);
     if (!text) return text.error();
@@ -86,13 +89,15 @@ Result<Exit> collect(const Arguments& given) {
   Arguments arguments = given;
   if (given.has("--map")) arguments.settings["map"] = {given.one("--map")};
   const bool is_for_bucket = arguments.has("--bucket");
-  if (is_for_bucket ? arguments.has("--max-size") || arguments.has("--unclaimed")
-                    : arguments.has("--grace")) {
-    return invalid("--grace is for the bucket, and --max-size and --unclaimed for the disk",
-                   "run gc once for each");
+  const bool is_for_disk =
+      arguments.has("--max-size") || arguments.has("--unclaimed") || arguments.has("--unmapped");
+  if (is_for_bucket ? is_for_disk : arguments.has("--grace")) {
+    return invalid(
+        "--grace is for the bucket, and --max-size, --unclaimed and --unmapped for the disk",
+        "run gc once for each");
   }
-  if (is_for_bucket && arguments.all("--map").size() > 1)
-    return invalid("--bucket takes only one --map", "name the map of the fleet's nodes");
+  if (!arguments.has("--unmapped") && arguments.all("--map").size() > 1)
+    return invalid("only --unmapped takes several maps", "name the mirror's own map");
   const Result<Json> report =
       is_for_bucket ? collect_in_bucket(arguments) : collect_on_disk(arguments);
   if (!report) return report.error();
@@ -121,9 +126,9 @@ Command gc_command() {
             "Instead, remove the blobs that nothing names from this bucket, or from the mirror's"},
            {"--grace", "DURATION",
             "Leave blobs in the bucket that are younger than this (default 24h)"},
-           {"--map", "FILE",
-            "Also remove what has left this map. Name every map that uses the data folder", false,
-            true}},
+           {"--unmapped", "", "Also remove files that have left the maps, even last copies"},
+           {"--map", "FILE", "The mirror's map file. For --unmapped, each map that uses the folder",
+            false, true}},
       .run = collect};
 }
 

@@ -14,4 +14,4 @@ if ! modelmirror sync --map "$MODELS_LOCK"; then
   fi
   echo "modelmirror: warning: jobs that need the missing files will fail" >&2
 fi
-modelmirror gc --map "$MODELS_LOCK"
+modelmirror gc --unmapped --map "$MODELS_LOCK"

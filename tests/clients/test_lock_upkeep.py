@@ -70,9 +70,9 @@ def test_shards_keep_what_any_of_them_used_and_the_store_shrinks(pipeline, upstr
     printed_by(edit(pipeline, "prune", *reports, "--jobs", "2"))
     assert pipeline.entries() == [A, B] and "text text" not in pipeline.locked_text()
 
-    printed_by(pipeline.command("gc"))
-    assert sha256(THREE) in pipeline.stored()
     printed_by(pipeline.on_lock("gc"))
+    assert sha256(THREE) in pipeline.stored()
+    printed_by(pipeline.on_lock("gc", "--unmapped"))
     assert pipeline.stored() == {sha256(ONE), sha256(TWO)}
     printed_by(pipeline.locked(fetch(A, B), "--offline"))
 
@@ -107,13 +107,13 @@ def test_gc_keeps_the_files_of_every_map_that_it_is_given(pipeline, mirror, file
     files["/a.weights"] = THREE
     printed_by(pipeline.on_lock("accept", A))
     stored = pipeline.stored()
-    assert sha256(ONE) in pipeline.on_lock("gc", "--map", other, "--dry-run").stdout
+    assert sha256(ONE) in pipeline.on_lock("gc", "--unmapped", "--map", other, "--dry-run").stdout
     assert pipeline.stored() == stored
-    printed_by(pipeline.on_lock("gc", "--map", other))
+    printed_by(pipeline.on_lock("gc", "--unmapped", "--map", other))
     assert pipeline.stored() == stored - {sha256(ONE)}
 
     mirror.start("--map", other)
-    printed_by(mirror.command("gc", "--map", pipeline.lock))
+    printed_by(mirror.command("gc", "--unmapped", "--map", pipeline.lock))
     assert pipeline.stored() == stored - {sha256(ONE)}
 
 

@@ -132,6 +132,7 @@ def test_a_private_object_replays_from_its_data_folder_and_is_not_bundled(pipeli
     assert sha256(WEIGHTS) in text and KEY_ID not in text and SECRET not in text, text
     assert pipeline.export().returncode != 0 and not pipeline.bundle.exists()
     assert printed_by(pipeline.locked(script, data="fresh")) == expected
+    assert "cannot sign" in pipeline.on_lock("drift").stdout
 
     store.put(KEY, NEWER)
     assert printed_by(pipeline.locked(script, "--offline")) == expected

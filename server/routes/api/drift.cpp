@@ -6,6 +6,7 @@
 #include "server/policy/credentials.h"
 #include "server/policy/upstream_errors.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/s3/s3.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshot_changes.h"
 #include "server/routes/api/subject.h"
@@ -38,6 +39,11 @@ Result<drift::Finding> dead_link(drift::Finding finding, const Error& error) {
   if (is_our_failure(error) || error.code == Errc::offline) return error;
   finding.state = means_gone(error) ? drift::gone : drift::unreachable;
   finding.detail = error.cause;
+  const Result<Url> url = Url::parse(finding.key);
+  if (error.upstream_status == 403 && url && s3::adapter().serves(*url)) {
+    finding.state = drift::unreachable;
+    finding.detail = "the object is private or gone, and the mirror cannot sign to find out which";
+  }
   return finding;
 }
 
