@@ -120,6 +120,25 @@ def test_a_job_fills_the_bucket_and_a_pull_requests_only_reads_it(fleet, bucket,
     assert not bucket.seen("^(PUT|POST|DELETE)|private/")
 
 
+def test_jobs_on_one_data_folder_fill_the_bucket_together(fleet, bucket, zoo):
+    zoo.files = {f"/{number}.bin": content(number, 100_000) for number in range(6)}
+    job = fleet.node()
+    (job.folder / "map.json").write_text(json.dumps({url(name[1:]): {} for name in zoo.files}))
+
+    def run(number):
+        return job.alone("run", *job.settings(), "--map", "map.json", "--", "curl", "-fsS",
+                         "-o", f"{number}.own", url(f"{number}.bin"),
+                         "-o", f"{number}.common", url("0.bin"))
+
+    with ThreadPoolExecutor(6) as pool:
+        for number, ended in enumerate(pool.map(run, range(6))):
+            assert ended.returncode == 0, ended.stderr
+            data = zoo.files[f"/{number}.bin"]
+            assert (job.folder / f"{number}.own").read_bytes() == data
+            assert (job.folder / f"{number}.common").read_bytes() == zoo.files["/0.bin"]
+            assert bucket.get(blob_name(data)) == data
+
+
 def test_a_reader_starts_with_the_bucket_down(fleet, bucket, zoo):
     zoo.files["/m.bin"] = OLD
     bucket.is_down = True

@@ -196,7 +196,7 @@ def test_a_rule_caches_another_host_by_proxy_and_by_mirror_url(mirror, pipeline,
     assert mirror.fetch(url, headers={"If-Match": etag, "Range": "bytes=5-9"}) == WEIGHTS[5:10]
     assert mirror.ask(url, headers={"If-Match": '"another"'}).status == 412
     assert upstream.sent < LITTLE
-    missing = pipeline.by_proxy(boto3(store, "get:missing", keys="AWS_ENDPOINT_URL=https://s3.test"))
+    missing = pipeline.by_proxy(boto3(store, "get:none", keys="AWS_ENDPOINT_URL=https://s3.test"))
     assert "NoSuchKey" in missing.stderr and not missing.stdout, missing
 
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 from .basics import PATIENCE, sha256
-from .front import FORGES, USER
+from .front import FORGES, USER, user_of
 from .installed import program
 from .repo import LFS_SUFFIXES, Blob
 from .upstream import Response
@@ -108,9 +108,9 @@ class Forge:
         is_write = ("git-receive-pack" in request.target or request.method == "PUT"
                     or batch.get("operation") == "upload")
         repository = self._repositories.get(name)
-        if not repository or ((is_write or repository.is_private) and request.user != USER):
+        if not repository or ((is_write or repository.is_private) and user_of(request) != USER):
             challenge = {"WWW-Authenticate": 'Basic realm="forge"'}
-            return Response(404) if request.user else Response(401, challenge)
+            return Response(404) if user_of(request) else Response(401, challenge)
         if batch:
             objects = [{**asked, **self._actions(request, repository, asked["oid"], is_write)}
                        for asked in batch["objects"]]
@@ -139,7 +139,7 @@ class Forge:
             GIT_PROJECT_ROOT=str(self._folder), GIT_HTTP_EXPORT_ALL="1",
             GIT_PROTOCOL=field("Git-Protocol", "") if self.speaks_version_2 else "",
             REQUEST_METHOD=request.method, PATH_INFO=f"/{name}.git/{route}",
-            QUERY_STRING=request.target.partition("?")[2], REMOTE_USER=request.user or "",
+            QUERY_STRING=request.target.partition("?")[2], REMOTE_USER=user_of(request) or "",
             CONTENT_TYPE=field("Content-Type", ""),
             HTTP_CONTENT_ENCODING=field("Content-Encoding", ""))
         head, _, body = printed.partition(b"\r\n\r\n")

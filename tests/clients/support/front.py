@@ -4,16 +4,12 @@ import contextlib
 import http.client
 import re
 import secrets
-import socket
-import ssl
 import time
 from base64 import b64decode
-from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlsplit
 
 from . import upstream
 from .basics import PATIENCE, sha256
-from .upstream import Request, Response, file_response
+from .upstream import Response, file_response
 
 REGISTRIES = ["ghcr.io", "registry-1.docker.io", "quay.io", "registry.ollama.ai", "hf.co",
               "huggingface.co", "registry.test"]
@@ -27,18 +23,13 @@ USER, PASSWORD = "ada", "password-of-the-tests"
 OUTSIDER, OUTSIDERS_PASSWORD = "bob", "password-of-an-outsider"
 
 
-@dataclass
-class Call(Request):
-    target: str  # The path and the query, as they were sent.
-
-    @property
-    def user(self):
-        """Whom its Basic credentials prove. None without any, and False for wrong ones."""
-        scheme, _, value = self.headers.get("Authorization", "").partition(" ")
-        if scheme != "Basic":
-            return None
-        name, _, password = b64decode(value).decode().partition(":")
-        return {USER: PASSWORD, OUTSIDER: OUTSIDERS_PASSWORD}.get(name) == password and name
+def user_of(request):
+    """Whom its Basic credentials prove. None without any, and False for wrong ones."""
+    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
+    if scheme != "Basic":
+        return None
+    name, _, password = b64decode(value).decode().partition(":")
+    return {USER: PASSWORD, OUTSIDER: OUTSIDERS_PASSWORD}.get(name) == password and name
 
 
 def relay(request, port):
@@ -109,25 +100,3 @@ class Front(upstream.Upstream):
         if data is None or "Authorization" in request.headers:
             return Response(403)
         return file_response(request, data, {"ETag": f'"{sha256(data)[:32]}"'})
-
-    def _serve(self, connection, handle):
-        with contextlib.suppress(OSError):
-            if connection.recv(1, socket.MSG_PEEK) == upstream.TLS_HANDSHAKE:
-                connection = self.identity.context.wrap_socket(connection, server_side=True)
-            _Handler(connection, None, self)
-        self._connections.discard(handle)
-        connection.close()
-        handle.close()
-
-
-class _Handler(upstream._Handler):
-    def do_GET(self):
-        target = urlsplit(self.path)
-        if target.scheme:
-            self.server.strays.append(self.path)
-        self._send(self.server.answer(Call(
-            self.command, "https" if isinstance(self.connection, ssl.SSLSocket) else "http",
-            self.headers["Host"], target.path, dict(parse_qsl(target.query)), self.headers,
-            self._read_body(), self.path)))
-
-    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET

@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass
 
 from .basics import PATIENCE, content, eventually, reserve_port, sha256
-from .front import REGISTRIES, USER, relay
+from .front import REGISTRIES, USER, relay, user_of
 from .installed import program
 from .upstream import Response
 
@@ -152,7 +152,7 @@ class Registry:
             return self.call("GET", "/v2/").status == 200
 
     def _token(self, request):
-        user = request.user
+        user = user_of(request)
         if request.headers.get("Authorization", "").partition(":")[0] in self.ollama_keys:
             user = USER
         if user is False:

@@ -26,6 +26,7 @@ class Request:
     query: dict
     headers: Message = field(repr=False)
     body: bytes = field(repr=False)
+    target: str = field(repr=False)  # The path and the query, as they were sent.
 
     @property
     def token(self):
@@ -228,9 +229,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(self.server.answer(Request(
             self.command, "https" if isinstance(self.connection, ssl.SSLSocket) else "http",
             self.headers["Host"], target.path, dict(parse_qsl(target.query)), self.headers,
-            self._read_body())))
+            self._read_body(), self.path)))
 
-    do_HEAD = do_POST = do_GET
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def _read_body(self):
         if self.headers.get("Transfer-Encoding") != "chunked":
