@@ -2,6 +2,16 @@
 
 interface Page<Item> { items: Item[]; next: string | null }
 
+/** What users call the thing that has a URL. */
+interface Label {
+  kind: "file" | "revision" | "image" | "repository" | "object" | "reply";
+  name: string;
+  part: string;
+  model: string;
+}
+interface Named { url: string; label: Label }
+interface Described extends Named { banned_as: string | null }
+
 interface Status {
   version: string;
   started_at: string;
@@ -11,7 +21,13 @@ interface Status {
   map_file: string;
   mappings: number;
   outcomes: Record<string, { requests: number; bytes: number }>;
-  store: { files: number; bytes: number; max_size: number | null; disk_available: number };
+  store: {
+    files: number;
+    bytes: number;
+    unfinished_bytes: number;
+    max_size: number | null;
+    disk_available: number;
+  };
 }
 
 interface Period {
@@ -26,10 +42,10 @@ interface Period {
 
 interface Periods { step_seconds: number; items: Period[] }
 
-interface Concern {
+interface Concern extends Named {
   id: string;
   kind: string;
-  url: string;
+  editable: boolean;
   detail: string;
   time: string;
   mapping_id: string | null;
@@ -38,17 +54,15 @@ interface Concern {
 
 interface Concerns { counts: Record<string, number>; items: Concern[] }
 
-interface Fill {
+interface Fill extends Named {
   id: string;
-  url: string;
   size: number | null;
   received: number;
   started_at: string;
   last_error: string | null;
 }
 
-interface Artifact {
-  url: string;
+interface Artifact extends Named {
   sha256: string;
   size: number;
   source: string;
@@ -60,13 +74,14 @@ interface Artifact {
   mapped: boolean;
 }
 
-interface Mapping {
+interface Mapping extends Named {
   id: string;
-  url: string;
   sha256?: string;
   size?: number;
   sources?: string[];
   accept?: string;
+  headers?: Record<string, string>;
+  reply?: { name: string; status?: number };
   path?: string;
   note?: string;
   commit?: string;
@@ -75,6 +90,8 @@ interface Mapping {
   origin: "file" | "api";
   state: "pending" | "stored" | "failed";
   error?: string;
+  upstream: Drift["state"] | null;
+  banned: boolean;
 }
 
 interface Drift {
@@ -83,14 +100,14 @@ interface Drift {
   sha256: string | null;
   upstream_sha256: string | null;
   detail: string;
+  has_live_source: boolean;
   checked_at: string;
 }
 
 interface ChangedFile { path: string; change: string; size?: number | null }
 
 /** What accepting would do to one URL. */
-interface Move {
-  url: string;
+interface Move extends Named {
   sha256?: string;
   previous_sha256?: string | null;
   commit?: string;
@@ -101,7 +118,11 @@ interface Move {
   pinned_in_file: boolean;
 }
 
-interface Plan extends Move { also: Move[]; removed: { url: string; old_line: string }[] }
+interface Plan extends Move {
+  also: Move[];
+  added_lines: (Named & { new_line: string })[];
+  removed: (Named & { old_line: string })[];
+}
 
 interface Diff {
   interface_differs: boolean;
@@ -113,7 +134,58 @@ interface Diff {
 
 interface Traffic { job: string; sha256: string | null; requests: number; last_seen: string }
 
-interface MirrorEvent { time: string; kind: string; url: string; detail: string }
+interface MirrorEvent extends Named { time: string; kind: string; detail: string }
+interface Use extends Named, Traffic { first_seen: string }
+interface Failure extends Named {
+  job: string;
+  status: number;
+  detail: string;
+  requests: number;
+  last_seen: string;
+}
+
+interface DiskGroup extends Named {
+  name: string;
+  files: number;
+  bytes: number;
+  own_bytes: number;
+  mapped_bytes: number;
+  used_at: string;
+}
+interface DiskTotals {
+  files: number;
+  bytes: number;
+  running_bytes: number;
+  abandoned_bytes: number;
+  damaged_bytes: number;
+  catalog_bytes: number;
+  max_size: number | null;
+}
+
+type Verdict = "breaks" | "cached" | "only_copy" | "safe";
+interface HostTally extends Record<Verdict, number> { host: string }
+interface OutageFinding extends Named {
+  verdict: Verdict;
+  reason: string;
+  jobs: string[];
+  used_at: string | null;
+}
+
+interface Ban { name: string; reason: string; time: string; hashes: string[] }
+interface BannedFile {
+  sha256: string;
+  size: number | null;
+  refused_by_hash: boolean;
+  removed: boolean;
+  urls: Named[];
+  other_urls: Named[];
+}
+interface BanPlan extends Ban {
+  files: BannedFile[];
+  removed_mappings: Named[];
+  refused_mappings: Named[];
+  freed: number;
+}
 
 interface Tensor { name: string; type: string; shape: (number | string | null)[] | null }
 

@@ -1,100 +1,28 @@
 #include <fmt/format.h>
 
+#include <set>
+#include <span>
+
 #include "cli/batch.h"
+#include "cli/commands/bundle_contents.h"
 #include "cli/commands/bundle_format.h"
 #include "cli/commands/bundle_map.h"
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
 #include "cli/part_file.h"
+#include "cli/reports.h"
 #include "cli/tar.h"
-#include "cli/upload.h"
 #include "common/crypto.h"
 #include "common/json.h"
 #include "config/fields.h"
 #include "config/reply_files.h"
-#include "server/policy/secrets.h"
+#include "server/policy/known_name.h"
 
 namespace mm::cli {
 namespace {
 
-struct Contents {
-  std::vector<Mapping> mappings;
-  std::map<Sha256, std::uint64_t> sizes;
-  std::uint64_t bytes = 0;
-  Json records = Json::object();
-
-  void add(const Sha256& sha256, std::uint64_t size) {
-    if (sizes.emplace(sha256, size).second) bytes += size;
-  }
-};
-
-Error private_file(std::string_view name) {
-  return {Errc::denied, fmt::format("{} is private, so it cannot be bundled", name),
-          "leave it out of the map"};
-}
-
-Result<void> add_snapshot(const AdminClient& admin, const Mapping& snapshot, Contents& contents) {
-  const Result<Json> records = admin.list("/snapshots/" + pin_of(snapshot));
-  const Result<Json> stored = records ? admin.call("POST", "/fetches", json_of(snapshot)) : records;
-  if (!stored) return stored.error();
-  for (const Json& record : *records) {
-    contents.add(Sha256::from_hex(text_of(record, "sha256")).value_or(Sha256()),
-                 record.value("size", std::uint64_t{0}));
-  }
-  for (const Json& file : stored->at("files")) {
-    if (contents.sizes.contains(Sha256::from_hex(text_of(file, "sha256")).value_or(Sha256())))
-      continue;
-    return private_file(text_of(file, "url"));
-  }
-  contents.records[pin_of(snapshot)] = *records;
-  return {};
-}
-
-// The URL itself goes into the bundle's map.
-Result<void> check_url(const Item& item) {
-  if (!item.id.empty() && has_secret_query(item.mapping.url.str())) {
-    return Error{Errc::invalid,
-                 "the mirror does not give the query of " + shown(item.mapping) + " back",
-                 "bundle a map file that has this URL, with --map"};
-  }
-  if (!has_credential_query(item.mapping.url.str())) return {};
-  return private_file(item.name() + ", whose query holds a credential,");
-}
-
-// A bundle that lacks a file would fail where nothing can be fetched, so all must be there.
-Result<Contents> gather(const MapEditor& editor, unsigned threads) {
-  const Result<std::vector<Item>> items = editor.items();
-  if (!items) return items.error();
-  if (items->empty() && editor.map().replies.empty())
-    return Error{Errc::not_found, "there are no mappings to bundle", "name a map with --map"};
-  for (const Item& item : *items) MM_TRY(check_url(item));
-  std::vector<Result<Stored>> files(items->size());
-  in_parallel(editor.admin(), items->size(), threads,
-              [&](std::size_t at) { files[at] = editor.fetch((*items)[at]); });
-  Contents contents;
-  for (std::size_t at = 0; at < files.size(); ++at) {
-    if (!files[at]) return located((*items)[at].name(), files[at].error());
-    contents.mappings.push_back(pinned_to((*items)[at].mapping, *files[at]));
-    if (contents.mappings.back().snapshot) {
-      MM_TRY(add_snapshot(editor.admin(), contents.mappings.back(), contents));
-      continue;
-    }
-    // The mirror gives out by hash only what needs no credentials.
-    const Result<bool> is_public = has_blob(editor.admin(), files[at]->sha256);
-    if (!is_public) return is_public.error();
-    if (!*is_public) {
-      return Error{
-          Errc::denied,
-          (*items)[at].name() + " is private, or has been evicted, so it cannot be bundled",
-          "leave it out of the map, or raise --max-size"};
-    }
-    contents.add(files[at]->sha256, files[at]->size);
-  }
-  return contents;
-}
-
 Result<void> write_tar(const MapEditor& editor, const File& file, std::string_view map,
-                       const Contents& contents) {
+                       const BundleContents& contents) {
   TarWriter tar(file);
   const auto add_text = [&](std::string_view name, std::string_view text) -> Result<void> {
     MM_TRY(tar.begin(std::string(name), text.size()));
@@ -105,7 +33,7 @@ Result<void> write_tar(const MapEditor& editor, const File& file, std::string_vi
   MM_TRY(add_text(bundled_map, map));
   if (!records.empty()) MM_TRY(add_text(bundled_records, records));
   std::set<Sha256> bodies;
-  for (const auto& [name, reply] : editor.map().replies) {
+  for (const auto& [name, reply] : contents.replies) {
     if (reply.text || !bodies.insert(reply.sha256).second) continue;
     const Result<std::string> body = body_of(reply);
     if (!body) return body.error();
@@ -129,30 +57,63 @@ Result<void> write_tar(const MapEditor& editor, const File& file, std::string_vi
   return tar.finish();
 }
 
+void print_omissions(const std::vector<Omission>& omissions) {
+  constexpr std::size_t most_listed = 20;
+  std::uint64_t bytes = 0;
+  for (const Omission& omission : omissions) bytes += omission.size;
+  if (!omissions.empty()) {
+    print_line(fmt::format("it leaves out {} ({}):", counted(omissions.size(), "URL"),
+                           format_size(bytes)));
+  }
+  for (const Omission& omission :
+       std::span(omissions).first(std::min(omissions.size(), most_listed)))
+    print_line(fmt::format("  {}: {}", known_name(omission.url).str(), omission.reason));
+  if (omissions.size() > most_listed)
+    print_line(fmt::format("  and {} more, which --json lists", omissions.size() - most_listed));
+}
+
+void print_bundle(const Arguments& arguments, const std::string& file,
+                  const BundleContents& contents) {
+  if (!arguments.wants_json()) {
+    print_line(fmt::format("{} holds {} mappings and {} files ({})", file, contents.mappings.size(),
+                           contents.sizes.size(), format_size(contents.bytes)));
+    print_omissions(contents.omissions);
+    return;
+  }
+  Json left_out = Json::array();
+  for (const auto& [url, size, reason] : contents.omissions)
+    left_out.push_back({{"url", url}, {"size", size}, {"reason", reason}});
+  print_json({{"file", file},
+              {"mappings", contents.mappings.size()},
+              {"files", contents.sizes.size()},
+              {"bytes", contents.bytes},
+              {"left_out", left_out}});
+}
+
+// Empty unless the bundle is to have what jobs have used.
+std::optional<std::string> traffic_query(const Arguments& arguments) {
+  if (!arguments.has("--used") && !arguments.has("--job") && !arguments.has("--since"))
+    return std::nullopt;
+  return fmt::format("{}&{}", query_parameter("job", arguments.one("--job")),
+                     query_parameter("since", arguments.one("--since")));
+}
+
 Result<Exit> bundle_export(const Arguments& arguments) {
   const std::string file = arguments.one(arguments.has("FILE") ? "FILE" : "-o,--output");
   if (file.empty())
     return Error{Errc::invalid, "the bundle has no name", "give one, such as models.tar"};
   const Result<unsigned> threads = parallelism(arguments);
   const Result<MapEditor> editor = threads ? MapEditor::open(arguments) : threads.error();
-  const Result<Contents> contents = editor ? gather(*editor, *threads) : editor.error();
+  const Result<BundleContents> contents =
+      editor ? gather_bundle(*editor, traffic_query(arguments), *threads) : editor.error();
   const Result<std::string> map =
-      contents ? map_for_bundle(*editor, contents->mappings) : contents.error();
+      contents ? map_for_bundle(*editor, contents->mappings, contents->replies) : contents.error();
   Result<PartFile> part = map ? PartFile::open(file) : map.error();
   if (!part) return part.error();
   MM_TRY(part->restart(""));
   MM_TRY(write_tar(*editor, part->file(), *map, *contents));
   MM_TRY(part->publish());
-  if (arguments.wants_json()) {
-    print_json({{"file", file},
-                {"mappings", contents->mappings.size()},
-                {"files", contents->sizes.size()},
-                {"bytes", contents->bytes}});
-  } else {
-    print_line(fmt::format("{} holds {} mappings and {} files ({})", file,
-                           contents->mappings.size(), contents->sizes.size(),
-                           format_size(contents->bytes)));
-  }
+  print_bundle(arguments, file, *contents);
   return Exit::success;
 }
 
@@ -165,6 +126,9 @@ Command bundle_export_command() {
           .scope = Scope::client,
           .parameters = {{"FILE", "", "The tar to write"},
                          {"-o,--output", "FILE", "The same"},
+                         {"--used", "", "Also all that jobs have used, mapped or not"},
+                         {"--job", "NAME", "Like --used, for this job only"},
+                         {"--since", "DURATION", "Like --used, for requests as recent as this"},
                          map_parameter,
                          parallel_parameter},
           .run = bundle_export};

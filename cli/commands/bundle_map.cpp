@@ -67,18 +67,21 @@ Result<Json> rules_of(const MapEditor& editor) {
 
 }  // namespace
 
-Result<std::string> map_for_bundle(const MapEditor& editor, std::vector<Mapping> mappings) {
+Result<std::string> map_for_bundle(const MapEditor& editor, std::vector<Mapping> mappings,
+                                   const Replies& replies) {
   for (Mapping& mapping : mappings) drop_secrets(mapping);
   if (editor.has_file()) {
     const Result<std::string> own = read_text_file(editor.file(), max_map_size);
     Result<std::string> text = own ? with_mappings(*own, mappings) : own;
-    if (!text || !mentions_secret(*text, editor.map())) return text;
+    if (!text) return text;
+    if (!mentions_secret(*text, editor.map()))
+      return replies.size() == editor.map().replies.size() ? text : with_replies(*text, replies);
   }
   const Result<Json> rules = rules_of(editor);
   if (!rules) return rules.error();
   Json map = {{"version", 1}, {"rules", rules_without_secrets(*rules)}};
   for (const Mapping& mapping : mappings) map["mappings"][key_of(mapping)] = value_of(mapping, "");
-  return with_replies(map_text(map), editor.map().replies);
+  return with_replies(map_text(map), replies);
 }
 
 }  // namespace mm::cli

@@ -4,16 +4,16 @@
 
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
+#include "cli/reports.h"
 
 namespace mm::cli {
 namespace {
 
 std::string file_line(const Json& item) {
-  const std::string size =
-      item.contains("size") ? format_size(item["size"].get<std::uint64_t>()) : "-";
   const std::string hash = text_of(item, item.contains("commit") ? "commit" : "sha256");
   return fmt::format("{:<8} {:<12} {:>10}  {}", text_of(item, "state"),
-                     hash.empty() ? "-" : hash.substr(0, 12), size, text_of(item, "url"));
+                     hash.empty() ? "-" : hash.substr(0, 12), size_text(item, "size"),
+                     name_in(item));
 }
 
 std::string job_line(const Json& item) {
@@ -23,13 +23,12 @@ std::string job_line(const Json& item) {
 
 std::string traffic_line(const Json& item) {
   const std::string hash = text_of(item, "sha256");
-  return fmt::format("{:<64}  {}", hash.empty() ? text_of(item, "kind") : hash,
-                     text_of(item, "url"));
+  return fmt::format("{:<64}  {}", hash.empty() ? text_of(item, "kind") : hash, name_in(item));
 }
 
 std::string unmapped_line(const Json& item) {
   return fmt::format("{:>7} requests {:>7} refused  {}", text_of(item, "requests"),
-                     text_of(item, "refused"), text_of(item, "url"));
+                     text_of(item, "refused"), name_in(item));
 }
 
 // The mappings, and then what is cached without one.
@@ -83,6 +82,14 @@ Listed listed_for(const Arguments& arguments, const MapEditor& editor) {
   return {editor.has_file() ? files_of_map(editor) : all_files(admin), file_line};
 }
 
+bool has_text(const Json& item, const std::string& text) {
+  if (!item.contains("url")) return text_of(item, "job").find(text) != npos;
+  // With fewer digits, a word would match hashes by chance.
+  constexpr std::size_t least_digits = 6;
+  return text_of(item, "url").find(text) != npos || name_in(item).find(text) != npos ||
+         (text.size() >= least_digits && text_of(item, "sha256").starts_with(lower(text)));
+}
+
 Result<Exit> ls(const Arguments& arguments) {
   const Result<MapEditor> editor = MapEditor::open(arguments);
   if (!editor) return editor.error();
@@ -90,7 +97,7 @@ Result<Exit> ls(const Arguments& arguments) {
   if (!listed.items) return listed.items.error();
   Json items = Json::array();
   for (const Json& item : *listed.items) {
-    if (text_of(item, "url").find(arguments.one("TEXT")) == std::string::npos) continue;
+    if (!has_text(item, arguments.one("TEXT"))) continue;
     items.push_back(item);
     if (!arguments.wants_json()) print_line(listed.line(item));
   }
@@ -105,7 +112,7 @@ Command ls_command() {
           .summary = "List the mappings and the cached files, or who has used them",
           .example = "modelmirror ls --unused --since 90d",
           .scope = Scope::client,
-          .parameters = {{"TEXT", "", "Only URLs with this in them"},
+          .parameters = {{"TEXT", "", "Only names with this in them, or hashes that start so"},
                          {"--unused", "", "The mappings that nobody has asked for"},
                          {"--unmapped", "", "What jobs have asked for outside the map"},
                          {"--jobs", "", "The jobs that have used the mirror"},

@@ -205,7 +205,7 @@ bool intercepts(const EffectiveMap& map, Mode mode, const Url& authority) {
   const std::string_view host = authority.host();
   const std::uint16_t port = authority.port();
   return map.file->may_intercept(host, port) || map.added->has_host(host, port) ||
-         (mode.strict && !map.file->passes_all_of(host, port));
+         map.bans->reaches(authority) || (mode.strict && !map.file->passes_all_of(host, port));
 }
 
 }  // namespace mm

@@ -6,6 +6,7 @@
 #include <vector>
 #include "config/settings.h"
 #include "config/url_map.h"
+#include "server/policy/bans.h"
 
 namespace mm {
 
@@ -13,6 +14,7 @@ namespace mm {
 struct EffectiveMap {
   std::shared_ptr<const UrlMap> file;
   std::shared_ptr<const MappingTable> added;
+  std::shared_ptr<const Bans> bans = std::make_shared<const Bans>();
 
   [[nodiscard]] const Mapping* find(std::string_view url) const;
   [[nodiscard]] const Mapping* find_by_path(std::string_view path) const;

@@ -78,6 +78,9 @@ Task<Result<void>> serve_mapping(const Services& services, RequestContext& conte
                                  const EffectiveMap& map, const Mapping& mapping) {
   const Target target = target_of(mapping, services.secrets);
   context.url = target.key;
+  const Ban* ban = map.bans->find(mapping);
+  if (ban == nullptr) ban = map.bans->find(target.key, target.pin);
+  if (ban != nullptr) co_return ban->denial();
   if (denies_anything(*map.file)) {
     const Rule* rule = denial_of_bytes(map, {mapping.url}, services.settings.upstream);
     if (rule != nullptr) co_return denial_by(*rule);
@@ -124,6 +127,18 @@ ProtocolRoute protocol_route_for(const RoutedRequest& routed) {
   return {};
 }
 
+// A file whose hash is not known yet is refused once it has been fetched.
+Result<void> check_bans(const RoutedRequest& routed) {
+  const Mapping* mapping = routed.routing.mapping;
+  const Ban* ban = mapping != nullptr ? routed.map.bans->find(*mapping) : nullptr;
+  if (ban == nullptr)
+    ban = routed.map.bans->find(routed.context.url, protocol_for(routed.url).digest_in(routed.url));
+  if (ban == nullptr) return {};
+  routed.context.protocol = protocol_route_for(routed).protocol;
+  const RepositoryProtocol* protocol = repository_protocol_for(routed.url);
+  return protocol != nullptr ? protocol->explain(ban->denial()) : ban->denial();
+}
+
 }  // namespace
 
 Task<Result<void>> serve_url(const Services& services, RequestContext& context, Url url,
@@ -136,6 +151,10 @@ Task<Result<void>> serve_url(const Services& services, RequestContext& context, 
                                          services.settings.upstream);
   context.url = services.secrets.redact(url.str());
   RoutedRequest routed{services, context, *map, routing, url, entry_point};
+  if (!map->bans->empty()) {
+    const Result<void> allowed = check_bans(routed);
+    if (!allowed) co_return allowed;
+  }
   if (map->has_replies()) {
     const Result<bool> replayed = co_await replay(routed);
     if (!replayed) co_return replayed.error();
@@ -187,6 +206,7 @@ Task<Result<void>> serve_hash(const Services& services, RequestContext& context,
   if (!sha256) co_return Error{Errc::invalid, "this is not a SHA-256", "give its 64 hex digits"};
 
   const std::shared_ptr<const EffectiveMap> map = services.map.for_clients();
+  if (const Ban* ban = map->bans->find("", sha256)) co_return ban->denial();
   if (denies_anything(*map->file) && !services.map.is_known_allowed(*sha256)) {
     const Result<void> allowed = co_await check_not_denied(services, *map, *sha256);
     if (!allowed) co_return allowed;

@@ -40,7 +40,12 @@ bool has_healed(Database& database, const AttentionItem& concern) {
          database.number(
              "SELECT EXISTS (SELECT 1 FROM entries WHERE key = ?1 AND checked_at > ?2)"
              " OR EXISTS (SELECT 1 FROM drift WHERE key = ?1 AND checked_at >= ?2"
-             " AND state IN ('changed', 'gone'))",
+             " AND state IN ('changed', 'gone'))"
+             // A file that had no room was relayed whole.
+             " OR (EXISTS (SELECT 1 FROM traffic WHERE key = ?1 AND sha256 != '' AND last_seen >= "
+             "?2)"
+             " AND NOT EXISTS (SELECT 1 FROM entries WHERE key = ?1)"
+             " AND NOT EXISTS (SELECT 1 FROM learned WHERE key = ?1))",
              concern.key, concern.time) != 0;
 }
 
@@ -61,8 +66,8 @@ void close(Database& database, const AttentionItem& concern) {
 void add_drift(Database& database, std::vector<AttentionItem>& found) {
   Rows rows = database.query(
       "SELECT state, key, detail, checked_at, sha256 FROM drift"
-      " WHERE state != ? AND NOT acknowledged",
-      drift::unchanged);
+      " WHERE state != ? AND NOT acknowledged AND (state = ? OR NOT has_live_source)",
+      drift::unchanged, drift::changed);
   while (rows.next()) {
     found.push_back({rows.text(0) == drift::changed ? Kind::drift : Kind::dead_source, rows.text(1),
                      rows.text(2), rows.time(3), Sha256::from_hex(rows.text(4))});
@@ -121,6 +126,25 @@ std::vector<AttentionItem> find(Database& database) {
   add_refusals(database, found);
   drop_dismissed(database, found);
   return found;
+}
+
+std::vector<AttentionItem> fetch_concerns(Database& database, const std::string& key) {
+  std::vector<AttentionItem> found;
+  for (const Kind kind : {Kind::fetch_failed, Kind::wrong_source}) {
+    Rows row = database.query("SELECT detail, time FROM concerns WHERE key = ? AND kind = ?", key,
+                              name_of(kind));
+    if (row.next()) found.push_back({kind, key, row.text(0), row.time(1)});
+  }
+  return found;
+}
+
+void restore_fetch_concerns(Database& database, const std::string& key,
+                            const std::vector<AttentionItem>& earlier) {
+  for (const AttentionItem& concern : fetch_concerns(database, key)) close(database, concern);
+  for (const AttentionItem& concern : earlier) {
+    database.run("INSERT INTO concerns VALUES (?, ?, ?, ?)", key, name_of(concern.kind),
+                 concern.detail, concern.time);
+  }
 }
 
 void dismiss(Database& database, const AttentionItem& concern, Time now) {

@@ -33,6 +33,12 @@ void prune(Database& database);
 
 // The caller decides whether each problem still applies under the current map.
 std::vector<AttentionItem> find(Database& database);
+// The problems that fetching a key can raise. What a rejected mapping's fetch has raised says
+// nothing about the mapping in force, so the earlier ones are then put back.
+std::vector<AttentionItem> fetch_concerns(Database& database, const std::string& key);
+void restore_fetch_concerns(Database& database, const std::string& key,
+                            const std::vector<AttentionItem>& earlier);
+
 // Hides a problem until it is seen again. A dead source is hidden for as long as it stays dead.
 void dismiss(Database& database, const AttentionItem& concern, Time now);
 

@@ -20,6 +20,8 @@ struct Finding {
   bool acknowledged = false;
   Time checked_at;
   std::int64_t id = 0;
+  // Whether one of the mapping's other sources answers. Unset keeps what was last found.
+  std::optional<bool> has_live_source;
 
   [[nodiscard]] bool is_dead() const { return state == gone || state == unreachable; }
 };
@@ -27,6 +29,7 @@ struct Finding {
 // An acknowledgement lasts for as long as the link stays dead, unless `acknowledge` says otherwise.
 // A new `changed` or `gone` finding is logged as an event.
 Finding record(Database& database, Finding finding, std::optional<bool> acknowledge);
+void set_has_live_source(Database& database, const std::string& key, bool has_live_source);
 void forget(Database& database, const std::string& key);
 // The cursor is an id.
 std::vector<Finding> list(Database& database, const PageRequest& page);

@@ -75,6 +75,38 @@ Forgotten forget_keys(Database& database, const Store& store,
   return forgotten;
 }
 
+// Why the version must stay, if it must.
+std::optional<Error> need_for_version(Database& database, const Store& store,
+                                      const std::string& key, const Sha256& sha256) {
+  if (database.number("SELECT 1 FROM entries e JOIN versions v ON v.id = e.version_id"
+                      " WHERE e.key = ? AND v.sha256 = ?",
+                      key, sha256) != 0)
+    return Error{Errc::conflict, "jobs get this version", "remove all that is stored of its URL"};
+  if (store.is_mapped(blob_key(sha256)) &&
+      other_keys(database, sha256).size() <= (key.empty() ? 0U : 1U))
+    return Error{Errc::conflict, "a mapping is pinned to this file", "remove the mapping first"};
+  return std::nullopt;
+}
+
+Forgotten forget_version(Database& database, const std::string& key, const Sha256& sha256) {
+  const std::string detached = detached_key(key.empty() ? blob_key(sha256) : key);
+  database.run(
+      "DELETE FROM entries WHERE key = ?1 AND version_id IN"
+      " (SELECT id FROM versions WHERE key = ?1 AND sha256 = ?2)",
+      detached, sha256);
+  Forgotten forgotten;
+  forgotten.purged.versions = database.run(
+      "DELETE FROM versions WHERE key IN (?, ?) AND sha256 = ?", key, detached, sha256);
+  const std::uint64_t size = blob_rows::find(database, sha256).value_or(blob_rows::Row()).size;
+  if (std::vector<std::string> others = other_keys(database, sha256); !others.empty()) {
+    forgotten.purged.kept.push_back({sha256, size, std::move(others)});
+  } else if (forgotten.purged.versions != 0 || key.empty()) {
+    forgotten.orphans.push_back({sha256, size});
+    forgotten.purged.freed = size;
+  }
+  return forgotten;
+}
+
 }  // namespace
 
 Result<Purged> purge(Store& store, const std::vector<std::string>& keys) {
@@ -87,6 +119,31 @@ Result<Purged> purge(Store& store, const std::vector<std::string>& keys) {
     store.invalidate(detached_key(key));
   }
   for (const eviction::Victim& orphan : forgotten->orphans) MM_TRY(store.evict(orphan));
+  return forgotten->purged;
+}
+
+Result<void> purge_file(Store& store, const Sha256& sha256) {
+  const auto row = store.catalog().read(blob_rows::find, sha256);
+  const auto holders = row ? store.catalog().read(blob_rows::holders, sha256) : row.error();
+  if (!holders) return holders.error();
+  if (!*row && holders->empty()) return {};
+  eviction::Victim file{sha256};
+  for (const blob_rows::Holder& holder : *holders) file.keys.push_back(holder.key);
+  return store.evict(file);
+}
+
+Result<Purged> purge_version(Store& store, const std::string& key, const Sha256& sha256) {
+  const auto held = store.blobs().lock();
+  const Result<std::optional<Error>> checked =
+      store.catalog().read(need_for_version, store, key, sha256);
+  if (!checked) return checked.error();
+  if (const std::optional<Error>& need = *checked) return *need;
+  const Result<Forgotten> forgotten =
+      store.catalog().write(Durability::full, forget_version, key, sha256);
+  if (!forgotten) return forgotten.error();
+  store.invalidate(key);
+  for (const eviction::Victim& orphan : forgotten->orphans)
+    MM_TRY(purge_file(store, orphan.sha256));
   return forgotten->purged;
 }
 

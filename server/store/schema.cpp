@@ -264,6 +264,37 @@ CREATE TABLE dismissals (
 INSERT OR REPLACE INTO dismissals
   SELECT key, detail, time FROM events WHERE kind = 'dismissed' ORDER BY id;
 )sql",
+    R"sql(
+-- See ban_rows.h.
+CREATE TABLE bans (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  name TEXT NOT NULL UNIQUE,
+  record TEXT NOT NULL,
+  is_carried_out INTEGER NOT NULL DEFAULT 0
+);
+CREATE TRIGGER fleet_ban_added AFTER INSERT ON ledger WHEN new.name GLOB 'ban:*' BEGIN
+  INSERT OR REPLACE INTO bans (name, record) VALUES (new.name, new.value);
+END;
+CREATE TRIGGER fleet_ban_lifted AFTER DELETE ON ledger WHEN old.name GLOB 'ban:*' BEGIN
+  DELETE FROM bans WHERE name = old.name;
+END;
+INSERT INTO bans (name, record) SELECT name, value FROM ledger WHERE name GLOB 'ban:*';
+
+-- See failures.h.
+CREATE TABLE failures (
+  id INTEGER PRIMARY KEY,
+  key TEXT NOT NULL,
+  job TEXT NOT NULL,
+  status INTEGER NOT NULL,
+  detail TEXT NOT NULL,
+  requests INTEGER NOT NULL,
+  first_seen INTEGER NOT NULL,
+  last_seen INTEGER NOT NULL,
+  UNIQUE (key, job)
+);
+
+ALTER TABLE drift ADD COLUMN has_live_source INTEGER NOT NULL DEFAULT 0;
+)sql",
 };
 
 }  // namespace

@@ -50,6 +50,7 @@ def test_an_outage_and_a_changed_token_are_told(mirror, page):
     mirror.variables["MODELMIRROR_ADMIN_TOKEN"] = "another-token-than-before"
     mirror.start()
     page.offers("Sign in")
+    page.shows("no longer takes the token")
     page.lacks("does not answer")
 
 

@@ -1,6 +1,7 @@
 import { byId, queryOf, reload, setText } from "./dom.js";
 
 const TOKEN_KEY = "modelmirror.token";
+const PATIENCE = 5000;
 
 /** @typedef {Record<string, string | null | undefined>} Query */
 
@@ -31,7 +32,11 @@ export async function signIn(candidate, remembers) {
   (remembers ? localStorage : sessionStorage).setItem(TOKEN_KEY, candidate);
 }
 
-export function signOut() {
+/** Whether the last sign-out was the mirror's doing. */
+export let wasTokenRefused = false;
+
+export function signOut(isRefused = false) {
+  wasTokenRefused = isRefused;
   sessionStorage.removeItem(TOKEN_KEY);
   localStorage.removeItem(TOKEN_KEY);
   reload();
@@ -66,7 +71,7 @@ export async function call(method, path, options = {}) {
   try {
     return await send(method, path + queryOf(options.query ?? {}), token() ?? "", options);
   } catch (error) {
-    if (error instanceof ApiError && error.status === 401) signOut();
+    if (error instanceof ApiError && error.status === 401 && isSignedIn()) signOut(true);
     throw error;
   }
 }
@@ -81,7 +86,8 @@ export const post = (path, body, query = {}) => call("POST", path, { body, query
  * @param {string} url @param {AbortSignal} [signal]
  * @returns {Promise<Mapping | undefined>}
  */
-export const mappingOf = async (url, signal) => (await get("/mappings", { url }, signal)).items[0];
+export const mappingOf = async (url, signal) =>
+  (await get("/mappings", { url, details: "true" }, signal)).items[0];
 
 /** @param {unknown} error */
 export function messageOf(error) {
@@ -128,4 +134,23 @@ export async function poll(pause, signal, task) {
     showOutage();
   });
   return run;
+}
+
+/**
+ * A mirror that hangs keeps its connections open, so other calls just wait. Some of those may
+ * rightly take minutes, which leaves it to this one to notice.
+ */
+export function watchMirror() {
+  let isFirst = true;
+  return poll(2000, new AbortController().signal, async () => {
+    if (isFirst || !isSignedIn()) {
+      isFirst = false;
+      return;
+    }
+    const signal = AbortSignal.timeout(PATIENCE);
+    await get("/status", {}, signal).catch((error) => {
+      if (!signal.aborted) throw error;
+      throw new ApiError(`the mirror has not answered for ${PATIENCE / 1000} s, and may hang`, 0);
+    });
+  });
 }

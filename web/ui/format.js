@@ -53,6 +53,12 @@ export function splitUrl(url) {
 /** @param {string} url */
 export const fileName = (url) => splitUrl(url)[1].split("?")[0] ?? url;
 
+/** What to call it in a heading or a message. @param {Label} label */
+export function titleOf({ kind, name, part }) {
+  if (kind === "file" || kind === "revision") return fileName(name);
+  return part ? `${name} (${part})` : name;
+}
+
 /** Whether the mirror has hidden a secret in it, so that it cannot be fetched as shown. */
 export const isConcealed = (/** @type {string} */ url) => /\?.*=concealed-/.test(url);
 

@@ -1,16 +1,22 @@
-import { isSignedIn, signOut } from "./api.js";
+import { isSignedIn, signOut, watchMirror } from "./api.js";
 import { byId, fill, h, reload, route } from "./dom.js";
 import { artifactPage } from "./pages/artifact.js";
 import { artifactsPage } from "./pages/artifacts.js";
 import { attentionPage } from "./pages/attention.js";
+import { bansPage } from "./pages/bans.js";
 import { connectPage } from "./pages/connect.js";
+import { diskPage } from "./pages/disk.js";
 import { driftPage } from "./pages/drift.js";
 import { eventsPage } from "./pages/events.js";
+import { failuresPage } from "./pages/failures.js";
+import { hostsPage } from "./pages/hosts.js";
 import { mappingFormPage } from "./pages/mapping_form.js";
 import { mappingsPage } from "./pages/mappings.js";
 import { overviewPage } from "./pages/overview.js";
 import { signInPage } from "./pages/sign_in.js";
+import { whoPage } from "./pages/who.js";
 import { button, failure, heading } from "./parts/widgets.js";
+import { keepPlace, place } from "./place.js";
 
 /**
  * Each page, and the tab that it is under.
@@ -25,6 +31,11 @@ const PAGES = new Map([
   ["mapping", [mappingFormPage, "mappings"]],
   ["drift", [driftPage, "mappings"]],
   ["events", [eventsPage, "events"]],
+  ["failures", [failuresPage, "events"]],
+  ["disk", [diskPage, "disk"]],
+  ["hosts", [hostsPage, "disk"]],
+  ["who", [whoPage, "disk"]],
+  ["bans", [bansPage, "disk"]],
   ["connect", [connectPage, "connect"]],
 ]);
 
@@ -65,9 +76,10 @@ async function show(change) {
   document.title = `${view.title} · modelmirror`;
   fill(main, ...view.content);
   main.removeAttribute("aria-busy");
-  if (change?.isTrusted) scrollTo(0, 0);
+  const isRedraw = change && !change.isTrusted;
+  if (!isRedraw) scrollTo(0, place().scroll ?? 0);
   const first = main.querySelector("[data-first]");
-  if (first instanceof HTMLElement) first.focus();
+  if (first instanceof HTMLElement) first.focus({ preventScroll: true });
   else if (change) focusContent();
 }
 
@@ -81,8 +93,21 @@ function searchOnSlash(event) {
   else location.hash = route("artifacts");
 }
 
+// A page that is being replaced has the next one's entry in the history already.
+function noteScroll() {
+  if (!main.hasAttribute("aria-busy")) keepPlace({ scroll: scrollY });
+}
+
+let scrolling = 0;
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(noteScroll, 150);
+});
+addEventListener("click", noteScroll, { capture: true });
 byId("skip").addEventListener("click", focusContent);
-byId("sign-out").addEventListener("click", signOut);
+byId("sign-out").addEventListener("click", () => signOut());
 addEventListener("keydown", searchOnSlash);
 addEventListener("hashchange", show);
+watchMirror();
 await show();

@@ -3,8 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include "server/mirror/map/mapping_record.h"
+#include "server/mirror/map/stored_bans.h"
 #include "server/protocols/adapters.h"
 #include "server/store/added_mappings.h"
+#include "server/store/detached.h"
 
 namespace mm {
 
@@ -29,6 +31,13 @@ bool LiveMap::is_mapped(const std::string& key) const {
   }
   return current_->find(key) != nullptr || redacted_keys_.contains(key) ||
          (path && current_->find_snapshot(*path) != nullptr);
+}
+
+Result<void> LiveMap::check_not_banned(std::string_view key, const Sha256& sha256) const {
+  if (key.starts_with(detached_prefix)) key.remove_prefix(detached_prefix.size());
+  const std::shared_ptr<const EffectiveMap> map = current();
+  const Ban* ban = map->bans->find(key, sha256);
+  return ban != nullptr ? ban->denial() : Result<void>();
 }
 
 void LiveMap::note_allowed(const EffectiveMap& map, const Sha256& sha256) {
@@ -67,13 +76,33 @@ Result<void> LiveMap::open(UrlMap file) {
     const Result<void> put = mapping ? added.put(std::move(*mapping)) : mapping.error();
     if (!put) spdlog::error("a mapping in the catalog is not in force: {}", put.error().message());
   }
-  publish({std::make_shared<UrlMap>(std::move(file)), added_.start_with(std::move(added))});
+  Result<Bans> bans = load_bans(store_);
+  if (!bans) return bans.error();
+  publish({std::make_shared<UrlMap>(std::move(file)), added_.start_with(std::move(added)),
+           std::make_shared<const Bans>(std::move(*bans))});
   return {};
 }
 
 void LiveMap::replace_file(UrlMap file) {
   const std::scoped_lock lock(changing_);
-  publish({std::make_shared<UrlMap>(std::move(file)), current()->added});
+  publish({std::make_shared<UrlMap>(std::move(file)), current()->added, current()->bans});
+}
+
+Result<void> LiveMap::refresh_bans() {
+  const std::scoped_lock one_at_a_time(refreshing_);
+  const Result<ban_rows::Stamp> stamp = store_.catalog().read(ban_rows::stamp);
+  if (!stamp) return stamp.error();
+  if (*stamp == bans_stamp_ && current()->bans->empty() == (stamp->first == 0)) return {};
+  Result<Bans> bans = load_bans(store_);
+  if (!bans) return bans.error();
+  std::unique_lock lock(changing_);
+  const std::vector<Url> no_urls;
+  publish({current()->file, current()->added, std::make_shared<const Bans>(std::move(*bans))},
+          &no_urls);
+  lock.unlock();
+  MM_TRY(carry_out_bans(store_, *current()));
+  bans_stamp_ = *stamp;
+  return {};
 }
 
 Result<void> LiveMap::put(const Mapping& mapping) { return amend({.put = {mapping}}); }
@@ -97,7 +126,7 @@ Result<void> LiveMap::amend(const Amendment& amendment) {
   }));
   std::vector<Url> changed = amendment.erased;
   for (const Mapping& mapping : amendment.put) changed.push_back(mapping.url);
-  publish({before->file, added_.advance(std::move(*added), change)}, &changed);
+  publish({before->file, added_.advance(std::move(*added), change), before->bans}, &changed);
   return {};
 }
 
@@ -112,8 +141,8 @@ void LiveMap::publish(EffectiveMap map, const std::vector<Url>* changed) {
   }
   // Swapped, so that the old map and sets are freed outside the locks.
   auto next = std::make_shared<const EffectiveMap>(std::move(map));
-  auto for_clients = is_file_only_ ? std::make_shared<const EffectiveMap>(
-                                         EffectiveMap{next->file, std::make_shared<MappingTable>()})
+  auto for_clients = is_file_only_ ? std::make_shared<const EffectiveMap>(EffectiveMap{
+                                         next->file, std::make_shared<MappingTable>(), next->bans})
                                    : next;
   std::set<Sha256> allowed;
   const std::scoped_lock indexing(ids_mutex_);

@@ -9,6 +9,7 @@
 #include "server/mirror/map/table_versions.h"
 #include "server/policy/routing.h"
 #include "server/policy/secrets.h"
+#include "server/store/ban_rows.h"
 #include "server/store/store.h"
 
 namespace mm {
@@ -28,6 +29,9 @@ class LiveMap {
   [[nodiscard]] std::shared_ptr<const EffectiveMap> for_clients() const;
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
+  // Fails if a ban covers these bytes, or this key, which may be detached.
+  [[nodiscard]] Result<void> check_not_banned(std::string_view key, const Sha256& sha256) const;
+
   // Remembers, until the map changes, that `map` does not deny these bytes.
   void note_allowed(const EffectiveMap& map, const Sha256& sha256);
   [[nodiscard]] bool is_known_allowed(const Sha256& sha256) const;
@@ -36,6 +40,9 @@ class LiveMap {
   [[nodiscard]] std::optional<Mapping> with_id(const std::string& id);
   Result<void> open(UrlMap file);
   void replace_file(UrlMap file);
+  // Puts the catalog's bans in force if they have changed, and removes the files that they cover.
+  // Another process, or another node of the fleet, may have changed them.
+  Result<void> refresh_bans();
   struct Amendment {
     std::vector<Url> erased;
     std::vector<Mapping> put;
@@ -54,6 +61,8 @@ class LiveMap {
   Store& store_;
   const Secrets& secrets_;
   const bool is_file_only_;
+  std::mutex refreshing_;
+  ban_rows::Stamp bans_stamp_;  // Of the bans that have been carried out.
   std::mutex changing_;
   TableVersions added_;
 

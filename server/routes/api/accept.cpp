@@ -11,6 +11,7 @@
 #include "server/protocols/oci/names.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/fleet.h"
+#include "server/routes/api/labels.h"
 #include "server/routes/api/subject.h"
 #include "server/store/acceptances.h"
 #include "server/store/drift.h"
@@ -264,6 +265,8 @@ Json move_json(const Services& services, const AcceptRequest& request, const Mov
   if (!move.after.snapshot) item["size"] = move.size;
   if (request.is_dry_run) {
     item["old_line"] = move.before ? Json(map_line(services, *move.before)) : Json();
+    item["label"] =
+        label_json(known_name_in(services, services.secrets.redact(move.after.url.str())));
     item["new_line"] = map_line(services, move.after);
     item["pinned_in_file"] =
         move.before && is_pinned_by_map_file(*services.map.current(), *move.before);
@@ -281,8 +284,15 @@ Result<Response> answer_for(const Services& services, const AcceptRequest& reque
   for (std::size_t at = 1; at < plan.moves.size(); ++at)
     answer["also"].push_back(move_json(services, request, plan.moves[at]));
   for (const Mapping& mapping : plan.removed) {
-    answer["removed"].push_back({{"url", services.secrets.redact(mapping.url.str())},
-                                 {"old_line", map_line(services, mapping)}});
+    answer["removed"].push_back(
+        labelled(services, {{"url", services.secrets.redact(mapping.url.str())},
+                            {"old_line", map_line(services, mapping)}}));
+  }
+  answer["added_lines"] = Json::array();
+  for (const Mapping& mapping : plan.added) {
+    answer["added_lines"].push_back(
+        labelled(services, {{"url", services.secrets.redact(mapping.url.str())},
+                            {"new_line", map_line(services, mapping)}}));
   }
   for (const Mapping& mapping : plan.added) answer["added"].push_back(mm::json_of(mapping));
   return json_response(answer);

@@ -1,5 +1,7 @@
 #include "server/routes/api/additions.h"
 
+#include <algorithm>
+
 namespace mm {
 
 Result<Additions::Claim> Additions::claim(const Mapping& mapping) {
@@ -15,6 +17,20 @@ Result<Additions::Claim> Additions::claim(const Mapping& mapping) {
   Claim claim = std::make_shared<const Mapping>(mapping);
   claims_.push_back(claim);
   return claim;
+}
+
+bool Additions::cancel(const Url& url) {
+  const std::scoped_lock lock(mutex_);
+  return claims_.remove_if([&](const std::weak_ptr<const Mapping>& weak) {
+    const Claim claim = weak.lock();
+    return claim && claim->url == url;
+  }) != 0;
+}
+
+bool Additions::is_cancelled(const Claim& claim) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::none_of(
+      claims_, [&](const std::weak_ptr<const Mapping>& weak) { return weak.lock() == claim; });
 }
 
 void Additions::set_failure(const std::string& key, const std::string& cause) {

@@ -18,6 +18,11 @@ class Additions {
   using Claim = std::shared_ptr<const Mapping>;
   Result<Claim> claim(const Mapping& mapping);
 
+  // Keeps the mappings of this URL that are still being checked from being recorded. False if there
+  // are none.
+  bool cancel(const Url& url);
+  [[nodiscard]] bool is_cancelled(const Claim& claim) const;
+
   // Why the last fetch for a key failed; empty if it did not.
   void set_failure(const std::string& key, const std::string& cause);
   [[nodiscard]] std::string failure(const std::string& key) const;

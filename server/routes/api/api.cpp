@@ -10,10 +10,12 @@ namespace api {
 Routes all_routes() {
   Routes routes;
   for (const Routes& group :
-       {mapping_routes(), list_routes(), fetch_routes(), drift_routes(), acceptance_routes(),
-        blob_routes(), job_routes(), snapshot_routes(), overview_routes(), history_routes(),
-        attention_routes(), removal_routes(), verify_routes(), gc_routes(), backup_routes(),
-        ca_routes(), model_routes()}) {
+       {mapping_routes(),    list_routes(),    fetch_routes(),     drift_routes(),
+        acceptance_routes(), blob_routes(),    job_routes(),       snapshot_routes(),
+        overview_routes(),   history_routes(), attention_routes(), removal_routes(),
+        verify_routes(),     gc_routes(),      backup_routes(),    ca_routes(),
+        model_routes(),      ban_routes(),     disk_use_routes(),  outage_routes(),
+        use_routes()}) {
     routes.insert(routes.end(), group.begin(), group.end());
   }
   return routes;

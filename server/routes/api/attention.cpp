@@ -3,6 +3,7 @@
 #include "server/protocols/adapters.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/keys.h"
+#include "server/routes/api/labels.h"
 #include "server/routes/ca_control.h"
 
 namespace mm::api {
@@ -27,6 +28,7 @@ bool is_drift_of(const Mapping& mapping, const AttentionItem& concern) {
 
 bool applies(const Services& services, const EffectiveMap& map, const AttentionItem& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
+  if (map.bans->find(concern.key, std::nullopt) != nullptr) return false;
   switch (concern.kind) {
     // The server would not have started on a map that was still broken.
     case attention::Kind::map_broken: return concern.time >= services.traffic.began();
@@ -39,6 +41,7 @@ bool applies(const Services& services, const EffectiveMap& map, const AttentionI
 
 Result<std::vector<AttentionItem>> open_items(const Services& services, const EffectiveMap& map) {
   std::ignore = services.unmapped.flush();
+  std::ignore = services.traffic.flush();
   Result<std::vector<AttentionItem>> found = services.store.catalog().read(attention::find);
   if (!found) return found;
   std::erase_if(*found,
@@ -67,13 +70,28 @@ Json name_to_map(const std::string& key) {
 
 Json item_json(const Services& services, const EffectiveMap& map, const AttentionItem& concern) {
   const Mapping* mapping = mapping_with_key(map, services.secrets, concern.key);
+  // A file of a snapshot is fetched again with that snapshot.
+  const std::optional<Resource> path = resource_of_key(concern.key);
+  const Mapping* snapshot = path ? map.find_snapshot(*path) : nullptr;
+  Json mapping_id = snapshot != nullptr ? Json(id_of(snapshot->url.str())) : Json();
+  if (mapping != nullptr) mapping_id = id_of(concern.key);
+  const bool is_editable = mapping != nullptr && map.added->find(mapping->url.str()) == mapping;
   return {{"id", id_of_item(concern)},
+          {"editable", is_editable},
           {"kind", name_of(concern.kind)},
           {"url", mapping != nullptr && mapping->snapshot ? name_of(*mapping) : concern.key},
           {"detail", concern.detail},
           {"time", iso_date(concern.time)},
-          {"mapping_id", mapping != nullptr ? Json(id_of(concern.key)) : Json()},
+          {"mapping_id", mapping_id},
           {"map_as", services.map.is_mapped(concern.key) ? Json() : name_to_map(concern.key)}};
+}
+
+// A snapshot has the problems of its files too.
+bool is_about(const EffectiveMap& map, const AttentionItem& concern, const std::string& key) {
+  if (concern.key == key) return true;
+  const std::optional<Resource> path = resource_of_key(concern.key);
+  const Mapping* snapshot = path ? map.find_snapshot(*path) : nullptr;
+  return snapshot != nullptr && snapshot->url.str() == key;
 }
 
 Result<Response> list_attention(const Call& call) {
@@ -85,9 +103,9 @@ Result<Response> list_attention(const Call& call) {
   std::map<std::string, std::size_t> counts;
   Json items = Json::array();
   for (const AttentionItem& concern : *found) {
-    if (!page->key.empty() && concern.key != page->key) continue;
+    if (!page->key.empty() && !is_about(*map, concern, page->key)) continue;
     if (++counts[std::string(name_of(concern.kind))] > page->limit) continue;
-    items.push_back(item_json(call.services, *map, concern));
+    items.push_back(labelled(call.services, item_json(call.services, *map, concern)));
   }
   return json_response({{"counts", counts}, {"items", std::move(items)}});
 }

@@ -69,6 +69,10 @@ Routes gc_routes();
 Routes backup_routes();
 Routes ca_routes();
 Routes model_routes();
+Routes ban_routes();
+Routes disk_use_routes();
+Routes outage_routes();
+Routes use_routes();
 Routes all_routes();
 
 Response json_response(const Json& value, int status = 200);

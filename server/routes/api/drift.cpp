@@ -31,6 +31,7 @@ Json json_of(const drift::Finding& finding) {
           {"upstream_sha256", hash_json(finding.upstream_sha256)},
           {"detail", finding.detail},
           {"acknowledged", finding.acknowledged},
+          {"has_live_source", finding.has_live_source.value_or(false)},
           {"checked_at", iso_date(finding.checked_at)}};
 }
 
@@ -68,19 +69,44 @@ Task<Result<drift::Finding>> compare_mapped_reply(const Services& services,
   co_return finding;
 }
 
+Task<Result<void>> ask_for_first_byte(const Services& services, const Url& url) {
+  const Source source{.url = url, .credentials = own_credentials(url, services.settings.upstream)};
+  const Headers first_byte{{"Range", "bytes=0-0"}};
+  Fetch fetch(services.upstream_config);
+  const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::get, first_byte);
+  if (!answer) co_return answer.error();
+  if (answer->head.status / 100 != 2 && answer->head.status != 416) co_return failure_of(*answer);
+  co_return Result<void>();
+}
+
+// The mapping's own URL may be dead while a source has the file, or the other way round.
+Task<Result<drift::Finding>> with_sources_checked(const Services& services, const Mapping& mapping,
+                                                  drift::Finding finding) {
+  const bool is_own_source = std::ranges::count(mapping.sources_or_url(), mapping.url) != 0;
+  if (mapping.snapshot || finding.state == drift::changed || (is_own_source && !finding.is_dead()))
+    co_return finding;
+  finding.has_live_source = false;
+  Result<void> answered;
+  for (const Url& source : mapping.sources) {
+    if (source == mapping.url) continue;
+    answered = co_await ask_for_first_byte(services, source);
+    finding.has_live_source = answered.has_value();
+    if (answered) break;
+  }
+  if (answered || finding.is_dead()) co_return finding;
+  Error error = answered.error();
+  error.cause = "the URL is unchanged, but none of the mapping's sources answers: " + error.cause;
+  co_return dead_link(finding, error);
+}
+
 // A file that is named by its digest cannot change, so its first byte shows that it is there.
 Task<Result<drift::Finding>> check_presence(const Services& services, const Mapping& mapping) {
   const drift::Finding finding{.key = mapping.url.str(),
                                .state = std::string(drift::unchanged),
                                .sha256 = mapping.sha256,
                                .upstream_sha256 = mapping.sha256};
-  const Source source{.url = mapping.url,
-                      .credentials = own_credentials(mapping.url, services.settings.upstream)};
-  const Headers first_byte{{"Range", "bytes=0-0"}};
-  Fetch fetch(services.upstream_config);
-  const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::get, first_byte);
-  if (answer && (answer->head.status / 100 == 2 || answer->head.status == 416)) co_return finding;
-  co_return dead_link(finding, answer ? failure_of(*answer) : answer.error());
+  const Result<void> answered = co_await ask_for_first_byte(services, mapping.url);
+  co_return answered ? finding : dead_link(finding, answered.error());
 }
 
 // `details` receives what goes into the response but is not stored.
@@ -139,10 +165,13 @@ Result<Response> record(const Call& call, drift::Finding& finding, Json& details
 Task<Result<Response>> check_drift(const Call& call) {
   const Result<Subject> subject = co_await read_subject(call);
   const Result<bool> in_full = subject ? call.flag("full") : subject.error();
-  if (!in_full) co_return in_full.error();
+  const Result<bool> checks_sources = in_full ? call.flag("sources") : in_full.error();
+  if (!checks_sources) co_return checks_sources.error();
   Json details = Json::object();
   Result<drift::Finding> finding =
       co_await compare(call.services, subject->mapping, *in_full, details);
+  if (finding && *checks_sources)
+    finding = co_await with_sources_checked(call.services, subject->mapping, *finding);
   if (!finding) co_return finding.error();
   co_return co_await call.services.disk.run(record, call, *finding, details);
 }

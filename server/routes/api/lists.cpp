@@ -1,7 +1,12 @@
 // What is stored, what is being fetched and what has happened.
 
+#include <fmt/format.h>
+
 #include "server/routes/api/call.h"
+#include "server/routes/api/labels.h"
+#include "server/routes/api/search_words.h"
 #include "server/store/detached.h"
+#include "server/store/failures.h"
 #include "server/store/search.h"
 
 namespace mm::api {
@@ -53,9 +58,34 @@ Json json_of(const Fill& fill) {
           {"last_error", state.failed_attempt ? Json(state.failed_attempt->cause) : Json()}};
 }
 
+Json json_of(const failures::Failure& failure) {
+  return {{"id", std::to_string(failure.id)},
+          {"job", failure.job},
+          {"url", failure.key},
+          {"status", failure.status},
+          {"detail", failure.detail},
+          {"requests", failure.requests},
+          {"first_seen", iso_date(failure.first_seen)},
+          {"last_seen", iso_date(failure.last_seen)}};
+}
+
+std::string searched_words(const Call& call) {
+  return words_in_keys(call.parameter("q"), *call.services.map.current());
+}
+
+// ?q= looks in the URL, the detail, the kind and the job. ?kind= must match whole.
 template <auto query>
 Result<Response> list(const Call& call) {
-  return list_rows(call, query, [](const auto& row) { return json_of(row); });
+  const std::string words = searched_words(call);
+  const std::string kind = call.parameter("kind");
+  return list_rows(call, query, [&](const auto& row) {
+    Json item = json_of(row);
+    const std::string text = fmt::format("{} {} {} {}", row.key, item.value("detail", ""),
+                                         item.value("kind", ""), item.value("job", ""));
+    if (!has_all_words(text, words) || (!kind.empty() && item.value("kind", "") != kind))
+      return Json();
+    return labelled(call.services, std::move(item));
+  });
 }
 
 // A failure to flush the hit counts does not fail the list.
@@ -63,14 +93,14 @@ Result<Response> list_artifacts(const Call& call) {
   std::ignore = call.services.store.flush_accesses();
   const Result<PageRequest> page = call.page();
   const Result<search::Query> query =
-      page ? search::parse_query(call.parameter("q"), call.parameter("sort")) : page.error();
+      page ? search::parse_query(searched_words(call), call.parameter("sort")) : page.error();
   if (!query) return query.error();
   const Result<search::Page> found =
       call.services.store.catalog().read(search::find, *query, *page);
   if (!found) return found.error();
   Json items = Json::array();
   for (const search::Match& match : found->matches) {
-    items.push_back(json_of(match));
+    items.push_back(labelled(call.services, json_of(match)));
     items.back()["mapped"] = call.services.map.is_mapped(match.key);
   }
   return page_response(std::move(items), found->next);
@@ -81,6 +111,11 @@ Result<Response> list_unmapped(const Call& call) {
   return list<activity::unmapped>(call);
 }
 
+Result<Response> list_failures(const Call& call) {
+  std::ignore = call.services.failures.flush();
+  return list<failures::list>(call);
+}
+
 Result<Response> list_fills(const Call& call) {
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
@@ -88,9 +123,11 @@ Result<Response> list_fills(const Call& call) {
   std::string last;
   for (const std::shared_ptr<Fill>& fill : call.services.fills.all()) {
     const FillSpec& spec = fill->spec();
-    if (spec.id <= page->after || (!page->key.empty() && spec.entry.key != page->key)) continue;
+    const bool is_wanted = page->key.empty() || spec.entry.key == page->key ||
+                           spec.entry.key == detached_key(page->key);
+    if (spec.id <= page->after || !is_wanted) continue;
     if (items.size() == page->limit) return page_response(std::move(items), last);
-    items.push_back(json_of(*fill));
+    items.push_back(labelled(call.services, json_of(*fill)));
     last = spec.id;
   }
   return page_response(std::move(items), "");
@@ -101,6 +138,7 @@ Result<Response> list_fills(const Call& call) {
 Routes list_routes() {
   return {{"GET", "/artifacts", on_worker<list_artifacts>},
           {"GET", "/fills", on_worker<list_fills>},
+          {"GET", "/failures", on_worker<list_failures>},
           {"GET", "/unmapped", on_worker<list_unmapped>},
           {"GET", "/events", on_worker<list<activity::events>>}};
 }

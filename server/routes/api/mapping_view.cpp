@@ -7,7 +7,10 @@
 #include "server/mirror/cache/target.h"
 #include "server/routes/api/jobs.h"
 #include "server/routes/api/keys.h"
+#include "server/routes/api/labels.h"
+#include "server/routes/api/search_words.h"
 #include "server/routes/api/snapshots.h"
+#include "server/store/drift.h"
 #include "server/store/upload_queue.h"
 #include "server/store/versions.h"
 
@@ -74,6 +77,67 @@ Result<void> drop_used_if_asked(const Call& call, std::vector<const Mapping*>& m
   });
 }
 
+// What was last found upstream, if that still needs a person. Otherwise empty.
+std::string trouble_upstream(Database& database, const std::string& key, const Mapping& mapping) {
+  for (const drift::Finding& finding : drift::list(database, {.key = key})) {
+    if (finding.is_dead()) return finding.has_live_source == true ? "" : finding.state;
+    const bool is_accepted = mapping.snapshot ? finding.detail.ends_with(mapping.snapshot->commit)
+                                              : mapping.sha256 && mapping.sha256 != finding.sha256;
+    if (finding.state == drift::changed && !is_accepted) return finding.state;
+  }
+  return "";
+}
+
+// What ?details=true adds to a view.
+Result<void> add_details(const Services& services, const EffectiveMap& map, const Mapping& mapping,
+                         Json& view) {
+  const std::string key = services.secrets.redact(mapping.url.str());
+  const Result<std::string> upstream =
+      services.store.catalog().read(trouble_upstream, key, mapping);
+  if (!upstream) return upstream.error();
+  view["label"] = label_json(known_name_in(map, key));
+  view["upstream"] = upstream->empty() ? Json() : Json(*upstream);
+  view["banned"] = map.bans->find(mapping) != nullptr ||
+                   map.bans->find(key, Sha256::from_hex(view.value("sha256", ""))) != nullptr;
+  return {};
+}
+
+bool has_state(const Json& view, const std::string& state) {
+  if (state == "banned") return view.value("banned", false);
+  if (state == "changed") return view.at("upstream") == drift::changed;
+  if (state == "dead")
+    return view.at("upstream") == drift::gone || view.at("upstream") == drift::unreachable;
+  return state.empty() || view.at("state") == state;
+}
+
+bool has_words(const Secrets& secrets, const Mapping& mapping, const std::string& words) {
+  if (words.empty()) return true;
+  std::string text = fmt::format("{} {} {} {}", secrets.redact(mapping.url.str()), mapping.note,
+                                 mapping.path, mapping.sha256 ? mapping.sha256->hex() : "");
+  for (const Url& source : mapping.sources) text += " " + secrets.redact(source.str());
+  return has_all_words(text, words);
+}
+
+// Appends the views of those mappings that the call's filters leave.
+Result<void> add_views(const Call& call, const EffectiveMap& map,
+                       std::vector<const Mapping*> mappings, Json& items) {
+  const Result<bool> has_details = call.flag("details");
+  if (!has_details) return has_details.error();
+  const std::string state = call.parameter("state");
+  const std::string words = words_in_keys(call.parameter("q"), map);
+  std::erase_if(mappings, [&](const Mapping* mapping) {
+    return !has_words(call.services.secrets, *mapping, words);
+  });
+  MM_TRY(drop_used_if_asked(call, mappings));
+  for (const Mapping* mapping : mappings) {
+    Result<Json> view = view_of(call.services, map, *mapping);
+    if (!view) return view.error();
+    if (*has_details || !state.empty()) MM_TRY(add_details(call.services, map, *mapping, *view));
+    if (has_state(*view, state)) items.push_back(std::move(*view));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Json> view_of(const Services& services, const EffectiveMap& map, const Mapping& mapping) {
@@ -128,27 +192,28 @@ Result<Response> list_mappings(const Call& call) {
   const Result<PageRequest> page = call.page();
   if (!page) return page.error();
 
-  std::vector<const Mapping*> mappings;
+  Json items = Json::array();
   if (const Result<Url> url = call.url()) {
     const Mapping* mapping = mapping_with_key(*map, secrets, url->str());
-    if (mapping != nullptr) mappings.push_back(mapping);
-  } else {
-    // The cursor is a URL, which may hold a secret.
-    const std::string after = secrets.unseal(from_hex(page->after).value_or("")).value_or("");
-    mappings = mappings_after(*map, after, page->limit + 1);
+    if (mapping != nullptr) MM_TRY(add_views(call, *map, {mapping}, items));
+    return page_response(std::move(items), "");
   }
-  const bool has_more = mappings.size() > page->limit;
-  if (has_more) mappings.pop_back();
-  const std::string next = has_more ? to_hex(secrets.seal(mappings.back()->url.str())) : "";
-  MM_TRY(drop_used_if_asked(call, mappings));
-
-  Json items = Json::array();
-  for (const Mapping* mapping : mappings) {
-    Result<Json> view = view_of(call.services, *map, *mapping);
-    if (!view) return view.error();
-    items.push_back(std::move(*view));
+  // A search goes on until it has filled its page.
+  const bool is_search = !call.parameter("q").empty() || !call.parameter("state").empty();
+  // The cursor is a URL, which may hold a secret.
+  std::string after = secrets.unseal(from_hex(page->after).value_or("")).value_or("");
+  for (;;) {
+    const std::size_t room = page->limit - items.size();
+    std::vector<const Mapping*> mappings = mappings_after(*map, after, room + 1);
+    const bool has_more = mappings.size() > room;
+    if (has_more) {
+      mappings.pop_back();
+      after = mappings.back()->url.str();
+    }
+    MM_TRY(add_views(call, *map, std::move(mappings), items));
+    if (!has_more || !is_search || items.size() == page->limit)
+      return page_response(std::move(items), has_more ? to_hex(secrets.seal(after)) : "");
   }
-  return page_response(std::move(items), next);
 }
 
 Result<Response> get_mapping(const Call& call) {

@@ -8,6 +8,7 @@
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/source_check.h"
 #include "server/routes/api/subject.h"
+#include "server/store/attention.h"
 #include "server/store/drift.h"
 #include "server/store/membership.h"
 
@@ -29,6 +30,10 @@ Result<bool> is_change(const EffectiveMap& map, const Mapping& mapping, Intent i
   if (present != nullptr && intent == Intent::add) {
     return Error{Errc::conflict, "this URL has a different mapping already",
                  "edit that one, or remove it first"};
+  }
+  if (const Ban* order = map.bans->find(mapping)) {
+    const Error denial = order->denial();
+    return Error{Errc::conflict, denial.cause, denial.remedy};
   }
   if (const Rule* ban = ban_on(*map.file, mapping.url)) {
     const Error denial = denial_by(*ban);
@@ -74,6 +79,36 @@ Task<Result<void>> fetch_and_upload(const Services& services, const Mapping& map
   co_return co_await upload_files(services, mapping);
 }
 
+// Takes back what the fetch for a mapping that is not recorded has left behind. Blocks.
+Result<void> undo_fetch(const Services& services, const std::string& key,
+                        const std::vector<attention::AttentionItem>& earlier) {
+  return services.store.catalog().write(Durability::relaxed, attention::restore_fetch_concerns, key,
+                                        earlier);
+}
+
+// The fetch of ?wait=true, which decides whether the mapping is recorded.
+Task<Result<void>> fetch_on_trial(const Services& services, const Additions::Claim& claim,
+                                  bool checks) {
+  const std::string key = services.secrets.redact(claim->url.str());
+  const auto read = [&] { return services.store.catalog().read(attention::fetch_concerns, key); };
+  const auto earlier = co_await services.disk.run(std::ref(read));
+  if (!earlier) co_return earlier.error();
+  Result<void> stored = co_await fetch_and_upload(services, *claim, checks);
+  if (stored && services.additions.is_cancelled(claim))
+    stored = Error{Errc::conflict, "this mapping was cancelled", "add it again if it is wanted"};
+  if (!stored) co_await services.disk.run(undo_fetch, services, key, *earlier);
+  co_return stored;
+}
+
+// A mapping whose other sources have passed the check no longer depends on its own URL. Blocks.
+Result<void> note_sources(const Services& services, const Mapping& mapping, bool are_checked) {
+  const bool has_others = std::ranges::any_of(
+      mapping.sources, [&](const Url& source) { return source != mapping.url; });
+  if (has_others && !are_checked) return {};
+  return services.store.catalog().write(Durability::relaxed, drift::set_has_live_source,
+                                        services.secrets.redact(mapping.url.str()), has_others);
+}
+
 // The mapping is in force by now, so a source that has other bytes can only be reported.
 Task<> fetch_in_background(const Services& services, Mapping mapping, bool checks) {
   const std::string key = services.secrets.redact(mapping.url.str());
@@ -88,14 +123,14 @@ Task<> fetch_in_background(const Services& services, Mapping mapping, bool check
   services.additions.set_failure(key, stored ? "" : stored.error().message());
 }
 
-Task<Result<void>> fetch_or_withdraw(const Services& services, const Mapping& mapping, bool checks,
-                                     bool is_new) {
-  const Result<void> stored = co_await fetch_and_upload(services, mapping, checks);
+Task<Result<void>> fetch_or_withdraw(const Services& services, const Additions::Claim& claim,
+                                     bool checks, bool is_new) {
+  const Result<void> stored = co_await fetch_on_trial(services, claim, checks);
   if (stored) co_return stored;
   if (is_new) {
     Fleet& fleet = *services.fleet;
     const Result<void> withdrawn =
-        co_await fleet.workers().run(&Replica::withdraw, fleet.replica(), mapping);
+        co_await fleet.workers().run(&Replica::withdraw, fleet.replica(), *claim);
     if (!withdrawn) co_return withdrawn;
   }
   co_return as_rejection(stored.error());
@@ -128,7 +163,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
   const bool is_recorded_first =
       services.fleet != nullptr && intent == Intent::add && !mapping.sha256 && !mapping.snapshot;
   if (*waits && !is_recorded_first) {
-    const Result<void> stored = co_await fetch_and_upload(services, mapping, checks);
+    const Result<void> stored = co_await fetch_on_trial(services, *claim, checks);
     if (!stored) co_return as_rejection(stored.error());
   }
   if (*is_new) {
@@ -137,7 +172,7 @@ Task<Result<Response>> install(const Call& call, const Mapping& given, Intent in
     if (!is_new) co_return is_new.error();
   }
   if (*waits && is_recorded_first) {
-    const Result<void> stored = co_await fetch_or_withdraw(services, mapping, checks, *is_new);
+    const Result<void> stored = co_await fetch_or_withdraw(services, *claim, checks, *is_new);
     if (!stored) co_return stored.error();
   }
   services.additions.set_failure(key, "");
@@ -167,7 +202,20 @@ Task<Result<Response>> replace_mapping(const Call& call) {
     co_return Error{Errc::invalid, "the url is not that of the mapping with this id",
                     "add a mapping for another URL with POST"};
   }
-  co_return co_await install(call, *mapping, Intent::replace);
+  Result<Response> response = co_await install(call, *mapping, Intent::replace);
+  if (response && present->sources != mapping->sources) {
+    const bool are_checked = call.flag("wait").value();
+    co_await call.services.disk.run(note_sources, call.services, *mapping, are_checked);
+  }
+  co_return response;
+}
+
+Result<Response> cancel_addition(const Call& call) {
+  const Result<Url> url = call.url();
+  if (!url) return url.error();
+  if (call.services.additions.cancel(*url)) return Response{.status = 204};
+  return Error{Errc::not_found, "no mapping of this URL is being checked",
+               "if it has been recorded, remove it"};
 }
 
 Result<Mapping> mapping_asked_for(const Call& call) {
@@ -212,6 +260,7 @@ Result<Response> remove_mapping(const Call& call) {
 
 Routes mapping_routes() {
   return {{"GET", "/mappings", looking_up<list_mappings>, Sharing::reads},
+          {"DELETE", "/additions", on_worker<cancel_addition>},
           {"POST", "/mappings", add_mapping, Sharing::changes},
           {"GET", "/mappings/{id}", looking_up<get_mapping>, Sharing::reads},
           {"PUT", "/mappings/{id}", replace_mapping, Sharing::changes},

@@ -10,9 +10,13 @@
 namespace mm::api {
 namespace {
 
+// Both supported compilers take literals longer than the standard requires.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 constexpr std::string_view openapi =
 #include "openapi.inc"
     ;
+#pragma GCC diagnostic pop
 
 Result<Response> describe_api(const Call& /*call*/) {
   return response_of("application/json", std::string(openapi));
@@ -87,6 +91,10 @@ Result<Json> disposition_json(const Services& services, const EffectiveMap& map,
   const auto refused = [](const Error& error) {
     return Json{{"action", "refuse"}, {"reason", error.message()}};
   };
+  const Mapping* own = map.find(url.str());
+  const Ban* ban = own != nullptr ? map.bans->find(*own) : nullptr;
+  if (ban == nullptr) ban = map.bans->find(services.secrets.redact(url.str()), std::nullopt);
+  if (ban != nullptr) return refused(ban->denial());
   if (entry_point == EntryPoint::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
     return mode.offline ? refused(offline_error()) : Json{{"action", "tunnel"}};
   }
@@ -159,8 +167,9 @@ Result<Response> explain(const Call& call) {
 Result<Response> explain_under_text(const Call& call, const std::string& text) {
   Result<UrlMap> file = parse_url_map(text);
   if (!file) return Error{Errc::invalid, file.error().cause, file.error().remedy};
-  return explain_under(
-      call, {std::make_shared<const UrlMap>(std::move(*file)), call.services.map.current()->added});
+  EffectiveMap map = *call.services.map.current();
+  map.file = std::make_shared<const UrlMap>(std::move(*file));
+  return explain_under(call, map);
 }
 
 Task<Result<Response>> explain_under_body(const Call& call) {

@@ -80,8 +80,26 @@ Result<void> check_only_cached(const Call& call, const std::vector<std::string>&
   return {};
 }
 
+// Removes an old version of a URL, or without a URL, an upload. The bucket keeps its own copy.
+Result<Response> remove_version(const Call& call) {
+  const Result<PageRequest> page = call.page();
+  const Result<std::optional<Sha256>> sha256 = page ? call.hash("sha256") : page.error();
+  const Result<Purged> purged =
+      sha256 ? purge_version(call.services.store, page->key, sha256->value_or(Sha256()))
+             : sha256.error();
+  if (!purged) return purged.error();
+  Json kept = Json::array();
+  for (const Purged::Kept& file : purged->kept) kept.push_back(kept_json(call.services, file));
+  return json_response({{"url", page->key},
+                        {"versions", purged->versions},
+                        {"freed", purged->freed},
+                        {"kept", kept},
+                        {"still_mapped", Json::array()}});
+}
+
 // Removes all that is stored of a URL, or of a repository's revision.
 Result<Response> remove_artifacts(const Call& call) {
+  if (!call.parameter("sha256").empty()) return remove_version(call);
   const Services& services = call.services;
   const Result<Url> url = call.url();
   if (!url) return url.error();

@@ -7,10 +7,14 @@
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
 #include "server/store/blob_refs.h"
+#include "server/store/inventory.h"
 #include "server/store/versions.h"
 
 namespace mm::api {
 namespace {
+
+// A longer path might not fit into a URL.
+constexpr std::size_t longest_named_path = 1000;
 
 std::optional<Resource> path_at_commit(std::string_view key) {
   const std::optional<Resource> path = resource_of_key(key);
@@ -99,6 +103,12 @@ Task<Result<Response>> add_record(const Call& call) {
 Task<Result<Mapping>> with_commit(const Services& services, const Mapping& mapping) {
   if (!mapping.snapshot || !mapping.snapshot->commit.empty()) co_return mapping;
   Result<Mapping> current = co_await driver::with_current_commit(services, mapping);
+  // The Hub answers 401 for a repository that does not exist, so as not to reveal the private ones.
+  if (!current && current.error().upstream_status == 401) {
+    co_return Error{Errc::unprocessable,
+                    name_of(mapping) + " does not exist, or is private: " + current.error().cause,
+                    "check its spelling; if it is private, " + current.error().remedy};
+  }
   if (!current) co_return as_rejection(current.error());
   co_return current;
 }
@@ -139,8 +149,19 @@ Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
     return fill->spec().entry.key.find(commit) != std::string::npos;
   };
   if (std::ranges::any_of(services.fills.all(), is_of_commit)) return false;
-  const std::string key = resource_of(snapshot.url)->at(commit).listing().url().str();
-  return services.store.catalog().read(blob_refs::has_entry, key);
+  const Resource revision = resource_of(snapshot.url)->at(commit);
+  const std::vector<std::string>& include = snapshot.snapshot->include;
+  return services.store.catalog().read([&](Database& database) {
+    if (inventory::has_lost_file(database, revision.file("").url().str())) return false;
+    // An "include" that only names files needs no listing.
+    const auto is_stored = [&](const std::string& path) {
+      return blob_refs::has_entry(database, revision.file(path).url().str());
+    };
+    const auto is_short = [](const std::string& path) { return path.size() < longest_named_path; };
+    return blob_refs::has_entry(database, revision.listing().url().str()) ||
+           (!include.empty() && std::ranges::all_of(include, is_short) &&
+            std::ranges::all_of(include, is_stored));
+  });
 }
 
 Routes snapshot_routes() {

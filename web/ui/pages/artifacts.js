@@ -1,59 +1,34 @@
-import { h, route, setText } from "../dom.js";
-import { count, counted, size } from "../format.js";
-import { pagedTable, pagesOf } from "../parts/table.js";
-import { badge, heading, linkButton, shortHash, urlLink, when } from "../parts/widgets.js";
+import { h, route } from "../dom.js";
+import { count, size } from "../format.js";
+import { searchList } from "../parts/search_list.js";
+import { badge, heading, linkButton, nameLink, shortHash, when } from "../parts/widgets.js";
 
-const SORTS = { newest: "Newest", used: "Last used", size: "Largest", hits: "Most hits" };
-const TYPING_PAUSE = 120;
+const SORTS = { "": "Newest", "used": "Last used", "size": "Largest", "hits": "Most hits" };
 
 /** @param {Artifact} artifact */
-const nameCell = ({ url, sha256, current, mapped, private: isPrivate }) =>
-  h("div", { class: "named" }, urlLink(url, current ? "" : sha256),
-    mapped && badge("mapped", "info"), isPrivate && badge("private", "warn"),
-    !current && badge("old"));
+const nameCell = (artifact) => h("div", { class: "named" },
+  nameLink(artifact, artifact.current ? "" : artifact.sha256),
+  artifact.mapped && badge("mapped", "info"), artifact.private && badge("private", "warn"),
+  !artifact.current && badge("old"));
+
+/** @type {import("../parts/table.js").Column<Artifact>[]} */
+const COLUMNS = [
+  ["Name", nameCell, "wide"],
+  ["SHA-256", (artifact) => shortHash(artifact.sha256), "minor"],
+  ["Size", (artifact) => size(artifact.size), "number"],
+  ["Hits", (artifact) => count(artifact.hits), "number"],
+  ["Last used", (artifact) => when(artifact.used_at), "number"],
+];
 
 /** @param {Visit} visit @returns {Promise<View>} */
-export async function artifactsPage({ query, signal }) {
-  const box = h("input", {
-    "id": "search", "type": "search", "value": query.get("q") ?? "", "data-first": true,
-    "placeholder": "Search by URL or SHA-256", "aria-label": "Search artifacts",
-    "autocomplete": "off", "spellcheck": "false",
+export async function artifactsPage(visit) {
+  const { element } = await searchList(visit, {
+    page: "artifacts", path: "/artifacts", columns: COLUMNS, menu: ["sort", "Sort by", SORTS],
+    label: "Search artifacts", hint: "Search by name, URL or SHA-256",
+    ifEmpty: h("span", {}, "Nothing is stored yet. ",
+      h("a", { href: route("connect") }, "Connect a runner")),
+    ifNoMatch: "No stored file matches. Every word must be in its URL.",
   });
-  const sort = h("select", { "aria-label": "Sort by" }, ...Object.entries(SORTS).map(
-    ([value, label]) => h("option", { value, selected: value === query.get("sort") }, label)));
-  const outcome = h("p", { class: "unseen", role: "status" });
-  const table = pagedTable(/** @type {import("../parts/table.js").Column<Artifact>[]} */ ([
-    ["URL", nameCell, "wide"],
-    ["SHA-256", (artifact) => shortHash(artifact.sha256), "minor"],
-    ["Size", (artifact) => size(artifact.size), "number"],
-    ["Hits", (artifact) => count(artifact.hits), "number"],
-    ["Last used", (artifact) => when(artifact.used_at), "number"],
-  ]));
-
-  async function search() {
-    if (signal.aborted) return;
-    const wanted = { q: box.value.trim(), sort: sort.value === "newest" ? "" : sort.value };
-    history.replaceState(null, "", route("artifacts", wanted));
-    const ifEmpty = wanted.q ? "No stored file matches. Every word must be in its URL."
-      : h("span", {}, "Nothing is stored yet. ",
-          h("a", { href: route("connect") }, "Connect a runner"));
-    const page = await table.show(pagesOf("/artifacts", wanted, signal), ifEmpty);
-    if (!page) return;
-    setText(outcome, (page.next ? "More than " : "") + counted(page.items.length, "result"));
-  }
-  let timer = 0;
-  box.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(search, TYPING_PAUSE);
-  });
-  sort.addEventListener("change", search);
-  await search();
-  return {
-    title: "Artifacts",
-    content: [
-      heading("Artifacts", linkButton("Add a mapping", route("mapping"), "primary")),
-      h("div", { class: "card" },
-        h("div", { class: "search", role: "search" }, box, sort), outcome, table.element),
-    ],
-  };
+  const add = linkButton("Add a mapping", route("mapping"), "primary");
+  return { title: "Artifacts", content: [heading("Artifacts", add), element] };
 }

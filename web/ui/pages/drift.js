@@ -1,11 +1,11 @@
 import { get, mappingOf, post } from "../api.js";
 import { h, reload, route } from "../dom.js";
-import { ago, fileName, shellWord, size } from "../format.js";
+import { ago, fileName, shellWord, size, titleOf } from "../format.js";
 import { checkUpstream } from "../parts/concerns.js";
 import { diffOf } from "../parts/diff.js";
 import { slicesOf, tableOf } from "../parts/table.js";
 import {
-  badge, button, card, facts, failure, heading, later, muted, notice, snippet, toast, urlLink,
+  badge, button, card, facts, failure, heading, later, muted, nameLink, notice, snippet, toast,
 } from "../parts/widgets.js";
 
 /** @param {Drift} drift */
@@ -40,12 +40,22 @@ async function changesOf({ commit, changed_files: files, previous_sha256: from, 
 
 /** @param {Move} move @param {string | undefined} note @param {AbortSignal} signal */
 async function changeCard(move, note, signal) {
-  return card(fileName(move.url), !move.old_line && badge("not mapped yet"), facts([
-    ["URL", urlLink(move.url)],
+  return card(titleOf(move.label), !move.old_line && badge("not mapped yet"), facts([
+    ["Name", nameLink(move)],
     ["Jobs get", h("code", {}, move.previous_sha256 ?? move.previous_commit ?? "nothing yet")],
     ["Upstream has", h("code", {}, move.sha256 ?? move.commit)],
     ["Note", note],
   ]), ...await changesOf(move, signal));
+}
+
+/** The other lines of the map that follow the new version. @param {Plan} plan */
+async function dependentsCard({ added_lines: added, removed }) {
+  const lines = [...added, ...removed];
+  return lines.length > 0 && card("Mappings that follow", null, await tableOf([
+    ["Change", (line) => ("new_line" in line ? badge("added", "good") : badge("removed", "bad")),
+      "untitled"],
+    ["Name", (line) => nameLink(line), "wide"],
+  ], slicesOf(lines, 25), ""));
 }
 
 /** Accepts the very bytes that were shown, at once. @param {string} id @param {Plan} plan */
@@ -57,12 +67,17 @@ async function accept(id, { url, sha256, commit, also }) {
 }
 
 /** @param {Mapping} mapping @param {Plan} plan @param {number} count */
-function acceptCard({ id, url, state }, plan, count) {
+function acceptCard({ id, url, state, reply }, plan, count) {
   const label = count > 1 ? `Accept all ${count} files` : "Accept this version";
   const undo = h("code", {}, `modelmirror accept ${shellWord(url)} --undo`);
+  /** @type {import("../dom.js").Child[]} */
+  let wayBack = ["The old version stays stored, and ", undo, " brings it back."];
+  if (state !== "stored") {
+    wayBack = ["The old version is not stored, so there may be no way back to it."];
+  }
+  if (reply) wayBack = ["Only the map or the bundle that has the old reply brings it back."];
   return card("Accept", null,
-    state === "stored" ? h("p", {}, "The old version stays stored, and ", undo, " brings it back.")
-      : h("p", {}, "The old version is not stored, so there may be no way back to it."),
+    h("p", {}, ...wayBack),
     h("div", { class: "controls" }, button(label, () => accept(id, plan), "primary")));
 }
 
@@ -70,8 +85,8 @@ function acceptCard({ id, url, state }, plan, count) {
 async function linesCard(plan, changes, signal) {
   /** @type {Status} */
   const { map_file: file } = await get("/status", {}, signal);
-  /** @type {{ old_line: string | null, new_line?: string }[]} */
-  const edits = [...changes, ...plan.removed];
+  /** @type {{ old_line?: string | null, new_line?: string }[]} */
+  const edits = [...changes, ...plan.added_lines, ...plan.removed];
   const line = (/** @type {string} */ text) => h("code", {}, text);
   const command = ["modelmirror", "accept", plan.url, "--map", fileName(file)];
   return card("Lines to commit", null,
@@ -100,6 +115,7 @@ async function review(mapping, drift, signal) {
     shown.length > 1 && notice("info", "These files belong together, so they move together."),
     ...await Promise.all(
       shown.map((move) => changeCard(move, move === plan ? mapping.note : undefined, signal))),
+    await dependentsCard(plan),
     inFile.length > 0 && await linesCard(plan, changes, signal),
     isMixed && notice("warn", "Only some of them are pinned in the map file. Pin the others there ",
       "too, so that one commit moves them all."),
@@ -110,10 +126,10 @@ async function review(mapping, drift, signal) {
 /** @param {Mapping} mapping @param {Drift | undefined} drift @param {AbortSignal} signal */
 function findings(mapping, drift, signal) {
   if (drift?.state === "gone" || drift?.state === "unreachable") {
-    return [notice("warn", urlLink(mapping.url), ` is ${drift.state}: ${drift.detail}`)];
+    return [notice("warn", nameLink(mapping), ` is ${drift.state}: ${drift.detail}`)];
   }
   if (drift?.state !== "changed" || isOutdated(drift, mapping)) {
-    return [notice("good", "No drift is waiting for ", urlLink(mapping.url))];
+    return [notice("good", "No drift is waiting for ", nameLink(mapping))];
   }
   const refused = (/** @type {unknown} */ error) => [
     notice("warn", "This cannot be accepted now."), failure(error)];

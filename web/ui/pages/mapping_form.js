@@ -1,7 +1,9 @@
 import { call, mappingOf } from "../api.js";
 import { fill, h, route } from "../dom.js";
-import { fileName } from "../format.js";
+import { fileName, titleOf } from "../format.js";
+import { fillsCard } from "../parts/fills.js";
 import { failure, heading, linkButton, muted, toast, whileBusy } from "../parts/widgets.js";
+import { lastList } from "../place.js";
 
 /**
  * @param {string} id @param {string} label @param {string} hint @param {string | undefined} value
@@ -41,6 +43,20 @@ const fieldsFor = (given) => ({
   note: field("note", "Note", "Why it is here, for whoever comes after you.", given.note),
 });
 
+/**
+ * Shows the fetches of a mapping's check, and why one is being tried again.
+ * @param {HTMLElement} outcome @param {AbortSignal} signal
+ * @param {{ url?: string, sources?: string[] }} mapping
+ */
+function showProgress(outcome, signal, { url = "", sources = [] }) {
+  const stems = [url, ...sources].map((each) => each.split("?")[0]);
+  const model = url.split("@")[0];
+  const isOwn = (/** @type {Fill} */ { url: fetched, label }) =>
+    stems.includes(fetched.split("?")[0]) || label.model === model;
+  // The form's own call reports any failure.
+  fillsCard(signal, { isOwn }).then((card) => signal.aborted || outcome.append(card), () => {});
+}
+
 /** Adds a mapping, or edits the one that ?url= has. @param {Visit} visit */
 export async function mappingFormPage({ query, signal }) {
   const url = query.get("url") ?? "";
@@ -54,7 +70,9 @@ export async function mappingFormPage({ query, signal }) {
     const isRevision = fields.url.text()?.startsWith("hf://") ?? false;
     const { sha256, sources, path, commit, include } = fields;
     for (const each of [sha256, sources, path, commit, include]) {
-      each.element.hidden = each.input.disabled = isRevision !== [commit, include].includes(each);
+      // A reply is its own source, and only upstream's next one can replace it.
+      each.element.hidden = each.input.disabled = Boolean(present?.reply)
+        || isRevision !== [commit, include].includes(each);
     }
   };
   fields.url.input.addEventListener("input", showKind);
@@ -63,38 +81,61 @@ export async function mappingFormPage({ query, signal }) {
   const waits = h("input", { type: "checkbox", checked: true });
   const submit = h("button", { class: "primary" }, present ? "Save" : "Add mapping");
   const outcome = h("div", { role: "status" });
+  /** @type {string | undefined} The URL whose check is running. */
+  let checking;
+  let isCancelled = false;
+
   async function save() {
     const hasOtherPin = (fields.sha256.text() ?? present?.sha256) !== present?.sha256;
     const body = {
       url: fields.url.text(),
-      sha256: fields.sha256.text(),
+      sha256: present?.reply ? present.sha256 : fields.sha256.text(),
       size: hasOtherPin ? undefined : present?.size,
       sources: fields.sources.lines(),
       accept: present?.accept,
+      headers: present?.headers,
+      reply: present?.reply,
       path: fields.path.text(),
       commit: fields.commit.text(),
       include: fields.include.lines(),
       note: fields.note.text(),
     };
     fill(outcome, waits.checked && muted("Fetching the file. That goes on if you leave the page."));
+    checking = waits.checked ? body.url : undefined;
+    const progress = new AbortController();
+    if (waits.checked) showProgress(outcome, AbortSignal.any([signal, progress.signal]), body);
     const options = { body, version, query: { wait: String(waits.checked) } };
     /** @type {Mapping} */
     const saved = await (present ? call("PUT", `/mappings/${present.id}`, options)
-      : call("POST", "/mappings", options));
-    toast(waits.checked ? `Mapped ${fileName(saved.url)}.`
-      : `Saved the mapping of ${fileName(saved.url)} without checking it.`);
+      : call("POST", "/mappings", options)).finally(() => {
+      checking = undefined;
+      progress.abort();
+    });
+    const name = listed ? titleOf(listed.label) : fileName(saved.url);
+    toast(waits.checked ? `Mapped ${name}. Jobs get the stored copy.`
+      : `Saved the mapping of ${name} without checking it.`);
     if (!signal.aborted) location.hash = route("artifact", { url: saved.url });
   }
+
+  const cancel = linkButton("Cancel", present ? route("artifact", { url }) : lastList("mappings"),
+    "quiet");
+  cancel.addEventListener("click", () => {
+    isCancelled = checking !== undefined;
+    if (!isCancelled) return;
+    call("DELETE", "/additions", { query: { url: checking } }).then(
+      () => toast("Cancelled. The mapping is not saved."),
+      (error) => toast(`It could not be cancelled: ${error.message}`, "bad"));
+  });
 
   const form = h("form", { class: "card form" },
     ...Object.values(fields).map(({ element }) => element),
     h("label", { class: "check" }, waits, "Fetch it first, and save only if that works"),
     outcome,
-    h("div", { class: "controls" }, submit,
-      linkButton("Cancel", present ? route("artifact", { url }) : route("mappings"), "quiet")));
+    h("div", { class: "controls" }, submit, cancel));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     whileBusy(submit, save).catch((error) => {
+      if (isCancelled) return;
       if (signal.aborted) toast(`The mapping was not saved: ${error.message}`, "bad");
       else fill(outcome, failure(error));
     });

@@ -1,15 +1,27 @@
 import { get, post } from "../api.js";
 import { fill, h, route, setText } from "../dom.js";
 import { count, counted, size } from "../format.js";
-import { pagesOf, tableOf } from "../parts/table.js";
+import { searchList } from "../parts/search_list.js";
 import {
-  badge, button, heading, linkButton, muted, notice, shortHash, urlLink,
+  badge, button, heading, linkButton, muted, nameLink, notice, shortHash,
 } from "../parts/widgets.js";
 
+const STATES = {
+  "": "All states", "stored": "Stored", "pending": "Not stored", "failed": "Failed",
+  "changed": "Drifted", "dead": "Dead source", "banned": "Banned",
+};
+
 /** @param {Mapping} mapping */
-export const stateBadge = ({ state }) => ({
-  stored: badge("stored", "good"), pending: badge("not stored"), failed: badge("failed", "bad"),
-})[state];
+export function stateBadges({ state, upstream, banned }) {
+  if (banned) return badge("banned", "bad");
+  const own = {
+    stored: badge("stored", upstream ? "plain" : "good"),
+    pending: badge("not stored"),
+    failed: badge("failed", "bad"),
+  }[state];
+  return h("span", { class: "named" }, own,
+    upstream && badge(upstream === "changed" ? "drifted" : "dead source", "warn"));
+}
 
 /** One at a time, to go easy on upstream. @param {HTMLElement} place @param {AbortSignal} signal */
 async function checkAll(place, signal) {
@@ -24,12 +36,14 @@ async function checkAll(place, signal) {
       const page = await get("/mappings", { cursor, limit: "100" }, signal);
       for (const { id } of page.items) {
         if (signal.aborted) return;
-        const finding = await post("/drift", { id }).catch((error) => {
+        const finding = await post("/drift", { id }, { sources: "true" }).catch((error) => {
           if (error.status !== 422) throw error;
           return { state: "failed" };
         });
-        troubled += finding.state === "unchanged" || finding.acknowledged ? 0 : 1;
-        known += finding.acknowledged ? 1 : 0;
+        const isDead = finding.state === "gone" || finding.state === "unreachable";
+        const isKnown = isDead && (finding.acknowledged || finding.has_live_source);
+        troubled += finding.state === "unchanged" || isKnown ? 0 : 1;
+        known += isKnown ? 1 : 0;
         setText(progress, `Checked ${count(++checked)}. Leaving this page stops it.`);
       }
       cursor = page.next;
@@ -39,31 +53,43 @@ async function checkAll(place, signal) {
   }
   const summary = `Checked ${counted(checked, "mapping")}: `;
   const calm = known === 0 ? "upstream has the same bytes."
-    : `nothing new, with ${counted(known, "dead link")} acknowledged.`;
+    : `nothing new, with ${counted(known, "dead link")} acknowledged or replaced.`;
   fill(place, troubled === 0 ? notice("good", summary + calm)
     : notice("warn", `${summary}${count(troubled)} changed or dead. `,
         h("a", { href: route("attention") }, "See what needs attention")));
 }
 
+/** @type {import("../parts/table.js").Column<Mapping>[]} */
+const COLUMNS = [
+  ["Name", (mapping) => h("div", {}, nameLink(mapping), muted(mapping.error ?? mapping.note)),
+    "wide"],
+  ["Held to", ({ sha256, commit }) => shortHash(sha256 ?? commit ?? "–"), "minor"],
+  ["From", ({ origin }) => (origin === "file" ? "map file" : "API")],
+  ["Size", (mapping) => (mapping.size === undefined ? "–" : size(mapping.size)), "number"],
+  ["State", stateBadges, "untitled"],
+];
+
 /** @param {Visit} visit @returns {Promise<View>} */
-export async function mappingsPage({ signal }) {
-  const table = await tableOf(/** @type {import("../parts/table.js").Column<Mapping>[]} */ ([
-    ["URL", ({ url, note, error }) => h("div", {}, urlLink(url), muted(error ?? note)), "wide"],
-    ["Held to", ({ sha256, commit }) => shortHash(sha256 ?? commit ?? "–"), "minor"],
-    ["From", ({ origin }) => (origin === "file" ? "map file" : "API")],
-    ["Size", (mapping) => (mapping.size === undefined ? "–" : size(mapping.size)), "number"],
-    ["State", stateBadge, "untitled"],
-  ]), pagesOf("/mappings", {}, signal),
-  "There are no mappings yet. A mapped URL keeps giving the same bytes, whatever upstream does.");
+export async function mappingsPage(visit) {
+  /** @type {Status} */
+  const status = await get("/status", {}, visit.signal);
+  const list = await searchList(visit, {
+    page: "mappings", path: "/mappings", always: { details: "true" }, columns: COLUMNS,
+    menu: ["state", "State", STATES],
+    label: "Search mappings", hint: "Search by name, URL, source, note or pin",
+    ifEmpty: "There are no mappings yet. "
+      + "A mapped URL keeps giving the same bytes, whatever upstream does.",
+    ifNoMatch: "No mapping matches.",
+  });
   const outcome = h("div", { role: "status" });
+  const check = () => checkAll(outcome, visit.signal).then(list.refresh);
   return {
     title: "Mappings",
     content: [
-      heading("Mappings",
-        table.querySelector("tr") && button("Check all for drift", () => checkAll(outcome, signal)),
+      heading("Mappings", status.mappings > 0 && button("Check all for drift", check),
         linkButton("Add a mapping", route("mapping"), "primary")),
       outcome,
-      h("div", { class: "card" }, table),
+      list.element,
     ],
   };
 }

@@ -4,9 +4,11 @@ import { count, counted, date, percent, size } from "../format.js";
 import { chartCard } from "../parts/chart.js";
 import { concernsCard } from "../parts/concerns.js";
 import { fillsCard } from "../parts/fills.js";
-import { badge, heading, muted } from "../parts/widgets.js";
+import { segments } from "../parts/sections.js";
+import { badge, heading, muted, notice } from "../parts/widgets.js";
 import { connectCard } from "./connect.js";
 
+const NEARLY_FULL = 0.9;
 const SPANS = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
 
 /** @param {{ hits: number, misses: number, failures: number }} period */
@@ -34,6 +36,11 @@ function measures(signal) {
     describe: (period) => size(period.stored_bytes ?? 0),
   }, signal);
 
+  const failed = h("a", { href: route("failures") });
+  rate.element.append(h("p", { class: "onward" }, failed));
+  disk.element.append(h("p", { class: "onward" },
+    h("a", { href: route("disk") }, "See what takes the disk")));
+
   /** @param {Status} status @param {Period[]} periods */
   function show({ store }, periods) {
     const sum = (/** @type {Exclude<keyof Period, "time" | "stored_bytes">} */ field) =>
@@ -41,20 +48,39 @@ function measures(signal) {
     const [hits, misses] = [sum("hits"), sum("misses")];
     rate.show(hits + misses > 0 ? percent(hits, hits + misses) : "–",
       requestsIn({ hits, misses, failures: sum("failures") }), periods);
+    const failures = sum("failures");
+    setText(failed, failures > 0 ? `See the ${counted(failures, "failed request")}` : "");
+    failed.hidden = failures === 0;
     saved.show(size(sum("saved_bytes")),
       `of ${size(sum("saved_bytes") + sum("missed_bytes"))} served`, periods);
     const room = store.max_size === null ? `${size(store.disk_available)} free`
       : `limit ${size(store.max_size)}`;
-    disk.show(size(store.bytes), `${counted(store.files, "file")} · ${room}`, periods);
+    const unfinished = store.unfinished_bytes > 0
+      ? ` · ${size(store.unfinished_bytes)} unfinished` : "";
+    disk.show(size(store.bytes + store.unfinished_bytes),
+      `${counted(store.files, "file")}${unfinished} · ${room}`, periods);
   }
   const element = h("div", { class: "measures" }, rate.element, saved.element, disk.element);
   return { element, show };
 }
 
 /** @param {string} since */
-const spanLinks = (since) => h("nav", { "class": "segments", "aria-label": "Time span" },
-  ...Object.entries(SPANS).map(([span, label]) => h("a",
-    { "href": route("", { since: span }), "aria-current": String(span === since) }, label)));
+const spanLinks = (since) => segments("Time span", Object.entries(SPANS).map(
+  ([span, label]) => [label, route("", { since: span }), span === since]));
+
+/** Says so if room is running out. */
+function roomNotice() {
+  const text = h("span");
+  const element = notice("warn", text, " ", h("a", { href: route("disk") }, "Free some room"));
+  /** @param {Status["store"]} store */
+  function show({ bytes, unfinished_bytes: unfinished, max_size: limit }) {
+    const used = bytes + unfinished;
+    element.hidden = limit === null || used < NEARLY_FULL * limit;
+    setText(text, `The store is at ${size(used)} of its ${size(limit ?? 0)}, so new files evict `
+    + "the cached ones that were used least recently.");
+  }
+  return { element, show };
+}
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function overviewPage({ query, signal }) {
@@ -65,17 +91,19 @@ export async function overviewPage({ query, signal }) {
   const spans = spanLinks(since);
   const welcome = connectCard(first);
   const about = muted();
+  const room = roomNotice();
 
   const [refreshCharts, concerns] = await Promise.all([
     poll(5000, signal, async () => {
       /** @type {[Status, Periods]} */
       const [status, { items }] = await Promise.all(
         [get("/status", {}, signal), get("/history", { since }, signal)]);
-      const isEmpty = status.store.files === 0
-        && items.every((period) => period.hits + period.misses === 0);
+      const isEmpty = status.store.files + status.store.unfinished_bytes === 0
+        && items.every((period) => period.hits + period.misses + period.failures === 0);
       charts.element.hidden = spans.hidden = isEmpty;
       welcome.hidden = !isEmpty;
       charts.show(status, items);
+      room.show(status.store);
       setText(about, `modelmirror ${status.version} · up since ${date(status.started_at)} · `
       + counted(status.mappings, "mapping"));
     }),
@@ -88,6 +116,7 @@ export async function overviewPage({ query, signal }) {
     content: [
       heading("Overview", first.strict && badge("Strict", "info"),
         first.offline && badge("Offline", "warn"), spans),
+      room.element,
       welcome,
       charts.element,
       h("div", { class: "columns" }, concerns.element, fills),

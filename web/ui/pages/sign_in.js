@@ -1,4 +1,4 @@
-import { ApiError, signIn } from "../api.js";
+import { ApiError, signIn, wasTokenRefused } from "../api.js";
 import { fill, h, reload } from "../dom.js";
 import { failure, muted, snippet, whileBusy } from "../parts/widgets.js";
 
@@ -10,7 +10,8 @@ export async function signInPage() {
   });
   const remembers = h("input", { type: "checkbox" });
   const submit = h("button", { class: "primary" }, "Sign in");
-  const trouble = h("div");
+  const trouble = h("div", {}, wasTokenRefused
+    && failure("The mirror no longer takes the token that you signed in with. It has changed."));
   const form = h("form", { class: "card sign-in" },
     h("h1", { tabindex: "-1" }, "Sign in"),
     h("div", { class: "field" }, h("label", { for: "token" }, "Admin token"), token),

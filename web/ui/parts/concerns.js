@@ -1,7 +1,7 @@
 import { call, get, poll, post } from "../api.js";
 import { fill, h, liveList, route, setText } from "../dom.js";
-import { ago, count, date, fileName } from "../format.js";
-import { badge, button, card, confirmed, linkButton, nothing, toast, urlLink } from "./widgets.js";
+import { ago, count, date, fileName, isConcealed, titleOf } from "../format.js";
+import { badge, button, card, confirmed, linkButton, nameLink, nothing, toast } from "./widgets.js";
 
 /** @type {Record<string, [string, import("./widgets.js").Tone]>} */
 const KINDS = {
@@ -19,9 +19,10 @@ const KINDS = {
 /** Asks a mapping's own URL what it has now, and says so. @param {string} id */
 export async function checkUpstream(id) {
   /** @type {Drift} */
-  const finding = await post("/drift", { id });
+  const finding = await post("/drift", { id }, { sources: "true" });
   if (finding.state === "changed") location.hash = route("drift", { url: finding.url });
   else if (finding.state === "unchanged") toast("Upstream has the same bytes.");
+  else if (finding.has_live_source) toast(`The URL is ${finding.state}, but a source answers.`);
   else toast(`Upstream is ${finding.state}: ${finding.detail}`, "bad");
 }
 
@@ -46,34 +47,41 @@ function remedies(concern, refresh) {
   /** @param {string} label @param {() => Promise<unknown>} action */
   const act = (label, action, look = "") =>
     button(label, () => action().finally(refresh), `small ${look}`);
-  if (kind === "map_broken") return [];
+  if (kind === "map_broken") return [linkButton("History", route("events", { kind }), "small")];
   if (kind === "ca_expiring") return [act("Rotate", rotateCa)];
 
   const dismiss = act(kind === "dead_source" ? "Acknowledge" : "Dismiss",
     () => call("DELETE", `/attention/${concern.id}`), "quiet");
   const fetchAgain = async () => {
     await post("/fetches", { id });
-    toast(`${fileName(concern.url)} is stored.`);
+    toast(`${titleOf(concern.label)} is stored.`);
   };
   const form = route("mapping", { url: url ?? concern.url });
+  const open = linkButton("Open", route("artifact", { url: concern.url }), "small");
+  const isAboutSources = ["dead_source", "wrong_source", "fetch_failed"].includes(kind);
+  const edit = isAboutSources && concern.editable && concern.label.kind !== "revision"
+    && !isConcealed(concern.url) && linkButton("Edit the sources", form, "small");
   /** @type {Record<string, import("../dom.js").Child>} */
   const first = {
     drift: linkButton("Review", route("drift", { url: concern.url }), "small"),
     dead_source: id && act("Check again", () => checkUpstream(id)),
-    damaged: id && act("Fetch again", fetchAgain),
+    damaged: id ? act("Fetch again", fetchAgain) : open,
     fetch_failed: id ? act("Try again", fetchAgain)
       : url && linkButton("Add a source", form, "small"),
+    mismatch: id ? act("Check upstream", () => checkUpstream(id)) : open,
+    wrong_source: !concern.editable && open,
     refused: url && act(url === concern.url ? "Map it" : "Map revision",
       () => mapRefused(concern, url)),
   };
-  return [first[kind], dismiss];
+  return [first[kind], edit, dismiss];
 }
 
 /** @param {Concern} concern */
-function explanation({ kind, detail, time, url, map_as: name }) {
+function explanation({ kind, detail, time, url, map_as: name, mapping_id: id }) {
   if (kind === "ca_expiring") return `It lasts until ${date(time)}.`;
   const brief = detail.replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1…");
   if (kind === "map_broken") return `${brief}. The last good map stays in force.`;
+  if (kind === "damaged" && !id) return `${brief}. It is fetched again when a job asks for it.`;
   const isMappedByHand = kind === "refused" && !name && url.includes("://");
   return isMappedByHand ? `${brief}; it holds a secret, so add its mapping by hand` : brief;
 }
@@ -84,7 +92,7 @@ function concernRow(first, refresh) {
   const [detail, time] = [h("span"), h("time")];
   const subject = first.kind === "ca_expiring" ? "The mirror's CA" : "The map file";
   const row = h("li", { class: "concern" }, badge(label, tone),
-    h("div", {}, first.url ? urlLink(first.url) : h("b", {}, subject),
+    h("div", {}, first.url ? nameLink(first) : h("b", {}, subject),
       h("p", { class: "muted" }, time, " · ", detail)),
     h("div", { class: "controls" }, ...remedies(first, refresh)));
   const update = (/** @type {Concern} */ concern) => {

@@ -1,14 +1,14 @@
 import { get, poll } from "../api.js";
 import { h, liveList, setText } from "../dom.js";
-import { count, duration, fileName, size } from "../format.js";
-import { card, muted, nothing, urlLink } from "./widgets.js";
+import { count, duration, size, titleOf } from "../format.js";
+import { card, muted, nameLink, nothing } from "./widgets.js";
 
 const SHOWN = 8;
 const RATE_WINDOW = 5; // Readings.
 
 /** @param {Fill} first */
 function fillRow(first) {
-  const bar = h("progress", { "aria-label": fileName(first.url) });
+  const bar = h("progress", { "aria-label": titleOf(first.label) });
   const [amount, pace] = [h("span"), h("span")];
   const setback = h("p", { class: "setback" });
   /** @type {[number, number][]} Times and the bytes received by then. */
@@ -31,14 +31,15 @@ function fillRow(first) {
     setText(setback, rate > 0 ? "" : fill.last_error ?? "");
   };
   const figures = h("p", { class: "figures" }, amount, pace);
-  return { row: h("li", { class: "fill" }, urlLink(first.url), bar, figures, setback), update };
+  return { row: h("li", { class: "fill" }, nameLink(first), bar, figures, setback), update };
 }
 
 /**
  * @param {AbortSignal} signal
- * @param {{ url?: string, onEnd: () => void }} options Only that URL's; told when one ends.
+ * @param {{ url?: string, isOwn?: (fill: Fill) => boolean, onEnd?: () => void }} options
+ *   The first two narrow the list. `onEnd` is told when a fill ends.
  */
-export async function fillsCard(signal, { url, onEnd }) {
+export async function fillsCard(signal, { url, isOwn, onEnd }) {
   const list = h("ul", { class: "rows" });
   const total = h("span", { class: "tally" });
   const idle = nothing("Nothing is being fetched.");
@@ -51,15 +52,16 @@ export async function fillsCard(signal, { url, onEnd }) {
 
   await poll(1000, signal, async () => {
     /** @type {Page<Fill>} */
-    const { items } = await get("/fills", { url }, signal);
+    const all = await get("/fills", { url }, signal);
+    const items = isOwn ? all.items.filter(isOwn) : all.items;
     show(items.slice(0, SHOWN));
     setText(total, items.length > 0 ? count(items.length) : "");
     setText(rest, items.length > SHOWN ? `And ${count(items.length - SHOWN)} more.` : "");
     idle.hidden = items.length > 0;
-    element.hidden = Boolean(url) && items.length === 0;
+    element.hidden = Boolean(url ?? isOwn) && items.length === 0;
     const before = running;
     running = items.map(keyOf);
-    if (before.some((key) => !running.includes(key))) onEnd();
+    if (before.some((key) => !running.includes(key))) onEnd?.();
   });
   return element;
 }

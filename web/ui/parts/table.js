@@ -1,5 +1,6 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
+import { keepPlace, place } from "../place.js";
 import { button, failure, nothing } from "./widgets.js";
 
 export const PAGE_SIZE = 50;
@@ -14,8 +15,9 @@ export const PAGE_SIZE = 50;
  * A table that shows a page of items at a time.
  * @template Item
  * @param {Column<Item>[]} columns
+ * @param {(rows: number) => void} [onGrow] Told when the user has asked for more rows.
  */
-export function pagedTable(columns) {
+export function pagedTable(columns, onGrow) {
   const element = h("div", { class: "table" });
   const head = h("thead", {}, h("tr", {}, ...columns.map(
     ([title, , look]) => h("th", { scope: "col", class: look }, title))));
@@ -27,13 +29,18 @@ export function pagedTable(columns) {
    * Replaces the rows, unless a later call overtakes this one.
    * @param {(cursor: string | null) => Page<Item> | Promise<Page<Item>>} load
    * @param {import("../dom.js").Child} ifEmpty
+   * @param {number} leastRows Further pages are loaded until it has as many.
    */
-  async function show(load, ifEmpty) {
+  async function show(load, ifEmpty, leastRows = 0) {
     const mine = ++turn;
     /** @type {Page<Item>} */
     let page;
     try {
       page = await load(null);
+      while (page.next && page.items.length < leastRows) {
+        const { items, next } = await load(page.next);
+        page = { items: [...page.items, ...items], next };
+      }
     } catch (error) {
       if (mine === turn) fill(element, failure(error));
       return undefined;
@@ -44,6 +51,7 @@ export function pagedTable(columns) {
       page = await load(page.next);
       const rows = page.items.map(rowOf);
       body.append(...rows);
+      onGrow?.(body.rows.length);
       rows[0]?.focus({ preventScroll: true });
       more.hidden = !page.next;
     }, "more");
@@ -84,3 +92,13 @@ export async function tableOf(columns, load, ifEmpty) {
   await table.show(load, ifEmpty);
   return table.element;
 }
+
+/**
+ * Like tableOf(), for a page's main table. Back and a reload bring back all of its rows.
+ * @type {typeof tableOf}
+ */
+export const placeKeepingTable = async (columns, load, ifEmpty) => {
+  const table = pagedTable(columns, (rows) => keepPlace({ rows }));
+  await table.show(load, ifEmpty, place().rows);
+  return table.element;
+};

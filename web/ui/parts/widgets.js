@@ -35,12 +35,15 @@ export const when = (time) => h("time", { datetime: time, title: date(time) }, a
 /** @param {string} sha256 */
 export const shortHash = (sha256) => h("code", { title: sha256 }, sha256.slice(0, 12));
 
-/** A link to the page of a URL, never to the URL itself. @param {string} url */
-export function urlLink(url, sha256 = "") {
+/** @param {string} job */
+export const jobName = (job) => job || muted("no name given");
+
+/** A link to the page of a URL, never to the URL itself. @param {Named} item */
+export function nameLink({ url, label }, sha256 = "") {
   if (!/^(https?|hf):\/\//.test(url)) return h("span", { class: "url" }, url);
-  const [folder, name] = splitUrl(url);
+  const [folder, name] = splitUrl(label.name);
   return h("a", { class: "url", href: route("artifact", { url, sha256 }), title: url },
-    h("span", {}, folder), h("b", {}, name));
+    h("span", {}, folder), h("b", {}, name), label.part && h("small", {}, ` ${label.part}`));
 }
 
 /** @param {string} text @param {Tone} tone */
