@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/commands/commands.h"
 #include "cli/map_editor.h"
 #include "cli/reports.h"
@@ -8,7 +10,12 @@ namespace mm::cli {
 namespace {
 
 void print_uses(const Json& report) {
-  for (const Json& url : report.at("urls")) print_line("known as " + name_in(url));
+  constexpr std::size_t most_names = 5;
+  const Json& urls = report.at("urls");
+  for (std::size_t at = 0; at < std::min(urls.size(), most_names); ++at)
+    print_line("known as " + name_in(urls[at]));
+  if (urls.size() > most_names)
+    print_line(fmt::format("and as {} more, which --json lists", urls.size() - most_names));
   for (const Json& use : report.at("items")) {
     const std::string hash = text_of(use, "sha256");
     print_line(fmt::format("{}  {:<20} {:>6}x  {:<12}  {}", text_of(use, "last_seen"),

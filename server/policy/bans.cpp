@@ -35,6 +35,7 @@ bool has_name_of_vocabulary(std::string_view key) {
 }
 
 bool identifies_model(const BannedFile& file) {
+  if (file.is_mapped_elsewhere) return false;
   if (std::ranges::any_of(file.keys, has_name_of_weights))
     return file.size.value_or(least_weights_size) >= least_weights_size;
   return file.other_keys.empty() && file.size.value_or(0) >= least_large_size &&
@@ -91,7 +92,9 @@ std::vector<BannedFile> files_to_ban(const Selector& subject, const std::vector<
     BannedFile& banned = found->second;
     banned.sha256 = file.sha256;
     if (file.size) banned.size = file.size;
-    if (!file.key.empty() && !banned.keys.contains(file.key)) banned.other_keys.insert(file.key);
+    if (file.key.empty() || banned.keys.contains(file.key)) continue;
+    banned.other_keys.insert(file.key);
+    banned.is_mapped_elsewhere = banned.is_mapped_elsewhere || file.is_mapped;
   }
   std::vector<BannedFile> all;
   all.reserve(files.size());

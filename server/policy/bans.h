@@ -46,6 +46,7 @@ struct KnownFile {
   std::string key;
   Sha256 sha256;
   std::optional<std::uint64_t> size;
+  bool is_mapped = false;
 };
 
 // What a ban does to one file of its subject.
@@ -54,6 +55,7 @@ struct BannedFile {
   std::optional<std::uint64_t> size;
   std::set<std::string> keys;
   std::set<std::string> other_keys;  // Those with the same bytes that the subject does not cover.
+  bool is_mapped_elsewhere = false;
   bool is_refused_by_hash = false;
 
   [[nodiscard]] bool is_removed() const { return is_refused_by_hash || other_keys.empty(); }
@@ -61,6 +63,7 @@ struct BannedFile {
 
 // Unrelated models have licences, tokenizers and base layers in common. So of a model's files, only
 // the weights, and the other large files that nothing else is known to have, are refused by hash.
+// A file that another mapping keeps may be that model's last copy, so it always stays.
 std::vector<BannedFile> files_to_ban(const Selector& subject, const std::vector<KnownFile>& known);
 
 }  // namespace mm

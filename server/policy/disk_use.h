@@ -39,7 +39,7 @@ struct Group {
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   std::uint64_t own_bytes = 0;     // No other group has these.
-  std::uint64_t mapped_bytes = 0;  // These are never evicted.
+  std::uint64_t mapped_bytes = 0;  // These are evicted only if a bucket has them.
   Time used_at;
 };
 

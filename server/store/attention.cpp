@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
+#include "server/store/blob_rows.h"
 #include "server/store/detached.h"
 #include "server/store/drift.h"
 
@@ -33,8 +35,9 @@ bool has_healed(Database& database, const AttentionItem& concern) {
   if (concern.kind == Kind::damaged) {
     return database.number(
                "SELECT count(*) FROM entries e JOIN versions v ON v.id = e.version_id"
-               " WHERE e.key = ? AND v.sha256 NOT IN (SELECT sha256 FROM blobs)",
-               concern.key) == 0;
+               " WHERE e.key = ? AND NOT EXISTS"
+               " (SELECT 1 FROM blobs WHERE sha256 = v.sha256 AND verified_at != ?)",
+               concern.key, blob_rows::unverified) == 0;
   }
   return concern.kind == Kind::fetch_failed &&
          database.number(
@@ -126,6 +129,21 @@ std::vector<AttentionItem> find(Database& database) {
   add_refusals(database, found);
   drop_dismissed(database, found);
   return found;
+}
+
+bool is_damaged(Database& database, const std::string& key) {
+  return database.number("SELECT 1 FROM concerns WHERE key = ? AND kind = ?", key,
+                         name_of(Kind::damaged)) != 0 &&
+         !has_healed(database, {Kind::damaged, key});
+}
+
+bool has_damage_under(Database& database, const std::string& prefix) {
+  // Keys are ASCII.
+  const std::vector<std::string> keys =
+      database.query("SELECT key FROM concerns WHERE key >= ?1 AND key < ?1 || char(127)", prefix)
+          .all<std::string>();
+  return std::ranges::any_of(keys,
+                             [&](const std::string& key) { return is_damaged(database, key); });
 }
 
 std::vector<AttentionItem> fetch_concerns(Database& database, const std::string& key) {

@@ -33,6 +33,10 @@ void prune(Database& database);
 
 // The caller decides whether each problem still applies under the current map.
 std::vector<AttentionItem> find(Database& database);
+// Whether the key's file, or that of a key with the prefix, is known to be damaged.
+bool is_damaged(Database& database, const std::string& key);
+bool has_damage_under(Database& database, const std::string& prefix);
+
 // The problems that fetching a key can raise. What a rejected mapping's fetch has raised says
 // nothing about the mapping in force, so the earlier ones are then put back.
 std::vector<AttentionItem> fetch_concerns(Database& database, const std::string& key);

@@ -17,6 +17,7 @@ struct Holding {
   bool is_in_bucket = false;
   bool is_current = false;  // Some job gets it under this key.
   bool is_file = false;     // It is not the record that a file is absent.
+  bool is_kept = false;     // It was mapped when last looked at, perhaps by a job's own map.
 };
 std::vector<Holding> holdings(Database& database);
 

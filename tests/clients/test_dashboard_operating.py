@@ -17,8 +17,8 @@ def fetch(mirror, path, job="nightly"):
     return body
 
 
-def add(mirror, path, **fields):
-    return mirror.api("POST", "mappings?wait=true", {"url": ZOO + path, **fields}).json()
+def add(mirror, name, **fields):
+    return mirror.api("POST", "mappings?wait=true", {"url": ZOO + name, **fields}).json()
 
 
 def test_from_a_host_to_its_jobs_to_a_ban_and_back(mirror, zoo, page):
@@ -137,7 +137,7 @@ def test_the_form_shows_its_fetch_and_cancel_cancels(mirror, upstream, zoo, page
     page.shows("Cancelled")
     gate.opened.set()
     assert eventually(lambda: page.run("""
-        return performance.getEntriesByType("resource").some((e) => e.responseStatus === 409)"""))
+        return performance.getEntriesByType("resource").some((e) => e.responseStatus === 422)"""))
     assert not mirror.list("mappings")
 
 

@@ -79,5 +79,14 @@ TEST(FilesToBan, SparesWhatUnrelatedModelsHaveToo) {
   EXPECT_EQ(fates, expected);
 }
 
+TEST(FilesToBan, LeavesTheWeightsThatAnotherMappingKeeps) {
+  const Sha256 weights = Sha256::of("weights");
+  const std::vector<KnownFile> known = {
+      {"https://huggingface.co/acme/bad/resolve/main/a.bin", weights, gib},
+      {"https://zoo.test/original.bin", weights, gib, true}};
+  EXPECT_FALSE(files_to_ban(Selector::parse("hf://acme/bad").value(), known).at(0).is_removed());
+  EXPECT_TRUE(files_to_ban(Selector::parse(weights.hex()).value(), known).at(0).is_removed());
+}
+
 }  // namespace
 }  // namespace mm

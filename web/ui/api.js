@@ -37,7 +37,7 @@ export let wasTokenRefused = false;
 
 export function signOut(isRefused = false) {
   wasTokenRefused = isRefused;
-  sessionStorage.removeItem(TOKEN_KEY);
+  sessionStorage.clear();
   localStorage.removeItem(TOKEN_KEY);
   reload();
 }

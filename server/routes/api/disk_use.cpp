@@ -63,8 +63,11 @@ Result<Json> disk_totals(Store& store) {
   std::uint64_t damaged_bytes = 0;
   for (const AbandonedPartial& partial : *abandoned) abandoned_bytes += partial.reserved;
   for (const Orphan& copy : *damaged) damaged_bytes += copy.size;
-  std::error_code unreadable;
-  const std::uintmax_t catalog = fs::file_size(store.folder().catalog(), unreadable);
+  std::uint64_t catalog_bytes = 0;
+  for (const char* suffix : {"", "-wal"}) {
+    const Result<FileStatus> status = status_of(fs::path(store.folder().catalog()) += suffix);
+    if (status) catalog_bytes += status->size;
+  }
   const std::optional<std::uint64_t>& max_size = store.settings().max_size;
   return Json{
       {"files", usage->blobs},
@@ -72,7 +75,7 @@ Result<Json> disk_totals(Store& store) {
       {"running_bytes", usage->partial_bytes - std::min(abandoned_bytes, usage->partial_bytes)},
       {"abandoned_bytes", abandoned_bytes},
       {"damaged_bytes", damaged_bytes},
-      {"catalog_bytes", unreadable ? 0 : catalog},
+      {"catalog_bytes", catalog_bytes},
       {"max_size", max_size ? Json(*max_size) : Json()}};
 }
 

@@ -26,14 +26,16 @@ Result<std::vector<KnownFile>> known_files(const Services& services) {
     const Result<std::vector<inventory::Holding>> holdings = services.store.catalog().read(query);
     if (!holdings) return holdings.error();
     for (const inventory::Holding& holding : *holdings) {
-      if (holding.is_file)
-        files.push_back({key_for_clients(holding.key), holding.sha256, holding.size});
+      if (!holding.is_file) continue;
+      files.push_back(
+          {key_for_clients(holding.key), holding.sha256, holding.size,
+           holding.is_kept || (holding.is_current && services.map.is_mapped(holding.key))});
     }
   }
   const std::shared_ptr<const EffectiveMap> map = services.map.current();
   for (const Mapping* mapping : mappings_in_force(*map)) {
     if (const std::optional<Sha256>& pin = mapping->sha256)
-      files.push_back({services.secrets.redact(mapping->url.str()), *pin, mapping->size});
+      files.push_back({services.secrets.redact(mapping->url.str()), *pin, mapping->size, true});
   }
   return files;
 }

@@ -101,6 +101,9 @@ Result<Response> list_artifacts(const Call& call) {
   Json items = Json::array();
   for (const search::Match& match : found->matches) {
     items.push_back(labelled(call.services, json_of(match)));
+    // What is stored under a revision's name is only the document that describes it.
+    if (Json& label = items.back()["label"]; label["kind"] == "revision")
+      label["part"] = "description";
     items.back()["mapped"] = call.services.map.is_mapped(match.key);
   }
   return page_response(std::move(items), found->next);

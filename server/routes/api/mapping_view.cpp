@@ -10,6 +10,7 @@
 #include "server/routes/api/labels.h"
 #include "server/routes/api/search_words.h"
 #include "server/routes/api/snapshots.h"
+#include "server/store/attention.h"
 #include "server/store/drift.h"
 #include "server/store/upload_queue.h"
 #include "server/store/versions.h"
@@ -36,7 +37,11 @@ std::vector<const Mapping*> mappings_after(const EffectiveMap& map, std::string_
 
 bool is_stored(const Services& services, const Version& version) {
   std::error_code unreadable;
-  if (fs::exists(services.store.blobs().path_of(version.sha256), unreadable)) return true;
+  if (fs::exists(services.store.blobs().path_of(version.sha256), unreadable)) {
+    const Result<bool> is_damaged =
+        services.store.catalog().read(attention::is_damaged, version.key);
+    if (is_damaged && !*is_damaged) return true;
+  }
   const Result<bool> is_in_bucket =
       services.store.catalog().read(upload_queue::has_arrived, version.id);
   return services.fleet != nullptr && is_in_bucket && *is_in_bucket;

@@ -6,6 +6,7 @@
 #include "server/protocols/adapters.h"
 #include "server/routes/api/subject.h"
 #include "server/routes/driver/snapshots.h"
+#include "server/store/attention.h"
 #include "server/store/blob_refs.h"
 #include "server/store/inventory.h"
 #include "server/store/versions.h"
@@ -152,7 +153,9 @@ Result<bool> has_snapshot(const Services& services, const Mapping& snapshot) {
   const Resource revision = resource_of(snapshot.url)->at(commit);
   const std::vector<std::string>& include = snapshot.snapshot->include;
   return services.store.catalog().read([&](Database& database) {
-    if (inventory::has_lost_file(database, revision.file("").url().str())) return false;
+    const std::string files = revision.file("").url().str();
+    if (inventory::has_lost_file(database, files) || attention::has_damage_under(database, files))
+      return false;
     // An "include" that only names files needs no listing.
     const auto is_stored = [&](const std::string& path) {
       return blob_refs::has_entry(database, revision.file(path).url().str());

@@ -53,11 +53,13 @@ Json use_json(const Services& services, const traffic::Item& use) {
 Result<Response> list_uses(const Call& call) {
   const Services& services = call.services;
   Result<std::vector<traffic::Item>> uses = all_traffic(call);
-  const Result<std::vector<KnownFile>> known = uses ? known_files(services) : uses.error();
+  Result<std::vector<KnownFile>> known = uses ? known_files(services) : uses.error();
   const Result<Selector> subject = known ? subject_of_uses(call, *known, *uses) : known.error();
   if (!subject) return subject.error();
 
   // A copy of the weights under another URL counts, but a licence that many models have does not.
+  // Nothing is removed here, so a mapping makes no difference.
+  for (KnownFile& file : *known) file.is_mapped = false;
   std::set<Sha256> hashes;
   std::set<std::string> keys;
   for (const BannedFile& file : files_to_ban(*subject, *known)) {

@@ -1,6 +1,7 @@
 // Hashing every stored file, and fetching the damaged ones again.
 
 #include "server/routes/api/fleet.h"
+#include "server/store/attention.h"
 #include "server/store/scrub.h"
 
 namespace mm::api {
@@ -32,6 +33,15 @@ Result<std::vector<Holder>> holders_of(Store& store, const Sha256& sha256) {
   return store.catalog().read(blob_rows::holders, sha256);
 }
 
+// Without a repair, the file is set aside only when it is next opened, but it needs a person now.
+Result<void> raise_concerns(Store& store, const Finding& finding) {
+  const std::string detail = "the stored file " + finding.sha256.hex() + " has failed its check";
+  return store.catalog().write(Durability::relaxed, [&](Database& database) {
+    for (const std::string& url : finding.urls)
+      attention::follow(database, {wall_time(), EventKind::damaged, url, detail});
+  });
+}
+
 Task<Result<void>> inspect(const Services& services, const Sha256& sha256, Treatment treatment,
                            Report& report) {
   Result<BlobScrub> blob_scrub =
@@ -51,6 +61,8 @@ Task<Result<void>> inspect(const Services& services, const Sha256& sha256, Treat
   if (!holders) co_return holders.error();
   Finding& finding = report.findings.emplace_back(Finding{sha256, *damage});
   for (const Holder& holder : *holders) finding.urls.insert(holder.key);
+  if (treatment == Treatment::distrust)
+    co_await services.disk.run(raise_concerns, services.store, finding);
   co_return Result<void>();
 }
 

@@ -78,5 +78,5 @@ export async function diskPage({ query, signal }) {
     within && muted(`Only the files ${name ? `of the ${within} ${name}` : `with no ${within}`}. `,
       h("a", { href: route("disk", { by }) }, "Show all")),
     table,
-    muted("A file counts in each row that has it. Mapped files are never evicted.")));
+    muted("A file counts in each row that has it. Mapped files leave only for a bucket.")));
 }
