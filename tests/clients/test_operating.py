@@ -141,6 +141,7 @@ def test_a_ban_outranks_a_pass_rule_and_a_lack_of_room(mirror, zoo):
     assert mirror.ask(f"{ZOO}/a?again").status == 403
     mirror.start("--max-size", "50K")
     assert fetch(mirror, f"{ZOO}/b") == B
+    assert eventually(lambda: not mirror.list("attention")), "it was relayed whole"
     printed(mirror, "ban", sha256(B))
     assert not fetch(mirror, f"{ZOO}/b")
 
@@ -158,6 +159,19 @@ def test_a_ban_holds_for_a_run_whatever_its_map_says(mirror, zoo):
             [BINARY, "run", *mirror.settings(), "--map", lock, "--", "curl", "-sS", *entry],
             env=mirror.variables, capture_output=True, timeout=PATIENCE)
         assert b"has banned" in outcome.stdout and sha256(A) not in stored(mirror), outcome
+
+
+def test_a_child_does_not_get_round_the_ban_of_its_parent(mirror, zoo):
+    zoo.files = {"/a": A}
+    mirror.start()
+    printed(mirror, "ban", f"{ZOO}/a")
+    lock = mirror.folder / "lock.json"
+    lock.write_text(json.dumps({"version": 1, "mappings": {f"{ZOO}/a": {"sha256": sha256(A)}}}))
+    mirror.data = mirror.folder / "child"
+    outcome = subprocess.run(
+        [BINARY, "run", *mirror.settings(), "--parent", mirror.url, "--map", lock, "--",
+         "curl", "-sS", f"{ZOO}/a"], env=mirror.variables, capture_output=True, timeout=PATIENCE)
+    assert b"the parent mirror denies it" in outcome.stdout, outcome
 
 
 def test_a_ban_reaches_every_node_of_a_fleet(fleet, zoo):

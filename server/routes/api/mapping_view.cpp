@@ -115,12 +115,16 @@ bool has_state(const Json& view, const std::string& state) {
   return state.empty() || view.at("state") == state;
 }
 
-bool has_words(const Secrets& secrets, const Mapping& mapping, const std::string& words) {
-  if (words.empty()) return true;
-  std::string text = fmt::format("{} {} {} {}", secrets.redact(mapping.url.str()), mapping.note,
-                                 mapping.path, mapping.sha256 ? mapping.sha256->hex() : "");
+bool may_be_hash(std::string_view word) {
+  constexpr std::size_t least_digits = 6;
+  return word.size() >= least_digits && word.find_first_not_of("0123456789abcdefABCDEF") == npos;
+}
+
+std::string searched_text(const Secrets& secrets, const Mapping& mapping) {
+  std::string text =
+      fmt::format("{} {} {}", secrets.redact(mapping.url.str()), mapping.note, mapping.path);
   for (const Url& source : mapping.sources) text += " " + secrets.redact(source.str());
-  return has_all_words(text, words);
+  return text;
 }
 
 // Appends the views of those mappings that the call's filters leave.
@@ -130,13 +134,15 @@ Result<void> add_views(const Call& call, const EffectiveMap& map,
   if (!has_details) return has_details.error();
   const std::string state = call.parameter("state");
   const std::string words = words_in_keys(call.parameter("q"), map);
-  std::erase_if(mappings, [&](const Mapping* mapping) {
-    return !has_words(call.services.secrets, *mapping, words);
-  });
+  // Only the catalog has a learned hash, so other words are looked for without it.
+  const bool needs_hash = std::ranges::any_of(split(words, ' '), may_be_hash);
   MM_TRY(drop_used_if_asked(call, mappings));
   for (const Mapping* mapping : mappings) {
+    const std::string text = words.empty() ? "" : searched_text(call.services.secrets, *mapping);
+    if (!needs_hash && !has_all_words(text, words)) continue;
     Result<Json> view = view_of(call.services, map, *mapping);
     if (!view) return view.error();
+    if (!has_all_words(text + " " + view->value("sha256", ""), words)) continue;
     if (*has_details || !state.empty()) MM_TRY(add_details(call.services, map, *mapping, *view));
     if (has_state(*view, state)) items.push_back(std::move(*view));
   }

@@ -76,7 +76,7 @@ export async function mappingsPage(visit) {
   const list = await searchList(visit, {
     page: "mappings", path: "/mappings", always: { details: "true" }, columns: COLUMNS,
     menu: ["state", "State", STATES],
-    label: "Search mappings", hint: "Search by name, URL, source, note or pin",
+    label: "Search mappings", hint: "Search by name, URL, source, note or hash",
     ifEmpty: "There are no mappings yet. "
       + "A mapped URL keeps giving the same bytes, whatever upstream does.",
     ifNoMatch: "No mapping matches.",
