@@ -168,6 +168,9 @@ class Server::Parts {
         .is_short_lived = is_short_lived_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
     if (fleet_ != nullptr) hooks.is_in_bucket = std::bind_front(&Fleet::has_copy, fleet_);
+    hooks.check_allowed = [this](const Version& version) {
+      return base->map->check_not_banned(version.key, version.sha256);
+    };
     store_.attach(std::move(hooks));
     const std::vector<Executor> executors = add_loops();
     for (EventLoop& loop : loops_) prepare_for_exchanges(loop.executor());
@@ -229,6 +232,11 @@ class Server::Parts {
   void start_periodic_tasks() {
     periodic_tasks_.emplace_back(100ms,
                                  [this](const auto&) { base->map_file.poll(*base->map, store_); });
+    periodic_tasks_.emplace_back(200ms, [this](const std::stop_token& stop) {
+      const Result<void> refreshed = base->map->refresh_bans();
+      report(refreshed);
+      if (!refreshed) sleep_unless_stopped(stop, now() + 5s);
+    });
     periodic_tasks_.emplace_back(1s, [this](const auto&) { fills_.resume_guard().flush(); });
     // Lists and eviction flush the counts themselves when they need them.
     periodic_tasks_.emplace_back(15s, [this](const std::stop_token& stop) {
@@ -257,6 +265,7 @@ class Server::Parts {
   void flush_counts() {
     report(store_.flush_accesses());
     report(unmapped_.flush());
+    report(failures_.flush());
     report(traffic_.flush());
     usage_.send();
   }
@@ -282,14 +291,16 @@ class Server::Parts {
                  disk_pool_, upstream_config_, fills_, remote_};
   const std::unique_ptr<Prefetcher> prefetcher_ = make_prefetcher();
   UnmappedLog unmapped_{store_};
+  FailureLog failures_{store_};
   TrafficLog traffic_{store_, settings_.role};
   UsageReport usage_{upstream_config_};
   driver::Revisions revisions_{settings_.role};
   Assemblies assemblies_;
   Additions additions_;
-  Router router_{{settings_, *base->secrets, upstream_config_, store_, disk_pool_, *base->map,
-                  fills_, mirror_, unmapped_, traffic_, additions_, base->ca, fleet_, revisions_,
-                  assemblies_, usage_, prefetcher_.get(), job_log_, recorder_},
+  Router router_{{settings_,   *base->secrets, upstream_config_,  store_,    disk_pool_,
+                  *base->map,  fills_,         mirror_,           unmapped_, failures_,
+                  traffic_,    additions_,     base->ca,          fleet_,    revisions_,
+                  assemblies_, usage_,         prefetcher_.get(), job_log_,  recorder_},
                  log_};
   std::unique_ptr<Listener> listener_;
   std::list<Periodic> periodic_tasks_;

@@ -161,6 +161,7 @@ void Router::record(RequestContext& context, const Error* error) {
   if (was_prefetched && context.outcome == Outcome::hit) context.outcome = Outcome::miss;
   Monitoring::count(context, error);
   services_.traffic.note(context, error);
+  if (error != nullptr) services_.failures.note(context, *error);
   if (!services_.settings.offline) services_.usage.note(context);
   // Some clients wait for a 407 before they show the token.
   if (services_.job_log != nullptr && context.client.status() != 407 &&

@@ -8,6 +8,7 @@
 #include "server/routes/api/additions.h"
 #include "server/routes/ca_control.h"
 #include "server/routes/driver/revisions.h"
+#include "server/routes/failure_log.h"
 #include "server/routes/job_log.h"
 #include "server/routes/traffic_log.h"
 #include "server/routes/unmapped_log.h"
@@ -29,6 +30,7 @@ struct Services {
   FillRegistry& fills;
   Mirror& mirror;
   UnmappedLog& unmapped;
+  FailureLog& failures;
   TrafficLog& traffic;
   Additions& additions;
   CaControl& ca_control;

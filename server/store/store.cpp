@@ -110,6 +110,7 @@ Result<void> Store::insert_absent(const NewVersion& new_version, bool is_recorde
 }
 
 Result<void> Store::claim(const NewVersion& new_version) {
+  MM_TRY(hooks_.check_allowed(new_version.version));
   if (!hooks_.claim || new_version.hash_policy != HashPolicy::if_first ||
       !new_version.scope.empty())
     return {};

@@ -24,6 +24,10 @@ struct StoreHooks {
   // True for a command. Its map may be another project's, so only `gc` evicts what was mapped.
   bool is_short_lived = false;
 
+  // Fails if the version's key or its bytes are banned. Does not block.
+  std::function<Result<void>(const Version&)> check_allowed = [](const Version&) {
+    return Result<void>();
+  };
   // With a bucket: fails unless a key's first hash is the one the fleet agrees on. May block.
   std::function<Result<void>(const std::string& key, const Sha256& sha256)> claim;
   // With a bucket: true if it has this blob now. If not, the upload is queued again. May block.

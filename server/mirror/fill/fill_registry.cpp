@@ -31,7 +31,7 @@ bool is_worth_an_event(const FillSpec& spec, const Error& error) {
   const bool is_routine = error.code == Errc::upstream_refused &&
                           spec.hash_policy == HashPolicy::none && !spec.has_fallback;
   // The bucket's failures are recorded separately.
-  return !is_routine && error.code != Errc::busy &&
+  return !is_routine && error.code != Errc::busy && error.code != Errc::denied &&
          !std::ranges::all_of(spec.sources, &Source::is_bucket);
 }
 

@@ -36,6 +36,7 @@ class FillRegistry {
   // are in the store.
   Task<> settled(Instant deadline = Instant::max()) const;
 
+  [[nodiscard]] const LiveMap& map() const { return context_.map; }
   [[nodiscard]] ResumeGuard& resume_guard() { return context_.resume_guard; }
   [[nodiscard]] HeadHistory& heads() { return heads_; }
   [[nodiscard]] HostBackoff& backoff() { return context_.backoff; }

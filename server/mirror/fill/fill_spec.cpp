@@ -263,7 +263,8 @@ HashTrust hash_trust_of(const FillSpec& spec, const Validators& validators) {
 
 bool invalidates_body(Errc code) {
   return code == Errc::wrong_bytes || code == Errc::wrong_content || code == Errc::no_space ||
-         code == Errc::disk || code == Errc::internal || code == Errc::conflict;
+         code == Errc::disk || code == Errc::internal || code == Errc::conflict ||
+         code == Errc::denied;
 }
 
 bool marks_bytes_bad(Errc why, HashTrust hash_trust) {

@@ -3,6 +3,7 @@
 #include "common/on_exit.h"
 #include "server/mirror/fill/format_check.h"
 #include "server/mirror/fill/model_check.h"
+#include "server/mirror/map/live_map.h"
 
 namespace mm {
 namespace {
@@ -294,11 +295,15 @@ Task<Result<void>> PartialWriter::conclude() {
   if (!is_hash_incidental()) checked = co_await check_hashes();
   if (checked) checked = co_await check_content();
   if (!checked) co_return checked;
-  if (is_hash_incidental() && !failure_) in_flight_->pass(std::nullopt);
+  // While any hash is banned, the last byte waits for the file's hash.
+  if (is_hash_incidental() && !failure_ && !context_.map.current()->bans->has_hashes())
+    in_flight_->pass(std::nullopt);
   co_await wait_for_hash();
   if (failure_) co_return *failure_;
 
   const Sha256 sha256 = verifier_.sha256();
+  checked = context_.map.check_not_banned(spec.entry.key, sha256);
+  if (!checked) co_return checked;
   context_.resume_guard.confirm(in_flight_->name(), sha256);
   const NewVersion new_version =
       spec.new_version(validated_by(state_.description, validators()), sha256, hashed_);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "server/mirror/fill/range_fetch.h"
+#include "server/mirror/map/live_map.h"
 #include "server/mirror/serve/block_hashes.h"
 #include "server/mirror/serve/keep_alive.h"
 #include "server/mirror/serve/reply.h"
@@ -120,7 +121,8 @@ class Relay final : public VerifiedStream::Sink {
     const Sha256 sha256 = stream_->sha256();
     const std::uint64_t size = stream_->received();
     const NewVersion new_version = spec_.new_version(about_, sha256, size);
-    done = co_await relay_.cache.learn(new_version);
+    done = relay_.fills.map().check_not_banned(spec_.entry.key, sha256);
+    if (done) done = co_await relay_.cache.learn(new_version);
     if (!done) co_return done;
     context_.sha256 = sha256;
     relay_.fills.resume_guard().confirm(name_, sha256);
