@@ -10,6 +10,7 @@
 #include "config/map_text.h"
 #include "config/reply_mapping.h"
 #include "config/snapshot.h"
+#include "server/policy/known_name.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/git/names.h"
 #include "server/upstream/reply_fetch.h"
@@ -84,7 +85,7 @@ Result<std::vector<Item>> MapEditor::items(const std::vector<std::string>& urls)
   }
   std::vector<Item> found;
   for (const std::string& text : urls) {
-    const Result<Url> url = url_named(text);
+    const Result<Url> url = url_of(text);
     const Result<std::optional<Item>> item = url ? find(*url) : url.error();
     if (!item) return item.error();
     if (!*item) {
@@ -93,7 +94,25 @@ Result<std::vector<Item>> MapEditor::items(const std::vector<std::string>& urls)
     }
     found.push_back(**item);
   }
-  if (!urls.empty()) return found;
+  return urls.empty() ? all_items() : found;
+}
+
+Result<Url> MapEditor::url_of(const std::string& name) const {
+  Result<Url> url = url_named(name);
+  if (url) return url;
+  const Result<std::vector<Item>> all = all_items();
+  if (!all) return all.error();
+  std::vector<Url> named;
+  for (const Item& item : *all) {
+    if (known_name_of(item.mapping.url).str() == name) named.push_back(item.mapping.url);
+  }
+  if (named.size() > 1)
+    return invalid("several mappings have this name", "give the URL, which `ls --json` shows");
+  return named.empty() ? url : named.front();
+}
+
+Result<std::vector<Item>> MapEditor::all_items() const {
+  std::vector<Item> found;
   for (const auto& [url, mapping] : map_.mappings.items()) found.push_back({*mapping});
   const Result<Json> views = has_file() ? Json::array() : admin_.list("/mappings");
   if (!views) return views.error();

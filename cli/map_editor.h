@@ -44,6 +44,8 @@ class MapEditor {
   // A new signed link for a stable link in one of those replies.
   [[nodiscard]] Result<Url> renew(const Url& link) const;
 
+  // For a URL, a revision's name, or the name that `ls` shows for a mapped image or object.
+  [[nodiscard]] Result<Url> url_of(const std::string& name) const;
   // All of them, or those of these URLs, which must be mapped.
   [[nodiscard]] Result<std::vector<Item>> items(const std::vector<std::string>& urls = {}) const;
   [[nodiscard]] Result<std::optional<Item>> find(const Url& url) const;
@@ -66,6 +68,8 @@ class MapEditor {
                           const std::string& after) const;
 
  private:
+  [[nodiscard]] Result<std::vector<Item>> all_items() const;
+
   explicit MapEditor(AdminClient admin) : admin_(std::move(admin)) {}
 
   AdminClient admin_;

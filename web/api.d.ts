@@ -162,7 +162,7 @@ interface DiskTotals {
   max_size: number | null;
 }
 
-type Verdict = "breaks" | "cached" | "only_copy" | "safe";
+type Verdict = "breaks" | "cached" | "only_copy" | "survives";
 interface HostTally extends Record<Verdict, number> { host: string }
 interface OutageFinding extends Named {
   verdict: Verdict;

@@ -207,9 +207,9 @@ Result<Exit> check_drift(const Arguments& arguments) {
 }
 
 Result<Exit> history(const Arguments& arguments) {
-  const Result<Url> url = url_named(arguments.one("URL"));
-  const Result<MapEditor> editor = url ? MapEditor::open(arguments) : url.error();
-  if (!editor) return editor.error();
+  const Result<MapEditor> editor = MapEditor::open(arguments);
+  const Result<Url> url = editor ? editor->url_of(arguments.one("URL")) : editor.error();
+  if (!url) return url.error();
   const std::string query = query_parameter("url", url->str());
   Result<Json> versions = editor->admin().list("/artifacts?" + query);
   const Result<Json> events = versions ? editor->admin().list("/events?" + query) : versions;

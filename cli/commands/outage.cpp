@@ -14,11 +14,11 @@ namespace mm::cli {
 namespace {
 
 void print_hosts(const Json& hosts) {
-  constexpr std::string_view line = "{:>7} {:>7} {:>10} {:>7}  {}";
-  print_line(fmt::format(line, "breaks", "cached", "only copy", "safe", "host"));
+  constexpr std::string_view line = "{:>7} {:>7} {:>10} {:>9}  {}";
+  print_line(fmt::format(line, "breaks", "cached", "only copy", "survives", "host"));
   for (const Json& host : hosts) {
     print_line(fmt::format(line, text_of(host, "breaks"), text_of(host, "cached"),
-                           text_of(host, "only_copy"), text_of(host, "safe"),
+                           text_of(host, "only_copy"), text_of(host, "survives"),
                            text_of(host, "host")));
   }
 }

@@ -179,7 +179,10 @@ void print_removal(const Removal& removal, const Json& result) {
 
 Result<Exit> rm(const Arguments& arguments) {
   const std::string given = arguments.one("URL");
-  const Result<Url> url = url_named(given);
+  Result<Url> url = url_named(given);
+  if (!url) {
+    if (const Result<MapEditor> editor = MapEditor::open(arguments)) url = editor->url_of(given);
+  }
   if (!url) return url.error();
   Removal removal{.url = *url, .name = url->str(), .shown = shown(*url)};
   if (is_revision_name(given)) removal.name = removal.shown = parse_revision_name(given)->name();

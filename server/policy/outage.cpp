@@ -5,10 +5,10 @@
 namespace mm::outage {
 
 Finding without_host(const Need& need, const std::string& host) {
-  if (need.is_in_map) return {Verdict::safe, "the map holds it"};
+  if (need.is_in_map) return {Verdict::survives, "the map holds it"};
   const auto other =
       std::ranges::find_if(need.hosts, [&](const std::string& each) { return each != host; });
-  if (other != need.hosts.end()) return {Verdict::safe, "it has a source on " + *other};
+  if (other != need.hosts.end()) return {Verdict::survives, "it has a source on " + *other};
   if (need.is_passed)
     return {Verdict::breaks, "it is passed to the host; lock the job with: modelmirror run --lock"};
   if (!need.is_stored) {

@@ -15,7 +15,7 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(Verdict, std::uint8_t,
                               breaks,     // Jobs fail at once.
                               cached,     // It works until the file is evicted.
                               only_copy,  // It works where this store is, and nowhere else.
-                              safe)
+                              survives)
 
 // Something that is mapped, or that jobs have asked for.
 struct Need {
@@ -30,8 +30,8 @@ struct Need {
 };
 
 struct Finding {
-  Verdict verdict = Verdict::safe;
-  std::string reason;  // With the remedy, unless it is safe.
+  Verdict verdict = Verdict::survives;
+  std::string reason;  // With the remedy, unless it survives.
 };
 
 // `host` is one of the need's hosts.

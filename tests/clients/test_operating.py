@@ -48,7 +48,7 @@ def test_outage_sorts_what_depends_on_a_host(mirror, upstream, zoo):
     assert found == {f"{ZOO}/never": ("breaks", []), f"{ZOO}/passed": ("breaks", [""]),
                      "https://hub.test/moved": ("breaks", []),
                      f"{ZOO}/cached": ("cached", ["pr-1"]),
-                     f"{ZOO}/kept": ("only_copy", ["nightly"]), f"{ZOO}/spare": ("safe", [])}
+                     f"{ZOO}/kept": ("only_copy", ["nightly"]), f"{ZOO}/spare": ("survives", [])}
     assert "jobs: nightly" in printed(mirror, "outage", f"{ZOO}/any", status=1)
     assert printed(mirror, "outage", status=1).splitlines()[1].split() == [
         "3", "1", "1", "1", "zoo.test"]

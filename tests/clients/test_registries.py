@@ -79,6 +79,19 @@ def test_the_life_of_an_images_lock(pipeline, registry):
         lambda seed: version_of(registry.image("acme/tiny", "v1", content(seed, 500_000))))
 
 
+def test_commands_take_the_name_that_ls_shows(pipeline, registry):
+    name = "ghcr.io/acme/tiny:v1"
+    registry.image("acme/tiny", "v1", WEIGHTS)
+    pipeline.record(copy(name))
+    assert name in printed_by(pipeline.on_lock("ls"))
+    registry.image("acme/tiny", "v1", NEWER)
+    assert pipeline.on_lock("drift", name).returncode == 1
+    printed_by(pipeline.on_lock("accept", name))
+    assert sha256(NEWER) in pipeline.locked_text()
+    printed_by(pipeline.on_lock("rm", name))
+    assert pipeline.entries() == []
+
+
 def test_the_life_of_an_indexs_lock_on_any_host(pipeline, registry):
     def publish(seed):
         weights = {name: content(seed + name, 300_000) for name in ["arm64", "amd64"]}

@@ -11,7 +11,7 @@ const VERDICTS = {
   breaks: ["Breaks", "bad"],
   cached: ["Cached", "warn"],
   only_copy: ["Only copy", "info"],
-  safe: ["Safe", "good"],
+  survives: ["Survives", "good"],
 };
 
 const WORST_FIRST = /** @type {Verdict[]} */ (Object.keys(VERDICTS));
