@@ -226,7 +226,10 @@ class MapMerge {
     } else if (section == "mappings") {
       joined = joined_mapping(as_fields(ours), as_fields(theirs), as_fields(base));
     }
-    if (joined) return *joined;
+    if (joined) {
+      notes.push_back(name() + " has changes from both sides; check that they fit together");
+      return *joined;
+    }
     conflicts.push_back(fmt::format("{} {}", name(), joined.error().cause));
     return nullptr;
   }

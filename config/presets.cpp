@@ -153,6 +153,7 @@ std::vector<Rule> rules_from(std::span<const std::string_view> patterns, Action 
 
 std::vector<Rule> git_rules(std::string_view origin) {
   std::vector<Rule> rules;
+  rules.reserve(git_reads.size());
   for (const std::string_view path : git_reads)
     rules.push_back({.match = Pattern::parse(fmt::format("{}/{}", origin, path)).value()});
   return rules;

@@ -6,6 +6,7 @@
 
 #include <set>
 
+#include <ranges>
 #include "cli/batch.h"
 #include "cli/commands/commands.h"
 #include "cli/drift_changes.h"
@@ -196,11 +197,11 @@ Result<Exit> check_drift(const Arguments& arguments) {
   Exit exit = checked->exit;
   std::set<std::string> done;
   // Replies come last among the findings, and go first here: they may drop the pins of files.
-  for (auto name = checked->changed.rbegin(); name != checked->changed.rend(); ++name) {
-    if (!done.insert(*name).second) continue;
-    const Result<Exit> accepted = accept_if_mapped(arguments, *name);
+  for (const std::string& name : std::views::reverse(checked->changed)) {
+    if (!done.insert(name).second) continue;
+    const Result<Exit> accepted = accept_if_mapped(arguments, name);
     if (!accepted)
-      print_note(fmt::format("error: {}: {}", quoted_url(*name), accepted.error().message()));
+      print_note(fmt::format("error: {}: {}", quoted_url(name), accepted.error().message()));
     exit = worse(exit, accepted ? *accepted : exit_for(accepted.error()));
   }
   return exit;

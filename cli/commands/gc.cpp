@@ -87,7 +87,9 @@ Result<Json> collect_on_disk(const Arguments& arguments) {
 
 Result<Exit> collect(const Arguments& given) {
   Arguments arguments = given;
-  if (given.has("--map")) arguments.settings["map"] = {given.one("--map")};
+  // A pipe can be read only once.
+  if (std::error_code absent; given.has("--map") && !fs::is_fifo(given.one("--map"), absent))
+    arguments.settings["map"] = {given.one("--map")};
   const bool is_for_bucket = arguments.has("--bucket");
   const bool is_for_disk =
       arguments.has("--max-size") || arguments.has("--unclaimed") || arguments.has("--unmapped");

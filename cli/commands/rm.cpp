@@ -134,8 +134,9 @@ void wait_for_reload(const MapEditor& editor, const Removal& removal) {
 Result<Json> remove_stored(const MapEditor& editor, const Removal& removal, bool only_cached) {
   if (editor.has_file()) wait_for_reload(editor, removal);
   Result<Json> purged = editor.admin().call(
-      "DELETE", fmt::format("/artifacts?{}&commit={}&only_cached={}",
-                            query_parameter("url", removal.name), removal.commit, only_cached));
+      "DELETE", fmt::format("/artifacts?{}&commit={}&only_cached={}&spare_other_maps={}",
+                            query_parameter("url", removal.name), removal.commit, only_cached,
+                            editor.has_file()));
   if (purged || removal.mappings == 0) return purged;
   const Error& error = purged.error();
   return Error{error.code, "the mapping is removed, but in the mirror " + error.cause,

@@ -13,6 +13,7 @@
 #include "server/app/map_file.h"
 #include "server/fleet/fleet.h"
 #include "server/mirror/cache/key_upgrade.h"
+#include "server/mirror/map/other_maps.h"
 #include "server/mirror/mirror.h"
 #include "server/net/listener.h"
 #include "server/routes/api/additions.h"
@@ -62,6 +63,8 @@ struct Resources {
   Result<void> open_map(UrlMap file) {
     secrets = std::make_unique<Secrets>(secret_key);
     const bool is_file_only = settings.role == Role::job && !settings.map_file.empty();
+    if (settings.role != Role::server && !settings.is_recording)
+      report(register_map(*store, *secrets, settings.map_file, file));
     map = std::make_unique<LiveMap>(*store, *secrets, is_file_only);
     return map->open(std::move(file));
   }
@@ -168,6 +171,9 @@ class Server::Parts {
         .is_short_lived = is_short_lived_};
     if (fleet_ != nullptr) hooks.claim = std::bind_front(&Fleet::claim, fleet_);
     if (fleet_ != nullptr) hooks.is_in_bucket = std::bind_front(&Fleet::has_copy, fleet_);
+    hooks.read_other_maps = [this] {
+      return needs_of_other_maps(store_, *base->secrets, settings_.map_file);
+    };
     hooks.check_allowed = [this](const Version& version) {
       return base->map->check_not_banned(version.key, version.sha256);
     };

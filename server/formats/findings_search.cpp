@@ -100,7 +100,7 @@ class Search {
   }
 
  private:
-  void note(std::vector<std::string>& reasons, const Part& part, const std::string& why) const {
+  static void note(std::vector<std::string>& reasons, const Part& part, const std::string& why) {
     const std::string reason = part.place.empty() ? why : part.place + ": " + why;
     if (reasons.size() < max_reasons && std::ranges::count(reasons, reason) == 0)
       reasons.push_back(reason);

@@ -45,10 +45,11 @@ bool identifies_model(const BannedFile& file) {
 }  // namespace
 
 Error Ban::denial() const {
-  return {Errc::denied,
-          fmt::format("the mirror's operator has banned {}{}{}", subject.name(),
-                      reason.empty() ? "" : ": ", reason),
-          "use another file, or have the ban lifted with: modelmirror unban"};
+  return {.code = Errc::denied,
+          .cause = fmt::format("the mirror's operator has banned {}{}{}", subject.name(),
+                               reason.empty() ? "" : ": ", reason),
+          .remedy = "use another file, or have the ban lifted with: modelmirror unban",
+          .headers = {{std::string(policy_field), "ban"}}};
 }
 
 Bans::Bans(std::vector<Ban> bans) : bans_(std::move(bans)) {

@@ -11,6 +11,9 @@
 
 namespace mm {
 
+// Names the rule in a refusal that the job's map did not ask for, and which so fails the job.
+constexpr std::string_view policy_field = "Modelmirror-Policy";
+
 // An operator's order to refuse something to every job, whatever its map says.
 struct Ban {
   Selector subject;

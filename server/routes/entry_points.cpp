@@ -129,6 +129,7 @@ ProtocolRoute protocol_route_for(const RoutedRequest& routed) {
 
 // A file whose hash is not known yet is refused once it has been fetched.
 Result<void> check_bans(const RoutedRequest& routed) {
+  if (routed.map.bans->empty()) return {};
   const Mapping* mapping = routed.routing.mapping;
   const Ban* ban = mapping != nullptr ? routed.map.bans->find(*mapping) : nullptr;
   if (ban == nullptr)
@@ -151,10 +152,7 @@ Task<Result<void>> serve_url(const Services& services, RequestContext& context, 
                                          services.settings.upstream);
   context.url = services.secrets.redact(url.str());
   RoutedRequest routed{services, context, *map, routing, url, entry_point};
-  if (!map->bans->empty()) {
-    const Result<void> allowed = check_bans(routed);
-    if (!allowed) co_return allowed;
-  }
+  if (const Result<void> allowed = check_bans(routed); !allowed) co_return allowed;
   if (map->has_replies()) {
     const Result<bool> replayed = co_await replay(routed);
     if (!replayed) co_return replayed.error();

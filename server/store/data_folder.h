@@ -45,6 +45,7 @@ class DataFolder {
   [[nodiscard]] FolderLocks& locks() const { return *locks_; }
   [[nodiscard]] const fs::path& path() const { return main().root; }
   [[nodiscard]] fs::path catalog() const { return path() / "catalog.sqlite"; }
+  [[nodiscard]] fs::path maps() const { return path() / "maps"; }
   [[nodiscard]] fs::path secret() const;
   [[nodiscard]] fs::path fleet_key() const;
   [[nodiscard]] fs::path admin_token() const;

@@ -54,7 +54,7 @@ std::optional<fs::path> linked_folder(const fs::path& data_folder, const std::st
                                       const PrivateRoots& roots) {
   for (const fs::path& root : roots.temporary) {
     std::error_code error;
-    const fs::path folder = fs::read_symlink(link_in(root, id), error);
+    fs::path folder = fs::read_symlink(link_in(root, id), error);
     if (error || lies_in(root, data_folder) || !is_users_own_folder(root) ||
         !is_users_own_folder(folder))
       continue;

@@ -19,6 +19,10 @@ struct StoreHooks {
     return std::vector<AccessRecord>();
   };
   std::function<void(const std::string& key)> on_changed = [](const std::string&) {};
+  // Reads what the maps of other projects on this data folder need. Blocks.
+  std::function<Result<eviction::IsMapped>()> read_other_maps = [] {
+    return eviction::IsMapped([](const std::string&) { return false; });
+  };
   // False without a map file. What has left the map is then unknown, so whatever was mapped stays.
   bool knows_map = true;
   // True for a command. Its map may be another project's, so only `gc` evicts what was mapped.

@@ -189,8 +189,13 @@ Result<std::vector<eviction::Victim>> Store::choose_victims(std::uint64_t bytes,
   if (choice && eviction::size_of(choice->victims) < bytes && may_unmark &&
       marks_outdated_.exchange(false)) {
     // Files that have left the map are evicted last, in case the map edit was a mistake.
+    const Result<eviction::IsMapped> elsewhere = hooks_.read_other_maps();
+    const eviction::IsMapped anywhere = [&](const std::string& key) {
+      return is_mapped(key) || (*elsewhere)(key);
+    };
     const Result<std::size_t> count =
-        catalog_->write(Durability::relaxed, eviction::unmark, mapped);
+        elsewhere ? catalog_->write(Durability::relaxed, eviction::unmark, anywhere)
+                  : elsewhere.error();
     if (!count) marks_outdated_ = true;
     if (count && *count != 0)
       spdlog::warn("room is short, so {} file(s) that have left the map may now be evicted",

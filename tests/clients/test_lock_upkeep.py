@@ -272,3 +272,37 @@ def test_a_diff_shows_new_rules_and_sources_without_their_secrets(pipeline, mirr
     for line in ['+ {"match": "https://zoo.test/**"', "+ source: https://cdn.test/a",
                  f"removed  file {B}"]:
         assert line in diff.stdout
+
+
+@pytest.mark.parametrize("is_checkout_gone", [False, True])
+def test_one_project_does_not_lose_the_last_copy_of_another(pipeline, files, is_checkout_gone):
+    other = pipeline.lock.with_name("other.json")
+    printed_by(pipeline.command("add", A, "--map", other))
+    printed_by(pipeline.command("sync", "--map", other))
+    if is_checkout_gone:
+        other.unlink()
+    files["/a.weights"] = THREE
+    pipeline.record(fetch(A, B))
+    printed_by(pipeline.on_lock("sync"))
+
+    assert "stay," in printed_by(pipeline.on_lock("rm", "--purge", A))
+    printed_by(pipeline.on_lock("rm", "--purge", B))
+    assert sha256(TWO) not in pipeline.stored()
+    printed_by(pipeline.on_lock("gc", "--max-size", "1"))
+    assert sha256(ONE) in pipeline.stored()
+    printed_by(pipeline.on_lock("gc", "--unmapped"))
+    assert sha256(ONE) not in pipeline.stored()
+
+
+def test_a_banned_pin_fails_a_job_that_swallows_the_error(pipeline, files):
+    pipeline.record(fetch(A))
+    printed_by(pipeline.command("ban", A))
+    outcome = pipeline.locked(f"curl -fsS {A} || true")
+    assert outcome.returncode == 1 and "has banned" in outcome.stderr, outcome
+
+
+def test_an_outage_report_knows_a_locks_replies(pipeline, upstream):
+    reply = Response(200, {"Content-Type": "application/json"}, b"{}")
+    upstream.sites["zoo.test"] = lambda _: reply
+    pipeline.record(fetch("https://zoo.test/api/models"))
+    assert "survives" in printed_by(pipeline.on_lock("outage", "zoo.test"))

@@ -171,7 +171,12 @@ def test_a_child_does_not_get_round_the_ban_of_its_parent(mirror, zoo):
     outcome = subprocess.run(
         [BINARY, "run", *mirror.settings(), "--parent", mirror.url, "--map", lock, "--",
          "curl", "-sS", f"{ZOO}/a"], env=mirror.variables, capture_output=True, timeout=PATIENCE)
-    assert b"the parent mirror denies it" in outcome.stdout, outcome
+    assert b"the parent mirror denies it" in outcome.stdout and outcome.returncode == 1, outcome
+    outcome = subprocess.run(
+        [BINARY, "add", *mirror.settings(), "--parent", mirror.url, "--map", "new.json",
+         f"{ZOO}/a"], env=mirror.variables, cwd=mirror.folder, capture_output=True,
+        timeout=PATIENCE)
+    assert b"the parent mirror denies it" in outcome.stderr, outcome
 
 
 def test_a_ban_reaches_every_node_of_a_fleet(fleet, zoo):

@@ -42,7 +42,7 @@ TEST_F(SharedStore, FetchesAFileOnceForJobsWithMapsOfTheirOwn) {
   for (Process& job : jobs) EXPECT_TRUE(exited(job.wait(), 0));
   for (const char* name : {"a", "b", "c"}) EXPECT_TRUE(read(name) == model);
   // The one fill may ask for the rest of a response that has paused.
-  const auto is_from_start = [](auto request) { return request.headers["Range"].empty(); };
+  const auto is_from_start = [](const auto& request) { return request.headers["Range"].empty(); };
   EXPECT_EQ(std::ranges::count_if(origin.requests(), is_from_start), 1);
 }
 

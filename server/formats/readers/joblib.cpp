@@ -64,9 +64,10 @@ std::optional<JoblibArrays::Data> JoblibArrays::build(Pickled object, Pickled st
   if (object.kind != Pickled::Kind::array_wrapper) return std::nullopt;
   const Pickled dtype = field("dtype");
   const auto built = has_objects_.find(dtype.at);
-  if (state.kind != Pickled::Kind::wrapper_state || state.at != wrappers_ ||
-      object.at != wrappers_++ || dtype.kind != Pickled::Kind::dtype ||
-      built == has_objects_.end() || field("shape").kind != Pickled::Kind::tuple)
+  const auto turn = wrappers_++;
+  if (state.kind != Pickled::Kind::wrapper_state || state.at != turn || object.at != turn ||
+      dtype.kind != Pickled::Kind::dtype || built == has_objects_.end() ||
+      field("shape").kind != Pickled::Kind::tuple)
     unclear_array();
   if (built->second) return Data{.is_pickle = true};
 

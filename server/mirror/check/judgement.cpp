@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "common/text.h"
+#include "server/policy/bans.h"
 
 namespace mm {
 namespace {
 
-// Its value is the rule.
-constexpr std::string_view policy_field = "Modelmirror-Policy";
 constexpr std::size_t most_imports_named = 8;
 
 Error refusal_by(std::string_view rule, std::string_view finding, std::string remedy) {

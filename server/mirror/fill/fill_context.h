@@ -20,7 +20,7 @@ class MemoryCache;
 struct FillContext {
   Store& store;
   MemoryCache& memory_cache;
-  const LiveMap& map;
+  LiveMap& map;
   Workers& workers;       // For hashing and syncing.
   Workers* idle_workers;  // For hashes that no client waits for. Null if clients wait for all.
   const UpstreamConfig& upstream_config;

@@ -14,7 +14,7 @@ class FillRegistry {
  public:
   // Fills run on `executors`, whose event loops must be destroyed before the registry.
   FillRegistry(std::vector<Executor> executors, Store& store, MemoryCache& memory_cache,
-               const LiveMap& map, Workers& workers, Workers* idle_workers,
+               LiveMap& map, Workers& workers, Workers* idle_workers,
                const UpstreamConfig& upstream_config, RemoteTier* remote, std::size_t limit)
       : executors_(std::move(executors)),
         context_{store, memory_cache, map, workers, idle_workers, upstream_config, remote},

@@ -16,16 +16,6 @@ namespace {
 // Enough for a stale partial, a bad join and a file that changes once.
 constexpr int max_fresh_starts = 3;
 
-// A parent's deny rules hold here too, unless they name a URL that our own sources replace.
-bool is_denied_by_parent(const FillSpec& spec, const Source& source, const Error& error) {
-  if (source.kind != Source::Kind::parent || error.upstream_status != 403 ||
-      !error.cause.ends_with(status_of({Errc::denied}).reason)) {
-    return false;
-  }
-  return source.mirrored != spec.url ||
-         std::ranges::count(spec.sources, spec.url, &Source::url) != 0;
-}
-
 class FillRunner {
  public:
   FillRunner(FillContext& fill_context, std::shared_ptr<Fill> fill)
@@ -41,10 +31,8 @@ class FillRunner {
       failed_attempt->is_final =
           spec_.has_fallback && !progress_.writer && !failed_attempt->may_be_transient;
       const Source& source = spec_.sources[attempt->source];
-      if (is_denied_by_parent(spec_, source, failed_attempt->error)) {
-        co_return Error{Errc::denied, "the parent mirror denies it: " + failed_attempt->error.cause,
-                        "use another file, or ask the parent's operator"};
-      }
+      if (std::optional<Error> denial = denial_by_parent(spec_, source, failed_attempt->error))
+        co_return *denial;
       failed_attempt->is_cache_tier = source.is_cache_tier();
       failed_attempt->may_be_last_copy = source.is_bucket();
       co_await report(source, *failed_attempt);

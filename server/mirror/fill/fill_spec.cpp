@@ -4,6 +4,8 @@
 
 #include "common/encoding.h"
 #include "common/text.h"
+#include "server/http/status.h"
+#include "server/policy/bans.h"
 #include "server/policy/client_fields.h"
 #include "server/policy/variance.h"
 #include "server/protocols/adapters.h"
@@ -142,6 +144,20 @@ FillSpec spec_for_set(FillSpec asked, std::vector<FillSpec> members) {
   asked.id = Sha256::of(ids).hex();
   asked.goal = goal::RefreshSet{std::move(members)};
   return asked;
+}
+
+std::optional<Error> denial_by_parent(const FillSpec& spec, const Source& source,
+                                      const Error& error) {
+  if (source.kind != Source::Kind::parent || error.upstream_status != 403 ||
+      !error.cause.ends_with(status_of({Errc::denied}).reason) ||
+      (source.mirrored == spec.url &&
+       std::ranges::count(spec.sources, spec.url, &Source::url) == 0))
+    return std::nullopt;
+  Error denial{Errc::denied, "the parent mirror denies it: " + error.cause,
+               "use another file, or ask the parent's operator"};
+  // A job may do without other files, but not without a pinned one.
+  if (spec.sha256) denial.headers.add(policy_field, "parent");
+  return denial;
 }
 
 void ask_parent_first(FillSpec& spec, const Parent& parent) {

@@ -75,6 +75,10 @@ void ask_as_client(FillSpec& spec, const Headers& request);
 
 // Puts the parent mirror's URLs for the file before the spec's own sources.
 void ask_parent_first(FillSpec& spec, const Parent& parent);
+// A parent's deny rules and bans hold here too, unless they name a URL that our own sources
+// replace.
+std::optional<Error> denial_by_parent(const FillSpec& spec, const Source& source,
+                                      const Error& error);
 // Changes the spec to restore the bytes of `entry`, whose metadata came from the bucket.
 void restore(FillSpec& spec, const Entry& entry);
 

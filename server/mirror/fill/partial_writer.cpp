@@ -302,6 +302,8 @@ Task<Result<void>> PartialWriter::conclude() {
   if (failure_) co_return *failure_;
 
   const Sha256 sha256 = verifier_.sha256();
+  // Another process may have made a ban since the last poll.
+  co_await context_.workers.run(&LiveMap::refresh_bans, context_.map);
   checked = context_.map.check_not_banned(spec.entry.key, sha256);
   if (!checked) co_return checked;
   context_.resume_guard.confirm(in_flight_->name(), sha256);

@@ -32,8 +32,9 @@ Result<void> PacketReader::add(std::string_view bytes, const Visitor& visit) {
   std::string_view rest = pending_ += bytes;
   while (rest.size() >= length_digits) {
     std::size_t length = 0;
-    const char* const end = rest.data() + length_digits;
-    if (std::from_chars(rest.data(), end, length, 16).ptr != end || length == 3)
+    const std::string_view digits = rest.substr(0, length_digits);
+    if (std::from_chars(digits.begin(), digits.end(), length, 16).ptr != digits.end() ||
+        length == 3)
       return malformed("a packet has no length");
     if (length > rest.size()) break;
     is_flushed_ = length == 0;

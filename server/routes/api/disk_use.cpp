@@ -40,7 +40,8 @@ Result<std::vector<disk_use::File>> files_on_disk(const Call& call) {
     for (const inventory::Holding& holding : *holdings) {
       if (!holding.is_on_disk) continue;
       files.push_back({key_for_clients(holding.key), holding.sha256, holding.size, holding.used_at,
-                       store.is_mapped(holding.key) || store.is_mapped(blob_key(holding.sha256))});
+                       holding.is_kept || store.is_mapped(holding.key) ||
+                           store.is_mapped(blob_key(holding.sha256))});
       if (!files.back().key.empty()) named.insert(holding.sha256);
     }
   }

@@ -26,6 +26,7 @@ class Needs {
     for (const inventory::Holding& holding : holdings) {
       if (!holding.is_on_disk && !holding.is_in_bucket) continue;
       stored_hashes_.insert(holding.sha256);
+      if (holding.is_kept) kept_keys_.insert(holding.key);
       if (holding.is_current) stored_keys_.insert(holding.key);
     }
   }
@@ -77,7 +78,7 @@ class Needs {
     const Routing routing = route(map_, {}, EntryPoint::mirror_url, true, *url);
     outage::Need& need = needs_[use.key];
     need.key = use.key;
-    need.is_mapped = routing.snapshot != nullptr;
+    need.is_mapped = routing.snapshot != nullptr || kept_keys_.contains(use.key);
     need.is_stored = stored_keys_.contains(use.key);
     need.is_passed = use.kind != traffic::Kind::mirrored;
     const Result<std::vector<Url>> sources = routing.rule != nullptr && !need.is_passed
@@ -92,6 +93,7 @@ class Needs {
   const EffectiveMap& map_;
   std::set<Sha256> stored_hashes_;
   std::set<std::string> stored_keys_;
+  std::set<std::string> kept_keys_;  // Perhaps for a job's own map.
   std::map<Sha256, std::string> keys_by_pin_;
   std::map<std::string, outage::Need> needs_;
 };
@@ -143,7 +145,7 @@ Result<Json> findings_json(const Call& call, const EffectiveMap& map, const Need
 
 // The host may be given as any URL on it.
 Result<std::string> host_asked_for(const Call& call) {
-  const std::string text(trim(call.parameter("host")));
+  std::string text(trim(call.parameter("host")));
   if (text.empty()) return text;
   const Result<Url> url = Url::parse(text.find("://") == npos ? "https://" + text : text);
   if (!url) return invalid(quoted_url(text) + " is not a host", "give one such as huggingface.co");
@@ -172,6 +174,7 @@ Result<Response> report_outage(const Call& call) {
 Result<Response> report_outage_under_text(const Call& call, const std::string& text) {
   Result<UrlMap> file = parse_url_map(text);
   if (!file) return invalid(file.error().cause, file.error().remedy);
+  file->map_replies();
   EffectiveMap map = *call.services.map.current();
   map.file = std::make_shared<const UrlMap>(std::move(*file));
   return report_outage_under(call, map);

@@ -84,6 +84,12 @@ Result<Response> list_rules(const Call& call) {
   return page_response(std::move(items), "");
 }
 
+const Ban* ban_covering(const Services& services, const EffectiveMap& map, const Url& url) {
+  const Mapping* own = map.find(url.str());
+  const Ban* ban = own != nullptr ? map.bans->find(*own) : nullptr;
+  return ban != nullptr ? ban : map.bans->find(services.secrets.redact(url.str()), std::nullopt);
+}
+
 // What would happen to a GET through this entry point.
 Result<Json> disposition_json(const Services& services, const EffectiveMap& map, Url url,
                               EntryPoint entry_point) {
@@ -91,10 +97,7 @@ Result<Json> disposition_json(const Services& services, const EffectiveMap& map,
   const auto refused = [](const Error& error) {
     return Json{{"action", "refuse"}, {"reason", error.message()}};
   };
-  const Mapping* own = map.find(url.str());
-  const Ban* ban = own != nullptr ? map.bans->find(*own) : nullptr;
-  if (ban == nullptr) ban = map.bans->find(services.secrets.redact(url.str()), std::nullopt);
-  if (ban != nullptr) return refused(ban->denial());
+  if (const Ban* ban = ban_covering(services, map, url)) return refused(ban->denial());
   if (entry_point == EntryPoint::proxy && url.scheme() == "https" && !intercepts(map, mode, url)) {
     return mode.offline ? refused(offline_error()) : Json{{"action", "tunnel"}};
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "config/snapshot.h"
+#include "server/mirror/map/other_maps.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/api/call.h"
 #include "server/routes/api/keys.h"
@@ -80,6 +81,21 @@ Result<void> check_only_cached(const Call& call, const std::vector<std::string>&
   return {};
 }
 
+// Whoever drops a line from one project's map does not mean to take the file from another.
+Result<void> spare_other_maps(const Call& call, std::vector<std::string>& keys,
+                              std::set<std::string>& keepers) {
+  const Result<bool> spares = call.flag("spare_other_maps");
+  if (!spares) return spares.error();
+  if (!*spares) return {};
+  const Services& services = call.services;
+  const Result<eviction::IsMapped> is_needed =
+      needs_of_other_maps(services.store, services.secrets, services.settings.map_file);
+  if (!is_needed) return is_needed.error();
+  if (std::erase_if(keys, *is_needed) != 0)
+    keepers.insert(services.secrets.redact(call.parameter("url")));
+  return {};
+}
+
 // Removes an old version of a URL, or without a URL, an upload. The bucket keeps its own copy.
 Result<Response> remove_version(const Call& call) {
   const Result<PageRequest> page = call.page();
@@ -122,6 +138,7 @@ Result<Response> remove_artifacts(const Call& call) {
     if (stays) keepers.insert(keeper_of(*map, each));
     return stays;
   });
+  MM_TRY(spare_other_maps(call, *keys, keepers));
   MM_TRY(check_only_cached(call, *keys));
 
   const Result<Purged> purged = purge(services.store, *keys);

@@ -6,6 +6,7 @@
 #include "server/policy/credentials.h"
 #include "server/store/detached.h"
 #include "server/store/versions.h"
+#include "server/upstream/source.h"
 
 namespace mm::api {
 namespace {
@@ -47,11 +48,29 @@ Result<FillSpec> spec_of(const Services& services, const Sampling& sampling,
   return spec;
 }
 
+// A sample must come from upstream itself, so the parent is asked only whether it objects.
+Task<Result<void>> check_with_parent(const Services& services, FillSpec spec) {
+  const std::optional<Parent>& parent = services.settings.upstream.parent;
+  if (parent) ask_parent_first(spec, *parent);
+  const Headers no_fields;
+  for (const Source& source : spec.sources) {
+    if (source.kind != Source::Kind::parent || source.mirrored != spec.url) continue;
+    Fetch fetch(services.upstream_config);
+    const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::head, no_fields);
+    if (!answer || answer->head.status != 403) continue;
+    if (std::optional<Error> denial = denial_by_parent(spec, source, failure_of(*answer)))
+      co_return *denial;
+  }
+  co_return Result<void>();
+}
+
 Task<Result<Version>> take_with(const Services& services, const Sampling& sampling,
                                 const Headers& credentials) {
   const Result<FillSpec> spec =
       co_await services.disk.run(spec_of, services, sampling, credentials);
   if (!spec) co_return spec.error();
+  const Result<void> allowed = co_await check_with_parent(services, *spec);
+  if (!allowed) co_return allowed.error();
   const Result<FillRegistry::Joined> joined =
       services.fills.join_or_start(*spec, [] { return true; });
   if (!joined) co_return joined.error();

@@ -35,7 +35,7 @@ Result<void> extract_pack(const OpenEntry& response, const fs::path& path) {
 Task<Result<void>> BareRepository::create(std::string_view format) {
   std::vector<std::string> arguments = {"init", "--quiet", "--bare",
                                         "--template=", fmt::format("--object-format={}", format)};
-  const Result<void> written = co_await disk_.run(&BareRepository::write, *this, "input", "");
+  const Result<void> written = co_await write("input", "");
   if (!written) co_return written;
   const Result<std::string> made = co_await run(std::move(arguments));
   co_return made ? Result<void>() : made.error();
@@ -46,7 +46,7 @@ Task<Result<void>> BareRepository::set_refs(Refs refs, const std::set<std::strin
   for (const std::string& id : wants) refs.emplace("refs/wanted/" + id, Ref{id});
   std::string lines;
   for (const auto& [name, ref] : refs) lines += fmt::format("{} {}\n", ref.id, name);
-  const Result<void> written = co_await disk_.run(&BareRepository::write, *this, "input", lines);
+  const Result<void> written = co_await write("input", lines);
   if (!written) co_return written;
   std::vector<std::string> arguments = {"cat-file", "--batch-check=%(objectname) %(rest)"};
   const Result<std::string> checked = co_await run(std::move(arguments));
@@ -55,7 +55,7 @@ Task<Result<void>> BareRepository::set_refs(Refs refs, const std::set<std::strin
   for (const std::string_view line : split(*checked, '\n')) {
     if (!line.ends_with(" missing")) lines.append(line) += '\n';
   }
-  co_return co_await disk_.run(&BareRepository::write, *this, "packed-refs", lines);
+  co_return co_await write("packed-refs", lines);
 }
 
 Task<Result<void>> BareRepository::add_pack(const OpenEntry& response) {
@@ -69,7 +69,7 @@ Task<Result<void>> BareRepository::add_pack(const OpenEntry& response) {
 
 Task<Result<void>> BareRepository::upload_pack(std::string_view request, int version,
                                                Responder& client) {
-  const Result<void> written = co_await disk_.run(&BareRepository::write, *this, "input", request);
+  const Result<void> written = co_await write("input", request);
   if (!written) co_return written;
   std::vector<std::string> arguments = {"upload-pack", "--stateless-rpc", folder_.path().string()};
   Result<PipedChild> child = co_await start(std::move(arguments), version);
@@ -136,11 +136,14 @@ Task<Result<std::string>> BareRepository::run(std::vector<std::string> arguments
   co_return co_await disk_.run(&BareRepository::failure, *this);
 }
 
-Result<void> BareRepository::write(const fs::path& name, std::string_view text) const {
-  Disk disk;
-  MM_TRY(disk.remove(folder_.path() / name));
-  const Result<File> file = disk.open_to_write(folder_.path() / name);
-  return file ? disk.write(*file, 0, text) : file.error();
+Task<Result<void>> BareRepository::write(std::string_view name, std::string_view text) const {
+  const auto replace = [&]() -> Result<void> {
+    Disk disk;
+    MM_TRY(disk.remove(folder_.path() / name));
+    const Result<File> file = disk.open_to_write(folder_.path() / name);
+    return file ? disk.write(*file, 0, text) : file.error();
+  };
+  co_return co_await disk_.run(std::ref(replace));
 }
 
 Error BareRepository::failure() const {

@@ -32,8 +32,8 @@ class BareRepository {
   Task<Result<PipedChild>> start(std::vector<std::string> arguments, int version = 0);
   // Returns what git has printed.
   Task<Result<std::string>> run(std::vector<std::string> arguments);
-  // Blocks, like the next.
-  [[nodiscard]] Result<void> write(const fs::path& name, std::string_view text) const;
+  [[nodiscard]] Task<Result<void>> write(std::string_view name, std::string_view text) const;
+  // Blocks.
   [[nodiscard]] Error failure() const;
 
   Workers& disk_;

@@ -70,8 +70,10 @@ Task<Result<void>> serve_upload_pack(RoutedRequest& routed, const std::string& r
 bool is_git_request(const RoutedRequest& routed) {
   const std::optional<Name> name = Name::parse(routed.url);
   const Request& request = routed.context.request;
-  return name && name->kind != Name::Kind::pack &&
-         (name->kind == Name::Kind::upload_pack ? request.method == "POST" : request.only_reads());
+  if (!name || name->kind == Name::Kind::pack) return false;
+  // A repository that is served as plain files can be mapped as those.
+  if (name->kind == Name::Kind::advertisement && routed.routing.mapping != nullptr) return false;
+  return name->kind == Name::Kind::upload_pack ? request.method == "POST" : request.only_reads();
 }
 
 Task<Result<void>> serve(RoutedRequest& routed) {

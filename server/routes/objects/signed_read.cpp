@@ -28,6 +28,11 @@ bool accepts_caller(int status) {
   return status / 100 == 2 || status == 304 || status == 412 || status == 416;
 }
 
+// Whether a body may have reached the offset `end`.
+bool is_as_announced(const BodyInfo& body, std::uint64_t end, bool is_last) {
+  return is_last && body.validators.size ? end == body.range.end : end <= body.range.end;
+}
+
 class SignedRead {
  public:
   SignedRead(const RoutedRequest& routed, const Target& target,
@@ -60,14 +65,20 @@ class SignedRead {
       copy_.reset();
       co_return co_await serve();
     }
+    co_return co_await follow(exchange, answer);
+  }
 
+ private:
+  // For a response that no stored copy stands in for.
+  Task<Result<void>> follow(Exchange& exchange, const UpstreamResponse& answer) {
+    const int status = answer.head.status;
     if (target_.pin && (status == 404 || status == 412))
       co_return status == 404 ? failure_of(answer) : has_changed();
-    if (status != 200 && status != 206) co_return co_await pass_refusal(exchange, *head);
+    if (status != 200 && status != 206) co_return co_await pass_refusal(exchange, answer.head);
     const Result<BodyInfo> body = body_info_of(answer, target_.key);
     const Result<void> fits = body ? check_against_pin(*body) : body.error();
     if (!fits) co_return fits;
-    if (context_.request.is_head()) co_return co_await pass_head(exchange, *head);
+    if (context_.request.is_head()) co_return co_await pass_head(exchange, answer.head);
     if (has_policy_ && !body->whole) {
       co_return not_judged("it is a private object that is read in ranges and is not stored",
                            R"(read it in one piece first, or add its URL to "except")");
@@ -75,7 +86,6 @@ class SignedRead {
     co_return co_await assemble(exchange, answer, *body);
   }
 
- private:
   Task<Result<void>> send_copy(Outcome outcome) {
     if (!context_.request.is_head()) {
       const Result<void> allowed =
@@ -178,7 +188,8 @@ class SignedRead {
   Task<Result<void>> assemble(Exchange& exchange, const UpstreamResponse& answer,
                               const BodyInfo& body) {
     const std::shared_ptr<Assembly> assembly = assembly_for(answer, body.validators);
-    const bool waits = (target_.pin || has_policy_) && body.whole;
+    const bool is_checked = target_.pin || has_policy_;
+    const bool waits = is_checked && body.whole;
     const std::string fields = fields_of(answer.head).wire();
     const std::optional<std::uint64_t> length =
         body.validators.size ? std::optional(body.range.size()) : std::nullopt;
@@ -191,13 +202,13 @@ class SignedRead {
       block += *piece;
       is_last = piece->empty();
       const std::uint64_t end = offset + block.size();
-      if (end > body.range.end || (is_last && length && end != body.range.end))
+      if (!is_as_announced(body, end, is_last))
         co_return Error{Errc::broken_off, target_.key + " sent other bytes than it announced",
                         "try again"};
       if (!is_last && (block.size() < assembly_block || end == body.range.end)) continue;
       const Result<std::optional<Sha256>> added =
           co_await services_.disk.run(&Assembly::add, *assembly, offset, block, is_last);
-      if (!added && (target_.pin || has_policy_)) co_return added.error();
+      if (!added && is_checked) co_return added.error();
       if (added) context_.sha256 = *added;
       if (!waits && context_.client.status() == 0)
         context_.client.begin({.status = answer.head.status, .fields = fields, .length = length});
@@ -207,6 +218,10 @@ class SignedRead {
       block.clear();
     }
     if (!waits || !context_.sha256) co_return Result<void>();
+    co_return co_await send_assembled();
+  }
+
+  Task<Result<void>> send_assembled() {
     copy_ = co_await private_copy(services_, target_);
     if (!copy_) co_return evicted_at_once();
     co_return co_await send_copy(Outcome::miss);
