@@ -5,10 +5,9 @@ variables:
   MODELS_LOCK: url_map.json
   MODELS_TARBALL: ""  # A path or a URL. Without one, the image must have modelmirror.
   MODELS_TARBALL_SHA256: ""
+  MODELMIRROR_DATA_DIR: $CI_PROJECT_DIR/.modelmirror  # Or a folder that the runner keeps.
 
 .modelmirror:
-  variables:
-    MODELMIRROR_DATA_DIR: $CI_PROJECT_DIR/.modelmirror
   cache:
     key: modelmirror
     paths: [.modelmirror]
@@ -36,7 +35,13 @@ modelmirror-store:
       policy: push
       unprotect: true
   script:
-    - sh "$MODELS_RECIPE/store.sh"
+    # A runner's own folder has the files of other projects too, so nothing is removed from it.
+    - |
+      if [ "$MODELMIRROR_DATA_DIR" = "$CI_PROJECT_DIR/.modelmirror" ]; then
+        sh "$MODELS_RECIPE/store.sh"
+      else
+        modelmirror sync --map "$MODELS_LOCK"
+      fi
 
 modelmirror-update:
   extends: .modelmirror

@@ -54,6 +54,26 @@ def test_a_bucket_outlasts_the_cache(service, zoo, bucket):
     assert service.test_branch() and sha256(OTHER) in service.log
 
 
+def test_projects_share_the_folder_of_a_self_hosted_runner(service, zoo, tmp_path):
+    folder = tmp_path / "runner's folder"
+    service.use_runners_folder(folder)
+    zoo.files["/c.weights"] = NEWEST
+    other = f'--map {tmp_path}/other.json --data-dir "{folder}"'
+    service.by_hand(f"modelmirror add https://zoo.test/c.weights {other}")
+    assert service.test_main() and not service.caches
+
+    zoo.files = {"/a.weights": NEW, "/b.weights": OTHER}
+    assert service.update() and service.requests
+    zoo.files.clear()
+    assert service.test_branch() and sha256(OLD) in service.log
+    assert service.test_branch("modelmirror-update") and sha256(NEW) in service.log
+    service.by_hand(f"modelmirror sync {other}")
+
+    service.by_hand(f"modelmirror gc --unmapped --map url_map.json {other}")
+    assert {path.name for path in folder.glob("blobs/**/*") if path.is_file()} == {
+        sha256(each) for each in [OLD, OTHER, NEWEST]}
+
+
 def test_a_failed_restore_does_not_replace_the_cache(service, zoo):
     del zoo.files["/b.weights"]
     assert service.test_main()

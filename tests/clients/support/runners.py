@@ -102,12 +102,16 @@ class GitHub(Service):
         self.install("gh", _GH)
         self._requests = folder / "requests"
         self._requests.touch()
+        self._inputs = {}
         self.variables["REQUESTS"] = str(self._requests)
 
     @property
     def requests(self):
         count = len(self._requests.read_text())
         return [self._requests.with_suffix(".md").read_text()] * count if count else []
+
+    def use_runners_folder(self, folder):
+        self._inputs["data-dir"] = str(folder)
 
     def test_main(self):
         return self._workflow("test.yml", "push", "main")
@@ -146,6 +150,7 @@ class GitHub(Service):
         given, uses, outputs = filled(step.get("with", {})), step.get("uses", ""), {}
         if uses.startswith("./"):
             action = yaml.safe_load((work / uses / "action.yml").read_text())
+            given.update(self._inputs)
             inputs = {f"inputs.{key}": given.get(key, about["default"])
                       for key, about in action["inputs"].items()}
             variables["GITHUB_ACTION_PATH"] = work / uses
@@ -215,6 +220,9 @@ class GitLab(Service):
         self._api.shutdown()
         self._api.server_close()
 
+    def use_runners_folder(self, folder):
+        self._globals["MODELMIRROR_DATA_DIR"] = str(folder)
+
     def test_main(self):
         self._job("modelmirror-store")
         return self._job("test")
@@ -230,11 +238,11 @@ class GitLab(Service):
         job = {**self._jobs[self._jobs[name]["extends"]], **self._jobs[name]}
         work, variables = self.new_machine(branch)
         variables.update(
-            {**self._globals, **self.settings}, CI_COMMIT_BRANCH=branch, CI_PROJECT_ID="3",
+            {key: value.replace("$CI_PROJECT_DIR", str(work))
+             for key, value in {**self._globals, **self.settings}.items()},
+            CI_COMMIT_BRANCH=branch, CI_PROJECT_ID="3", CI_PROJECT_DIR=str(work),
             CI_PROJECT_URL=f"file://{self.folder}/project", MODELS_TOKEN=TOKEN,
-            CI_API_V4_URL=f"http://127.0.0.1:{self._api.server_port}",
-            **{key: value.replace("$CI_PROJECT_DIR", str(work))
-               for key, value in job["variables"].items()})
+            CI_API_V4_URL=f"http://127.0.0.1:{self._api.server_port}")
         caches = [((cache["key"], is_protected and not cache.get("unprotect")),
                    work / cache["paths"][0], cache["policy"])
                   for cache in (job["cache"] if isinstance(job["cache"], list) else [job["cache"]])]
@@ -243,6 +251,6 @@ class GitLab(Service):
                 shutil.copytree(self.caches[key], path)
         has_passed = self.shell("\n".join(job["before_script"] + job["script"]), work, variables)
         for key, path, policy in caches:
-            if "push" in policy and has_passed:
+            if "push" in policy and has_passed and path.exists():
                 self.save(key, path)
         return has_passed
