@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "common/json.h"
@@ -116,23 +117,52 @@ std::vector<std::string> index_members(std::string_view section, const WrittenCo
   return order;
 }
 
-// Each side's own members keep their places among those that both have. Empty if the sides have
-// those in different orders.
-std::optional<std::vector<std::string>> interleaved(const std::vector<std::string>& ours,
-                                                    const std::vector<std::string>& theirs) {
+using Ids = std::vector<std::string>;
+
+// Each side's own members keep their places among those that both have. Where both have added some
+// in one place, ours come first, unless only theirs have one of `firsts`. Empty if the sides have
+// their common members in different orders.
+std::optional<Ids> interleaved(const Ids& ours, const Ids& theirs,
+                               const std::set<std::string>& firsts) {
   const std::set<std::string> in_ours(ours.begin(), ours.end());
   const std::set<std::string> in_theirs(theirs.begin(), theirs.end());
-  std::vector<std::string> order;
+  const auto is_common = [&](const std::string& id) {
+    return in_ours.contains(id) && in_theirs.contains(id);
+  };
+  const auto is_first = [&](const std::string& id) { return firsts.contains(id); };
+  Ids order;
+  auto our = ours.begin();
   auto their = theirs.begin();
-  for (const std::string& id : ours) {
-    if (in_theirs.contains(id)) {
-      while (!in_ours.contains(*their)) order.push_back(*their++);
-      if (*their++ != id) return std::nullopt;
-    }
-    order.push_back(id);
+  while (true) {
+    std::span earlier(our, std::find_if(our, ours.end(), is_common));
+    std::span later(their, std::find_if(their, theirs.end(), is_common));
+    our += std::ssize(earlier);
+    their += std::ssize(later);
+    if (std::ranges::any_of(later, is_first) && std::ranges::none_of(earlier, is_first))
+      std::swap(earlier, later);
+    order.insert(order.end(), earlier.begin(), earlier.end());
+    order.insert(order.end(), later.begin(), later.end());
+    if (our == ours.end()) return order;
+    if (*our != *their++) return std::nullopt;
+    order.push_back(*our++);
   }
-  order.insert(order.end(), their, theirs.end());
-  return order;
+}
+
+// The first rule that matches decides, so a new rule of one side could undo the other's denial.
+std::set<std::string> deny_rules_in(const MemberIndex& ours, const MemberIndex& theirs) {
+  std::set<std::string> ids;
+  for (const MemberIndex* rules : {&ours, &theirs}) {
+    for (const auto& [id, rule] : *rules) {
+      if (string_in(parsed(rule), "action") == "deny") ids.insert(id);
+    }
+  }
+  return ids;
+}
+
+bool adds_to(const MemberIndex& side, const MemberIndex& other, const MemberIndex& base) {
+  return std::ranges::any_of(side, [&](const auto& item) {
+    return !other.contains(item.first) && !base.contains(item.first);
+  });
 }
 
 void add_comments(std::vector<std::string>& comments, const std::vector<std::string>& more) {
@@ -154,7 +184,14 @@ class MapMerge {
     const std::vector<std::string> our_ids = index_members(section, ours, our_index);
     const std::vector<std::string> their_ids = index_members(section, theirs, their_index);
     index_members(section, base, base_index);
-    std::optional<std::vector<std::string>> ids = interleaved(our_ids, their_ids);
+    std::set<std::string> firsts;
+    if (section == "rules" && adds_to(our_index, their_index, base_index) &&
+        adds_to(their_index, our_index, base_index)) {
+      firsts = deny_rules_in(our_index, their_index);
+      notes.emplace_back(
+          "both sides have added rules, and the first that matches decides; check their order");
+    }
+    std::optional<Ids> ids = interleaved(our_ids, their_ids, firsts);
     if (!ids) {
       if (ours.is_list) conflicts.emplace_back("the sides have their rules in different orders");
       ids = our_ids;

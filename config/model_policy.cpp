@@ -71,6 +71,20 @@ Result<void> check_format_names(const std::vector<std::string>& names) {
   return {};
 }
 
+// Every import has a module and a name.
+Result<void> check_import_names(const NameRule& rule) {
+  std::vector<std::string> names = rule.allow.value_or(std::vector<std::string>());
+  std::erase(names, "usual");
+  names.insert(names.end(), rule.deny.begin(), rule.deny.end());
+  for (const std::string& name : names) {
+    if (name.find_first_of(".:*") != npos) continue;
+    return invalid(fmt::format(R"("pickle_imports": "{}" is no import)", printable(name)),
+                   fmt::format(R"(allow "usual", or give a name such as "{0}.Class" or "{0}.*")",
+                               printable(name)));
+  }
+  return {};
+}
+
 Result<void> add_exception(std::string_view text, ModelPolicy& policy) {
   if (const auto sha256 = Sha256::from_hex(text.substr(text.starts_with("sha256:") ? 7 : 0))) {
     policy.excepted_hashes.insert(*sha256);
@@ -114,6 +128,7 @@ Result<ModelPolicy> read_policy(const nlohmann::json& object) {
   MM_TRY(read_rule_at(object, "pickle_imports", policy.pickle_imports));
   MM_TRY(check_format_names(policy.formats.allow.value_or(std::vector<std::string>())));
   MM_TRY(check_format_names(policy.formats.deny));
+  MM_TRY(check_import_names(policy.pickle_imports));
   if (policy.pickle_imports.is_set() && !policy.pickle_imports.allow) {
     return invalid(R"("pickle_imports" has no "allow", and no list of bad imports is complete)",
                    R"(add "allow": ["usual"])");

@@ -106,6 +106,18 @@ TEST(MapMerge, RulesKeepTheirOrder) {
               HasSubstr("another value on each side"));
 }
 
+TEST(MapMerge, ANewDenyRuleComesBeforeTheOtherSidesNewRules) {
+  const std::string pass = R"(    {"match": "http://a/**", "action": "pass"})";
+  const std::string deny = R"(    {"match": "http://a/bad/**", "action": "deny"})";
+  for (const std::string& conflict :
+       {conflict_of(pass + "\n", deny + "\n"), conflict_of(deny + "\n", pass + "\n")}) {
+    const Result<MergedMap> merged = merge_map(map_of_lines(conflict, "rules"));
+    ASSERT_TRUE(merged);
+    EXPECT_EQ(merged->text, map_of_lines(deny + ",\n" + pass + "\n", "rules"));
+    EXPECT_THAT(merged->notes, ::testing::Contains(HasSubstr("check their order")));
+  }
+}
+
 TEST(MapMerge, AShortMapMergesWithAFullOne) {
   EXPECT_EQ(merged_or_error(
                 conflict_of("{\n" + pin_line('b', '2') + "}\n", map_of_lines(pin_line('a', '1')))),
