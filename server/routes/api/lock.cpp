@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include <limits>
 #include <map>
+#include <set>
+
 #include "config/map_text.h"
 #include "config/optional_requests.h"
 #include "config/presets.h"
@@ -19,10 +19,10 @@
 #include "server/protocols/github/github.h"
 #include "server/protocols/s3/s3.h"
 #include "server/routes/api/jobs.h"
+#include "server/routes/api/locked_snapshots.h"
 #include "server/routes/api/pins.h"
 #include "server/routes/api/stored_text.h"
 #include "server/routes/driver/document.h"
-#include "server/routes/driver/listings.h"
 #include "server/routes/replies/recorder.h"
 #include "server/store/blob_rows.h"
 
@@ -52,13 +52,6 @@ std::string commit_at_end_of(Store& store, const Sha256& sha256) {
   const Result<std::optional<Blob>> blob = store.blobs().open(sha256);
   if (!blob || !*blob || (*blob)->status.size < end.size()) return "";
   return (*blob)->file.read((*blob)->status.size - end.size(), end) && is_commit(end) ? end : "";
-}
-
-std::string glob_for(std::string_view name) {
-  std::string glob;
-  for (const char c : name)
-    glob.append(c == '*' || c == '?' || c == '[' || c == '\\' ? "\\" : "") += c;
-  return glob;
 }
 
 Result<std::vector<traffic::Item>> recorded_traffic(const Call& call) {
@@ -105,8 +98,7 @@ class Lock {
       co_return;
     }
     if (item.kind == traffic::Kind::snapshot) {
-      const std::size_t gap = item.key.rfind(' ');
-      commits_.emplace(item.key.substr(0, gap), item.key.substr(gap + 1));
+      snapshots_.add_commit(item);
       co_return;
     }
     const Mapping* by_hash = item.sha256 ? map_->find_by_pin(*item.sha256) : nullptr;
@@ -121,7 +113,7 @@ class Lock {
       add_failure(item, *url, routing);
       co_return;
     }
-    if (is_left_to_snapshot(item, *url)) co_return;
+    if (snapshots_.take(item, *url)) co_return;
     // A recording keeps its replies out of the traffic. A snapshot covers the calls about it.
     const bool is_file =
         item.kind == traffic::Kind::mirrored && (recorder_ != nullptr || resource_of(*url));
@@ -136,24 +128,12 @@ class Lock {
     }
   }
 
-  // Another version of the client may ask for these, and a listing answers for optional files.
-  Task<> store_listings() {
-    constexpr int most_pages = 10;
-    for (const auto& [name, commit] : commits_) {
-      const Resource revision = parse_revision_name(name).value().at(commit);
-      const Url url = revision.url();
-      const Request request{.headers = own_credentials(url, services_.settings.upstream)};
-      const Target description = target_of(url, Routing(), services_.secrets);
-      co_await driver::read_document(services_, request, description, driver::no_body());
-      co_await driver::read_listing(services_, request, revision, driver::Reach::upstream,
-                                    most_pages);
-    }
-  }
+  Task<> store_listings() { return snapshots_.store_listings(services_); }
 
   [[nodiscard]] Json json() const {
     Json map = {{"version", 1}, {"mappings", mappings_}, {"rules", Json::array()}};
     for (const std::string& url : unsteady_) map["mappings"].erase(url);
-    map["mappings"].update(snapshots());
+    map["mappings"].update(snapshots_.json());
     for (const auto& [name, reply] : replies_) map["replies"][name] = reply;
     if (!replies_.empty()) map["version"] = 2;
     for (const std::string& pattern : passes_) {
@@ -234,37 +214,6 @@ class Lock {
                     without_query(url), why));
   }
 
-  // A commit settles its listings, and the files of which only the head was asked for.
-  bool is_left_to_snapshot(const traffic::Item& item, const Url& url) {
-    const std::optional<Resource> path = resource_of(url);
-    if (!path || item.kind != traffic::Kind::mirrored || !path->is_at_commit()) {
-      return path && path->kind != Resource::Kind::file && item.kind == traffic::Kind::mirrored;
-    }
-    if (path->kind != Resource::Kind::file) return true;
-    files_[path->revision].insert(glob_for(path->path()));
-    return !item.sha256;
-  }
-
-  // Each includes only the files that were used, or `sync` would fetch whole repositories.
-  [[nodiscard]] Json snapshots() const {
-    std::set<std::string> under_branches;
-    for (const auto& [name, commit] : commits_) {
-      if (!name.ends_with(commit))
-        under_branches.insert(fmt::format("{}@{}", cut(name, '@').first, commit));
-    }
-    Json snapshots = Json::object();
-    for (const auto& [name, commit] : commits_) {
-      if (under_branches.contains(name)) continue;
-      snapshots[name] = {{"commit", commit}};
-      // A clone has its files in a pack. Every Hub repository has this one, and none would mean
-      // all.
-      if (cloned_.contains(cut(name, '@').first))
-        snapshots[name]["include"] = Json::array({".gitattributes"});
-      if (files_.contains(commit)) snapshots[name]["include"] = files_.at(commit);
-    }
-    return snapshots;
-  }
-
   void note_versions(const traffic::Item& item, const Url& url) {
     if (recorder_ == nullptr) {
       notes_.insert(item.key + " has had several versions; the latest is pinned");
@@ -336,8 +285,7 @@ class Lock {
     pack.haves.clear();
     for (const Url& whole : pack.urls())
       mappings_[whole.str()] = value_of(mapping_for(whole, whole == url ? routing : Routing()), "");
-    const std::optional<Resource> branch = git::hub_branch_of(pack.repository);
-    if (branch) cloned_.emplace(cut(branch->name(), '@').first);
+    snapshots_.add_clone(pack.repository);
   }
 
   // Some protocols lock more, or less, than a file's hash. Blocks.
@@ -425,10 +373,8 @@ class Lock {
   Json mappings_ = Json::object();
   std::map<std::string, Json> replies_;
   std::map<std::string, std::optional<Sha256>> hashes_;  // What the job got, by URL.
-  std::set<std::string, std::less<>> cloned_;            // Hub repositories, by name.
-  std::map<std::string, std::string> commits_;           // By the revision's name.
-  std::map<std::string, std::set<std::string>> files_;   // By commit.
-  std::set<std::string> failed_;                         // Keys for which a request failed.
+  LockedSnapshots snapshots_;
+  std::set<std::string> failed_;  // Keys for which a request failed.
   std::set<std::string> answered_;
   std::set<std::string> unsteady_;
   std::map<std::string, const Mapping*> redacted_;  // Mappings with a secret, by redacted key.
