@@ -72,6 +72,7 @@ interface Artifact extends Named {
   current: boolean;
   private: boolean;
   mapped: boolean;
+  kept: boolean;
 }
 
 interface Mapping extends Named {

@@ -40,7 +40,7 @@ Result<Json> all_files(const AdminClient& admin) {
   for (const Json& mapping : *items) listed.insert(text_of(mapping, "url"));
   for (Json& artifact : *artifacts) {
     if (artifact["current"] != true || !listed.insert(text_of(artifact, "url")).second) continue;
-    artifact["state"] = "cached";
+    artifact["state"] = artifact["kept"] == true ? "kept" : "cached";
     items->push_back(std::move(artifact));
   }
   return items;

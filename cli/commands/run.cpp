@@ -112,8 +112,7 @@ Result<std::vector<Variable>> variables_for(const Server& server, const std::str
   Result<std::vector<Variable>> variables =
       prepare_runner(access, server.trusted_roots(), folder, folder);
   if (!variables) return variables;
-  // For mirror URLs, and so that the command can run modelmirror itself, although the data folder
-  // is locked.
+  // For mirror URLs, and so that a modelmirror command within the job uses the job's mirror.
   variables->push_back({"MODELMIRROR_SERVER", mirror_prefix({access.server, "", access.token})});
   variables->push_back({"MODELMIRROR_ADMIN_TOKEN", settings.admin_token});
   if (!access.token.empty()) variables->push_back({"MODELMIRROR_CLIENT_TOKEN", access.token});
@@ -149,6 +148,13 @@ Result<Json> recording_of(const Server& server, JobLog& log, const fs::path& fil
   wait_for_fills(admin);
   if (answer) note_unusual_pickles(admin, *answer);
   return answer;
+}
+
+// A link may die before the first locked job has run.
+void keep_recorded_files(Server& server, const JobFiles& files, const Json& answer) {
+  Result<UrlMap> lock = parse_url_map(map_text(answer.at("map")));
+  if (lock && files.locked) lock = with_lock(std::move(*lock), *files.locked);
+  if (lock) server.keep_files_of(files.lock, *lock);
 }
 
 Result<void> write_lock(const fs::path& lock, const Json& answer, Recorder::Recording recording) {
@@ -243,12 +249,14 @@ Result<Exit> run_job(const Arguments& arguments, const Settings& settings, const
       server ? variables_for(**server, arguments.one("--job"), files) : server.error();
   if (!variables) return variables.error();
 
+  if (files.locked) (*server)->keep_files_of(files.lock, *files.locked);
   const int status = run_child(arguments.all("COMMAND"), *variables);
   log.note_job_ended();
   (*server)->stop_prefetching();
   const Periodic signal_watch = stop_on_signal(files.temporary);
   const Result<Json> recording =
       settings.is_recording && status == 0 ? recording_of(**server, log, files.lock) : Json();
+  if (recording && !recording->is_null()) keep_recorded_files(**server, files, *recording);
   const std::optional<MapUse> use = status == 0 ? map_use_of(**server, log, files) : std::nullopt;
   // Only now has every request been counted.
   server->reset();

@@ -63,10 +63,15 @@ struct Resources {
   Result<void> open_map(UrlMap file) {
     secrets = std::make_unique<Secrets>(secret_key);
     const bool is_file_only = settings.role == Role::job && !settings.map_file.empty();
-    if (settings.role != Role::server && !settings.is_recording)
-      report(register_map(*store, *secrets, settings.map_file, file));
+    if (settings.role != Role::server && !settings.is_recording) use_map(settings.map_file, file);
     map = std::make_unique<LiveMap>(*store, *secrets, is_file_only);
     return map->open(std::move(file));
+  }
+
+  void use_map(const fs::path& file, const UrlMap& url_map) {
+    const Result<FolderLocks::Lease> lease = register_map(*store, *secrets, file, url_map);
+    report(lease);
+    if (lease) map_in_use = *lease;
   }
 
   // The map needs the secret key, which may come from the fleet.
@@ -141,7 +146,9 @@ struct Resources {
   MapFile map_file;
   Disk real_disk;
   Disk& disk;
+  const Time started = wall_time();
   std::unique_ptr<Store> store;
+  FolderLocks::Lease map_in_use;
   std::string secret_key;
   std::unique_ptr<Secrets> secrets;
   std::unique_ptr<LiveMap> map;
@@ -158,7 +165,7 @@ class Server::Parts {
  public:
   Parts(std::unique_ptr<Resources> resources, const ServerOptions& options)
       : base(std::move(resources)),
-        upstream_config_{settings_.upstream, "1.1 modelmirror-" + random_hex(6), settings_.listen},
+        upstream_config_(make_upstream_config()),
         log_(options.access_log, settings_.log_format),
         is_short_lived_(settings_.role != Role::server),
         job_log_(options.job_log),
@@ -221,6 +228,15 @@ class Server::Parts {
   const std::unique_ptr<Resources> base;
 
  private:
+  [[nodiscard]] UpstreamConfig make_upstream_config() const {
+    return {.settings = settings_.upstream,
+            .via = "1.1 modelmirror-" + random_hex(6),
+            .self = settings_.listen,
+            .check_redirect = [this](const Url& target) {
+              return base->map->check_not_banned(base->secrets->redact(target.str()), std::nullopt);
+            }};
+  }
+
   std::vector<Executor> add_loops() {
     std::vector<Executor> executors;
     executors.reserve(settings_.threads);
@@ -342,6 +358,12 @@ std::string Server::url() const {
 }
 
 std::string Server::trusted_roots() const { return parts_->base->ca.roots(); }
+
+void Server::keep_files_of(const fs::path& file, const UrlMap& lock) {
+  Resources& base = *parts_->base;
+  base.use_map(file, lock);
+  report(mm::keep_files_of(*base.store, *base.secrets, lock, base.started));
+}
 
 void Server::stop_prefetching() { parts_->stop_prefetching(); }
 

@@ -11,6 +11,7 @@ namespace mm {
 class Disk;
 class JobLog;
 class Recorder;
+struct UrlMap;
 
 struct ServerOptions {
   int access_log = -1;           // A descriptor, or -1 for no log.
@@ -37,6 +38,8 @@ class Server {
   [[nodiscard]] std::string url() const;
   [[nodiscard]] std::string trusted_roots() const;
   void reload_map();
+  // For `run --lock`, whose server does not have the lock as its map. Blocks.
+  void keep_files_of(const std::filesystem::path& file, const UrlMap& lock);
   // For `run`, once its command has ended.
   void stop_prefetching();
 

@@ -81,11 +81,16 @@ bool Bans::reaches(const Url& authority) const {
   return std::ranges::any_of(bans_, [&](const Ban& ban) { return ban.subject.reaches(authority); });
 }
 
+bool covers_any(const Selector& subject, const std::vector<Url>& urls) {
+  return std::ranges::any_of(urls, [&](const Url& url) { return subject.covers(url.str()); });
+}
+
 std::vector<BannedFile> files_to_ban(const Selector& subject, const std::vector<KnownFile>& known) {
   std::map<Sha256, BannedFile> files;
   if (const std::optional<Sha256>& hash = subject.hash()) files[*hash].sha256 = *hash;
   for (const KnownFile& file : known) {
-    if (subject.covers(file.key)) files[file.sha256].keys.insert(file.key);
+    if (subject.covers(file.key) || covers_any(subject, file.redirects))
+      files[file.sha256].keys.insert(file.key);
   }
   for (const KnownFile& file : known) {
     const auto found = files.find(file.sha256);

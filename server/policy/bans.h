@@ -50,7 +50,10 @@ struct KnownFile {
   Sha256 sha256;
   std::optional<std::uint64_t> size;
   bool is_mapped = false;
+  std::vector<Url> redirects;  // See redirects_in().
 };
+
+bool covers_any(const Selector& subject, const std::vector<Url>& urls);
 
 // What a ban does to one file of its subject.
 struct BannedFile {

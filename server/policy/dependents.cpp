@@ -156,8 +156,7 @@ std::optional<std::string> repository_pinned_by(const Mapping& mapping) {
   }
   const std::optional<Resource> revision = resource_of(mapping.url);
   if (!mapping.snapshot || !revision) return std::nullopt;
-  const std::string repository =
-      git::repository_at(Url::parse(revision->protocol->url_prefixes(*revision).back()).value());
+  const std::string repository = git::repository_of(*revision);
   const std::optional<Resource> branch = git::hub_branch_of(repository);
   return branch && branch->name() == revision->name() ? std::optional(repository) : std::nullopt;
 }

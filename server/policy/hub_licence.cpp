@@ -24,9 +24,7 @@ std::vector<std::string> texts_at(const nlohmann::json& object, const char* name
 }
 
 std::optional<Resource> revision_behind(const Url& url) {
-  const RepositoryProtocol* protocol = repository_protocol_for(url);
-  const std::optional<Resource> resource =
-      protocol != nullptr ? resource_of(protocol->usual_url(url).value_or(url)) : std::nullopt;
+  const std::optional<Resource> resource = resource_behind(url);
   if (resource && resource->kind == Resource::Kind::file) return resource->description();
   if (url.host() != "huggingface.co" && url.host() != "hf.co") return std::nullopt;
 

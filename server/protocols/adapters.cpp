@@ -59,6 +59,11 @@ std::optional<Resource> resource_of(const Url& url) {
   return protocol != nullptr ? protocol->parse(url) : std::nullopt;
 }
 
+std::optional<Resource> resource_behind(const Url& url) {
+  const RepositoryProtocol* protocol = repository_protocol_for(url);
+  return protocol != nullptr ? resource_of(protocol->usual_url(url).value_or(url)) : std::nullopt;
+}
+
 std::optional<Resource> resource_of_key(std::string_view key) {
   // Eviction asks this of every key, and most are not worth parsing.
   if (first_where([&](auto* each) { return key.starts_with(each->names().origin); }) == nullptr)

@@ -14,6 +14,8 @@ const RepositoryProtocol* repository_protocol_for(const Url& url);
 
 // Empty unless the URL refers to one revision of a repository.
 std::optional<Resource> resource_of(const Url& url);
+// Like resource_of(), for any spelling of the URL.
+std::optional<Resource> resource_behind(const Url& url);
 // Like resource_of(), for a store key, which need not be a URL.
 std::optional<Resource> resource_of_key(std::string_view key);
 

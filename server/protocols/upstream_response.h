@@ -22,6 +22,7 @@ struct UpstreamResponse {
   Url asked;
   Headers forwarded;                 // The client's fields that the request had.
   std::vector<std::string> cookies;  // Those that the redirects have set, as libcurl lists them.
+  std::vector<Url> targets;          // Where each of the redirects has led.
 };
 
 }  // namespace mm

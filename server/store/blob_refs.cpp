@@ -25,7 +25,7 @@ std::optional<Sha256> contemporary(Database& database, const Place& place, const
 }
 
 std::vector<Provenance> provenance(Database& database, const Sha256& sha256) {
-  return database.query("SELECT key, source FROM versions WHERE sha256 = ?", sha256)
+  return database.query("SELECT key, source, headers FROM versions WHERE sha256 = ?", sha256)
       .all<Provenance>();
 }
 

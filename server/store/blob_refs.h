@@ -23,6 +23,7 @@ std::optional<Sha256> contemporary(Database& database, const Place& place, const
 struct Provenance {
   std::string key;
   std::string source;
+  std::string headers;
 };
 std::vector<Provenance> provenance(Database& database, const Sha256& sha256);
 

@@ -114,6 +114,16 @@ void mark(Database& database, const std::vector<std::int64_t>& versions) {
   }
 }
 
+void mark_used_since(Database& database, Time since, const IsMapped& is_mapped) {
+  std::vector<std::int64_t> mapped;
+  for (Rows rows = database.query(
+           "SELECT id, key, sha256 FROM versions WHERE kept = 0 AND used_at >= ?", since);
+       rows.next();) {
+    if (is_wanted(rows, is_mapped)) mapped.push_back(rows.integer(0));
+  }
+  mark(database, mapped);
+}
+
 std::size_t unmark(Database& database, const IsMapped& is_mapped) {
   std::vector<std::int64_t> unmapped;
   for (Rows rows = database.query("SELECT id, key, sha256 FROM versions WHERE kept = 1");

@@ -48,6 +48,7 @@ Result<Choice> choose_confirmed(Catalog& catalog, std::uint64_t bytes, const IsM
                                 const IsInBucket& is_in_bucket);
 
 void mark(Database& database, const std::vector<std::int64_t>& versions);
+void mark_used_since(Database& database, Time since, const IsMapped& is_mapped);
 // Clears the mark of the versions that are no longer mapped, and returns their number.
 std::size_t unmark(Database& database, const IsMapped& is_mapped);
 

@@ -61,9 +61,13 @@ void FolderLocks::Mutex::unlock() {
   threads_.unlock();
 }
 
-FolderLocks::Lease FolderLocks::try_lease(const std::string& name) {
+FolderLocks::Lease FolderLocks::try_lease(const std::string& name) { return lease(name, F_WRLCK); }
+
+FolderLocks::Lease FolderLocks::share(const std::string& name) { return lease(name, F_RDLCK); }
+
+FolderLocks::Lease FolderLocks::lease(const std::string& name, short type) {
   const std::scoped_lock lock(mutex_);
-  if (!leases_.contains(name) && !set_lock(file_, F_OFD_SETLK, name, F_WRLCK)) return nullptr;
+  if (!leases_.contains(name) && !set_lock(file_, F_OFD_SETLK, name, type)) return nullptr;
   ++leases_[name];
   return {this, [this, name](const void* /*locks*/) {
             const std::scoped_lock releasing(mutex_);

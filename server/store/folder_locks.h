@@ -39,10 +39,14 @@ class FolderLocks {
 
   // Null if another process has a lease with this name. It must not outlive this object.
   Lease try_lease(const std::string& name);
+  // Like try_lease(), but other processes can share it too.
+  Lease share(const std::string& name);
   [[nodiscard]] bool is_leased_elsewhere(std::string_view name) const;
 
  private:
   explicit FolderLocks(File file) : file_(std::move(file)) {}
+
+  Lease lease(const std::string& name, short type);
 
   const File file_;
   std::mutex mutex_;

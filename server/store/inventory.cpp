@@ -1,4 +1,5 @@
 #include "server/store/inventory.h"
+#include "server/protocols/redirects.h"
 
 namespace mm::inventory {
 
@@ -7,20 +8,23 @@ std::vector<Holding> holdings(Database& database) {
       .query(
           "SELECT key, v.sha256, v.size, used_at, b.sha256 IS NOT NULL, coalesce(arrived, 0),"
           " EXISTS (SELECT 1 FROM entries e WHERE e.key = v.key AND e.version_id = v.id),"
-          " status = 200, kept FROM versions v LEFT JOIN blobs b ON b.sha256 = v.sha256"
-          " LEFT JOIN shipments s ON s.version_id = v.id")
+          " status = 200, kept, source, iif(instr(headers, ?), headers, '')"
+          " FROM versions v LEFT JOIN blobs b ON b.sha256 = v.sha256"
+          " LEFT JOIN shipments s ON s.version_id = v.id",
+          redirect_field)
       .all<Holding>();
 }
 
 std::vector<Holding> former_holdings(Database& database) {
-  return database.query("SELECT key, sha256, size, used_at, 0, 0, 0, 1, 0 FROM former_versions")
+  return database
+      .query("SELECT key, sha256, size, used_at, 0, 0, 0, 1, 0, '', '' FROM former_versions")
       .all<Holding>();
 }
 
 std::vector<Holding> unclaimed(Database& database) {
   return database
       .query(
-          "SELECT '', sha256, size, verified_at, 1, 0, 0, 1, 0 FROM blobs b"
+          "SELECT '', sha256, size, verified_at, 1, 0, 0, 1, 0, '', '' FROM blobs b"
           " WHERE NOT EXISTS (SELECT 1 FROM versions WHERE sha256 = b.sha256)")
       .all<Holding>();
 }

@@ -18,6 +18,8 @@ struct Holding {
   bool is_current = false;  // Some job gets it under this key.
   bool is_file = false;     // It is not the record that a file is absent.
   bool is_kept = false;     // It was mapped when last looked at, perhaps by a job's own map.
+  std::string source;
+  std::string redirects;  // Its stored fields if they have a redirect_field, and else empty.
 };
 std::vector<Holding> holdings(Database& database);
 

@@ -77,7 +77,7 @@ std::optional<Match> match_with_id(Database& database, std::int64_t id) {
       // Of the versions that jobs' own maps lead to, the one that was stored last is current.
       " EXISTS (SELECT 1 FROM entries e WHERE key = v.key AND version_id = v.id"
       " AND NOT EXISTS (SELECT 1 FROM entries WHERE key = e.key AND audience = e.audience"
-      " AND (scope = '', version_id) > (e.scope = '', e.version_id))), visibility"
+      " AND (scope = '', version_id) > (e.scope = '', e.version_id))), visibility, kept"
       " FROM versions v CROSS JOIN blobs b ON b.sha256 = v.sha256 WHERE id = ? AND status = 200",
       id);
   if (!row.next() || row.text(0).starts_with(detached_prefix)) return std::nullopt;
@@ -89,7 +89,8 @@ std::optional<Match> match_with_id(Database& database, std::int64_t id) {
                row.time(5),
                row.size(6),
                row.integer(7) != 0,
-               static_cast<Visibility>(row.integer(8)) != Visibility::everyone};
+               static_cast<Visibility>(row.integer(8)) != Visibility::everyone,
+               row.integer(9) != 0};
 }
 
 }  // namespace

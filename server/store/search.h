@@ -26,6 +26,7 @@ struct Match {
   std::uint64_t hits = 0;
   bool is_current = false;
   bool is_private = false;
+  bool is_kept = false;  // It was stored for a map, which may be another process's.
 };
 
 struct Page {

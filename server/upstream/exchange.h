@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ struct UpstreamConfig {
   std::optional<Endpoint> self;  // Where it listens.
   std::shared_ptr<OriginFaults> faults = std::make_shared<OriginFaults>();
   std::shared_ptr<Grants> grants = std::make_shared<Grants>();
+  // If set, a redirect is followed only if this accepts its target.
+  std::function<Result<void>(const Url& target)> check_redirect;
 };
 
 struct Outgoing {

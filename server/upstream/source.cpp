@@ -7,6 +7,7 @@
 #include "server/policy/body_info.h"
 #include "server/policy/client_fields.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/redirects.h"
 #include "server/upstream/upstream_metrics.h"
 
 namespace mm {
@@ -151,6 +152,7 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
     Result<UpstreamHead> head = co_await exchange.head(is_raced ? 0ms : patience);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
+    if (!source_->is_cache_tier()) answer.head.headers.remove(redirect_field);
     if (answer.head.headers.has("Set-Cookie")) answer.cookies = exchange.cookies();
     if (answer.head.status >= 300) co_await exchange.await_end(timeout_for_unread_body);
     if (!is_redirect(answer.head) || (until == Until::announced && announced_by(answer, "")))
@@ -188,6 +190,8 @@ Result<void> Fetch::take_redirect(UpstreamResponse& answer) const {
       redirect_target(real_url(answer.url, settings), answer.head, answer.redirects.size());
   if (!target) return target.error();
   answer.url = known_url(std::move(*target), settings);
+  if (upstream_config_.check_redirect) MM_TRY(upstream_config_.check_redirect(answer.url));
+  answer.targets.push_back(answer.url);
   answer.redirects.push_back(std::move(answer.head.headers));
   return {};
 }

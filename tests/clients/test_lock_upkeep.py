@@ -1,13 +1,14 @@
 """Pruning, merging and comparing the locks of real clients."""
 
 import json
+import shlex
 import struct
 
 import pytest
 
 from support.basics import content, sha256
 from support.mirror import BINARY
-from support.pipeline import printed_by, skopeo
+from support.pipeline import mirror_rule, printed_by, skopeo
 from support.upstream import Response
 
 ONE, TWO, THREE = (content(name, 30_000) for name in ["one", "two", "three"])
@@ -291,6 +292,32 @@ def test_one_project_does_not_lose_the_last_copy_of_another(pipeline, files, is_
     printed_by(pipeline.on_lock("gc", "--max-size", "1"))
     assert sha256(ONE) in pipeline.stored()
     printed_by(pipeline.on_lock("gc", "--unmapped"))
+    assert sha256(ONE) not in pipeline.stored()
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_recording_keeps_its_files_at_once(pipeline, files, is_cached):
+    other = pipeline.lock.with_name("other.json")
+    other.write_text(json.dumps({"version": 1, **mirror_rule("zoo.test")}))
+    if is_cached:
+        printed_by(pipeline.run(fetch(A), "--map", other))
+    pipeline.record(fetch(A))
+    printed_by(pipeline.command("gc", "--max-size", "1", "--map", other))
+    assert sha256(ONE) in pipeline.stored()
+    assert printed_by(pipeline.command("ls"))[0] == "kept"
+
+
+@pytest.mark.parametrize("flag", ["--map", "--lock"])
+def test_gc_spares_the_files_of_a_job_that_is_running(pipeline, files, flag):
+    pipeline.record(fetch(A))
+    printed_by(pipeline.on_lock("sync"))
+    other = pipeline.lock.with_name("other.json")
+    other.write_text('{"version": 1}')
+    gc = shlex.join(["env", "-i", str(BINARY), "gc", "--unmapped", "--map", str(other),
+                     "--data-dir", str(pipeline.mirror.data)])
+    printed_by(pipeline.run(gc, flag, pipeline.lock))
+    assert sha256(ONE) in pipeline.stored()
+    printed_by(pipeline.command("gc", "--unmapped", "--map", other))
     assert sha256(ONE) not in pipeline.stored()
 
 

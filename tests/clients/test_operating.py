@@ -3,10 +3,13 @@
 import json
 import subprocess
 
+import pytest
+
 from support.basics import PATIENCE, content, eventually, sha256
 from support.fleet import path, url
 from support.locking import command
 from support.mirror import BINARY, GIVE_UP_SOON
+from support.upstream import Response
 
 A, B = content("a", 200_000), content("b", 100_000)
 ZOO = "https://zoo.test"
@@ -57,6 +60,19 @@ def test_outage_sorts_what_depends_on_a_host(mirror, upstream, zoo):
     other = mirror.folder / "other.json"
     other.write_text(json.dumps({"version": 1, "mappings": {"https://other.test/a": {}}}))
     assert "modelmirror sync" in printed(mirror, "outage", "other.test", "--map", other, status=1)
+
+
+def test_outage_does_not_count_the_bytes_of_another_source(mirror, zoo):
+    zoo.files = {"/a": A, "/b": B}
+    mirror.start()
+    assert fetch(mirror, f"{ZOO}/a") and fetch(mirror, f"{ZOO}/b")
+    printed(mirror, "ban", f"{ZOO}/banned")
+    other = mirror.folder / "other.json"
+    other.write_text(json.dumps({"version": 1, "mappings": {
+        f"{ZOO}/a": {}, f"{ZOO}/b": {"sources": [f"{ZOO}/moved"]}, f"{ZOO}/banned": {}}}))
+    found = report(mirror, "outage", "zoo.test", "--map", other, status=1)["items"]
+    assert {item["url"]: item["verdict"] for item in found} == {
+        f"{ZOO}/a": "only_copy", f"{ZOO}/b": "breaks"}
 
 
 def test_du_counts_a_shared_file_once_in_each_group(mirror, zoo, model):
@@ -132,6 +148,40 @@ def test_a_ban_holds_by_url_and_by_hash_until_it_is_lifted(mirror, zoo, hub, mod
     printed(mirror, "unban", "hf://acme/tiny")
     assert fetch(mirror, HUB_WEIGHTS) == weights
     assert "is not banned" in printed(mirror, "unban", "hf://acme/tiny", status=1)
+
+
+@pytest.mark.parametrize("is_stored", [False, True], ids=["new", "stored earlier"])
+def test_a_ban_holds_under_a_repositorys_former_name(mirror, upstream, hub, model, is_stored):
+    hub.renamed["acme/former"] = "acme/tiny"
+    upstream.sites["zoo.test"] = lambda _: Response(302, {"Location": HUB_WEIGHTS})
+    ways = [f"{ZOO}/short", *(f"https://huggingface.co/acme/former/resolve/main/{name}"
+                              for name in ["weights.bin", "config.json"])]
+    mirror.start(*GIVE_UP_SOON)
+    if is_stored:
+        assert all(fetch(mirror, way) for way in ways)
+        printed(mirror, "add", ways[0])
+        printed(mirror, "add", "hf://acme/former@main")
+
+    printed(mirror, "ban", "hf://acme/tiny", "--reason", "licence withdrawn")
+    assert not stored(mirror)
+    for way in [way.replace("https://", "/https/") for way in ways]:
+        reply = mirror.ask(way)
+        assert reply.status == 403 and b"licence withdrawn" in reply.body, (way, reply)
+        assert mirror.ask(way, method="HEAD").status == 403
+    printed(mirror, "unban", "hf://acme/tiny")
+    assert all(fetch(mirror, way) for way in ways)
+
+
+def test_a_redirect_to_a_banned_url_is_no_reason_to_serve_a_stale_copy(mirror, upstream, zoo):
+    zoo.files["/a"] = A
+    upstream.sites["hub.test"] = lambda _: Response(302, {"Location": f"{ZOO}/a"})
+    mirror.start(*GIVE_UP_SOON, url_map={
+        "rules": [{"match": "https://hub.test/**", "action": "mirror", "ttl": "0s"}]})
+    assert fetch(mirror, "https://hub.test/a") == A
+    printed(mirror, "ban", f"{ZOO}/a")
+    upstream.forget()
+    assert mirror.ask("/https/hub.test/a").status == 403
+    assert {request.host for request in upstream.requests} == {"hub.test"}
 
 
 def test_a_ban_outranks_a_pass_rule_and_a_lack_of_room(mirror, zoo):

@@ -12,6 +12,7 @@ from support.mirror import BINARY
 from support.object_store import WITH_KEYS
 from support.pickles import (TENSORS, UNUSUAL, checkpoint, licensed_gguf, safetensors, tarred)
 from support.pipeline import printed_by, skopeo
+from support.upstream import Response
 
 GOOD, BAD = checkpoint(), checkpoint(UNUSUAL)
 USUAL_ONLY = {"pickle_imports": {"allow": ["usual"]}}
@@ -170,6 +171,18 @@ def test_the_hubs_licence_is_known_before_the_download(mirror, upstream, hub):
     refusal(mirror.ask(f"/sha256/{sha256(BAD)}"))
 
 
+def test_a_url_that_redirects_to_the_hub_has_the_repositorys_licence(mirror, upstream, hub):
+    hub.add("acme/free", {"m.bin": GOOD}).about = {"tags": ["license:mit"]}
+    hub.add("acme/closed", {"m.bin": BAD}).about = {"tags": ["license:cc-by-nc-4.0"]}
+    upstream.sites["zoo.test"] = lambda request: Response(
+        302, {"Location": f"{HUB}/acme{request.path}/resolve/main/m.bin"})
+    for licences in [{"deny": ["cc-by-nc*"]}, ["mit"]]:
+        mirror.start(url_map=map_with({"licences": licences}))
+        assert mirror.fetch(f"{ZOO}/free") == GOOD
+        for way in [f"{ZOO}/closed", f"/sha256/{sha256(BAD)}"]:
+            assert "hf://acme/closed" in refusal(mirror.ask(way))[1]
+
+
 def test_a_refusal_fails_only_its_own_job(pipeline, zoo):
     zoo.files["/bad.pt"] = BAD
     url_map = write_map(pipeline, map_with(USUAL_ONLY))
@@ -194,6 +207,14 @@ def test_the_dashboard_shows_unusual_imports(mirror, zoo, page):
     page.open("artifacts")
     page.click(f"{ZOO}/bad.pt")
     page.shows("unusual imports: os.getenv", within="Contents")
+
+
+def test_get_gives_the_refusal_as_one_sentence(pipeline, zoo):
+    zoo.files["/bad.pt"] = BAD
+    write_map(pipeline, map_with(USUAL_ONLY))
+    outcome = pipeline.on_lock("get", f"{ZOO}/bad.pt")
+    assert outcome.returncode == 1 and "os.getenv" in outcome.stderr, outcome
+    assert '"except"' in outcome.stderr and "Cause:" not in outcome.stderr
 
 
 def test_a_reply_is_checked_too(pipeline):
@@ -244,7 +265,8 @@ def test_a_bundle_carries_the_policy_and_the_licence(pipeline, upstream, hub):
 @pytest.mark.parametrize("policy, words", [
     ({"format": []}, '"formats"'), ({"formats": {"deny": ["pickel"]}}, '"pickle"'),
     ({"pickle_imports": {"deny": ["os.*"]}}, '"allow"'), ({"licences": ["*gpl*"]}, "not a name"),
-    ({"except": ["hf://acme/tiny@main"]}, "can move"), ([], "an object")])
+    ({"except": ["hf://acme/tiny@main"]}, "can move"), ([], "an object"),
+    ({"pickle_imports": ["Usual"]}, '"usual"'), ({"pickle_imports": ["numpy"]}, "numpy.*")])
 def test_a_mistake_in_a_policy_is_named(pipeline, policy, words):
     outcome = pipeline.job().run(BINARY, "map", "check", write_map(pipeline, map_with(policy)))
     assert outcome.returncode != 0 and words in outcome.stdout + outcome.stderr

@@ -6,6 +6,7 @@
 #include "server/mirror/serve/reply.h"
 #include "server/policy/hub_licence.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/redirects.h"
 #include "server/store/blob_refs.h"
 #include "server/store/detached.h"
 
@@ -46,9 +47,11 @@ bool PolicyCheck::covers(const Url& url) const {
   return rules && !is_excepted(*rules, url);
 }
 
-PolicyCheck::Origin PolicyCheck::origin_of(const Url& url, const Mapping* mapping) {
-  return {formats::file_name_of(url),
-          revisions_behind(url, mapping != nullptr ? mapping->sources : std::vector<Url>())};
+PolicyCheck::Origin PolicyCheck::origin_of(const Target& target, const Headers& kept) {
+  std::vector<Url> sources = redirects_in(kept);
+  if (const Mapping* mapping = target.mapping)
+    sources.insert(sources.end(), mapping->sources.begin(), mapping->sources.end());
+  return {formats::file_name_of(target.url), revisions_behind(target.url, sources)};
 }
 
 Task<Result<std::vector<std::string>>> PolicyCheck::licences_at(RequestContext& context,
@@ -104,7 +107,7 @@ Task<Result<void>> PolicyCheck::check_source(RequestContext& context, const Targ
   const bool may_be_excepted =
       target.pin ? rules->excepted_hashes.contains(*target.pin) : !rules->excepted_hashes.empty();
   if (may_be_excepted) co_return Result<void>();
-  const Origin origin = origin_of(target.url, target.mapping);
+  const Origin origin = origin_of(target, {});
   const Result<std::vector<HubLicences>> stated = co_await hub_licences(context, *rules, origin);
   // Upstream's answer about the file says more than a failed lookup.
   co_return stated ? judge_repositories(*rules, *stated) : Result<void>();
@@ -135,7 +138,7 @@ Task<Result<void>> PolicyCheck::check_stored(RequestContext& context, const Orig
 Task<Result<void>> PolicyCheck::check_file(RequestContext& context, const Target& target,
                                            const OpenEntry& file) {
   if (!covers(target.url)) co_return Result<void>();
-  const Origin origin = origin_of(target.url, target.mapping);
+  const Origin origin = origin_of(target, file.entry.version.description.headers);
   co_return co_await check_stored(context, origin, file);
 }
 
@@ -157,6 +160,7 @@ Task<Result<void>> PolicyCheck::check_blob(RequestContext& context, const OpenEn
     const std::size_t start = place.key.starts_with(detached_prefix) ? detached_prefix.size() : 0;
     const Result<Url> url = Url::parse(place.key.substr(start));
     if (url) urls.push_back(*url);
+    std::ranges::move(redirects_in(Headers::parse(place.headers)), std::back_inserter(urls));
     if (url && !formats::promises_pickle(origin.name)) origin.name = formats::file_name_of(*url);
   }
   if (!urls.empty()) origin.revisions = revisions_behind(urls.front(), urls);

@@ -32,7 +32,8 @@ class PolicyCheck {
     std::string name;
     std::vector<Resource> revisions;
   };
-  static Origin origin_of(const Url& url, const Mapping* mapping);
+  // `kept` are the stored fields of the file, if it is stored.
+  static Origin origin_of(const Target& target, const Headers& kept);
   [[nodiscard]] std::shared_ptr<const ModelPolicy> policy() const;
 
   Task<Result<void>> check_stored(RequestContext& context, const Origin& origin,

@@ -24,6 +24,7 @@ class FillRunner {
   Task<Result<void>> run() {
     co_await resume();
     Retries retries(spec_.sources.size(), context_.upstream_config.settings.retry_window, now());
+    std::optional<Error> denial;
     while (const std::optional<Retries::NextAttempt> attempt =
                context_.backoff.next_attempt(spec_, retries)) {
       std::optional<AttemptFailure> failed_attempt = co_await try_source(*attempt);
@@ -31,8 +32,8 @@ class FillRunner {
       failed_attempt->is_final =
           spec_.has_fallback && !progress_.writer && !failed_attempt->may_be_transient;
       const Source& source = spec_.sources[attempt->source];
-      if (std::optional<Error> denial = denial_by_parent(spec_, source, failed_attempt->error))
-        co_return *denial;
+      denial = denial_in(spec_, source, failed_attempt->error);
+      if (denial) break;
       failed_attempt->is_cache_tier = source.is_cache_tier();
       failed_attempt->may_be_last_copy = source.is_bucket();
       co_await report(source, *failed_attempt);
@@ -43,6 +44,7 @@ class FillRunner {
       retries.note(attempt->source, *failed_attempt, now());
     }
     if (progress_.writer) co_await progress_.writer->suspend();
+    if (denial) co_return *denial;
     co_return progress_.is_declined ? Result<void>() : retries.verdict();
   }
 

@@ -9,6 +9,7 @@
 #include "server/policy/client_fields.h"
 #include "server/policy/variance.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/redirects.h"
 #include "server/store/sets.h"
 
 namespace mm {
@@ -146,8 +147,8 @@ FillSpec spec_for_set(FillSpec asked, std::vector<FillSpec> members) {
   return asked;
 }
 
-std::optional<Error> denial_by_parent(const FillSpec& spec, const Source& source,
-                                      const Error& error) {
+std::optional<Error> denial_in(const FillSpec& spec, const Source& source, const Error& error) {
+  if (error.code == Errc::denied) return error;
   if (source.kind != Source::Kind::parent || error.upstream_status != 403 ||
       !error.cause.ends_with(status_of({Errc::denied}).reason) ||
       (source.mirrored == spec.url &&
@@ -216,7 +217,7 @@ bool confirms(const UpstreamResponse& answer, const ResponseMeta& before) {
 }
 
 Headers kept_headers(const Url& url, const UpstreamResponse& answer) {
-  return with_variance(protocol_for(url).kept_headers(url, answer), answer);
+  return with_redirects(with_variance(protocol_for(url).kept_headers(url, answer), answer), answer);
 }
 
 ResponseMeta describe(const FillSpec& spec, const UpstreamResponse& answer,
@@ -289,6 +290,7 @@ bool marks_bytes_bad(Errc why, HashTrust hash_trust) {
 }
 
 bool withdraws_access(const FillSpec& spec, const Error& error) {
+  if (error.code == Errc::denied) return spec.has_fallback;
   const int status = error.upstream_status;
   const bool is_refusal = status == 401 || status == 403 || status == 404 || status == 410;
   return spec.has_fallback && (spec.heeds_refusal || !spec.entry.auth_scope.empty()) &&

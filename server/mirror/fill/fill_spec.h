@@ -75,10 +75,9 @@ void ask_as_client(FillSpec& spec, const Headers& request);
 
 // Puts the parent mirror's URLs for the file before the spec's own sources.
 void ask_parent_first(FillSpec& spec, const Parent& parent);
-// A parent's deny rules and bans hold here too, unless they name a URL that our own sources
-// replace.
-std::optional<Error> denial_by_parent(const FillSpec& spec, const Source& source,
-                                      const Error& error);
+// The refusal that no other source may get round, if `error` is one. A parent's deny rules and bans
+// hold here too, unless they name a URL that our own sources replace.
+std::optional<Error> denial_in(const FillSpec& spec, const Source& source, const Error& error);
 // Changes the spec to restore the bytes of `entry`, whose metadata came from the bucket.
 void restore(FillSpec& spec, const Entry& entry);
 
@@ -116,7 +115,8 @@ bool invalidates_body(Errc code);
 // Whether bytes that are discarded for this reason must be treated as wrong.
 bool marks_bytes_bad(Errc why, HashTrust hash_trust);
 
-// Whether upstream has refused credentials that it accepted before.
+// Whether the stored copy may no longer be served: upstream has refused credentials that it
+// accepted before, or the URL now leads to something that is banned.
 bool withdraws_access(const FillSpec& spec, const Error& error);
 
 }  // namespace mm

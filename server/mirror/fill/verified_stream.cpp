@@ -40,8 +40,11 @@ Task<Error> with_mirrors_remedy(Error error, const UpstreamResponse& answer, Fet
   if (!answer.head.headers.get("Proxy-Status").starts_with("modelmirror")) co_return error;
   error.cause = fmt::format("the mirror answered {} {}", answer.head.status, answer.head.reason);
   const Result<std::string_view> body = co_await fetch.read();
-  if (body && !body->empty())
-    error.remedy = fmt::format("{}", fmt::join(split(body->substr(0, 2000), '\n'), "; "));
+  for (const std::string_view line : split(body ? body->substr(0, 4000) : "", '\n')) {
+    const auto [label, text] = cut(line, ':');
+    if (label == "Cause") error.cause += fmt::format(": {}", trim(text));
+    if (label == "Remedy") error.remedy = trim(text);
+  }
   co_return error;
 }
 

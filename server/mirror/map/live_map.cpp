@@ -33,7 +33,8 @@ bool LiveMap::is_mapped(const std::string& key) const {
          (path && current_->find_snapshot(*path) != nullptr);
 }
 
-Result<void> LiveMap::check_not_banned(std::string_view key, const Sha256& sha256) const {
+Result<void> LiveMap::check_not_banned(std::string_view key,
+                                       const std::optional<Sha256>& sha256) const {
   if (key.starts_with(detached_prefix)) key.remove_prefix(detached_prefix.size());
   const std::shared_ptr<const EffectiveMap> map = current();
   const Ban* ban = map->bans->find(key, sha256);

@@ -33,7 +33,8 @@ class LiveMap {
   [[nodiscard]] bool is_mapped(const std::string& key) const;
 
   // Fails if a ban covers these bytes, or this key, which may be detached.
-  [[nodiscard]] Result<void> check_not_banned(std::string_view key, const Sha256& sha256) const;
+  [[nodiscard]] Result<void> check_not_banned(std::string_view key,
+                                              const std::optional<Sha256>& sha256) const;
 
   // Remembers, until the map changes, that `map` does not deny these bytes.
   void note_allowed(const EffectiveMap& map, const Sha256& sha256);

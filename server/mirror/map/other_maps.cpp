@@ -45,44 +45,107 @@ std::multimap<Time, fs::path> map_records_in(const fs::path& folder) {
   return records;
 }
 
+std::string lease_name(const fs::path& record) { return "map " + record.filename().string(); }
+
+bool is_in_use(Store& store, const fs::path& record) {
+  return store.folder().locks().is_leased_elsewhere(lease_name(record));
+}
+
+// Removes the map's earlier records, and the oldest of all if there are too many.
+Result<void> remove_old_records(Store& store, const fs::path& latest, std::string_view prefix) {
+  const std::multimap<Time, fs::path> records = map_records_in(store.folder().maps());
+  std::size_t left = records.size();
+  for (const auto& [written, record] : records) {
+    const bool is_old = left > most_map_records || record.filename().string().starts_with(prefix);
+    if (!is_old || record == latest || is_in_use(store, record)) continue;
+    MM_TRY(store.disk().remove(record));
+    --left;
+  }
+  return {};
+}
+
+struct MapRecord {
+  Time written;
+  fs::path map;
+  std::string needs;
+  bool is_in_use = false;
+};
+
+// A record that goes meanwhile has a successor, which the listing may lack.
+Result<std::vector<MapRecord>> read_map_records(Store& store) {
+  std::vector<MapRecord> records;
+  for (const auto& [written, record] : map_records_in(store.folder().maps())) {
+    const Result<std::string> text = read_text(record);
+    if (std::error_code unknown;
+        !text && fs::symlink_status(record, unknown).type() == fs::file_type::not_found)
+      return read_map_records(store);
+    if (!text) return text.error();
+    const auto [path, needs] = cut(*text, '\0');
+    records.push_back({written, path, std::string(needs), is_in_use(store, record)});
+  }
+  return records;
+}
+
+eviction::IsMapped needs_in(std::string_view lines) {
+  const auto needs = std::make_shared<std::set<std::string, std::less<>>>();
+  for (const std::string_view line : split(lines, '\n')) needs->emplace(line);
+  return [needs](const std::string& key) {
+    const std::optional<Resource> path = resource_of_key(key);
+    return needs->contains(line_for(key)) || (path && needs->contains(line_for(path->revision)));
+  };
+}
+
 }  // namespace
 
-// A record is the map's path, a zero byte, and a line for each name that the map needs.
-Result<void> register_map(Store& store, const Secrets& secrets, const fs::path& file,
-                          const UrlMap& map) {
-  if (std::error_code absent; !fs::is_regular_file(file, absent)) return {};
+// A record is the map's path, a zero byte, and a line for each name that the map needs. Jobs in
+// containers may have different maps at one path, so its name depends on both.
+Result<FolderLocks::Lease> register_map(Store& store, const Secrets& secrets, const fs::path& file,
+                                        const UrlMap& map) {
+  if (std::error_code absent; file.empty() || fs::is_other(file, absent)) return nullptr;
   const std::string path = full_path_of(file);
-  const fs::path record = store.folder().maps() / line_for(path);
-  const std::string text = path + '\0' + needs_text(map, secrets);
-  if (const Result<std::string> present = read_text(record); present && *present == text) return {};
+  const std::string needs = needs_text(map, secrets);
+  const std::string prefix = line_for(path);
+  const fs::path record = store.folder().maps() / (prefix + line_for(needs));
 
   const std::scoped_lock lock(store.folder().locks().setup);
+  FolderLocks::Lease lease = store.folder().locks().share(lease_name(record));
+  if (status_of(record)) return lease;
   MM_TRY(store.disk().make_directories(store.folder().maps()));
-  MM_TRY(replace_file(store.disk(), record, text, Readers::everyone));
-  for (auto records = map_records_in(store.folder().maps()); records.size() > most_map_records;
-       records.erase(records.begin()))
-    MM_TRY(store.disk().remove(records.begin()->second));
-  return {};
+  MM_TRY(replace_file(store.disk(), record, path + '\0' + needs, Readers::everyone));
+  MM_TRY(remove_old_records(store, record, prefix));
+  return lease;
+}
+
+Result<void> keep_files_of(Store& store, const Secrets& secrets, const UrlMap& map, Time since) {
+  MM_TRY(store.flush_accesses());
+  const eviction::IsMapped is_needed = needs_in(needs_text(map, secrets));
+  return store.catalog().write(Durability::relaxed, eviction::mark_used_since, since, is_needed);
 }
 
 Result<eviction::IsMapped> needs_of_other_maps(Store& store, const Secrets& secrets,
                                                const fs::path& own_file) {
-  const auto needs = std::make_shared<std::set<std::string, std::less<>>>();
-  for (const auto& [written, record] : map_records_in(store.folder().maps())) {
-    const Result<std::string> text = read_text(record);
-    if (!text) return text.error();
-    const auto [path, recorded] = cut(*text, '\0');
-    if (!own_file.empty() && path == full_path_of(own_file).string()) continue;
-    const Result<FileStatus> status = status_of(path);
-    const Result<UrlMap> edited =
-        status && status->modified >= written ? load_url_map(path) : Result<UrlMap>(Error());
-    const std::string lines = edited ? needs_text(*edited, secrets) : std::string(recorded);
-    for (const std::string_view line : split(lines, '\n')) needs->emplace(line);
+  const Result<std::vector<MapRecord>> records = read_map_records(store);
+  if (!records) return records.error();
+  std::string lines;
+  for (const MapRecord& record : *records) {
+    if (record.is_in_use) lines += record.needs;
+    if (!own_file.empty() && record.map == full_path_of(own_file)) continue;
+    const Result<FileStatus> status = status_of(record.map);
+    const bool is_newer = status && status->modified >= record.written;
+    const Result<UrlMap> edited = is_newer ? load_url_map(record.map) : Result<UrlMap>(Error());
+    lines += edited ? needs_text(*edited, secrets) : record.needs;
   }
-  return eviction::IsMapped([needs](const std::string& key) {
-    const std::optional<Resource> path = resource_of_key(key);
-    return needs->contains(line_for(key)) || (path && needs->contains(line_for(path->revision)));
-  });
+  return needs_in(lines);
+}
+
+Result<eviction::IsMapped> needs_of_running_jobs(Store& store) {
+  const Result<std::vector<MapRecord>> records = read_map_records(store);
+  if (!records) return records.error();
+  std::string lines;
+  for (const MapRecord& record : *records) {
+    if (record.is_in_use) lines += record.needs;
+  }
+  return needs_in(lines);
 }
 
 }  // namespace mm

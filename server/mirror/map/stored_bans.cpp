@@ -1,9 +1,11 @@
 #include "server/mirror/map/stored_bans.h"
 
+#include <map>
 #include <vector>
 
 #include "common/json.h"
 #include "config/fields.h"
+#include "server/protocols/redirects.h"
 #include "server/store/ban_rows.h"
 #include "server/store/detached.h"
 #include "server/store/inventory.h"
@@ -17,19 +19,31 @@ Error unreadable_ban() {
   return {Errc::disk, "the catalog has a ban that cannot be read", "upgrade modelmirror"};
 }
 
-Result<void> remove_keys_of(Store& store, const EffectiveMap& map, const Ban& ban) {
-  Result<std::vector<std::string>> keys = store.catalog().read(inventory::keys);
-  if (!keys) return keys.error();
-  for (std::string& key : *keys) {
-    if (key.starts_with(detached_prefix)) key.erase(0, detached_prefix.size());
+// The keys that the subject covers, and those that have only ever led to what it covers.
+std::vector<std::string> keys_covered_by(Database& database, const Selector& subject) {
+  std::map<std::string, bool> is_redirected;
+  for (const inventory::Holding& holding : inventory::holdings(database)) {
+    bool& always = is_redirected.try_emplace(holding.key, true).first->second;
+    always = always && covers_any(subject, redirects_in(Headers::parse(holding.redirects)));
   }
-  std::erase_if(*keys, [&](const std::string& key) { return !ban.subject.covers(key); });
+  std::vector<std::string> keys;
+  for (std::string& key : inventory::keys(database)) {
+    if (key.starts_with(detached_prefix)) key.erase(0, detached_prefix.size());
+    if (subject.covers(key) || is_redirected[key]) keys.push_back(std::move(key));
+  }
+  return keys;
+}
+
+Result<void> remove_keys_of(Store& store, const EffectiveMap& map, const Ban& ban) {
+  const Result<std::vector<std::string>> keys = store.catalog().read(keys_covered_by, ban.subject);
+  if (!keys) return keys.error();
   const Result<Purged> purged = purge(store, *keys);
   if (!purged) return purged.error();
   // A purge keeps a pinned file, but a pin of the banned model is no reason to.
   for (const Purged::Kept& file : purged->kept) {
     const Mapping* pin = map.find_by_pin(file.sha256);
-    if (file.keys.empty() && pin != nullptr && ban.subject.covers(pin->url.str()))
+    if (file.keys.empty() && pin != nullptr &&
+        (ban.subject.covers(pin->url.str()) || std::ranges::count(*keys, pin->url.str()) != 0))
       MM_TRY(purge_file(store, file.sha256));
   }
   return {};

@@ -194,4 +194,8 @@ std::optional<Resource> hub_branch_of(std::string_view repository) {
   return branch ? std::optional(*branch) : std::nullopt;
 }
 
+std::string repository_of(const Resource& revision) {
+  return repository_at(Url::parse(revision.protocol->url_prefixes(revision).back()).value());
+}
+
 }  // namespace mm::git

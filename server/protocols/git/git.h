@@ -42,5 +42,7 @@ constexpr std::string_view result_type = "application/x-git-upload-pack-result";
 
 // The Hub's name for the default branch of one of its repositories. Empty for any other host.
 std::optional<Resource> hub_branch_of(std::string_view repository);
+// The repository that a clone of this revision names.
+std::string repository_of(const Resource& revision);
 
 }  // namespace mm::git

@@ -5,6 +5,7 @@
 
 #include "common/units.h"
 #include "config/fields.h"
+#include "server/protocols/redirects.h"
 #include "server/routes/api/keys.h"
 #include "server/store/detached.h"
 #include "server/store/inventory.h"
@@ -29,7 +30,8 @@ Result<std::vector<KnownFile>> known_files(const Services& services) {
       if (!holding.is_file) continue;
       files.push_back(
           {key_for_clients(holding.key), holding.sha256, holding.size,
-           holding.is_kept || (holding.is_current && services.map.is_mapped(holding.key))});
+           holding.is_kept || (holding.is_current && services.map.is_mapped(holding.key)),
+           redirects_in(Headers::parse(holding.redirects))});
     }
   }
   const std::shared_ptr<const EffectiveMap> map = services.map.current();

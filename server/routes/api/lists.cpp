@@ -22,6 +22,7 @@ Json json_of(const search::Match& match) {
           {"used_at", iso_date(match.used_at)},
           {"hits", match.hits},
           {"current", match.is_current},
+          {"kept", match.is_kept},
           {"private", match.is_private}};
 }
 

@@ -9,7 +9,8 @@
 
 namespace mm::api {
 
-// Which stored files the mirror's own map needs, and the maps that a caller has sent.
+// Which stored files are needed by the mirror's own map, by those of the jobs that are running, and
+// by those that a caller has sent.
 class MapNeeds {
  public:
   // `body` is {"maps": [MAP, …]}.
@@ -21,6 +22,7 @@ class MapNeeds {
   explicit MapNeeds(const Services& services) : services_(&services) {}
 
   const Services* services_;
+  eviction::IsMapped is_in_use_;
   std::vector<UrlMap> maps_;
   std::set<std::string> unpinned_keys_;
 };

@@ -27,11 +27,12 @@ class Needs {
       if (!holding.is_on_disk && !holding.is_in_bucket) continue;
       stored_hashes_.insert(holding.sha256);
       if (holding.is_kept) kept_keys_.insert(holding.key);
-      if (holding.is_current) stored_keys_.insert(holding.key);
+      if (holding.is_current) sources_[holding.key].insert(holding.source);
     }
   }
 
   Result<void> add_mapping(const Mapping& mapping) {
+    if (map_.bans->find(mapping) != nullptr) return {};
     const std::string key = services_.secrets.redact(mm::name_of(mapping));
     outage::Need& need = needs_[key];
     need.key = key;
@@ -42,7 +43,7 @@ class Needs {
     if (mapping.sha256) keys_by_pin_.emplace(*mapping.sha256, key);
     const Result<bool> is_stored = mapping.snapshot ? has_snapshot(services_, mapping)
                                    : mapping.sha256 ? stored_hashes_.contains(*mapping.sha256)
-                                                    : stored_keys_.contains(key);
+                                                    : has_unpinned(key, mapping);
     if (!is_stored) return is_stored.error();
     need.is_stored = *is_stored;
     return {};
@@ -59,6 +60,23 @@ class Needs {
   [[nodiscard]] const std::map<std::string, outage::Need>& all() const { return needs_; }
 
  private:
+  // The server's own mapping keeps what it has learned. A job takes only what its sources gave.
+  [[nodiscard]] bool has_unpinned(const std::string& key, const Mapping& mapping) const {
+    const auto stored = sources_.find(key);
+    if (stored == sources_.end()) return false;
+    const std::shared_ptr<const EffectiveMap> own = services_.map.current();
+    const Mapping* in_force = own->find(mapping.url.str());
+    if (in_force != nullptr && !in_force->is_scoped && in_force->sources == mapping.sources)
+      return true;
+    for (const Url& source : mapping.sources_or_url()) {
+      const std::string name = services_.secrets.redact(source.str());
+      for (const std::string& from : stored->second) {
+        if (from == name || is_by_hash(from) || is_through_parent(from, source)) return true;
+      }
+    }
+    return false;
+  }
+
   outage::Need* find(const std::string& key) {
     const auto found = needs_.find(key);
     return found != needs_.end() ? &found->second : nullptr;
@@ -79,7 +97,7 @@ class Needs {
     outage::Need& need = needs_[use.key];
     need.key = use.key;
     need.is_mapped = routing.snapshot != nullptr || kept_keys_.contains(use.key);
-    need.is_stored = stored_keys_.contains(use.key);
+    need.is_stored = sources_.contains(use.key);
     need.is_passed = use.kind != traffic::Kind::mirrored;
     const Result<std::vector<Url>> sources = routing.rule != nullptr && !need.is_passed
                                                  ? routing.rule->sources_for(*url)
@@ -92,8 +110,8 @@ class Needs {
   const Services& services_;
   const EffectiveMap& map_;
   std::set<Sha256> stored_hashes_;
-  std::set<std::string> stored_keys_;
-  std::set<std::string> kept_keys_;  // Perhaps for a job's own map.
+  std::map<std::string, std::set<std::string>> sources_;  // Of what each key has now.
+  std::set<std::string> kept_keys_;                       // Perhaps for a job's own map.
   std::map<Sha256, std::string> keys_by_pin_;
   std::map<std::string, outage::Need> needs_;
 };

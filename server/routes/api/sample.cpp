@@ -58,7 +58,7 @@ Task<Result<void>> check_with_parent(const Services& services, FillSpec spec) {
     Fetch fetch(services.upstream_config);
     const Result<UpstreamResponse> answer = co_await fetch.open(source, Method::head, no_fields);
     if (!answer || answer->head.status != 403) continue;
-    if (std::optional<Error> denial = denial_by_parent(spec, source, failure_of(*answer)))
+    if (std::optional<Error> denial = denial_in(spec, source, failure_of(*answer)))
       co_return *denial;
   }
   co_return Result<void>();

@@ -3,6 +3,7 @@
 #include "config/file_pins.h"
 #include "config/snapshot.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/git/git.h"
 #include "server/protocols/git/names.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/snapshot_changes.h"
@@ -90,10 +91,9 @@ FilePins pins_to_move(const Services& services, const AcceptRequest& request) {
 // A clone of the repository follows the snapshot.
 Dependents packs_to_move(const AcceptRequest& request, const std::string& commit) {
   const Resource revision = *resource_of(request.subject.url);
-  const Url clone_url = Url::parse(revision.protocol->url_prefixes(revision).back()).value();
   const git::Refs before = {{"moved", {request.subject.snapshot->commit}}};
   const git::Refs after = {{"moved", {commit}}};
-  return dependents_of(git::repository_at(clone_url), before, after, neighbours_of(request));
+  return dependents_of(git::repository_of(revision), before, after, neighbours_of(request));
 }
 
 }  // namespace

@@ -8,8 +8,8 @@ const SORTS = { "": "Newest", "used": "Last used", "size": "Largest", "hits": "M
 /** @param {Artifact} artifact */
 const nameCell = (artifact) => h("div", { class: "named" },
   nameLink(artifact, artifact.current ? "" : artifact.sha256),
-  artifact.mapped && badge("mapped", "info"), artifact.private && badge("private", "warn"),
-  !artifact.current && badge("old"));
+  (artifact.mapped || artifact.kept) && badge(artifact.mapped ? "mapped" : "kept", "info"),
+  artifact.private && badge("private", "warn"), !artifact.current && badge("old"));
 
 /** @type {import("../parts/table.js").Column<Artifact>[]} */
 const COLUMNS = [
