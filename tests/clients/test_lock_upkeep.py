@@ -118,6 +118,14 @@ def test_gc_keeps_the_files_of_every_map_that_it_is_given(pipeline, mirror, file
     assert pipeline.stored() == stored - {sha256(ONE)}
 
 
+def test_gc_reads_a_map_from_a_pipe(pipeline, files):
+    pipeline.record(fetch(A))
+    printed_by(pipeline.command("add", B, "--map", pipeline.lock.with_name("other.json")))
+    gc = shlex.join([str(BINARY), "gc", "--unmapped", "--data-dir", str(pipeline.mirror.data)])
+    printed_by(pipeline.without_proxy(f"cat {pipeline.lock} | {gc} --map /dev/stdin"))
+    assert pipeline.stored() == {sha256(ONE)}
+
+
 def test_an_image_keeps_the_layers_that_the_client_had(pipeline, registry):
     registry.index("acme/tiny", "v1", {"amd64": ONE, "arm64": THREE})
     registry.image("acme/tiny", "v2", TWO)

@@ -8,7 +8,7 @@ import pytest
 from support.basics import PATIENCE, content, eventually, sha256
 from support.fleet import path, url
 from support.locking import command
-from support.mirror import BINARY, GIVE_UP_SOON
+from support.mirror import BINARY, GIVE_UP_SOON, finish
 from support.upstream import Response
 
 A, B = content("a", 200_000), content("b", 100_000)
@@ -182,6 +182,19 @@ def test_a_redirect_to_a_banned_url_is_no_reason_to_serve_a_stale_copy(mirror, u
     upstream.forget()
     assert mirror.ask("/https/hub.test/a").status == 403
     assert {request.host for request in upstream.requests} == {"hub.test"}
+
+
+def test_a_ban_stops_a_download_that_is_running(mirror, upstream, zoo):
+    zoo.files["/a"] = A
+    mirror.start(*GIVE_UP_SOON)
+    gate = upstream.hold_files_at(len(A) // 2)
+    response = mirror.begin("/https/zoo.test/a")
+    assert gate.reached.wait(PATIENCE)
+    printed(mirror, "ban", sha256(A))
+    gate.opened.set()
+    assert len(finish(response).body) < len(A)
+    mirror.settle()
+    assert not stored(mirror)
 
 
 def test_a_ban_outranks_a_pass_rule_and_a_lack_of_room(mirror, zoo):
