@@ -16,7 +16,7 @@ namespace {
 Result<std::vector<HubLicences>> hub_licences_of(const MapEditor& editor, const Mapping& file) {
   std::vector<HubLicences> stated;
   if (!editor.map().policy->licences.is_set()) return stated;
-  for (Resource revision : revisions_behind(file.url, file.sources)) {
+  for (Resource revision : revisions_behind(file)) {
     const Mapping* pin = editor.map().mappings.find(revision.url().str());
     if (pin != nullptr && pin->snapshot) revision = revision.at(pin->snapshot->commit);
     // An offline job needs the description too. A failure shows in the next step.

@@ -9,6 +9,7 @@
 #include "cli/findings.h"
 #include "cli/map_editor.h"
 #include "cli/map_file.h"
+#include "cli/reports.h"
 #include "common/encoding.h"
 #include "common/text.h"
 #include "common/text_encoding.h"
@@ -72,10 +73,6 @@ Result<std::string> merged_text(std::string_view text, const UrlMap& own, const 
   std::erase_if(rules, [&](const Rule& rule) { return is_passed_already(own, rule); });
   const Result<std::string> pinned = with_mappings(text, mappings);
   return pinned ? with_rules(*pinned, rules) : pinned;
-}
-
-std::string counted(std::ptrdiff_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string account_of(const UrlMap& before, const UrlMap& after) {

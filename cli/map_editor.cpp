@@ -13,6 +13,7 @@
 #include "server/policy/known_name.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/git/names.h"
+#include "server/protocols/redirects.h"
 #include "server/upstream/reply_fetch.h"
 
 namespace mm::cli {
@@ -35,7 +36,7 @@ Result<Stored> stored_in(const Result<Json>& answer) {
   if (!answer) return answer.error();
   return Stored{Sha256::from_hex(text_of(*answer, "sha256")).value_or(Sha256()),
                 answer->value("size", std::uint64_t{0}), answer->value("fetched", true),
-                text_of(*answer, "commit")};
+                text_of(*answer, "commit"), text_of(*answer, "redirected_to")};
 }
 
 Json body_of(const Mapping& mapping) {
@@ -229,6 +230,7 @@ Mapping pinned_to(Mapping mapping, const Stored& stored) {
   }
   mapping.sha256 = stored.sha256;
   mapping.size = stored.size;
+  if (!stored.redirected_to.empty()) mapping.headers.set(redirect_field, stored.redirected_to);
   return mapping;
 }
 

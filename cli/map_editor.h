@@ -24,7 +24,8 @@ struct Stored {
   Sha256 sha256;
   std::uint64_t size = 0;
   bool was_fetched = false;
-  std::string commit;  // In place of a hash, for a snapshot.
+  std::string commit;         // In place of a hash, for a snapshot.
+  std::string redirected_to;  // See redirect_to_pin().
 };
 
 // A mirror, and the map that a command works on: the file of --map, or else the mirror's own.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <iterator>
@@ -119,32 +120,42 @@ std::vector<std::string> index_members(std::string_view section, const WrittenCo
 
 using Ids = std::vector<std::string>;
 
-// Each side's own members keep their places among those that both have. Where both have added some
-// in one place, ours come first, unless only theirs have one of `firsts`. Empty if the sides have
-// their common members in different orders.
+// Joins what the sides have added in one place. No deny rule comes after another kind of rule from
+// the other side. False if that cannot be.
+bool append_both(std::span<const std::string> ours, std::span<const std::string> theirs,
+                 const std::set<std::string>& denials, Ids& order) {
+  const auto denies = [&](const std::string& id) { return denials.contains(id); };
+  const auto up_to_last_denial = [&](std::span<const std::string> ids) {
+    return ids.first(ids.rend() - std::find_if(ids.rbegin(), ids.rend(), denies));
+  };
+  std::span first = up_to_last_denial(ours);
+  std::span second = up_to_last_denial(theirs);
+  const std::array rests{ours.subspan(first.size()), theirs.subspan(second.size())};
+  if (!std::ranges::all_of(first, denies)) std::swap(first, second);
+  for (const std::span part : {first, second, rests[0], rests[1]})
+    order.insert(order.end(), part.begin(), part.end());
+  return std::ranges::all_of(first, denies);
+}
+
+// Each side's own members keep their places among those that both have. Empty if no order suits
+// both sides.
 std::optional<Ids> interleaved(const Ids& ours, const Ids& theirs,
-                               const std::set<std::string>& firsts) {
+                               const std::set<std::string>& denials) {
   const std::set<std::string> in_ours(ours.begin(), ours.end());
   const std::set<std::string> in_theirs(theirs.begin(), theirs.end());
   const auto is_common = [&](const std::string& id) {
     return in_ours.contains(id) && in_theirs.contains(id);
   };
-  const auto is_first = [&](const std::string& id) { return firsts.contains(id); };
   Ids order;
-  auto our = ours.begin();
-  auto their = theirs.begin();
-  while (true) {
-    std::span earlier(our, std::find_if(our, ours.end(), is_common));
-    std::span later(their, std::find_if(their, theirs.end(), is_common));
-    our += std::ssize(earlier);
-    their += std::ssize(later);
-    if (std::ranges::any_of(later, is_first) && std::ranges::none_of(earlier, is_first))
-      std::swap(earlier, later);
-    order.insert(order.end(), earlier.begin(), earlier.end());
-    order.insert(order.end(), later.begin(), later.end());
+  for (auto our = ours.begin(), their = theirs.begin();; ++our, ++their) {
+    const std::span our_own(our, std::find_if(our, ours.end(), is_common));
+    const std::span their_own(their, std::find_if(their, theirs.end(), is_common));
+    if (!append_both(our_own, their_own, denials, order)) return std::nullopt;
+    our += std::ssize(our_own);
+    their += std::ssize(their_own);
     if (our == ours.end()) return order;
-    if (*our != *their++) return std::nullopt;
-    order.push_back(*our++);
+    if (*our != *their) return std::nullopt;
+    order.push_back(*our);
   }
 }
 
@@ -184,16 +195,16 @@ class MapMerge {
     const std::vector<std::string> our_ids = index_members(section, ours, our_index);
     const std::vector<std::string> their_ids = index_members(section, theirs, their_index);
     index_members(section, base, base_index);
-    std::set<std::string> firsts;
+    std::set<std::string> denials;
     if (section == "rules" && adds_to(our_index, their_index, base_index) &&
         adds_to(their_index, our_index, base_index)) {
-      firsts = deny_rules_in(our_index, their_index);
+      denials = deny_rules_in(our_index, their_index);
       notes.emplace_back(
           "both sides have added rules, and the first that matches decides; check their order");
     }
-    std::optional<Ids> ids = interleaved(our_ids, their_ids, firsts);
+    std::optional<Ids> ids = interleaved(our_ids, their_ids, denials);
     if (!ids) {
-      if (ours.is_list) conflicts.emplace_back("the sides have their rules in different orders");
+      if (ours.is_list) conflicts.emplace_back("no order of the rules suits both sides");
       ids = our_ids;
       std::ranges::copy_if(their_ids, std::back_inserter(*ids),
                            [&](const std::string& id) { return !our_index.contains(id); });

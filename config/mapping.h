@@ -49,4 +49,7 @@ struct Mapping {
   bool operator==(const Mapping&) const = default;
 };
 
+// Its sources, and where its link is known to lead.
+std::vector<Url> origins_of(const Mapping& mapping);
+
 }  // namespace mm

@@ -14,6 +14,7 @@
 #include "config/url_map.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/protocol.h"
+#include "server/protocols/redirects.h"
 
 namespace mm {
 namespace {
@@ -104,9 +105,9 @@ Result<void> read_file_fields(const Json& object, Mapping& mapping) {
   for (const auto& field : object.items()) {
     const Result<std::string_view> value = text_field(object, field.key());
     if (!value) return value.error();
-    const bool describes_body = iequals(field.key(), "Content-Disposition") ||
-                                iequals(field.key(), "Content-Encoding") ||
-                                iequals(field.key(), "Content-Type");
+    const bool describes_body =
+        iequals(field.key(), "Content-Disposition") || iequals(field.key(), "Content-Encoding") ||
+        iequals(field.key(), "Content-Type") || iequals(field.key(), redirect_field);
     if (!(describes_body || is_object_field(field.key())) ||
         percent_encode(field.key()) != field.key())
       return invalid(fmt::format(R"("headers" cannot have "{}")", printable(field.key())),

@@ -11,7 +11,10 @@
 #include "config/fields.h"
 #include "config/map_text.h"
 #include "config/reply_mapping.h"
+#include "server/mirror/check/judgement.h"
+#include "server/policy/hub_licence.h"
 #include "server/policy/secrets.h"
+#include "server/protocols/adapters.h"
 
 namespace mm::cli {
 namespace {
@@ -105,6 +108,25 @@ Result<void> add_used(const AdminClient& admin, const std::string& traffic,
   return {};
 }
 
+// Only a snapshot carries the Hub's description, which has the licence.
+void add_licence_omissions(const ModelPolicy& policy, BundleContents& contents) {
+  std::set<std::string> described;
+  for (const Mapping& mapping : contents.mappings) {
+    const std::optional<Resource> revision = resource_of(mapping.url);
+    if (revision && mapping.snapshot)
+      described.insert({revision->name(), revision->at(mapping.snapshot->commit).name()});
+  }
+  for (const Mapping& mapping : contents.mappings) {
+    if (mapping.snapshot || is_excepted(policy, mapping.url)) continue;
+    for (const Resource& revision : revisions_behind(mapping)) {
+      if (!described.insert(revision.name()).second) continue;
+      contents.omissions.push_back(
+          {revision.description().url().str(), 0,
+           "the policy needs its licence; map it with: modelmirror add NAME --include README.md"});
+    }
+  }
+}
+
 Result<void> add_stored_omissions(const AdminClient& admin, std::string_view reason,
                                   BundleContents& contents) {
   const Result<Json> artifacts = admin.list("/artifacts");
@@ -158,6 +180,8 @@ Result<BundleContents> gather_bundle(const MapEditor& editor,
     if (at < mapped || exit_for(added.error()) != Exit::no) return added.error();
     contents.omissions.push_back({item.name(), item.mapping.size.value_or(0), added.error().cause});
   }
+  if (const auto& policy = editor.map().policy; policy && policy->licences.is_set())
+    add_licence_omissions(*policy, contents);
   MM_TRY(add_stored_omissions(admin,
                               traffic ? "it is not mapped, and the selected jobs did not use it"
                                       : "it is not mapped; --used takes what jobs have used",

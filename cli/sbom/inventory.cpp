@@ -212,7 +212,7 @@ class Survey {
   }
 
   void list_plain_file(ListedFile& file) {
-    for (const Resource& revision : revisions_behind(file.mapping.url, file.mapping.sources)) {
+    for (const Resource& revision : revisions_behind(file.mapping)) {
       if (file.component.licences.empty()) file.component.licences = hub_licences(revision);
     }
     inventory_.components.push_back(file.component);

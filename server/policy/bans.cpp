@@ -71,7 +71,7 @@ const Ban* Bans::find(std::string_view key, const std::optional<Sha256>& sha256)
 }
 
 const Ban* Bans::find(const Mapping& mapping) const {
-  for (const Url& source : mapping.sources) {
+  for (const Url& source : origins_of(mapping)) {
     if (const Ban* ban = find(source.str(), std::nullopt)) return ban;
   }
   return find(mapping.url.str(), mapping.sha256);

@@ -35,7 +35,7 @@ class Bans {
 
   // The ban that refuses this key or these bytes, or null.
   [[nodiscard]] const Ban* find(std::string_view key, const std::optional<Sha256>& sha256) const;
-  // The ban on a mapping's URL, its pin or one of its sources, or null.
+  // The ban on a mapping's URL, its pin or one of its origins, or null.
   [[nodiscard]] const Ban* find(const Mapping& mapping) const;
   [[nodiscard]] bool reaches(const Url& authority) const;
 

@@ -53,6 +53,10 @@ std::vector<Resource> revisions_behind(const Url& url, std::span<const Url> sour
   return revisions;
 }
 
+std::vector<Resource> revisions_behind(const Mapping& mapping) {
+  return revisions_behind(mapping.url, origins_of(mapping));
+}
+
 std::vector<std::string> licences_in_description(std::string_view description) {
   constexpr std::string_view tag_prefix = "license:";
   const Result<nlohmann::json> parsed = parse_strict_json(description);

@@ -32,4 +32,9 @@ std::vector<Url> redirects_in(const Headers& kept) {
   return targets;
 }
 
+std::optional<Url> redirect_to_pin(const Url& url, const Headers& kept) {
+  const std::vector<Url> targets = redirects_in(kept);
+  return targets.empty() || resource_of(url) ? std::nullopt : std::optional(targets.back());
+}
+
 }  // namespace mm

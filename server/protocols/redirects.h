@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,5 +17,9 @@ constexpr std::string_view redirect_field = "Modelmirror-Redirected-To";
 Headers with_redirects(Headers kept, const UpstreamResponse& answer);
 
 std::vector<Url> redirects_in(const Headers& kept);
+
+// The target that a pin of `url` must name, since its file may later come by its hash alone. A
+// repository's former name needs none, as the host still answers for it.
+std::optional<Url> redirect_to_pin(const Url& url, const Headers& kept);
 
 }  // namespace mm

@@ -6,9 +6,21 @@
 #include "server/routes/api/api.h"
 
 namespace mm {
+namespace {
+
+bool is_failed_download(const RequestContext& context, const Error& error) {
+  if (error.code != Errc::not_found)
+    return context.outcome == Outcome::failed || error.code == Errc::denied;
+  // A child asks its parent for each hash, and goes on to the URL if that fails.
+  const bool is_from_child = context.request.headers.get("User-Agent").starts_with("modelmirror/");
+  return context.url.starts_with("/files/") ||
+         (context.url.starts_with("/sha256/") && !is_from_child);
+}
+
+}  // namespace
 
 void FailureLog::note(const RequestContext& context, const Error& error) {
-  if (context.outcome != Outcome::failed && error.code != Errc::denied) return;
+  if (!is_failed_download(context, error)) return;
   if (context.url.starts_with(api_prefix)) return;
   const Time time = wall_time();
   const std::scoped_lock lock(mutex_);

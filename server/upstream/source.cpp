@@ -152,7 +152,8 @@ Task<Result<UpstreamResponse>> Fetch::ask(UpstreamResponse answer, Until until) 
     Result<UpstreamHead> head = co_await exchange.head(is_raced ? 0ms : patience);
     if (!head) co_return head.error();
     answer.head = std::move(*head);
-    if (!source_->is_cache_tier()) answer.head.headers.remove(redirect_field);
+    if (const Result<void> allowed = check_reported_redirects(answer.head); !allowed)
+      co_return allowed.error();
     if (answer.head.headers.has("Set-Cookie")) answer.cookies = exchange.cookies();
     if (answer.head.status >= 300) co_await exchange.await_end(timeout_for_unread_body);
     if (!is_redirect(answer.head) || (until == Until::announced && announced_by(answer, "")))
@@ -182,6 +183,15 @@ Task<> Fetch::await_slow_head(const Outgoing& request, Duration timeout) {
     }
     co_await exchange_->await_head(now() + 10ms);
   }
+}
+
+// Only a parent is believed about the redirects that it has followed.
+Result<void> Fetch::check_reported_redirects(UpstreamHead& head) const {
+  if (!source_->is_cache_tier()) head.headers.remove(redirect_field);
+  if (!upstream_config_.check_redirect) return {};
+  for (const Url& target : redirects_in(head.headers))
+    MM_TRY(upstream_config_.check_redirect(target));
+  return {};
 }
 
 Result<void> Fetch::take_redirect(UpstreamResponse& answer) const {

@@ -76,6 +76,7 @@ class Fetch {
   Task<Result<UpstreamResponse>> ask_by_shortcut(UpstreamResponse start, Until until);
   Task<Result<UpstreamResponse>> ask(UpstreamResponse answer, Until until);
   Task<> await_slow_head(const Outgoing& request, Duration timeout);
+  Result<void> check_reported_redirects(UpstreamHead& head) const;
   Result<void> take_redirect(UpstreamResponse& answer) const;
 
   const UpstreamConfig& upstream_config_;

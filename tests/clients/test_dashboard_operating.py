@@ -100,6 +100,23 @@ def test_a_failed_request_is_found_with_its_cause(mirror, zoo, page):
     page.shows("404", within="Failed requests")
 
 
+def test_a_refusal_is_found_from_the_overview_of_an_empty_store(mirror, page):
+    mirror.start()
+    assert mirror.command("ban", f"{ZOO}/a.bin").returncode == 0
+    assert not fetch(mirror, "/a.bin") and mirror.ask("/files/typo.onnx").status == 404
+    page.open()
+    page.click("See the failed requests")
+    page.shows("has banned", "typo.onnx")
+
+
+def test_the_version_of_an_earlier_pin_is_not_current(mirror, zoo):
+    zoo.files["/a.bin"] = A
+    mirror.start(url_map={"mappings": {f"{ZOO}/a.bin": {"sha256": sha256(A)}}})
+    assert fetch(mirror, "/a.bin") == A
+    mirror.start(url_map={"mappings": {f"{ZOO}/a.bin": {"sha256": sha256(B)}}})
+    assert [item["current"] for item in mirror.list("artifacts")] == [False]
+
+
 def test_dead_sources_are_told_until_a_live_one_is_added(mirror, zoo, page):
     zoo.files = {"/a.bin": A, "/copy": A, "/spare": A}
     mirror.start(*GIVE_UP_SOON)

@@ -329,6 +329,22 @@ def test_gc_spares_the_files_of_a_job_that_is_running(pipeline, files, flag):
     assert sha256(ONE) not in pipeline.stored()
 
 
+def test_a_branch_at_the_same_path_does_not_free_the_files_of_main(pipeline, files):
+    for url in [A, B]:
+        pipeline.lock.unlink(missing_ok=True)
+        pipeline.record(fetch(url))
+    other = pipeline.lock.with_name("other.json")
+    other.write_text('{"version": 1}')
+    printed_by(pipeline.command("gc", "--max-size", "1", "--map", other))
+    assert pipeline.stored() == {sha256(ONE), sha256(TWO)}
+
+
+def test_a_recording_names_the_file_that_it_had_no_room_for(pipeline, files):
+    outcome = pipeline.run(fetch(A, B), "--lock", pipeline.lock, "--max-size", "50K")
+    assert outcome.returncode == 0 and pipeline.stored() == {sha256(TWO)}
+    assert f"{A} is pinned, but not stored" in outcome.stderr
+
+
 def test_a_banned_pin_fails_a_job_that_swallows_the_error(pipeline, files):
     pipeline.record(fetch(A))
     printed_by(pipeline.command("ban", A))

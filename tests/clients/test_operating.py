@@ -242,6 +242,16 @@ def test_a_child_does_not_get_round_the_ban_of_its_parent(mirror, zoo):
     assert b"the parent mirror denies it" in outcome.stderr, outcome
 
 
+def test_a_parent_does_not_get_a_file_round_its_childs_ban(pipeline, mirror, hub, model):
+    hub.renamed["acme/former"] = "acme/tiny"
+    script = "curl -fsSo got https://huggingface.co/acme/former/resolve/main/weights.bin"
+    mirror.start()
+    assert pipeline.run("true", data="child").returncode == 0
+    assert pipeline.command("ban", "hf://acme/tiny", data="child").returncode == 0
+    outcome = pipeline.run(script, "--parent", mirror.url, data="child")
+    assert outcome.returncode != 0 and "has banned" in outcome.stderr, outcome
+
+
 def test_a_ban_reaches_every_node_of_a_fleet(fleet, zoo):
     zoo.files = {"/m.bin": A}
     here, there = fleet.start(2)

@@ -171,11 +171,57 @@ def test_the_hubs_licence_is_known_before_the_download(mirror, upstream, hub):
     refusal(mirror.ask(f"/sha256/{sha256(BAD)}"))
 
 
-def test_a_url_that_redirects_to_the_hub_has_the_repositorys_licence(mirror, upstream, hub):
+@pytest.fixture
+def short_links(upstream, hub):
+    """From a path at ZOO to the name of a repository."""
+    links = {"/free": "free", "/closed": "closed"}
     hub.add("acme/free", {"m.bin": GOOD}).about = {"tags": ["license:mit"]}
     hub.add("acme/closed", {"m.bin": BAD}).about = {"tags": ["license:cc-by-nc-4.0"]}
     upstream.sites["zoo.test"] = lambda request: Response(
-        302, {"Location": f"{HUB}/acme{request.path}/resolve/main/m.bin"})
+        302, {"Location": f"{HUB}/acme/{links[request.path.removesuffix('.pt')]}"
+                          "/resolve/main/m.bin"})
+    return links
+
+
+@pytest.mark.parametrize("is_recorded", [False, True], ids=["added", "recorded"])
+def test_a_pin_keeps_the_licence_behind_its_link(pipeline, short_links, is_recorded):
+    free, closed = (f"curl -fsSLo got {ZOO}/{name}.pt" for name in ["free", "closed"])
+    if is_recorded:
+        pipeline.record(f"{free}; {closed}")
+    else:
+        for name in ["free", "closed"]:
+            printed_by(pipeline.on_lock("add", f"{ZOO}/{name}.pt"))
+    write_map(pipeline, {**json.loads(pipeline.lock.read_text()), "policy": {"licences": ["mit"]}})
+    assert '"MIT"' in pipeline.on_lock("sbom").stdout
+
+    # The files are then found by their hashes.
+    printed_by(pipeline.run(f"curl -fsSL {HUB}/acme/free/resolve/main/m.bin -o one "
+                            f"{HUB}/acme/closed/resolve/main/m.bin -o two", data="other"))
+    assert "cc-by-nc" in pipeline.on_lock("sync", data="other").stderr
+    printed_by(pipeline.locked(free, "--offline", data="other"))
+    assert "cc-by-nc" in pipeline.locked(closed, "--offline", data="other").stderr
+
+    printed_by(pipeline.on_lock("rm", f"{ZOO}/closed.pt"))
+    exported = pipeline.export()
+    assert "the policy needs its licence" in exported.stdout + exported.stderr
+    printed_by(pipeline.on_lock("add", "hf://acme/free@main", "--include", "m.bin"))
+    printed_by(pipeline.export())
+    printed_by(pipeline.from_bundle(free))
+    printed_by(pipeline.command("ban", "hf://acme/free", data="island"))
+    assert "banned" in pipeline.from_bundle(free).stderr
+
+
+def test_a_link_that_moves_has_the_new_repositorys_licence(mirror, hub, short_links):
+    hub.add("acme/copy", {"m.bin": GOOD}).about = {"tags": ["license:cc-by-nc-4.0"]}
+    mirror.start(url_map={"policy": {"licences": ["mit"]},
+                          "rules": [{"match": f"{ZOO}/**", "action": "mirror", "ttl": "0s"}]})
+    assert mirror.fetch(f"{ZOO}/free") == GOOD
+    mirror.settle()
+    short_links["/free"] = "copy"
+    assert "hf://acme/copy" in refusal(mirror.ask(f"{ZOO}/free"))[1]
+
+
+def test_a_url_that_redirects_to_the_hub_has_the_repositorys_licence(mirror, short_links):
     for licences in [{"deny": ["cc-by-nc*"]}, ["mit"]]:
         mirror.start(url_map=map_with({"licences": licences}))
         assert mirror.fetch(f"{ZOO}/free") == GOOD

@@ -113,9 +113,24 @@ TEST(MapMerge, ANewDenyRuleComesBeforeTheOtherSidesNewRules) {
        {conflict_of(pass + "\n", deny + "\n"), conflict_of(deny + "\n", pass + "\n")}) {
     const Result<MergedMap> merged = merge_map(map_of_lines(conflict, "rules"));
     ASSERT_TRUE(merged);
-    EXPECT_EQ(merged->text, map_of_lines(deny + ",\n" + pass + "\n", "rules"));
+    EXPECT_EQ(merged->text, map_of_lines(fmt::format("{},\n{}\n", deny, pass), "rules"));
     EXPECT_THAT(merged->notes, ::testing::Contains(HasSubstr("check their order")));
   }
+}
+
+TEST(MapMerge, TheDenyRulesOfBothSidesStayInForce) {
+  const auto rule = [](char host, std::string_view action) {
+    return fmt::format("    {{\"match\": \"http://{}/**\", \"action\": \"{}\"}},\n", host, action);
+  };
+  const auto rules = [](const std::string& lines) {
+    return map_of_lines(lines + R"(    {"match": "**", "action": "pass"})" + "\n", "rules");
+  };
+  EXPECT_EQ(merged_or_error(
+                rules(conflict_of(rule('a', "deny") + rule('b', "mirror"), rule('c', "deny")))),
+            rules(rule('a', "deny") + rule('c', "deny") + rule('b', "mirror")));
+  EXPECT_THAT(merged_or_error(rules(conflict_of(rule('a', "pass") + rule('b', "deny"),
+                                                rule('c', "pass") + rule('d', "deny")))),
+              HasSubstr("no order of the rules"));
 }
 
 TEST(MapMerge, AShortMapMergesWithAFullOne) {

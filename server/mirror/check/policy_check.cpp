@@ -49,8 +49,8 @@ bool PolicyCheck::covers(const Url& url) const {
 
 PolicyCheck::Origin PolicyCheck::origin_of(const Target& target, const Headers& kept) {
   std::vector<Url> sources = redirects_in(kept);
-  if (const Mapping* mapping = target.mapping)
-    sources.insert(sources.end(), mapping->sources.begin(), mapping->sources.end());
+  if (target.mapping != nullptr)
+    std::ranges::move(origins_of(*target.mapping), std::back_inserter(sources));
   return {formats::file_name_of(target.url), revisions_behind(target.url, sources)};
 }
 

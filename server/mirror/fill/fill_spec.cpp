@@ -203,6 +203,9 @@ Headers conditions_for(const FillSpec& spec, const Source& source) {
 }
 
 bool confirms(const UpstreamResponse& answer, const ResponseMeta& before) {
+  if (!answer.targets.empty() &&
+      redirects_in(with_redirects({}, answer)) != redirects_in(before.headers))
+    return false;
   const Headers& headers = answer.head.headers;
   const auto opaque = [](std::string_view etag) { return cut(etag, '"').second; };
   // An object's ETag stays when only its metadata changes.

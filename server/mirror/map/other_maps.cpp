@@ -15,6 +15,9 @@ namespace {
 
 // Some runners give each job a new path.
 constexpr std::size_t most_map_records = 1000;
+// On others, the jobs of all branches take turns at one path.
+constexpr std::size_t most_records_of_a_path = 20;
+constexpr Duration life_of_a_replaced_record = 30 * 24h;
 
 // Names are recorded as fingerprints, since a CI cache may be public.
 std::string line_for(std::string_view name) { return fmt::format("{:016x}", fingerprint(name)); }
@@ -51,21 +54,27 @@ bool is_in_use(Store& store, const fs::path& record) {
   return store.folder().locks().is_leased_elsewhere(lease_name(record));
 }
 
-// Removes the map's earlier records, and the oldest of all if there are too many.
-Result<void> remove_old_records(Store& store, const fs::path& latest, std::string_view prefix) {
+// `prefix` starts the names of the records for one path.
+Result<void> remove_old_records(Store& store, std::string_view prefix) {
+  std::size_t kept = 0;
+  std::size_t kept_of_path = 0;
   const std::multimap<Time, fs::path> records = map_records_in(store.folder().maps());
-  std::size_t left = records.size();
-  for (const auto& [written, record] : records) {
-    const bool is_old = left > most_map_records || record.filename().string().starts_with(prefix);
-    if (!is_old || record == latest || is_in_use(store, record)) continue;
-    MM_TRY(store.disk().remove(record));
-    --left;
+  for (auto each = records.rbegin(); each != records.rend(); ++each) {
+    const auto& [used, record] = *each;
+    const bool is_replaced = record.filename().string().starts_with(prefix) && kept_of_path++ != 0;
+    const bool is_old = is_replaced && (kept_of_path > most_records_of_a_path ||
+                                        used < wall_time() - life_of_a_replaced_record);
+    if ((is_old || kept >= most_map_records) && !is_in_use(store, record)) {
+      MM_TRY(store.disk().remove(record));
+    } else {
+      ++kept;
+    }
   }
   return {};
 }
 
 struct MapRecord {
-  Time written;
+  Time used;
   fs::path map;
   std::string needs;
   bool is_in_use = false;
@@ -74,14 +83,14 @@ struct MapRecord {
 // A record that goes meanwhile has a successor, which the listing may lack.
 Result<std::vector<MapRecord>> read_map_records(Store& store) {
   std::vector<MapRecord> records;
-  for (const auto& [written, record] : map_records_in(store.folder().maps())) {
+  for (const auto& [used, record] : map_records_in(store.folder().maps())) {
     const Result<std::string> text = read_text(record);
     if (std::error_code unknown;
         !text && fs::symlink_status(record, unknown).type() == fs::file_type::not_found)
       return read_map_records(store);
     if (!text) return text.error();
     const auto [path, needs] = cut(*text, '\0');
-    records.push_back({written, path, std::string(needs), is_in_use(store, record)});
+    records.push_back({used, path, std::string(needs), is_in_use(store, record)});
   }
   return records;
 }
@@ -101,7 +110,8 @@ eviction::IsMapped needs_in(std::string_view lines) {
 // containers may have different maps at one path, so its name depends on both.
 Result<FolderLocks::Lease> register_map(Store& store, const Secrets& secrets, const fs::path& file,
                                         const UrlMap& map) {
-  if (std::error_code absent; file.empty() || fs::is_other(file, absent)) return nullptr;
+  std::error_code absent;
+  if (file.empty() || fs::is_other(file, absent)) return nullptr;
   const std::string path = full_path_of(file);
   const std::string needs = needs_text(map, secrets);
   const std::string prefix = line_for(path);
@@ -109,10 +119,11 @@ Result<FolderLocks::Lease> register_map(Store& store, const Secrets& secrets, co
 
   const std::scoped_lock lock(store.folder().locks().setup);
   FolderLocks::Lease lease = store.folder().locks().share(lease_name(record));
-  if (status_of(record)) return lease;
+  fs::last_write_time(record, fs::file_time_type::clock::now(), absent);
+  if (!absent) return lease;
   MM_TRY(store.disk().make_directories(store.folder().maps()));
   MM_TRY(replace_file(store.disk(), record, path + '\0' + needs, Readers::everyone));
-  MM_TRY(remove_old_records(store, record, prefix));
+  MM_TRY(remove_old_records(store, prefix));
   return lease;
 }
 
@@ -127,13 +138,16 @@ Result<eviction::IsMapped> needs_of_other_maps(Store& store, const Secrets& secr
   const Result<std::vector<MapRecord>> records = read_map_records(store);
   if (!records) return records.error();
   std::string lines;
+  std::map<fs::path, Time> last_uses;
+  const fs::path own = own_file.empty() ? own_file : full_path_of(own_file);
   for (const MapRecord& record : *records) {
-    if (record.is_in_use) lines += record.needs;
-    if (!own_file.empty() && record.map == full_path_of(own_file)) continue;
-    const Result<FileStatus> status = status_of(record.map);
-    const bool is_newer = status && status->modified >= record.written;
-    const Result<UrlMap> edited = is_newer ? load_url_map(record.map) : Result<UrlMap>(Error());
-    lines += edited ? needs_text(*edited, secrets) : record.needs;
+    if (record.is_in_use || record.map != own) lines += record.needs;
+    if (record.map != own) last_uses[record.map] = record.used;
+  }
+  for (const auto& [file, used] : last_uses) {
+    const Result<FileStatus> status = status_of(file);
+    if (!status || status->modified < used) continue;
+    if (const Result<UrlMap> edited = load_url_map(file)) lines += needs_text(*edited, secrets);
   }
   return needs_in(lines);
 }

@@ -3,6 +3,7 @@
 #include "server/policy/credentials.h"
 #include "server/protocols/adapters.h"
 #include "server/protocols/github/github_file.h"
+#include "server/protocols/redirects.h"
 #include "server/routes/api/sample.h"
 #include "server/routes/api/snapshots.h"
 #include "server/routes/api/source_check.h"
@@ -19,8 +20,12 @@ constexpr std::uint64_t max_steps_back = 100'000;
 
 Error not_stored() { return {Errc::not_found, "this is not stored", "fetch it, or upload it"}; }
 
-Json file_json(const std::string& url, const Version& version) {
-  return {{"url", url}, {"sha256", version.sha256.hex()}, {"size", version.size}};
+Json file_json(const Secrets& secrets, const Url& url, const Version& version) {
+  Json file = {
+      {"url", secrets.redact(url.str())}, {"sha256", version.sha256.hex()}, {"size", version.size}};
+  if (const std::optional<Url> target = redirect_to_pin(url, version.description.headers))
+    file["redirected_to"] = target->str();
+  return file;
 }
 
 // A pin that differs from the one in force must not replace the URL's expected hash.
@@ -94,7 +99,7 @@ Task<Result<Response>> fetch(const Call& call) {
   if (subject->is_by_id) services.additions.set_failure(key, entry ? "" : entry.error().message());
   if (!entry)
     co_return co_await services.disk.run(rejection_of, services.store, *target, entry.error());
-  Json answer = file_json(key, entry->version);
+  Json answer = file_json(services.secrets, subject->mapping.url, entry->version);
   answer["fetched"] = !held->has_copy();
   co_return json_response(answer);
 }
@@ -106,7 +111,7 @@ Task<Result<Response>> sample(const Call& call) {
   const Sampling sampling{.url = mapping->url, .sha256 = mapping->sha256, .retries = !*is_quick};
   const Result<Version> version = co_await take_sample(call.services, sampling);
   if (!version) co_return as_rejection(version.error());
-  co_return json_response(file_json(call.services.secrets.redact(mapping->url.str()), *version));
+  co_return json_response(file_json(call.services.secrets, mapping->url, *version));
 }
 
 // The commits that the query asks for. `tip` is the ref that the URL names.

@@ -37,7 +37,8 @@ Result<std::vector<KnownFile>> known_files(const Services& services) {
   const std::shared_ptr<const EffectiveMap> map = services.map.current();
   for (const Mapping* mapping : mappings_in_force(*map)) {
     if (const std::optional<Sha256>& pin = mapping->sha256)
-      files.push_back({services.secrets.redact(mapping->url.str()), *pin, mapping->size, true});
+      files.push_back({services.secrets.redact(mapping->url.str()), *pin, mapping->size, true,
+                       redirects_in(mapping->headers)});
   }
   return files;
 }

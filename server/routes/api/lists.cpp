@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "server/routes/api/call.h"
+#include "server/routes/api/keys.h"
 #include "server/routes/api/labels.h"
 #include "server/routes/api/search_words.h"
 #include "server/store/detached.h"
@@ -100,11 +101,16 @@ Result<Response> list_artifacts(const Call& call) {
       call.services.store.catalog().read(search::find, *query, *page);
   if (!found) return found.error();
   Json items = Json::array();
+  const std::shared_ptr<const EffectiveMap> map = call.services.map.current();
   for (const search::Match& match : found->matches) {
     items.push_back(labelled(call.services, json_of(match)));
     // What is stored under a revision's name is only the document that describes it.
     if (Json& label = items.back()["label"]; label["kind"] == "revision")
       label["part"] = "description";
+    // The entry of an earlier pin stays until the new one has been fetched.
+    const Mapping* mapping = mapping_with_key(*map, call.services.secrets, match.key);
+    if (mapping != nullptr && mapping->sha256.value_or(match.sha256) != match.sha256)
+      items.back()["current"] = false;
     items.back()["mapped"] = call.services.map.is_mapped(match.key);
   }
   return page_response(std::move(items), found->next);

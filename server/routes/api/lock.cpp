@@ -247,6 +247,11 @@ class Lock {
     Mapping mapping = mapping_for(url, routing);
     mapping.sha256 = item.sha256;
     mapping.size = item.size;
+    if (item.sha256 && !item.size && services_.settings.is_recording) {
+      notes_.insert(without_query(url) +
+                    " is pinned, but not stored; raise --max-size if the store is full, and run: "
+                    "modelmirror sync");
+    }
     if (!item.sha256) {
       // The hash is unknown: the file was passed through, or only a part was requested.
       const Target target = target_of(url, routing, services_.secrets);

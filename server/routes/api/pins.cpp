@@ -3,6 +3,7 @@
 #include "common/encoding.h"
 #include "common/text.h"
 #include "server/protocols/adapters.h"
+#include "server/protocols/redirects.h"
 
 namespace mm::api {
 
@@ -35,6 +36,8 @@ Headers fields_to_lock(const Url& url, const Version& version, bool is_object) {
   }
   if (is_object && !fields.has("ETag") && !about.upstream_etag.empty())
     fields.add("ETag", about.upstream_etag);
+  if (const std::optional<Url> target = redirect_to_pin(url, about.headers))
+    fields.add(redirect_field, target->str());
   return fields;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/mirror/fill/model_check.h"
+#include "server/protocols/redirects.h"
 #include "server/routes/api/acceptance.h"
 #include "server/routes/api/pins.h"
 #include "server/routes/api/sample.h"
@@ -235,7 +236,7 @@ class SetPlanner {
     next.sha256 = version.sha256;
     if (next.size) next.size = version.size;
     if (member.held != version.sha256) {
-      if (!next.headers.empty())
+      if (!next.headers.empty() || redirect_to_pin(next.url, version.description.headers))
         next.headers = fields_to_lock(next.url, version, next.headers.has("ETag"));
       next = with_permanent_source(std::move(next), version);
     }

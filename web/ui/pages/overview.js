@@ -41,16 +41,18 @@ function measures(signal) {
   disk.element.append(h("p", { class: "onward" },
     h("a", { href: route("disk") }, "See what takes the disk")));
 
-  /** @param {Status} status @param {Period[]} periods */
-  function show({ store }, periods) {
+  /** @param {Status} status @param {Period[]} periods @param {boolean} hasFailures */
+  function show({ store }, periods, hasFailures) {
     const sum = (/** @type {Exclude<keyof Period, "time" | "stored_bytes">} */ field) =>
       periods.reduce((total, period) => total + period[field], 0);
     const [hits, misses] = [sum("hits"), sum("misses")];
     rate.show(hits + misses > 0 ? percent(hits, hits + misses) : "–",
       requestsIn({ hits, misses, failures: sum("failures") }), periods);
     const failures = sum("failures");
-    setText(failed, failures > 0 ? `See the ${counted(failures, "failed request")}` : "");
-    failed.hidden = failures === 0;
+    // The list has refusals too, such as those of a ban, which the chart does not count.
+    const what = failures > 0 ? counted(failures, "failed request") : "failed requests";
+    setText(failed, `See the ${what}`);
+    failed.hidden = failures === 0 && !hasFailures;
     saved.show(size(sum("saved_bytes")),
       `of ${size(sum("saved_bytes") + sum("missed_bytes"))} served`, periods);
     const room = store.max_size === null ? `${size(store.disk_available)} free`
@@ -95,14 +97,15 @@ export async function overviewPage({ query, signal }) {
 
   const [refreshCharts, concerns] = await Promise.all([
     poll(5000, signal, async () => {
-      /** @type {[Status, Periods]} */
-      const [status, { items }] = await Promise.all(
-        [get("/status", {}, signal), get("/history", { since }, signal)]);
-      const isEmpty = status.store.files + status.store.unfinished_bytes === 0
+      /** @type {[Status, Periods, { items: Failure[] }]} */
+      const [status, { items }, failures] = await Promise.all([get("/status", {}, signal),
+        get("/history", { since }, signal), get("/failures", { limit: "1" }, signal)]);
+      const hasFailures = failures.items.length > 0;
+      const isEmpty = !hasFailures && status.store.files + status.store.unfinished_bytes === 0
         && items.every((period) => period.hits + period.misses + period.failures === 0);
       charts.element.hidden = spans.hidden = isEmpty;
       welcome.hidden = !isEmpty;
-      charts.show(status, items);
+      charts.show(status, items, hasFailures);
       room.show(status.store);
       setText(about, `modelmirror ${status.version} · up since ${date(status.started_at)} · `
       + counted(status.mappings, "mapping"));
