@@ -45,7 +45,7 @@ bool is_harmless_name(std::string_view name) {
       // The stable links in recorded replies.
       "modelmirror-link "
       // S3 and Azure, with the parts of a signed link that only describe it.
-      "continuation-token encoding-type marker max-keys start-after "
+      "continuation-token encoding-type key-marker marker max-keys start-after version-id-marker "
       "api-version delimiter expires list-type partnumber prefix se snapshot sp spr sr st sv "
       "versionid x-amz-algorithm x-amz-date x-amz-expires x-amz-signedheaders x-goog-algorithm "
       "x-goog-date x-goog-expires x-goog-signedheaders x-id "
@@ -54,6 +54,13 @@ bool is_harmless_name(std::string_view name) {
       // Tracking.
       "utm_campaign utm_content utm_medium utm_source utm_term");
   return names.contains(cut(name, '[').first);
+}
+
+// S3 names what is asked of a bucket or an object by a word without a value.
+bool is_subresource(std::string_view parameter) {
+  static const std::set<std::string_view> names =
+      word_set("attributes encryption location object-lock tagging versioning versions");
+  return names.contains(cut(parameter, '=').first) && cut(parameter, '=').second.empty();
 }
 
 bool is_credential_name(std::string_view name) {
@@ -93,7 +100,7 @@ std::string plain_name(std::string_view parameter) {
 Sensitivity own_sensitivity(std::string_view parameter) {
   const std::string name = plain_name(parameter);
   const std::string value = percent_decode(cut(parameter, '=').second);
-  if (is_harmless_name(trim(name))) return Sensitivity::harmless;
+  if (is_harmless_name(trim(name)) || is_subresource(parameter)) return Sensitivity::harmless;
   if (!value.empty() && is_credential_name(name)) return Sensitivity::credential;
   const bool is_bare = parameter.find('=') == npos;
   if (is_trivial(is_bare ? name : value) && !looks_random(name)) return Sensitivity::harmless;

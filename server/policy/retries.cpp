@@ -9,11 +9,6 @@ constexpr int max_second_chances = 2;
 // Another source may have other bytes, so the source that has delivered gets this many tries first.
 constexpr int tries_before_switching = 3;
 
-bool is_transient(Errc code) {
-  return code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
-         code == Errc::upstream_failed || code == Errc::rate_limited;
-}
-
 bool is_our_own(Errc code) {
   return code == Errc::no_space || code == Errc::disk || code == Errc::busy ||
          code == Errc::bucket || code == Errc::conflict || code == Errc::internal;
@@ -25,6 +20,11 @@ Duration back_off(int failures) {
 }
 
 }  // namespace
+
+bool is_transient(Errc code) {
+  return code == Errc::unreachable || code == Errc::timeout || code == Errc::broken_off ||
+         code == Errc::upstream_failed || code == Errc::rate_limited;
+}
 
 Retries::Retries(std::size_t sources, Duration window, Instant now)
     : records_(sources, Record{.not_before = now}), window_(window), last_progress_(now) {}

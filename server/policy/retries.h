@@ -8,6 +8,9 @@
 
 namespace mm {
 
+// Whether an error with this code may go away if the source is asked again.
+bool is_transient(Errc code);
+
 // How one attempt at a source failed.
 struct AttemptFailure {
   Error error;

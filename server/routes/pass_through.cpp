@@ -1,7 +1,6 @@
 #include "server/routes/pass_through.h"
 
 #include <fmt/format.h>
-#include <boost/algorithm/string/replace.hpp>
 #include "common/text.h"
 #include "config/origin_alias.h"
 #include "config/recording.h"
@@ -14,17 +13,23 @@ namespace {
 
 // A link to another origin stays as it is. Through the mirror's own origin, the client would send
 // its credentials there too.
-void lead_links_here(Headers& fields, const Url& url, const std::string& prefix) {
-  const Result<Url> target = url.resolve(fields.get("Location"));
-  if (fields.has("Location") && target && target->origin() == url.origin()) {
-    const std::string& spelling = target->spelling();
-    fields.set("Location",
-               prefix + spelling.substr(spelling.find('/', target->scheme().size() + 3)));
+std::string link_through(std::string_view prefix, const Url& url, std::string_view link) {
+  const Result<Url> target = url.resolve(link);
+  if (!target || target->origin() != url.origin()) return std::string(link);
+  const std::string& spelling = target->spelling();
+  return std::string(prefix) + spelling.substr(spelling.find('/', target->scheme().size() + 3));
+}
+
+std::string links_through(std::string_view prefix, const Url& url, std::string_view field) {
+  std::string links;
+  for (std::size_t start = field.find('<'); field.find('>', start) != npos;
+       start = field.find('<')) {
+    const std::size_t end = field.find('>', start);
+    links.append(field.substr(0, start + 1)) +=
+        link_through(prefix, url, field.substr(start + 1, end - start - 1));
+    field.remove_prefix(end);
   }
-  if (fields.count("Link") != 1) return;
-  fields.set("Link",
-             boost::replace_all_copy(std::string(fields.get("Link")),
-                                     fmt::format("<{}/", url.origin()), "<" + prefix + "/"));
+  return links.append(field);
 }
 
 Task<Result<void>> upload(Responder& client, Exchange& exchange, Duration timeout) {
@@ -61,6 +66,19 @@ Headers fields_for_upstream(const Request& request) {
   return fields;
 }
 
+Headers with_links_through(std::string_view prefix, const Url& url, const Headers& fields) {
+  if (prefix.empty()) return fields;
+  Headers led;
+  for (const auto& [name, value] : fields) {
+    if (iequals(name, "Location")) {
+      led.add(name, link_through(prefix, url, value));
+    } else {
+      led.add(name, iequals(name, "Link") ? links_through(prefix, url, value) : value);
+    }
+  }
+  return led;
+}
+
 Headers fields_for_client(const Headers& answer, const Url& url, const Forwarding& forwarding) {
   Headers fields = answer.end_to_end();
   fields.remove("Content-Length");
@@ -72,8 +90,7 @@ Headers fields_for_client(const Headers& answer, const Url& url, const Forwardin
     fields.remove(name);
   fields.add("Content-Security-Policy", "sandbox");
   fields.set("X-Content-Type-Options", "nosniff");
-  if (!forwarding.prefix.empty()) lead_links_here(fields, url, forwarding.prefix);
-  return fields;
+  return with_links_through(forwarding.prefix, url, fields);
 }
 
 Task<Result<void>> pass_through(RequestContext& context, const Url& url,

@@ -32,4 +32,8 @@ Task<Result<void>> pass_response(RequestContext& context, Exchange& exchange,
 Headers fields_for_upstream(const Request& request);
 Headers fields_for_client(const Headers& answer, const Url& url, const Forwarding& forwarding);
 
+// Has the links within the URL's origin start with `prefix`. Left relative, they would name another
+// host on the mirror.
+Headers with_links_through(std::string_view prefix, const Url& url, const Headers& fields);
+
 }  // namespace mm

@@ -2,6 +2,7 @@
 
 #include "server/policy/checksum_files.h"
 #include "server/policy/credentials.h"
+#include "server/policy/retries.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/request_target.h"
@@ -11,6 +12,10 @@
 namespace mm {
 namespace {
 
+bool is_without_upstream(Errc code) {
+  return code == Errc::offline || code == Errc::dns || is_transient(code);
+}
+
 Task<> note_write(const RoutedRequest& routed) {
   const Services& services = routed.services;
   co_await services.fills.settled(now() + 5s);
@@ -18,6 +23,12 @@ Task<> note_write(const RoutedRequest& routed) {
     const std::string key = routed.target().key;
     const KeyRange own{key, key};
     co_await services.disk.run(expire, services.store, own, Entry::overwritten);
+  }
+  const std::string others =
+      protocol_for(routed.url).prefix_changed_by(routed.context.request.method, routed.url);
+  if (!others.empty()) {
+    const KeyRange keys{others, others + '\x7f'};
+    co_await services.disk.run(expire, services.store, keys, Entry::overwritten);
   }
   const RepositoryProtocol* protocol = repository_protocol_for(routed.url);
   const std::optional<Resource> moved =
@@ -140,7 +151,8 @@ Task<std::shared_ptr<const OpenEntry>> RoutedRequest::stored_copy(const Target& 
 }
 
 Task<Error> RoutedRequest::with_challenge(Error error, std::string key) const {
-  if (error.code != Errc::offline || context.request.headers.has("Authorization")) co_return error;
+  if (!is_without_upstream(error.code) || context.request.headers.has("Authorization"))
+    co_return error;
   const auto find = [&] { return services.store.catalog().read(versions::likeliest, key); };
   const Result<std::optional<Version>> copy = co_await services.disk.run(std::ref(find));
   if (!copy || !*copy || (*copy)->visibility != Visibility::accepted) co_return error;

@@ -23,7 +23,8 @@ struct RoutedRequest {
   void keep_current(Target& target) const;
   // The stored copy that the client's credentials have got, or anyone may have. Null if none.
   [[nodiscard]] Task<std::shared_ptr<const OpenEntry>> stored_copy(const Target& target) const;
-  // Turns a miss under --offline into a challenge, if a login could find a private copy.
+  // Upstream would have asked for a login. If it is out of reach, and a login could find a private
+  // copy, this turns the error into a challenge.
   [[nodiscard]] Task<Error> with_challenge(Error error, std::string key) const;
 
   // Passes the request on. A write ends what is stored of its URL.

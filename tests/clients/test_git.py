@@ -420,3 +420,36 @@ def test_a_mirror_without_git_says_so(mirror, pipeline, repository):
     refused = pipeline.by_proxy(clone(flags="--depth 1"))
     assert refused.returncode == 128 and "install" in refused.stderr.lower(), refused
     assert version.printed[0] not in refused.stdout
+
+
+@pytest.mark.parametrize("flags", ["--single-branch", "--depth 50"])
+@pytest.mark.parametrize("is_gone", [False, True], ids=["moved", "gone"])
+def test_a_locked_clone_has_its_tags_or_fails(pipeline, forge, flags, is_gone):
+    repository = forge.add("acme/zoo")
+    for name in ["v1", "v2"]:
+        repository.tag(name, repository.commit({"a": name.encode()}))
+    repository.commit({"a": b"later"})
+    script = f"git clone -q {flags} {URL} zoo\ngit -C zoo describe"
+    recorded = pipeline.record(script)
+    assert printed_by(pipeline.locked(script, "--offline")) == recorded
+
+    repository.tag("v2", repository.commit({"a": b"latest"}))
+    if is_gone:
+        repository.git("gc", "--quiet", "--prune=now")
+    printed_by(pipeline.on_lock("sync", data="fresh"))
+    locked = pipeline.locked(script, data="fresh")
+    if is_gone:
+        assert locked.returncode != 0 and "refs/tags/v2" in locked.stderr, locked
+    else:
+        assert printed_by(locked) == recorded
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_private_clone_outlasts_an_outage(pipeline, front, forge, is_locked):
+    forge.add("acme/zoo", is_private=True).commit({"a": b"secret"})
+    script = f"git clone -q https://{USER}:{PASSWORD}@github.com/acme/zoo.git\ncat zoo/a"
+    assert printed_by(pipeline.run(script, *["--lock", pipeline.lock] * is_locked)) == ["secret"]
+    front.stop()
+    flags = ["--map", pipeline.lock, "--strict"] * is_locked
+    assert printed_by(pipeline.run(script, *flags)) == ["secret"]
+    assert pipeline.run(script.replace(PASSWORD, "other"), *flags).returncode != 0

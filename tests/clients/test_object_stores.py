@@ -233,3 +233,19 @@ def test_a_public_object_of_another_cloud_is_a_plain_file(mirror, upstream, host
         mirror.settle()
     upstream.forget()
     assert mirror.fetch(f"https://{host}/{KEY}") == WEIGHTS and upstream.sent == 0
+
+
+def test_what_is_asked_about_a_bucket_is_locked(pipeline, store):
+    script = f"{WITH_KEYS} {aws()} s3api get-bucket-location --bucket {store.name}"
+    recorded = pipeline.record(script)
+    assert printed_by(pipeline.locked(script, "--offline")) == recorded
+
+
+def test_a_read_by_part_number_works_and_is_a_gap(pipeline, store):
+    store.publish()
+    store.put(KEY, WEIGHTS)
+    outcome = pipeline.run(f"{aws()} s3api get-object --no-sign-request --bucket {store.name} "
+                           f"--key {KEY} --part-number 1 got >&2\nsha256sum got",
+                           "--lock", pipeline.lock)
+    assert sha256(WEIGHTS) in outcome.stdout
+    assert outcome.returncode == 1 and "by part number" in outcome.stderr

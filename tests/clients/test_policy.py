@@ -211,6 +211,13 @@ def test_a_pin_keeps_the_licence_behind_its_link(pipeline, short_links, is_recor
     assert "banned" in pipeline.from_bundle(free).stderr
 
 
+def test_sync_stores_the_licence_of_a_branch(pipeline, short_links):
+    write_map(pipeline, {"version": 1, "policy": {"licences": ["mit"]},
+                         "mappings": {f"{ZOO}/free": {"sha256": sha256(GOOD)}}})
+    printed_by(pipeline.on_lock("sync"))
+    printed_by(pipeline.locked(f"curl -fsSo got {ZOO}/free", "--offline"))
+
+
 def test_a_link_that_moves_has_the_new_repositorys_licence(mirror, hub, short_links):
     hub.add("acme/copy", {"m.bin": GOOD}).about = {"tags": ["license:cc-by-nc-4.0"]}
     mirror.start(url_map={"policy": {"licences": ["mit"]},

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.basics import content, sha256, with_a_wrong_byte
-from support.front import OUTSIDER, OUTSIDERS_PASSWORD, PASSWORD, USER
+from support.front import OUTSIDER, OUTSIDERS_PASSWORD, PASSWORD, USER, user_of
 from support.installed import from_conda
 from support.mirror import GIVE_UP_SOON
 from support.pipeline import (LITTLE, Version, check_life_of_a_lock, mirror_rule, ollama_pull,
@@ -321,3 +321,46 @@ def test_a_private_ollama_model_needs_its_owners_key(mirror, pipeline, upstream,
     assert upstream.sent < LITTLE
     assert pipeline.by_proxy(ollama_pull("ada/secret")).returncode == 1
     assert mirror.fetch(f"https://registry.ollama.ai/v2/ada/secret/blobs/{layer.digest}") is None
+
+
+@pytest.mark.parametrize("client", ["oras", "skopeo"])
+def test_the_next_page_and_the_login_stay_with_the_registry(mirror, pipeline, front, registry,
+                                                            client):
+    def in_pages(request, response):
+        if request.path.endswith("/tags/list") and response.status == 200:
+            is_first = "last" not in request.query
+            response.body = json.dumps({"tags": ["v1" if is_first else "v2"]}).encode()
+            response.headers["Content-Length"] = len(response.body)
+            if is_first:
+                response.headers["Link"] = '</v2/acme/tiny/tags/list?last=v1&n=1>; rel="next"'
+
+    registry.image("acme/tiny", "v1", b"weights")
+    registry.private.add("acme/tiny")
+    front.tamper = in_pages
+    mirror.start()
+    name = f"127.0.0.1:{mirror.port}/ghcr.io/acme/tiny"
+    listed = printed_by(pipeline.without_proxy({
+        "oras": f"{oras()} repo tags --plain-http -u {USER} -p {PASSWORD} {name}",
+        "skopeo": f"{skopeo()} list-tags --tls-verify=false --creds {USER}:{PASSWORD} "
+                  f"docker://{name}"}[client]))
+    assert "v2" in "".join(listed)
+    assert {request.host for request, _ in front.exchanges if user_of(request)} == {"ghcr.io"}
+
+
+def test_oras_gets_a_private_artifact_without_the_registry(pipeline, front, registry):
+    registry.image("acme/secret", "v1", b"weights")
+    registry.private.add("acme/secret")
+    script = f"{oras()} pull -u {USER} -p {PASSWORD} ghcr.io/acme/secret:v1 >&2\ncat weights"
+    assert pipeline.record(script) == ["weights"]
+    front.stop()
+    for flags in [[], ["--offline"]]:
+        assert printed_by(pipeline.locked(script, *flags)) == ["weights"]
+    assert pipeline.locked(script.replace(PASSWORD, "other"), "--offline").returncode != 0
+
+
+def test_a_tag_that_a_job_has_deleted_is_gone(pipeline, registry):
+    registry.image("acme/tiny", "v1", b"weights")
+    look = (f"if {skopeo()} inspect --raw docker://ghcr.io/acme/tiny:v1 >/dev/null\n"
+            "then echo present; else echo absent; fi\n")
+    delete = f"{oras()} manifest delete -f -u {USER} -p {PASSWORD} ghcr.io/acme/tiny:v1 >&2\n"
+    assert printed_by(pipeline.run(look + delete + look)) == ["present", "absent"]

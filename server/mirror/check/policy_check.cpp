@@ -66,7 +66,15 @@ Task<Result<std::vector<std::string>>> PolicyCheck::licences_at(RequestContext& 
   if (context.url.starts_with(fmt::format("{}/", url.origin())))
     request.headers = credentials_in(context.request.headers);
   RequestContext asking{request, context.client};
-  const Result<WholeFile> description = co_await store_whole_file(parts_, asking, target, false);
+  Result<WholeFile> description = co_await store_whole_file(parts_, asking, target, false);
+  if (!description && description.error().upstream_status / 100 != 4) {
+    // `sync` keeps what it was told about a branch under a detached key.
+    const Target sample{.url = url, .key = detached_key(target.key)};
+    const std::string everyone;
+    const auto held = co_await parts_.cache.look_up_local(sample, everyone);
+    if (held && held->open_entry && held->open_entry->entry.version.description.status == 200)
+      description = WholeFile{held->open_entry};
+  }
   // A substitute for the Hub may have only files.
   if (!description && description.error().upstream_status == 404)
     co_return std::vector<std::string>();

@@ -19,10 +19,6 @@ constexpr std::size_t tags_hash_length = 16;
 constexpr std::size_t wants_per_url = 150;
 constexpr std::ptrdiff_t haves_per_url = 64;
 
-bool is_annotated_tag(const Refs::value_type& item) {
-  return item.first.starts_with("refs/tags/") && !item.second.peeled.empty();
-}
-
 // Other hosts may know a repository under only one of the two spellings.
 std::string usual_spelling(const Url& url, std::string_view path) {
   const std::string_view host = url.host();
@@ -115,15 +111,17 @@ std::vector<Url> PackName::urls() const {
   return all;
 }
 
-bool PackName::covers(const PackName& other, const Refs& refs) const {
-  const auto is_wanted = [&](const auto& item) {
+bool PackName::wants_all_tags(const Refs& refs) const {
+  return std::ranges::all_of(refs, [&](const Refs::value_type& item) {
     return !is_annotated_tag(item) || wants.contains(item.second.id);
-  };
+  });
+}
+
+bool PackName::covers(const PackName& other, const Refs& refs) const {
   return haves.empty() && std::ranges::includes(wants, other.wants) &&
          (depth == 0 || (other.depth != 0 && depth >= other.depth)) &&
          (filter.empty() || filter == other.filter) &&
-         (other.tags_hash.empty() || tags_hash == other.tags_hash ||
-          std::ranges::all_of(refs, is_wanted));
+         (other.tags_hash.empty() || tags_hash == other.tags_hash || wants_all_tags(refs));
 }
 
 }  // namespace mm::git

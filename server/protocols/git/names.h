@@ -45,6 +45,7 @@ struct PackName {
   void settle_tags(const Refs& refs);
   // A URL has room for only so many wants, so there may be several.
   [[nodiscard]] std::vector<Url> urls() const;
+  [[nodiscard]] bool wants_all_tags(const Refs& refs) const;
   // Whether this pack has every object that the other has.
   [[nodiscard]] bool covers(const PackName& other, const Refs& refs) const;
 };

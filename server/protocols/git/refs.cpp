@@ -104,4 +104,8 @@ void set_ref(Refs& refs, std::string_view name, const std::string& commit) {
 
 std::string_view format_of(std::string_view id) { return id.size() == 64 ? "sha256" : "sha1"; }
 
+bool is_annotated_tag(const Refs::value_type& item) {
+  return item.first.starts_with("refs/tags/") && !item.second.peeled.empty();
+}
+
 }  // namespace mm::git

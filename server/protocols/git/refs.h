@@ -35,4 +35,6 @@ void set_ref(Refs& refs, std::string_view name, const std::string& commit);
 // "sha1" or "sha256"
 std::string_view format_of(std::string_view id);
 
+bool is_annotated_tag(const Refs::value_type& item);
+
 }  // namespace mm::git

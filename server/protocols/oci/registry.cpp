@@ -108,6 +108,13 @@ std::optional<Url> Registry::permanent_url(const Url& url, const Sha256& sha256,
   return name.beside("manifests", sha256);
 }
 
+// A manifest is deleted by its digest, and its tags go with it.
+std::string Registry::prefix_changed_by(std::string_view method, const Url& url) const {
+  const Name name = name_in(url);
+  return method == "DELETE" && name.kind == Name::Kind::manifest ? name.repository + "/manifests/"
+                                                                 : "";
+}
+
 std::vector<std::string> Registry::covering_prefixes(const Url& url) const {
   const Name name = name_in(url);
   if (name.digest()) return {name.repository + "/manifests/"};

@@ -14,10 +14,14 @@ bool has_s3_label(std::string_view host) {
   return host.starts_with("s3.") || host.starts_with("s3-");
 }
 
+bool has_bucket_label(std::string_view host) {
+  return host.find(".s3.") != npos || host.find(".s3-") != npos;
+}
+
 // "s3.REGION.amazonaws.com" and the like, with or without a bucket before it.
 bool is_s3_host(std::string_view host) {
-  return host.ends_with(".amazonaws.com") && host.find("s3-website") == npos &&
-         (has_s3_label(host) || host.find(".s3.") != npos || host.find(".s3-") != npos);
+  return host.ends_with(".amazonaws.com") && host.find(".s3-website") == npos &&
+         (has_s3_label(host) || has_bucket_label(host));
 }
 
 bool is_signature_parameter(std::string_view name) {
@@ -95,7 +99,8 @@ bool S3::is_immutable(const Url& url) const {
 }
 
 bool S3::is_call(const Url& url) const {
-  const std::size_t segments_before_key = has_s3_label(url.host()) ? 1 : 0;
+  const std::size_t segments_before_key =
+      has_s3_label(url.host()) && !has_bucket_label(url.host()) ? 1 : 0;
   return split(url.path(), '/').size() <= segments_before_key ||
          std::ranges::any_of(split(url.query(), '&'), chooses_operation);
 }

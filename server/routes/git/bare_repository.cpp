@@ -58,6 +58,25 @@ Task<Result<void>> BareRepository::set_refs(Refs refs, const std::set<std::strin
   co_return co_await write("packed-refs", lines);
 }
 
+Task<Result<Refs>> BareRepository::lost_tags(const Refs& refs) {
+  Refs tags = refs;
+  std::erase_if(tags, std::not_fn(is_annotated_tag));
+  std::string lines;
+  for (const auto& [name, tag] : tags) lines += fmt::format("{}\n{}\n", tag.id, tag.peeled);
+  const Result<void> written = co_await write("input", lines);
+  if (!written) co_return written.error();
+  std::vector<std::string> arguments = {"cat-file", "--batch-check=%(objectname)"};
+  const Result<std::string> checked = co_await run(std::move(arguments));
+  if (!checked) co_return checked.error();
+  // The line of an absent object has another word after the id.
+  const std::vector<std::string_view> ids = split(*checked, '\n');
+  const std::set<std::string_view> present(ids.begin(), ids.end());
+  std::erase_if(tags, [&](const Refs::value_type& tag) {
+    return present.contains(tag.second.id) || !present.contains(tag.second.peeled);
+  });
+  co_return tags;
+}
+
 Task<Result<void>> BareRepository::add_pack(const OpenEntry& response) {
   const fs::path path = folder_.path() / "objects" / "pack" / fmt::format("pack-{}.pack", packs_++);
   const Result<void> extracted = co_await disk_.run(extract_pack, response, path);

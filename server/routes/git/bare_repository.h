@@ -25,6 +25,8 @@ class BareRepository {
   // Adds the refs whose objects have come, and one for each want. Git needs them to follow tags and
   // to deepen a history.
   Task<Result<void>> set_refs(Refs refs, const std::set<std::string>& wants);
+  // The annotated tags that are absent although what they point to has come.
+  Task<Result<Refs>> lost_tags(const Refs& refs);
   // Errc::not_found, with nothing sent, if git cannot answer from these packs.
   Task<Result<void>> upload_pack(std::string_view request, int version, Responder& client);
 

@@ -30,9 +30,10 @@ class PackFetch {
     const bool is_one_response =
         request_.is_plain && request_.is_done && request_.haves.empty() && own_.size() == 1;
     if (is_one_response) {
+      is_locked_ = routed_.map.find(own_.front().str()) != nullptr;
+      if (may_have_lost_tags(own_)) co_return co_await run_git(own_);
       const OpenPack stored = co_await stored_pack(own_.front());
-      if (stored || routed_.map.find(own_.front().str()) != nullptr)
-        co_return co_await send_response(own_.front(), stored);
+      if (stored || is_locked_) co_return co_await send_response(own_.front(), stored);
     }
     const std::vector<Url> known = co_await known_packs();
     Result<void> from_store = Error{Errc::not_found};
@@ -50,7 +51,18 @@ class PackFetch {
 
  private:
   [[nodiscard]] bool is_final(const Result<void>& served) const {
-    return served || context_.client.status() != 0 || status_of(served.error()).status == 401;
+    return served || has_lost_tag_ || context_.client.status() != 0 ||
+           status_of(served.error()).status == 401;
+  }
+
+  // Upstream adds the tags that it has when it is asked, which need not be those of the lock. Git
+  // would leave the others out without a word.
+  [[nodiscard]] bool may_have_lost_tags(const std::vector<Url>& urls) const {
+    const auto leaves_tags_open = [&](const Url& url) {
+      const PackName pack = PackName::parse(url).value_or(PackName());
+      return !pack.tags_hash.empty() && !pack.wants_all_tags(refs_);
+    };
+    return is_locked_ && wanted_.has_tags && std::ranges::any_of(urls, leaves_tags_open);
   }
 
   // A workspace gets only what it lacks, but a lock must serve a client that has nothing.
@@ -162,6 +174,40 @@ class PackFetch {
     co_return stored ? Result<OpenPack>(stored) : evicted_at_once();
   }
 
+  Task<Result<void>> add_packs(BareRepository& repository, const std::vector<Url>& urls,
+                               std::vector<Version>& used) {
+    for (const Url& url : urls) {
+      Result<OpenPack> pack = co_await stored_pack(url);
+      if (!*pack) pack = co_await fetch_pack(url);
+      if (!pack) co_return pack.error();
+      services_.mirror.memory_cache().note_hit(**pack, wall_time());
+      used.push_back((*pack)->entry.version);
+      const Result<void> added = co_await repository.add_pack(**pack);
+      if (!added) co_return added;
+    }
+    co_return Result<void>();
+  }
+
+  // A host keeps the object of a tag for a while after the tag has moved.
+  Task<Result<void>> add_lost_tags(BareRepository& repository, std::vector<Version>& used) {
+    const Result<Refs> lost = co_await repository.lost_tags(refs_);
+    if (!lost || lost->empty()) co_return lost ? Result<void>() : lost.error();
+    PackName pack{.repository = wanted_.repository};
+    for (const auto& [name, tag] : *lost) {
+      pack.wants.insert(tag.id);
+      pack.haves.insert(tag.peeled);
+    }
+    const std::vector<Url> urls = pack.urls();
+    Result<void> added = co_await add_packs(repository, urls, used);
+    if (added) co_return added;
+    has_lost_tag_ = true;
+    Error error = added.error();
+    error.cause = fmt::format("the lock's {} has moved, and cannot be fetched: {}",
+                              printable(lost->begin()->first), error.cause);
+    error.remedy = "take the repository's new refs with: modelmirror accept";
+    co_return error;
+  }
+
   Task<Result<void>> run_git(const std::vector<Url>& urls) {
     context_.outcome = Outcome::hit;
     Result<TemporaryFolder> folder = co_await services_.disk.run(TemporaryFolder::make);
@@ -169,14 +215,8 @@ class PackFetch {
     BareRepository repository(services_.disk, std::move(*folder));
     Result<void> state = co_await repository.create(format_of(*wanted_.wants.begin()));
     std::vector<Version> used;
-    for (auto url = urls.begin(); state && url != urls.end(); ++url) {
-      Result<OpenPack> pack = co_await stored_pack(*url);
-      if (!*pack) pack = co_await fetch_pack(*url);
-      if (!pack) co_return pack.error();
-      services_.mirror.memory_cache().note_hit(**pack, wall_time());
-      used.push_back((*pack)->entry.version);
-      state = co_await repository.add_pack(**pack);
-    }
+    if (state) state = co_await add_packs(repository, urls, used);
+    if (state && may_have_lost_tags(urls)) state = co_await add_lost_tags(repository, used);
     if (state) state = co_await repository.set_refs(refs_, wanted_.wants);
     if (state) state = co_await repository.upload_pack(body_, version_, context_.client);
     if (!state) co_return state;
@@ -206,6 +246,7 @@ class PackFetch {
   const std::vector<Url> own_ = wanted_.urls();
   const Request plain_ = plain_request(context_.request);
   bool is_locked_ = false;
+  bool has_lost_tag_ = false;
 };
 
 }  // namespace

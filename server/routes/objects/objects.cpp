@@ -1,5 +1,6 @@
 #include "server/routes/objects/objects.h"
 
+#include "common/query.h"
 #include "common/text.h"
 #include "server/policy/client_fields.h"
 #include "server/protocols/s3/s3.h"
@@ -28,6 +29,15 @@ Request without_signature(const Request& request) {
   plain.headers.remove("Authorization");
   for (const Header& field : unknown_fields(request.headers)) plain.headers.remove(field.name);
   return plain;
+}
+
+// A part is no file, and its number does not say which range of the object it is.
+Task<Result<void>> pass_part(const RoutedRequest& routed, const Url& url) {
+  if (Recorder* recorder = routed.services.recorder)
+    recorder->add_gap({.url = url}, "it is read by part number",
+                      "have the job read it whole or in ranges");
+  routed.context.is_listed = false;
+  return routed.pass();
 }
 
 Task<Result<void>> serve_public(const RoutedRequest& routed, Target target) {
@@ -76,6 +86,8 @@ Task<Result<void>> serve(RoutedRequest& routed) {
   const Url url = s3::object_url(routed.url);
   const Routing routing = route(routed.map, routed.mode(), routed.entry_point, true, url);
   if (!is_held(routed, routing, url)) co_return declined();
+  if (routing.mapping == nullptr && !query_value(url.query(), "partNumber").empty())
+    co_return co_await pass_part(routed, url);
   const Target target = target_of(url, routing, services.secrets);
   routed.context.url = target.key;
   if (services.recorder != nullptr) services.recorder->note_object(url);

@@ -58,6 +58,18 @@ Task<Result<void>> serve_manifest(const RoutedRequest& routed, Target target) {
   co_return Result<void>();
 }
 
+Task<Result<void>> serve_listing(const RoutedRequest& routed, const Target& target) {
+  RequestContext& context = routed.context;
+  Result<driver::StoredDocument> document =
+      co_await driver::read_document(routed.services, context.request, target, driver::any_body());
+  if (!document) co_return document.error();
+  document->fields = with_links_through(routed.forwarding().prefix, routed.url, document->fields);
+  context.outcome = document->outcome;
+  context.sha256 = document->sha256;
+  co_await driver::send_document(context.client, *document);
+  co_return Result<void>();
+}
+
 // Whether upstream has given these bytes under any URL of the repository. Blocks.
 bool is_known_in(Store& store, const oci::Name& name, const Sha256& digest) {
   const auto places = store.catalog().read(blob_refs::provenance, digest);
@@ -93,6 +105,8 @@ Task<Result<void>> serve_download(const RoutedRequest& routed, const oci::Name& 
     target.must_exist = !is_known;
   }
   if (name.kind == Kind::manifest) co_return co_await serve_manifest(routed, target);
+  if (name.kind == Kind::listing && routed.entry_point != EntryPoint::proxy)
+    co_return co_await serve_listing(routed, target);
   if (name.kind == Kind::blob) context.more_fields = blob_fields(routed, name);
   co_return co_await routed.services.mirror.serve(context, target);
 }
@@ -119,11 +133,13 @@ Task<Result<void>> serve(RoutedRequest& routed) {
   // What no rule names is mirrored too, since the client's ticket is of no use upstream.
   if (routed.routing.disposition == Routing::Disposition::refuse) co_return declined();
   Result<void> served = co_await serve_download(routed, name);
+  if (served) co_return served;
+  const std::string key = routed.target().key;
+  Error refusal = co_await routed.with_challenge(served.error(), key);
   // Ollama signs the URL of the token service, so it must be sent to the registry's own.
-  if (served || served.error().upstream_status != 401 ||
+  if ((refusal.upstream_status != 401 && refusal.code != Errc::unauthorized) ||
       routed.context.request.headers.get("User-Agent").starts_with("ollama/"))
     co_return served;
-  Error refusal = served.error();
   refusal.headers = challenge(routed).headers;
   co_return refusal;
 }
