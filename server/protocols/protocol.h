@@ -100,11 +100,6 @@ class Protocol {
   [[nodiscard]] virtual std::vector<std::string> covering_prefixes(const Url& /*url*/) const {
     return {};
   }
-  // Starts the other URLs that a successful write may have changed. Empty if there are none.
-  [[nodiscard]] virtual std::string prefix_changed_by(std::string_view /*method*/,
-                                                      const Url& /*url*/) const {
-    return "";
-  }
 };
 
 struct ListedEntry {

@@ -3,9 +3,11 @@
 #include "server/policy/checksum_files.h"
 #include "server/policy/credentials.h"
 #include "server/policy/retries.h"
+#include "server/policy/writes.h"
 #include "server/protocols/adapters.h"
 #include "server/routes/driver/document.h"
 #include "server/routes/request_target.h"
+#include "server/store/blob_refs.h"
 #include "server/store/expiry.h"
 #include "server/store/versions.h"
 
@@ -16,20 +18,30 @@ bool is_without_upstream(Errc code) {
   return code == Errc::offline || code == Errc::dns || is_transient(code);
 }
 
+// Blocks.
+Result<void> expire_written(Store& store, const std::string& key, const WriteEffect& effect) {
+  if (!key.empty()) MM_TRY(expire(store, {key, key}, Entry::overwritten));
+  if (effect.prefix.empty()) return {};
+  // These may still stand in while upstream is down.
+  MM_TRY(expire(store, {effect.prefix, effect.prefix + '\x7f'}, Entry::overwritten + 1ms));
+  if (!effect.deleted) return {};
+  const auto places = store.catalog().read(blob_refs::provenance, *effect.deleted);
+  if (!places) return places.error();
+  for (const blob_refs::Provenance& place : *places) {
+    if (place.key.starts_with(effect.prefix))
+      MM_TRY(expire(store, {place.key, place.key}, Entry::overwritten));
+  }
+  return {};
+}
+
 Task<> note_write(const RoutedRequest& routed) {
   const Services& services = routed.services;
   co_await services.fills.settled(now() + 5s);
-  if (routed.routing.mapping == nullptr) {
-    const std::string key = routed.target().key;
-    const KeyRange own{key, key};
-    co_await services.disk.run(expire, services.store, own, Entry::overwritten);
-  }
-  const std::string others =
-      protocol_for(routed.url).prefix_changed_by(routed.context.request.method, routed.url);
-  if (!others.empty()) {
-    const KeyRange keys{others, others + '\x7f'};
-    co_await services.disk.run(expire, services.store, keys, Entry::overwritten);
-  }
+  const WriteEffect effect = effect_of_write(routed.context.request.method, routed.url);
+  const bool is_mapped = routed.map.find(effect.overwritten.str()) != nullptr;
+  const std::string key =
+      is_mapped ? "" : target_of(effect.overwritten, routed.routing, services.secrets).key;
+  co_await services.disk.run(expire_written, services.store, key, effect);
   const RepositoryProtocol* protocol = repository_protocol_for(routed.url);
   const std::optional<Resource> moved =
       protocol != nullptr ? protocol->moved_by(routed.url) : std::nullopt;

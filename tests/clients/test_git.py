@@ -453,3 +453,35 @@ def test_a_private_clone_outlasts_an_outage(pipeline, front, forge, is_locked):
     flags = ["--map", pipeline.lock, "--strict"] * is_locked
     assert printed_by(pipeline.run(script, *flags)) == ["secret"]
     assert pipeline.run(script.replace(PASSWORD, "other"), *flags).returncode != 0
+
+
+@pytest.mark.parametrize("flags", ["--filter=tree:0 --single-branch", "--filter=tree:0 --depth 3",
+                                   "--filter=blob:limit=1k --single-branch"])
+def test_a_locked_partial_clone_of_a_tagged_branch(pipeline, forge, flags):
+    repository = forge.add("acme/zoo")
+    repository.tag("v1", repository.commit({"a": b"1", "large": content("1", 5000)}))
+    repository.commit({"a": b"2", "large": content("2", 5000)})
+    script = f"git clone -q {flags} {URL} zoo\ncat zoo/a"
+    assert pipeline.record(script) == ["2"]
+    assert printed_by(pipeline.locked(script, "--offline")) == ["2"]
+
+
+def test_a_shallow_clone_of_a_tag_has_the_other_tags_of_its_commit(pipeline, forge):
+    repository = forge.add("acme/zoo")
+    commit = repository.commit({"a": b"1"})
+    for name in ["v2", "stable"]:
+        repository.tag(name, commit)
+    script = f"git clone -q --depth 1 -b v2 {URL} zoo\ngit -C zoo tag"
+    assert pipeline.record(script) == ["stable", "v2"]
+    repository.tag("stable", repository.commit({"a": b"2"}))
+    assert printed_by(pipeline.locked(script, data="fresh")) == ["stable", "v2"]
+
+
+def test_a_clone_has_what_the_job_pushed_despite_a_ttl(mirror, pipeline, forge):
+    forge.add("acme/zoo").commit({"a": b"old"})
+    mirror.start(url_map={
+        "rules": [{"match": "https://github.com/**", "action": "mirror", "ttl": "1h"}]})
+    assert printed_by(pipeline.by_proxy(
+        f"git clone -q https://{USER}:{PASSWORD}@github.com/acme/zoo.git one\n"
+        "printf new >one/a; git -C one commit -qam New; git -C one push -q\n"
+        f"git clone -q {URL} two; cat two/a")) == ["new"]

@@ -236,7 +236,7 @@ def test_a_public_object_of_another_cloud_is_a_plain_file(mirror, upstream, host
 
 
 def test_what_is_asked_about_a_bucket_is_locked(pipeline, store):
-    script = f"{WITH_KEYS} {aws()} s3api get-bucket-location --bucket {store.name}"
+    script = s3api(store, "get-bucket-location")
     recorded = pipeline.record(script)
     assert printed_by(pipeline.locked(script, "--offline")) == recorded
 
@@ -249,3 +249,30 @@ def test_a_read_by_part_number_works_and_is_a_gap(pipeline, store):
                            "--lock", pipeline.lock)
     assert sha256(WEIGHTS) in outcome.stdout
     assert outcome.returncode == 1 and "by part number" in outcome.stderr
+
+
+def s3api(store, call, *words):
+    return f"{WITH_KEYS} {aws()} s3api {call} --bucket {store.name} {' '.join(words)}"
+
+
+def test_an_object_is_gone_after_a_batch_delete_until_it_is_written_again(pipeline, store):
+    store.publish()
+    store.put("model.bin", b"old\n")
+    read = f"{s3api(store, 'get-object', '--key model.bin got')} >&2 && cat got || echo gone\n"
+    delete = s3api(store, "delete-objects", "--delete 'Objects=[{Key=model.bin}]'")
+    write = "echo new >new\n" + s3api(store, "put-object", "--key model.bin --body new")
+    assert printed_by(pipeline.run(f"{read}{delete} >&2\n{read}{read}{write} >&2\n{read}")) == [
+        "old", "gone", "gone", "new"]
+
+
+@pytest.mark.parametrize("is_public", [True, False])
+def test_a_job_reads_the_metadata_that_it_has_written(pipeline, store, is_public):
+    if is_public:
+        store.publish()
+    assert printed_by(pipeline.run(f"""{WITH_KEYS} {from_conda('stores')} - <<'END'
+import boto3
+s3, name = boto3.client("s3"), dict(Bucket="{store.name}", Key="model")
+for stage in ["test", "prod"]:
+    s3.put_object(Body=b"same", Metadata=dict(stage=stage), **name)
+    print(s3.head_object(**name)["Metadata"]["stage"], s3.get_object(**name)["Metadata"]["stage"])
+END""")) == ["test", "test", "prod", "prod"]

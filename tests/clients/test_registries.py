@@ -358,9 +358,20 @@ def test_oras_gets_a_private_artifact_without_the_registry(pipeline, front, regi
     assert pipeline.locked(script.replace(PASSWORD, "other"), "--offline").returncode != 0
 
 
-def test_a_tag_that_a_job_has_deleted_is_gone(pipeline, registry):
+def test_oras_pushes_to_a_host_with_a_mirror_rule(mirror, pipeline, registry):
+    mirror.start(url_map=mirror_rule("quay.io"))
+    printed_by(pipeline.by_proxy(
+        f"echo a >file\n{oras()} push -u {USER} -p {PASSWORD} quay.io/acme/new:v1 file"))
+
+
+def test_only_the_tag_that_a_job_has_deleted_is_gone(pipeline, front, registry):
     registry.image("acme/tiny", "v1", b"weights")
+    registry.image("acme/tiny", "v2", b"others")
+    pull_other = f"{oras()} pull ghcr.io/acme/tiny:v2 >&2\ncat weights"
+    assert printed_by(pipeline.run(pull_other)) == ["others"]
     look = (f"if {skopeo()} inspect --raw docker://ghcr.io/acme/tiny:v1 >/dev/null\n"
             "then echo present; else echo absent; fi\n")
     delete = f"{oras()} manifest delete -f -u {USER} -p {PASSWORD} ghcr.io/acme/tiny:v1 >&2\n"
     assert printed_by(pipeline.run(look + delete + look)) == ["present", "absent"]
+    front.stop()
+    assert printed_by(pipeline.run(pull_other)) == ["others"]

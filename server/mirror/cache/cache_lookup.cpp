@@ -180,9 +180,11 @@ Task<Result<FillSpec>> CacheLookup::spec(const Target& target, const LookupResul
   const std::string auth_scope = secrets_.auth_scope_of(credentials);
   Result<FillSpec> spec = routed(spec_for(target, held.known, secrets_, auth_scope, credentials));
   if (!spec) co_return spec;
-  if (held.has_copy()) spec->goal = goal::Revalidate{held.copy()};
-  spec->has_fallback = held.has_copy() && !settings_.is_recording &&
-                       (target.is_frozen() || !held.known.entry->is_overwritten());
+  // A write may change what a validator does not cover, such as an object's metadata.
+  const bool may_be_current =
+      held.has_copy() && (target.is_frozen() || !held.known.entry->is_overwritten());
+  if (may_be_current) spec->goal = goal::Revalidate{held.copy()};
+  spec->has_fallback = may_be_current && !settings_.is_recording;
   if (held.open_entry && held.open_entry->entry.is_in_set &&
       spec->hash_policy == HashPolicy::none && spec->visibility == Visibility::everyone) {
     std::vector<FillSpec> members =

@@ -114,7 +114,8 @@ bool MissHandler::is_held_for_job(const CacheLookup::LookupResult& held) const {
 
 std::optional<Sha256> MissHandler::version_held_by_job(
     const CacheLookup::LookupResult& held) const {
-  const bool is_alone = held.known.entry && !held.known.entry->is_in_set;
+  // An object without an entry may have been deleted.
+  const bool is_alone = held.known.entry ? !held.known.entry->is_in_set : target_.heeds_refusal;
   if (!credentials_.empty() || !dependencies_.job_versions.covers(context_) || is_alone ||
       target_.is_variant)
     return std::nullopt;

@@ -82,11 +82,15 @@ std::optional<PackName> PackName::parse(const Url& url) {
 
 void PackName::settle_tags(const Refs& refs) {
   if (!has_tags) return;
+  std::set<std::string> tips = wants;
+  for (const Refs::value_type& item : refs) {
+    if (is_annotated_tag(item) && wants.contains(item.second.id)) tips.insert(item.second.peeled);
+  }
   std::string ids;
   for (const Refs::value_type& item : refs) {
     if (!is_annotated_tag(item)) continue;
     const Ref& ref = item.second;
-    if (wants.contains(ref.peeled)) wants.insert(ref.id);
+    if (tips.contains(ref.peeled)) wants.insert(ref.id);
     ids += ref.id;
   }
   tags_hash = depth == 1 || ids.empty() ? "" : Sha256::of(ids).hex().substr(0, tags_hash_length);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/json.h"
+#include "common/query.h"
 #include "common/text.h"
 #include "server/protocols/oci/manifest.h"
 #include "server/protocols/oci/names.h"
@@ -12,6 +13,13 @@ namespace {
 
 // Any other URL of a usual registry, such as that of its token service, is passed like an upload.
 Name name_in(const Url& url) { return Name::parse(url).value_or(Name{Name::Kind::upload}); }
+
+// Its answer depends on the login, although it may give anonymous clients a token too.
+bool is_token_request(const Url& url) {
+  if (url.query().find("service=") == npos) return false;
+  return query_value(url.query(), "scope").starts_with("repository:") ||
+         url.last_segment() == "token";
+}
 
 class ManifestCheck final : public BodyCheck {
  public:
@@ -40,7 +48,8 @@ std::string_view error_code_of(Name::Kind kind, int status) {
 }  // namespace
 
 bool Registry::serves(const Url& url) const {
-  return url.path().starts_with("/v2/") && (is_usual_registry(url) || Name::parse(url));
+  return is_token_request(url) ||
+         (url.path().starts_with("/v2/") && (is_usual_registry(url) || Name::parse(url)));
 }
 
 bool Registry::is_call(const Url& url) const { return name_in(url).kind == Name::Kind::upload; }
@@ -106,13 +115,6 @@ std::optional<Url> Registry::permanent_url(const Url& url, const Sha256& sha256,
   const Name name = name_in(url);
   if (name.kind != Name::Kind::manifest || name.digest()) return std::nullopt;
   return name.beside("manifests", sha256);
-}
-
-// A manifest is deleted by its digest, and its tags go with it.
-std::string Registry::prefix_changed_by(std::string_view method, const Url& url) const {
-  const Name name = name_in(url);
-  return method == "DELETE" && name.kind == Name::Kind::manifest ? name.repository + "/manifests/"
-                                                                 : "";
 }
 
 std::vector<std::string> Registry::covering_prefixes(const Url& url) const {

@@ -26,8 +26,6 @@ class Registry final : public Protocol {
   [[nodiscard]] Locking locking_of(const Url& url) const override;
   [[nodiscard]] std::optional<Url> permanent_url(const Url& url, const Sha256& sha256,
                                                  const Headers& kept) const override;
-  [[nodiscard]] std::string prefix_changed_by(std::string_view method,
-                                              const Url& url) const override;
   [[nodiscard]] std::vector<std::string> covering_prefixes(const Url& url) const override;
 
  private:

@@ -31,7 +31,7 @@ class PackFetch {
         request_.is_plain && request_.is_done && request_.haves.empty() && own_.size() == 1;
     if (is_one_response) {
       is_locked_ = routed_.map.find(own_.front().str()) != nullptr;
-      if (may_have_lost_tags(own_)) co_return co_await run_git(own_);
+      if (may_have_lost_tags(own_)) co_return co_await send_with_all_tags();
       const OpenPack stored = co_await stored_pack(own_.front());
       if (stored || is_locked_) co_return co_await send_response(own_.front(), stored);
     }
@@ -174,23 +174,22 @@ class PackFetch {
     co_return stored ? Result<OpenPack>(stored) : evicted_at_once();
   }
 
-  Task<Result<void>> add_packs(BareRepository& repository, const std::vector<Url>& urls,
-                               std::vector<Version>& used) {
+  Task<Result<void>> add_packs(const std::vector<Url>& urls) {
     for (const Url& url : urls) {
       Result<OpenPack> pack = co_await stored_pack(url);
       if (!*pack) pack = co_await fetch_pack(url);
       if (!pack) co_return pack.error();
       services_.mirror.memory_cache().note_hit(**pack, wall_time());
-      used.push_back((*pack)->entry.version);
-      const Result<void> added = co_await repository.add_pack(**pack);
+      unpacked_.push_back(*pack);
+      const Result<void> added = co_await repository_->add_pack(**pack);
       if (!added) co_return added;
     }
     co_return Result<void>();
   }
 
   // A host keeps the object of a tag for a while after the tag has moved.
-  Task<Result<void>> add_lost_tags(BareRepository& repository, std::vector<Version>& used) {
-    const Result<Refs> lost = co_await repository.lost_tags(refs_);
+  Task<Result<void>> add_lost_tags() {
+    const Result<Refs> lost = co_await repository_->lost_tags(refs_);
     if (!lost || lost->empty()) co_return lost ? Result<void>() : lost.error();
     PackName pack{.repository = wanted_.repository};
     for (const auto& [name, tag] : *lost) {
@@ -198,7 +197,7 @@ class PackFetch {
       pack.haves.insert(tag.peeled);
     }
     const std::vector<Url> urls = pack.urls();
-    Result<void> added = co_await add_packs(repository, urls, used);
+    Result<void> added = co_await add_packs(urls);
     if (added) co_return added;
     has_lost_tag_ = true;
     Error error = added.error();
@@ -208,20 +207,43 @@ class PackFetch {
     co_return error;
   }
 
-  Task<Result<void>> run_git(const std::vector<Url>& urls) {
+  // Makes a new repository of these packs.
+  Task<Result<void>> unpack(const std::vector<Url>& urls) {
     context_.outcome = Outcome::hit;
     Result<TemporaryFolder> folder = co_await services_.disk.run(TemporaryFolder::make);
     if (!folder) co_return folder.error();
-    BareRepository repository(services_.disk, std::move(*folder));
-    Result<void> state = co_await repository.create(format_of(*wanted_.wants.begin()));
-    std::vector<Version> used;
-    if (state) state = co_await add_packs(repository, urls, used);
-    if (state && may_have_lost_tags(urls)) state = co_await add_lost_tags(repository, used);
-    if (state) state = co_await repository.set_refs(refs_, wanted_.wants);
-    if (state) state = co_await repository.upload_pack(body_, version_, context_.client);
-    if (!state) co_return state;
-    for (const Version& version : used) note_use(routed_, version.key, version.sha256);
+    repository_ = std::make_unique<BareRepository>(services_.disk, std::move(*folder));
+    unpacked_.clear();
+    Result<void> state = co_await repository_->create(format_of(*wanted_.wants.begin()));
+    if (state) state = co_await add_packs(urls);
+    if (state && may_have_lost_tags(urls)) state = co_await add_lost_tags();
     co_return state;
+  }
+
+  Task<Result<void>> answer_from_repository() {
+    Result<void> state = co_await repository_->set_refs(refs_, wanted_.wants);
+    if (state) state = co_await repository_->upload_pack(body_, version_, context_.client);
+    if (!state) co_return state;
+    for (const OpenPack& pack : unpacked_)
+      note_use(routed_, pack->entry.version.key, pack->entry.version.sha256);
+    co_return state;
+  }
+
+  Task<Result<void>> run_git(const std::vector<Url>& urls) {
+    const Result<void> unpacked = co_await unpack(urls);
+    if (!unpacked) co_return unpacked;
+    co_return co_await answer_from_repository();
+  }
+
+  // The stored response does if it lacks no tag. Git could not even repeat some filtered ones.
+  Task<Result<void>> send_with_all_tags() {
+    const Result<void> unpacked = co_await unpack(own_);
+    if (!unpacked) co_return unpacked;
+    if (unpacked_.size() > 1) co_return co_await answer_from_repository();
+    const Outcome outcome = context_.outcome;
+    const Result<void> sent = co_await send_response(own_.front(), unpacked_.front());
+    context_.outcome = outcome;
+    co_return sent;
   }
 
   // The client has not seen any redirect of the repository.
@@ -245,6 +267,8 @@ class PackFetch {
   const PackName wanted_ = request_.pack_under(refs_);
   const std::vector<Url> own_ = wanted_.urls();
   const Request plain_ = plain_request(context_.request);
+  std::unique_ptr<BareRepository> repository_;
+  std::vector<OpenPack> unpacked_;  // Those in `repository_`.
   bool is_locked_ = false;
   bool has_lost_tag_ = false;
 };

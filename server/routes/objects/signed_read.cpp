@@ -47,7 +47,8 @@ class SignedRead {
       co_return co_await send_copy(Outcome::hit);
     }
     Outgoing request = request_to_pass(context_, routed_.url, services_.settings.upstream);
-    const std::string etag = copy_ ? copy_->entry.version.description.upstream_etag : "";
+    const bool may_be_current = copy_ && !copy_->entry.is_overwritten();
+    const std::string etag = may_be_current ? copy_->entry.version.description.upstream_etag : "";
     const bool asks_too = !etag.empty() && !request.headers.has("If-None-Match") &&
                           !request.headers.has("If-Modified-Since");
     if (asks_too) request.headers.add("If-None-Match", etag);
