@@ -126,7 +126,8 @@ bool append_both(std::span<const std::string> ours, std::span<const std::string>
                  const std::set<std::string>& denials, Ids& order) {
   const auto denies = [&](const std::string& id) { return denials.contains(id); };
   const auto up_to_last_denial = [&](std::span<const std::string> ids) {
-    return ids.first(ids.rend() - std::find_if(ids.rbegin(), ids.rend(), denies));
+    while (!ids.empty() && !denies(ids.back())) ids = ids.first(ids.size() - 1);
+    return ids;
   };
   std::span first = up_to_last_denial(ours);
   std::span second = up_to_last_denial(theirs);

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <ranges>
 #include <set>
 
 #include "common/text.h"
@@ -59,8 +60,7 @@ Result<void> remove_old_records(Store& store, std::string_view prefix) {
   std::size_t kept = 0;
   std::size_t kept_of_path = 0;
   const std::multimap<Time, fs::path> records = map_records_in(store.folder().maps());
-  for (auto each = records.rbegin(); each != records.rend(); ++each) {
-    const auto& [used, record] = *each;
+  for (const auto& [used, record] : std::views::reverse(records)) {
     const bool is_replaced = record.filename().string().starts_with(prefix) && kept_of_path++ != 0;
     const bool is_old = is_replaced && (kept_of_path > most_records_of_a_path ||
                                         used < wall_time() - life_of_a_replaced_record);
