@@ -119,7 +119,7 @@ class Pulls:
         warm = self.pull(source)
         asked = self.origin.answered()[before:]
         require(not any("/blobs/" in path for path in asked),
-                f"{cache.name} asked the origin for a layer that it should have had")
+                f"{cache.name} asked the origin for a layer that it should have had: {asked}")
         cache.stop()
         shutil.rmtree(cache.folder)
         return {COLD: cold, WARM: warm, "Upstream requests when warm": len(asked)}
