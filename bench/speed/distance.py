@@ -8,6 +8,7 @@ lost, and connections do not compete for bandwidth.
 import queue
 import socket
 import socketserver
+import struct
 import threading
 import time
 from collections import deque
@@ -89,6 +90,9 @@ class Link(socketserver.BaseRequestHandler):
         with socket.create_connection(("127.0.0.1", self.server.far_port)) as far:
             for end in (self.request, far):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # Close with a reset. Otherwise a server whose client has left waits minutes for room to
+            # send, and then logs the request in another server's turn.
+            far.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             outward = threading.Thread(target=carry, args=(self.request, far, round_trip))
             outward.start()
             carry(far, self.request, round_trip)
