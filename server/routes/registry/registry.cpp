@@ -33,6 +33,12 @@ Task<Result<driver::StoredDocument>> read_manifest(const Services& services, con
   co_return document;
 }
 
+Task<> answer_with(RequestContext& context, driver::StoredDocument& document) {
+  context.outcome = document.outcome;
+  context.sha256 = document.sha256;
+  return driver::send_document(context.client, document);
+}
+
 // All clients share one copy of a tag, since registries count each GET. Only a client that does not
 // accept its type gets a copy of its own.
 Task<Result<void>> serve_manifest(const RoutedRequest& routed, Target target) {
@@ -52,9 +58,7 @@ Task<Result<void>> serve_manifest(const RoutedRequest& routed, Target target) {
       routed.services.recorder->note_served(key, accept);
   }
   if (!document) co_return document.error();
-  context.outcome = document->outcome;
-  context.sha256 = document->sha256;
-  co_await driver::send_document(context.client, *document);
+  co_await answer_with(context, *document);
   co_return Result<void>();
 }
 
@@ -64,9 +68,7 @@ Task<Result<void>> serve_listing(const RoutedRequest& routed, const Target& targ
       co_await driver::read_document(routed.services, context.request, target, driver::any_body());
   if (!document) co_return document.error();
   document->fields = with_links_through(routed.forwarding().prefix, routed.url, document->fields);
-  context.outcome = document->outcome;
-  context.sha256 = document->sha256;
-  co_await driver::send_document(context.client, *document);
+  co_await answer_with(context, *document);
   co_return Result<void>();
 }
 
